@@ -1,0 +1,1 @@
+"""The program behind rdmalab.bench. It never imports Ansible."""

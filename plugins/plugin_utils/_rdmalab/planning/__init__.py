@@ -1,0 +1,1 @@
+"""From an experiment and its hosts to each follower's assignment. No I/O."""

@@ -1,0 +1,1 @@
+"""Results as a table, a page and files for other tools."""

@@ -1,0 +1,1 @@
+"""From measurements to results and verdicts. No I/O."""

@@ -1,0 +1,91 @@
+"""Adding up the counts of a flow's threads and of its two ends."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from itertools import zip_longest
+
+from ..planning.fleet import Endpoint
+from ..planning.model import Flow
+from . import histogram
+from .measurement import FlowCount, OpCount, QueuePairCount
+from .record import Outcome
+
+
+def flow_counts(outcome: Outcome) -> dict[int, FlowCount]:
+    """What each flow of a trial did, by its id. A flow that nobody reported on is left out."""
+    counts = merge_flows(count for measured in outcome.measurements.values() for count in measured.flows)
+    if outcome.plan is not None:
+        for entry in outcome.plan.traffic:
+            if entry.count is not None:
+                flows = [flow for flow in outcome.plan.flows if flow.entry == entry.name and flow.id in counts]
+                _share_windows(flows, counts)
+    return counts
+
+
+def merge_flows(counts: Iterable[FlowCount]) -> dict[int, FlowCount]:
+    parts = defaultdict(list)
+    for count in counts:
+        parts[count.flow].append(count)
+    return {flow: same[0] if len(same) == 1 else _add_flows(same) for flow, same in parts.items()}
+
+
+def _add_flows(parts: Sequence[FlowCount]) -> FlowCount:
+    ops, queue_pairs = defaultdict(list), defaultdict(list)
+    errors: Counter[str] = Counter()
+    for part in parts:
+        errors.update(part.errors)
+        for op in part.by_op:
+            ops[op.op].append(op)
+        for queue_pair in part.queue_pairs:
+            queue_pairs[queue_pair.index].append(queue_pair)
+    return FlowCount(
+        flow=parts[0].flow,
+        measured_s=max(part.measured_s for part in parts),
+        by_op=tuple(_add_ops(ops[op]) for op in sorted(ops)),
+        queue_pairs=tuple(_add_queue_pairs(queue_pairs[index]) for index in sorted(queue_pairs)),
+        seconds=tuple(
+            (sum(ops for ops, _ in second), sum(size for _, size in second))
+            for second in zip_longest(*(part.seconds for part in parts), fillvalue=(0, 0))
+        ),
+        errors=dict(errors),
+        sent=sum(part.sent for part in parts),
+        arrived=sum(part.arrived for part in parts),
+    )
+
+
+def _add_ops(parts: Sequence[OpCount]) -> OpCount:
+    return OpCount(
+        op=parts[0].op,
+        ops=sum(part.ops for part in parts),
+        bytes=sum(part.bytes for part in parts),
+        latency=histogram.merge(part.latency for part in parts),
+        post_latency=histogram.merge(part.post_latency for part in parts),
+    )
+
+
+def _add_queue_pairs(parts: Sequence[QueuePairCount]) -> QueuePairCount:
+    return QueuePairCount(
+        index=parts[0].index,
+        ops=sum(part.ops for part in parts),
+        bytes=sum(part.bytes for part in parts),
+        errors=sum(part.errors for part in parts),
+    )
+
+
+def _share_windows(flows: Sequence[Flow], counts: dict[int, FlowCount]) -> None:
+    """Give counted flows that share a port the window of the slowest.
+
+    They end at different times, and rates over their own windows could add up to more than the port carries.
+    """
+    from_s: dict[Endpoint, float] = defaultdict(float)
+    to_s: dict[Endpoint, float] = defaultdict(float)
+    for flow in flows:
+        from_s[flow.from_] = max(from_s[flow.from_], counts[flow.id].measured_s)
+        to_s[flow.to] = max(to_s[flow.to], counts[flow.id].measured_s)
+    for flow in flows:
+        if counts[flow.id].measured_s:
+            shared_s = max(from_s[flow.from_], to_s[flow.to])
+            counts[flow.id] = dataclasses.replace(counts[flow.id], measured_s=shared_s)

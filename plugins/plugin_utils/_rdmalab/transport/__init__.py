@@ -1,0 +1,1 @@
+"""Creating, connecting and destroying what the engine posts to."""
