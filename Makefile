@@ -1,0 +1,60 @@
+PYTHON ?= python3
+BIN := $(CURDIR)/.venv/bin
+export PATH := $(BIN):$(PATH)
+
+.PHONY: setup run lint quick test lab bench soak sites packages
+
+# Make .venv, which holds ansible-playbook.
+setup: .venv/.setup
+
+# Run a benchmark on inventories/localhost: make run ARGS="-e rdmalab_benchmark=latency"
+run: .venv/.setup
+	$(BIN)/ansible-playbook run_benchmark.yml $(ARGS)
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/ansible-lint
+	PYTHONPATH=plugins/plugin_utils $(BIN)/python -m _rdmalab.deploy.compiler .venv/engine.so --verbs -- -Werror
+	PYTHONPATH=plugins/plugin_utils $(BIN)/python -m _rdmalab.deploy.compiler .venv/engine.so -- -Werror
+
+# Every check that needs no guest.
+quick: lint
+	$(BIN)/pytest
+
+# Every check. The verbs tests and molecule share one boot of the guest.
+test: packages
+	$(MAKE) quick
+	$(BIN)/python -m lab with -- sh -c '(cd tests && molecule test -s rxe) && pytest tests/lab'
+
+# Run a benchmark on Soft-RoCE in the guest: make lab ARGS="-e rdmalab_benchmark=incast"
+lab: .venv/.setup
+	$(BIN)/python -m lab run $(ARGS)
+
+# Measure the product against its peers.
+bench: packages .venv/.dev
+	PYTHONPATH=tests:plugins/plugin_utils $(BIN)/python -m performance $(ARGS)
+
+# The slow tests: every fault in every phase, and unusual sites.
+soak sites: packages .venv/.dev
+	$(BIN)/pytest tests/$@ $(ARGS)
+
+# Install the Debian packages of tests/packages.txt that are missing.
+packages:
+	@missing=$$(for package in $$(sort -u tests/packages.txt); do \
+		dpkg-query -W -f '$${Status}' $$package 2>/dev/null | grep -q 'ok installed' || echo $$package; done); \
+	[ -n "$$missing" ] || exit 0; \
+	command -v apt-get >/dev/null || { echo "Without apt-get, install the like of:" $$missing; exit 0; }; \
+	[ "$$(id -u)" = 0 ] || sudo=sudo; \
+	$$sudo apt-get update -qq && \
+	$$sudo env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends $$missing
+
+.venv/.setup: requirements.txt
+	[ -x $(BIN)/pip ] || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet -r requirements.txt
+	@touch $@
+
+.venv/.dev: .venv/.setup requirements-dev.txt
+	$(BIN)/pip install --quiet -r requirements.txt -r requirements-dev.txt
+	@touch $@
