@@ -30,3 +30,4 @@ class Finding:
     experiment: Optional[int] = None  # Its place in results.json.
     # What an error finding makes of the run: `failed` if measured and found bad, `error` if not measured.
     verdict: Literal["failed", "error"] = "failed"
+    also_in: tuple[int, ...] = ()  # Later experiments with the same cause.
