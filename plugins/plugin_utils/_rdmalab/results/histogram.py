@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import math
-from collections import Counter
+from bisect import bisect_left
 from collections.abc import Iterable
 from dataclasses import dataclass
-from fractions import Fraction
+from itertools import accumulate, compress
 
 # 128 buckets for each doubling, so a bucket's middle is within 0.4% of all that it holds.
 SUB_BUCKET_BITS = 7
@@ -34,12 +33,14 @@ class Histogram:
 
     def percentile_ns(self, percent: float) -> float:
         """The nearest-rank percentile."""
-        remaining = max(1, math.ceil(Fraction(str(percent)) * self.samples / 100))
-        for bucket, count in zip(self.buckets, self.counts):
-            remaining -= count
-            if remaining <= 0:
-                return min(max(middle_ns(bucket), self.min_ns), self.max_ns)
-        return self.max_ns
+        return self.percentiles_ns((percent,))[0]
+
+    def percentiles_ns(self, percents: Iterable[float]) -> list[float]:
+        reached = list(accumulate(self.counts))
+        # In whole millionths of a percent, since 99.9 / 100 * 1000 comes to more than 999 in floating point.
+        ranks = [max(1, -(-round(percent * 10**6) * reached[-1] // 10**8)) for percent in percents]
+        middles = [middle_ns(self.buckets[bisect_left(reached, rank)]) for rank in ranks]
+        return [min(max(middle, self.min_ns), self.max_ns) for middle in middles]
 
 
 def bucket_of(value_ns: int) -> int:
@@ -56,11 +57,11 @@ def merge(histograms: Iterable[Histogram | None]) -> Histogram | None:
     present = [histogram for histogram in histograms if histogram is not None]
     if len(present) < 2:
         return present[0] if present else None
-    counts: Counter[int] = Counter()
+    counts = [0] * (max(histogram.buckets[-1] for histogram in present) + 1)
     for histogram in present:
         for bucket, count in zip(histogram.buckets, histogram.counts):
             counts[bucket] += count
-    buckets = tuple(sorted(counts))
+    buckets = tuple(compress(range(len(counts)), counts))
     return Histogram(
         buckets,
         tuple(counts[bucket] for bucket in buckets),

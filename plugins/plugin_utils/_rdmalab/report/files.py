@@ -1,0 +1,69 @@
+"""The files of a run's folder."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import json
+import os
+from pathlib import Path
+
+from .. import codec
+from ..errors import RdmalabError
+from ..results.model import FORMAT, Results
+
+RESULTS_FILE = "results.json"
+
+
+def write_reports(results: Results, run_dir: Path) -> None:
+    """Write results.json, and then the reports that can be made again from it."""
+    _write(run_dir / RESULTS_FILE, codec.dumps(dataclasses.replace(results, run_dir=str(run_dir))) + b"\n")
+
+
+def read_results(path: Path) -> Results:
+    """Read a run's folder, or its results.json."""
+    file = path / RESULTS_FILE if path.is_dir() else path
+    try:
+        # From bytes, json finds the encoding and any byte order mark by itself.
+        plain = json.loads(file.read_bytes(), parse_constant=_refuse_constant)
+    except OSError as error:
+        raise RdmalabError(
+            f"Cannot read {file}: {error.strerror}. Name the folder of an earlier run, or its {RESULTS_FILE}."
+        ) from None
+    except (ValueError, RecursionError) as error:
+        raise RdmalabError(f"{file} is not JSON: {error}. Name a {RESULTS_FILE} as a run wrote it.") from None
+    if not isinstance(plain, dict) or "format" not in plain:
+        raise RdmalabError(
+            f"{file} does not hold a run's results. Name a run's folder, or its {RESULTS_FILE}."
+        )
+    if plain["format"] != FORMAT:
+        raise RdmalabError(
+            f"{file} has format {plain['format']!r}, and this version reads format {FORMAT}. "
+            "Use the version of rdmalab.bench that wrote it."
+        )
+    try:
+        results = codec.from_plain(Results, plain)
+    except RdmalabError as error:
+        raise RdmalabError(f"{file} is {error}. Name a {RESULTS_FILE} as a run wrote it.") from None
+    return dataclasses.replace(results, run_dir=str(file.resolve().parent))
+
+
+def _refuse_constant(name: str) -> None:
+    raise ValueError(f"{name} is not a number")
+
+
+def _write(path: Path, content: bytes) -> None:
+    """Whole or not at all, so that a reader never sees half a file and a full disk spoils no older one."""
+    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        with draft.open("wb") as stream:
+            stream.write(content)
+            stream.flush()
+            os.fsync(stream.fileno())
+        draft.replace(path)
+    except OSError as error:
+        with contextlib.suppress(OSError):
+            draft.unlink()
+        raise RdmalabError(
+            f"Cannot write {path}: {error.strerror}. Make room there, or use a folder that is writable."
+        ) from None

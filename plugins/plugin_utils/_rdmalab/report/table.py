@@ -1,0 +1,289 @@
+"""The results as text for a terminal: 100 columns, no colour, the worst first."""
+
+from __future__ import annotations
+
+import itertools
+import textwrap
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+
+from ..results.comparison import change_name, describe_interval
+from ..results.entries import fell_short
+from ..results.findings import Finding
+from ..results.model import Comparison, EntryResult, ExperimentResult, HostResult, Latency, Results
+from ..results.readings import rank
+from ..results.searches import describe_search
+from ..results.wording import counted, experiment_name, number, point_name, setting_name, some
+from .names import LATENCY_KINDS, describe_entry, finding_place, printable, verdict_line
+
+WIDTH = 100
+MOST_HOSTS = 16
+MOST_POINTS = 100
+MOST_FINDINGS = 12
+MOST_LINES = 6  # Of notes, checks, evidence or differences.
+_HOST_HEADINGS = ("host", "sent Gb/s", "received Gb/s", "ops/s", "p50 us", "p99 us", "errors", "status")
+
+
+def render_table(results: Results) -> str:
+    blocks = [list(block) for block in _blocks(results)]
+    return "\n\n".join("\n".join(lines) for lines in blocks if lines)
+
+
+def render_comparison(results: Results) -> str:
+    """Only the comparison, its findings and the verdict."""
+    blocks = [list(_comparison(results.comparison)), list(_findings(results)), _wrap(verdict_line(results))]
+    return "\n\n".join("\n".join(lines) for lines in blocks if lines)
+
+
+def _blocks(results: Results) -> Iterator[Iterator[str]]:
+    if not results.experiments:
+        yield _preflight(results)
+    by_name: dict[str, list[ExperimentResult]] = {}
+    for experiment in results.experiments:
+        by_name.setdefault(experiment.name, []).append(experiment)
+    for name, same in by_name.items():
+        yield _experiment(same[0]) if len(same) == 1 else _sweep(name, same)
+        for search in results.searches:
+            if search.name == name:
+                yield iter(_wrap(f"Search {setting_name(name, search.point)}: {describe_search(search)}."))
+    yield _comparison(results.comparison)
+    yield _findings(results)
+    # The folder is never wrapped, so that it can be copied.
+    yield iter([*_wrap(verdict_line(results)), *([f"Results: {results.run_dir}"] if results.run_dir else [])])
+
+
+def _preflight(results: Results) -> Iterator[str]:
+    ports = sum(len(host.ports) for host in results.fleet)
+    yield from _wrap(
+        f"Preflight ({', '.join(results.transports)}): {len(results.fleet):,} of "
+        f"{counted(len(results.followers), 'host')} checked, with {counted(ports, 'RDMA port')}"
+    )
+
+
+def _experiment(experiment: ExperimentResult) -> Iterator[str]:
+    facts = [f"transport {experiment.transport}"] if experiment.transport else []
+    if experiment.measured_s:
+        facts.append(f"measured {experiment.measured_s:.3g} s")
+    if experiment.start_spread_s is not None:
+        facts.append(f"start spread {number(experiment.start_spread_s * 1000)} ms")
+    yield from _wrap(f"{experiment_name(experiment)}: {', '.join([*facts, _status(experiment)])}")
+    if not experiment.hosts:
+        return
+    hosts = sorted(experiment.hosts, key=lambda host: rank(host.status))
+    if len(hosts) > MOST_HOSTS:
+        hosts.sort(key=lambda host: (rank(host.status), _slowest_gbps(host)))
+    shown, hidden = hosts[:MOST_HOSTS], hosts[MOST_HOSTS:]
+    lines = _grid([_HOST_HEADINGS, *map(_host_row, shown), *map(_total_row, experiment.traffic)])
+    yield from lines[: 1 + len(shown)]
+    if hidden:
+        yield f"... and {counted(len(hidden), 'host')}, none worse: {_tally(host.status for host in hidden)}"
+    yield from lines[1 + len(shown) :]
+    for entry in experiment.traffic:
+        yield from _wrap(f"{entry.name}: {'; '.join([describe_entry(entry), *_entry_facts(entry)])}")
+    if any(host.other_latency_us for host in shown):
+        yield "* This host's entries time different things. This is the latency of its first."
+    yield from _few(
+        [
+            f"expect {one.name}: {one.status} ({one.message})"
+            for one in experiment.checks
+            if one.status == "passed"
+        ]
+    )
+    yield from _remarks([experiment])
+
+
+def _tally(statuses: Iterable[str]) -> str:
+    return ", ".join(f"{count:,} {status}" for status, count in Counter(statuses).items())
+
+
+def _slowest_gbps(host: HostResult) -> float:
+    return min((gbps for gbps in (host.sent_gbps, host.received_gbps) if gbps), default=0)
+
+
+def _status(experiment: ExperimentResult) -> str:
+    return experiment.status + (" (partial)" if experiment.partial else "")
+
+
+def _percentiles(latency: Latency | None, mark: str = "") -> tuple[str, str]:
+    return (number(latency.p50) + mark, number(latency.p99) + mark) if latency else ("-", "-")
+
+
+def _host_row(host: HostResult) -> tuple[str, ...]:
+    rates = (number(host.sent_gbps), number(host.received_gbps), number(host.ops_per_s))
+    latency = _percentiles(host.latency_us, "*" if host.other_latency_us else "")
+    return (host.name, *rates, *latency, f"{sum(host.errors.values()):,}", host.status)
+
+
+def _total_row(entry: EntryResult) -> tuple[str, ...]:
+    label = f"{entry.name} {'mean' if entry.parameters['pattern'] == 'scan' else 'total'}"
+    rates = (number(entry.gbps), number(entry.gbps), number(entry.ops_per_s))
+    return (label, *rates, *_percentiles(entry.latency_us), f"{sum(entry.errors.values()):,}", entry.status)
+
+
+def _entry_facts(entry: EntryResult) -> Iterator[str]:
+    if entry.latency_us:
+        of_reads = "READ " if entry.parameters["pattern"] == "scan" else ""
+        yield f"{of_reads}latency is {LATENCY_KINDS[entry.latency_us.kind]}"
+    if entry.post_latency_us:
+        yield "from the post, p50 {} and p99 {} us".format(*_percentiles(entry.post_latency_us))
+    if entry.offered_ops_per_s is not None:
+        yield f"offered {number(entry.offered_gbps)} Gb/s, {number(entry.offered_ops_per_s)} ops/s"
+    if entry.parameters["bidirectional"]:
+        yield "the total adds both directions"
+    if entry.loss_percent is not None:
+        yield f"loss {number(entry.loss_percent)}%"
+    if entry.completion_us:
+        yield "completion time p50 {} and p99 {} us".format(*_percentiles(entry.completion_us))
+    if entry.fairness is not None:
+        yield f"fairness {entry.fairness:.3f}"
+    if entry.bus_gbps is not None:
+        yield f"algorithm {number(entry.algorithm_gbps)} Gb/s, bus {number(entry.bus_gbps)} Gb/s"
+    if entry.untested_flows:
+        yield f"{entry.untested_flows:,} of {counted(len(entry.flows), 'flow')} not tested"
+
+
+def _remarks(experiments: Sequence[ExperimentResult]) -> Iterator[str]:
+    idle = list(dict.fromkeys(host for one in experiments for host in one.idle))
+    remarks = [f"idle: {some(idle, 8)}"] if idle else []
+    remarks += [
+        f"without {decision.feature}{f' because of {decision.host}' if decision.host else ''}: {decision.reason}"
+        for one in experiments
+        for decision in one.decisions
+        if not decision.enabled
+    ]
+    remarks += [f"note: {note}" for one in experiments for note in one.notes]
+    yield from _few(list(dict.fromkeys(remarks)))
+
+
+def _sweep(name: str, experiments: Sequence[ExperimentResult]) -> Iterator[str]:
+    transports = dict.fromkeys(one.transport for one in experiments if one.transport)
+    over = f"transport {' and '.join(transports)}, " if transports else ""
+    yield from _wrap(f"{name}: {over}{_tally(one.status for one in experiments)}")
+    chosen = {id(one) for one in sorted(experiments, key=lambda one: rank(one.status))[:MOST_POINTS]}
+    shown = [one for one in experiments if id(one) in chosen]
+    entries = [(one, entry) for one in shown for entry in one.traffic]
+    columns = {
+        "point": [point_name(one.point) for one, _ in entries],
+        "repeat": [str(one.repeat) for one, _ in entries],
+        "entry": [entry.name for _, entry in entries],
+        "offered": [number(entry.offered_gbps) for _, entry in entries],
+        "Gb/s": [number(entry.gbps) + ("!" if fell_short(entry) else "") for _, entry in entries],
+        "bus Gb/s": [number(entry.bus_gbps) for _, entry in entries],
+        "ops/s": [number(entry.ops_per_s) for _, entry in entries],
+        "p50 us": [_percentiles(entry.latency_us or entry.completion_us)[0] for _, entry in entries],
+        "p99 us": [_percentiles(entry.latency_us or entry.completion_us)[1] for _, entry in entries],
+        "loss %": [number(entry.loss_percent) for _, entry in entries],
+        "errors": [f"{sum(entry.errors.values()):,}" for _, entry in entries],
+        "status": [one.status + ("*" if one.partial else "") for one, _ in entries],
+    }
+    for heading in ("offered", "bus Gb/s", "loss %"):
+        if set(columns[heading]) == {"-"}:
+            del columns[heading]
+    for heading in ("point", "repeat", "entry"):
+        if len(set(columns[heading])) == 1:
+            del columns[heading]
+    names = sum(heading in columns for heading in ("point", "repeat", "entry"))
+    yield from _grid([tuple(columns), *zip(*columns.values())], names)
+    if len(shown) < len(experiments):
+        yield f"... and {len(experiments) - len(shown):,} more, none worse, in results.json"
+    if any(one.partial for one in shown):
+        yield "* Partial: cut short."
+    if any(fell_short(entry) for _, entry in entries):
+        yield "! The offered rate was not achieved."
+    kinds = {entry.name: entry.latency_us.kind for _, entry in entries if entry.latency_us}
+    yield from _few([f"{entry}: latency is {LATENCY_KINDS[kind]}" for entry, kind in kinds.items()])
+    yield from _remarks(experiments)
+
+
+def _comparison(comparison: Comparison | None) -> Iterator[str]:
+    if comparison is None:
+        return
+    yield from _wrap(
+        f"Against {comparison.baseline or 'the baseline'}, with a tolerance of {comparison.tolerance_percent:g}%"
+    )
+    order = ("regression", "unclear", "improvement", "unchanged")
+    changes = sorted(comparison.changes, key=lambda one: (order.index(one.verdict), one.host is not None))
+    shown = [one for one in changes if one.host is None or one.verdict != "unchanged"][: 2 * MOST_HOSTS]
+    several = len({setting_name(one.name, one.point) for one in changes}) > 1
+    rows = [
+        (
+            f"{point_name(one.point) or one.name} {change_name(one)}" if several else change_name(one),
+            number(one.baseline),
+            number(one.value),
+            f"{one.percent:+.1f}%",
+            describe_interval(one),
+            one.verdict,
+        )
+        for one in shown
+    ]
+    if rows:
+        yield from _grid([("metric", "baseline", "now", "change", "interval", "verdict"), *rows])
+    if len(shown) < len(changes):
+        yield f"... and {len(changes) - len(shown):,} more, none worse"
+    yield from _few(
+        [
+            f"{one.what} was {one.baseline} and is {one.value}: {some(one.where)}"
+            for one in comparison.differences
+        ]
+    )
+
+
+def _findings(results: Results) -> Iterator[str]:
+    for finding in results.findings[:MOST_FINDINGS]:
+        yield from _finding(finding, results)
+    if len(results.findings) > MOST_FINDINGS:
+        rest = results.findings[MOST_FINDINGS:]
+        errors = sum(finding.severity == "error" for finding in rest)
+        yield f"... and {counted(errors, 'error')} and {counted(len(rest) - errors, 'warning')} more in the reports"
+
+
+def _finding(finding: Finding, results: Results) -> Iterator[str]:
+    place = finding_place(finding, results)
+    yield from _wrap(f"{finding.severity.upper()}: {finding.message}{f' (In {place}.)' if place else ''}")
+    if finding.severity == "error":
+        yield from _few([f"  - {line}" for line in finding.evidence], 3)
+        for command in finding.reproduce:
+            # Broken as a shell allows, so that it can still be pasted.
+            parts = textwrap.wrap(printable(command), WIDTH - 6, break_on_hyphens=False)
+            yield from ("  $ " + " \\\n    ".join(parts)).split("\n")
+
+
+def _few(lines: Sequence[str], most: int = MOST_LINES) -> Iterator[str]:
+    for line in lines[:most]:
+        yield from _wrap(line)
+    if len(lines) > most:
+        yield f"  ... and {len(lines) - most:,} more in the reports"
+
+
+def _wrap(text: str) -> list[str]:
+    first, *rest = [printable(line) for line in text.splitlines()] or [""]
+    return [
+        part
+        for line in (first, *(f"    {line}" for line in rest))
+        for part in textwrap.wrap(line, WIDTH, subsequent_indent="    ", break_on_hyphens=False)
+    ]
+
+
+def _grid(rows: Sequence[Sequence[str]], names: int = 1) -> list[str]:
+    """The first `names` columns, and the last, are text. Names give way when the rest would not fit."""
+    cells = [[printable(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells)]
+    while names and sum(widths) + 2 * (len(widths) - 1) > WIDTH and max(widths[:names]) > 5:
+        widths[widths.index(max(widths[:names]))] -= 1
+    return [
+        "  ".join(
+            _shorten(cell, width).ljust(width)
+            if index < names or index == len(row) - 1
+            else cell.rjust(width)
+            for index, cell, width in zip(itertools.count(), row, widths)
+        ).rstrip()
+        for row in cells
+    ]
+
+
+def _shorten(name: str, width: int) -> str:
+    """Keeps both ends, since host names differ at either."""
+    if len(name) <= width:
+        return name
+    head = width // 2
+    return f"{name[:head]}~{name[head + 1 - width :]}"

@@ -1,0 +1,191 @@
+"""The result of one traffic entry: its total, and each host, endpoint, flow and kind of operation."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+from ..benchmark.model import ALGORITHMS, Entry
+from ..codec import to_plain
+from . import histogram
+from .findings import Status
+from .histogram import Histogram
+from .measurement import WorkerCount
+from .metrics import grouped, latency_of, summarise, total_rate
+from .model import EntryResult, FlowResult, OpResult, SourceResult
+from .readings import Reading, worst
+
+# Past this many flows, only totals keep their histograms: a full scan's would take hundreds of megabytes.
+DETAILED_FLOWS = 1024
+# What a scan's trials change in the entry that was asked for, in order to run one pair.
+_SCAN_KEYS = ("pattern", "from", "to", "flows", "rails", "to_rails", "mode", "scope", "delay_s")
+
+
+def unmeasured_entry(entry: Entry, seed: int, status: Status) -> EntryResult:
+    return EntryResult(entry.name, status, {**to_plain(entry), "seed": seed})
+
+
+def entry_result(
+    asked: Entry, seed: int, readings: Sequence[Reading], retests: Sequence[Reading] = ()
+) -> EntryResult:
+    """`readings` holds at least one flow, and all are of this entry."""
+    in_turns = asked.pattern == "scan"
+    detailed = len(readings) <= DETAILED_FLOWS
+    hosts, endpoints, latency = _sources(readings, in_turns, detailed)
+    fields = summarise(readings, latency, in_turns=in_turns, detailed=True)
+    if not in_turns:
+        fields.update(_pattern_fields(readings))
+    return EntryResult(
+        asked.name,
+        worst(one.status for one in readings),
+        _parameters(asked, seed, readings),
+        by_op=_by_op(readings, in_turns, keep=len(asked.ops) > 1),
+        hosts=hosts,
+        endpoints=endpoints,
+        flows=tuple(_flow_result(one, in_turns, detailed) for one in readings),
+        retests=tuple(_flow_result(one, in_turns, len(retests) <= DETAILED_FLOWS) for one in retests),
+        **fields,
+    )
+
+
+def fell_short(entry: EntryResult) -> bool:
+    """Whether an open loop missed the rate that it was given, by more than chance explains."""
+    if not (entry.offered_ops_per_s and entry.measured_s) or entry.ops_per_s is None:
+        return False
+    due = entry.offered_ops_per_s * entry.measured_s
+    # Each flow may have one operation on the far side of the window's edge.
+    edge = len(entry.flows)
+    chance = 0 if entry.parameters["arrivals"] == "fixed" else 4 * math.sqrt(due)
+    missing = due - entry.ops_per_s * entry.measured_s
+    return (entry.unsent_ops or 0) > 0.01 * due + edge or missing > 0.02 * due + edge + chance
+
+
+def jain_index(shares: Sequence[float]) -> float | None:
+    squares = sum(share * share for share in shares)
+    return sum(shares) ** 2 / (len(shares) * squares) if squares else None
+
+
+def _parameters(asked: Entry, seed: int, readings: Sequence[Reading]) -> dict[str, Any]:
+    used = next((one for one in readings if one.count), readings[0]).entry
+    parameters = {**to_plain(used), "seed": seed}
+    if asked.pattern == "scan":
+        plain = to_plain(asked)
+        parameters.update({key: plain[key] for key in _SCAN_KEYS})
+    return parameters
+
+
+def _sources(
+    readings: Sequence[Reading], in_turns: bool, detailed: bool
+) -> tuple[tuple[SourceResult, ...], tuple[SourceResult, ...], Histogram | None]:
+    """Results by host and by endpoint, and the histogram of all. Each level merges the one below it."""
+    hosts, endpoints, by_host = [], [], []
+    for host, of_host in grouped(readings, lambda one: one.flow.from_.host).items():
+        by_rail = []
+        for rail, of_rail in grouped(of_host, lambda one: one.flow.from_.rail).items():
+            by_rail.append(histogram.merge([one.latency for one in of_rail]))
+            fields = summarise(of_rail, by_rail[-1], in_turns=in_turns, detailed=detailed)
+            endpoints.append(SourceResult(host, rail, **fields))
+        by_host.append(histogram.merge(by_rail))
+        hosts.append(
+            SourceResult(host, None, **summarise(of_host, by_host[-1], in_turns=in_turns, detailed=True))
+        )
+    return tuple(hosts), tuple(endpoints), histogram.merge(by_host)
+
+
+def _flow_result(reading: Reading, in_turns: bool, detailed: bool) -> FlowResult:
+    flow = reading.flow
+    return FlowResult(
+        flow.from_.host,
+        flow.to.host,
+        flow.from_.rail,
+        flow.to.rail,
+        reading.status,
+        problem=reading.problem,
+        path=flow.path,
+        flow_labels=flow.flow_labels,
+        by_op=_by_op([reading], in_turns, keep=detailed) if len(reading.entry.ops) > 1 else (),
+        queue_pairs=reading.count.queue_pairs if reading.count else (),
+        **summarise([reading], reading.latency, in_turns=False, detailed=detailed),
+    )
+
+
+def _by_op(readings: Sequence[Reading], in_turns: bool, keep: bool) -> tuple[OpResult, ...]:
+    parts = defaultdict(list)
+    for one in readings:
+        if one.count:
+            for part in one.count.by_op:
+                parts[part.op].append((one.flow.from_.rail, one.count.measured_s, part))
+    results = []
+    for index, same in sorted(parts.items()):
+        op = readings[0].entry.ops[index]
+        # A scan's latency is that of its READs, and not of these operations.
+        latency = None if in_turns else histogram.merge([part.latency for _, _, part in same])
+        results.append(
+            OpResult(
+                op.op,
+                op.min_bytes,
+                op.max_bytes,
+                ops=sum(part.ops for _, _, part in same),
+                bytes=sum(part.bytes for _, _, part in same),
+                gbps=total_rate(
+                    [(rail, part.bytes * 8 / time_s / 1e9) for rail, time_s, part in same], in_turns
+                ),
+                ops_per_s=total_rate([(rail, part.ops / time_s) for rail, time_s, part in same], in_turns),
+                latency_us=latency_of(latency, readings[0].kind, keep=keep),
+            )
+        )
+    return tuple(results)
+
+
+def _pattern_fields(readings: Sequence[Reading]) -> dict[str, Any]:
+    entry, outcome = readings[0].entry, readings[0].outcome
+    workers = [
+        worker
+        for measured in outcome.measurements.values()
+        for worker in measured.workers
+        if worker.entry == entry.name
+    ]
+    fields: dict[str, Any] = {
+        "completion_us": latency_of(histogram.merge([worker.completion for worker in workers]), "completion")
+    }
+    if entry.rate is not None and workers:
+        fields["unsent_ops"] = sum(worker.unsent_ops for worker in workers)
+    if entry.pattern == "incast":
+        fields["fairness"] = _fairness(entry, readings)
+    if entry.pattern in ALGORITHMS:
+        fields.update(_collective_fields(entry, readings, workers))
+    return fields
+
+
+def _fairness(entry: Entry, readings: Sequence[Reading]) -> float | None:
+    if entry.burst or entry.count is not None:
+        # All sources deliver the same bytes, so what differs is how long each one waits.
+        return jain_index([1 / one.latency.mean_ns for one in readings if one.latency and one.latency.sum_ns])
+    return jain_index([one.count.gbps or 0 for one in readings if one.count])
+
+
+def _collective_fields(
+    entry: Entry, readings: Sequence[Reading], workers: Sequence[WorkerCount]
+) -> dict[str, Any]:
+    """Bandwidth for one member, as in nccl-tests. Each rail runs a collective of its own: take their mean."""
+    block_bits = entry.ops[0].max_bytes * 8
+    algorithm, bus = [], []
+    for rail, flows in grouped(readings, lambda one: one.flow.from_.rail).items():
+        times = histogram.merge([worker.completion for worker in workers if worker.rail == rail])
+        if times is None or not times.sum_ns:
+            continue
+        members = len(
+            {end for one in flows if not one.flow.untested for end in (one.flow.from_, one.flow.to)}
+        )
+        block_gbps = block_bits / times.mean_ns
+        algorithm.append(block_gbps * (members if entry.pattern == "alltoall" else 1))
+        bus.append(block_gbps * (members - 1 if entry.pattern == "alltoall" else 1))
+    if not bus:
+        return {}
+    return {
+        "algorithm_gbps": sum(algorithm) / len(algorithm),
+        "bus_gbps": sum(bus) / len(bus),
+        "retransmitted": sum(worker.retransmitted for worker in workers),
+    }

@@ -1,0 +1,164 @@
+"""Joins each planned flow to what was counted for it, and says whether that can be believed."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from ..benchmark.model import Entry
+from ..planning.fleet import Endpoint, Host, Port
+from ..planning.model import Flow
+from ..planning.scan import LATENCY_SUFFIX
+from . import histogram
+from .findings import Status
+from .histogram import Histogram
+from .measurement import FlowCount
+from .merging import flow_counts
+from .model import LatencyKind
+from .record import Outcome
+
+_WORST_FIRST: tuple[Status, ...] = ("error", "failed", "not_run", "passed")
+
+
+@dataclass
+class Reading:
+    flow: Flow
+    entry: Entry
+    outcome: Outcome
+    status: Status
+    problem: str | None
+    count: FlowCount | None  # None unless some of its window was measured.
+    errors: Mapping[str, int]
+    kind: LatencyKind
+    latency: Histogram | None
+    post_latency: Histogram | None
+    from_link_gbps: float | None
+    to_link_gbps: float | None
+    cpu_limited: bool
+
+    @property
+    def poster(self) -> Endpoint:
+        return self.flow.to if self.flow.pulled else self.flow.from_
+
+
+def worst(statuses: Iterable[Status]) -> Status:
+    return min(statuses, key=rank, default="passed")
+
+
+def rank(status: Status) -> int:
+    """Sorts the worst first."""
+    return _WORST_FIRST.index(status)
+
+
+def port_of(fleet: Mapping[str, Host], endpoint: Endpoint) -> Port | None:
+    ports = fleet[endpoint.host].ports if endpoint.host in fleet else ()
+    return ports[endpoint.rail] if endpoint.rail < len(ports) else None
+
+
+def read_trial(outcome: Outcome, fleet: Mapping[str, Host]) -> list[Reading]:
+    if outcome.plan is None:
+        return []
+    counts = flow_counts(outcome)
+    entries = {entry.name: entry for entry in outcome.plan.traffic}
+    working = {outcome.plan.flows[flow].entry for flow, count in counts.items() if count.ops}
+    limited = {
+        (host, worker.rail, worker.entry)
+        for host, measured in outcome.measurements.items()
+        for worker in measured.workers
+        if worker.cpu_limited and worker.sends
+    }
+    links = fleet if outcome.trial.transport == "verbs" else {}
+    readings = []
+    for flow in outcome.plan.flows:
+        entry = entries[flow.entry]
+        reported = None if flow.untested else counts.get(flow.id)
+        status, problem = _judge(flow, entry, reported, outcome, flow.entry in working)
+        count = reported if reported and reported.measured_s else None
+        by_op = count.by_op if count else ()
+        poster = flow.to if flow.pulled else flow.from_
+        readings.append(
+            Reading(
+                flow,
+                entry,
+                outcome,
+                status,
+                problem,
+                count,
+                errors=reported.errors if reported else {},
+                kind=_latency_kind(entry),
+                latency=histogram.merge([op.latency for op in by_op]),
+                post_latency=histogram.merge([op.post_latency for op in by_op]),
+                from_link_gbps=_link_gbps(links, flow.from_),
+                to_link_gbps=_link_gbps(links, flow.to),
+                cpu_limited=(poster.host, poster.rail, flow.entry) in limited,
+            )
+        )
+    return readings
+
+
+def read_scan(name: str, outcomes: Sequence[Outcome], fleet: Mapping[str, Host]) -> list[Reading]:
+    """A reading for each bandwidth flow, with the latency of its twin."""
+    joined = []
+    for outcome in outcomes:
+        readings = read_trial(outcome, fleet)
+        twins = {_ends(one): one for one in readings if one.entry.name == name + LATENCY_SUFFIX}
+        joined += [_join(one, twins.get(_ends(one))) for one in readings if one.entry.name == name]
+    return joined
+
+
+def add_errors(counts: Iterable[Mapping[str, int]]) -> dict[str, int]:
+    total: dict[str, int] = {}
+    for errors in counts:
+        for error, count in errors.items():
+            if count:
+                total[error] = total.get(error, 0) + count
+    return total
+
+
+def _ends(reading: Reading) -> tuple[str, int, str, int]:
+    flow = reading.flow
+    return flow.from_.host, flow.from_.rail, flow.to.host, flow.to.rail
+
+
+def _join(bandwidth: Reading, twin: Reading | None) -> Reading:
+    if twin is None:
+        return dataclasses.replace(bandwidth, latency=None, post_latency=None)
+    bandwidth.status = worst((bandwidth.status, twin.status))
+    bandwidth.problem = bandwidth.problem or twin.problem
+    bandwidth.errors = add_errors((bandwidth.errors, twin.errors))
+    bandwidth.kind, bandwidth.latency, bandwidth.post_latency = twin.kind, twin.latency, twin.post_latency
+    return bandwidth
+
+
+def _link_gbps(fleet: Mapping[str, Host], endpoint: Endpoint) -> float | None:
+    port = port_of(fleet, endpoint)
+    return port.link_gbps if port else None
+
+
+def _latency_kind(entry: Entry) -> LatencyKind:
+    if entry.rate is not None:
+        return "scheduled"
+    return "half_round_trip" if entry.pattern == "pingpong" else "completion"
+
+
+def _judge(
+    flow: Flow, entry: Entry, count: FlowCount | None, outcome: Outcome, entry_worked: bool
+) -> tuple[Status, str | None]:
+    if flow.untested:
+        return "error", flow.untested
+    if count and any(count.errors.values()):
+        return "error", "operations failed"
+    if outcome.failure:
+        return "not_run" if outcome.failure.cancelled else "error", str(outcome.failure)
+    if count and count.sent and not count.arrived:
+        return "error", "nothing that was sent arrived"
+    # Chance, or a small count, may leave one flow of a healthy entry with nothing to do.
+    may_rest = entry.pattern == "uniform_random" or entry.burst or entry.rate or entry.count is not None
+    if may_rest and entry_worked:
+        return "passed", None
+    if count is None or not count.measured_s:
+        return "error", "no measurement came back"
+    if not count.ops:
+        return "error", "no operation completed in the measured window"
+    return "passed", None

@@ -1,0 +1,74 @@
+"""Carries findings and missed expectations into the statuses of an experiment and its parts."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Iterable, Sequence
+from typing import Callable
+
+from .findings import Finding, Status
+from .model import EntryResult, ExperimentResult, FlowResult
+from .readings import worst
+from .verdicts import Verdict
+
+
+def status_of(findings: Iterable[Finding]) -> Status:
+    return worst(finding.verdict for finding in findings if finding.severity == "error")
+
+
+def apply_findings(experiment: ExperimentResult, findings: Sequence[Finding]) -> ExperimentResult:
+    """Mark the experiment, the hosts that the findings name, and the flows through the ports that they name."""
+    errors = [finding for finding in findings if finding.severity == "error"]
+    if not errors:
+        return experiment
+    tests = [_crosses(finding) for finding in errors if finding.ports]
+    scan = experiment.traffic[0].parameters["pattern"] == "scan"
+    traffic = tuple(
+        _mark(entry, status_of(errors), lambda flow: any(test(flow) for test in tests)) if scan else entry
+        for entry in experiment.traffic
+    )
+    return _mark_hosts(dataclasses.replace(experiment, traffic=traffic), errors)
+
+
+def apply_verdicts(
+    experiment: ExperimentResult, verdicts: Sequence[Verdict], findings: Sequence[Finding]
+) -> ExperimentResult:
+    missed = {id(part) for verdict in verdicts for part in verdict.missed}
+    traffic = tuple(
+        _mark(entry, "failed", lambda flow: id(flow) in missed)
+        if any(id(part) in missed for part in (entry, *entry.hosts, *entry.endpoints, *entry.flows))
+        else entry
+        for entry in experiment.traffic
+    )
+    checks = tuple(verdict.check for verdict in verdicts)
+    status = worst([experiment.status, *(check.status for check in checks)])
+    return _mark_hosts(
+        dataclasses.replace(experiment, status=status, traffic=traffic, checks=checks), findings
+    )
+
+
+def _mark_hosts(experiment: ExperimentResult, findings: Sequence[Finding]) -> ExperimentResult:
+    hosts = tuple(
+        dataclasses.replace(
+            host, status=worst([host.status, status_of(one for one in findings if host.name in one.hosts)])
+        )
+        for host in experiment.hosts
+    )
+    return dataclasses.replace(
+        experiment, status=worst([experiment.status, status_of(findings)]), hosts=hosts
+    )
+
+
+def _mark(entry: EntryResult, status: Status, failed: Callable[[FlowResult], bool]) -> EntryResult:
+    flows = tuple(
+        dataclasses.replace(flow, status="failed") if flow.status == "passed" and failed(flow) else flow
+        for flow in entry.flows
+    )
+    return dataclasses.replace(entry, status=worst([entry.status, status]), flows=flows)
+
+
+def _crosses(finding: Finding) -> Callable[[FlowResult], bool]:
+    senders = {(port.host, port.rail) for port in finding.ports if port.direction != "receive"}
+    receivers = {(port.host, port.rail) for port in finding.ports if port.direction != "send"}
+    ends = all if finding.kind == "path" else any
+    return lambda flow: ends(((flow.from_, flow.rail) in senders, (flow.to, flow.to_rail) in receivers))
