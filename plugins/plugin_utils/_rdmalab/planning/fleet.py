@@ -73,6 +73,8 @@ class Port:
     pcie: Optional[PcieLink] = None
     numa_node: Optional[int] = None
     local_cpus: tuple[int, ...] = ()
+    subnet: Optional[str] = None  # Of its IP address, on Ethernet.
+    bonded: bool = False
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,145 @@
+"""What the ports' counters did during an experiment, in words."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, Optional
+
+from ..planning.fleet import Endpoint, Host
+from .counter_names import CounterKind, PointsTo, counter_kind
+from .findings import Finding, PortRef
+from .record import Outcome
+from .wording import port_of, some
+
+_MOST_FLOWS = 8
+_MOST_EVIDENCE = 10
+# Congestion is normal under load, so it shows in the results but is no finding.
+_ADVICE = {
+    "cable": "Counters show physical errors on {ports}. Reseat, clean or replace the cable and its optics.",
+    "loss": (
+        "Counters show lost or repeated packets on {ports}. Look for drops on the switches between them, "
+        "and check PFC and ECN for this traffic class."
+    ),
+    "receiver": (
+        "Counters show a receiver that ran out of receives on {ports}. That is the host, not the fabric: "
+        "raise `receives`."
+    ),
+    "stuck": (
+        "Error counters are stuck at their maximum on {ports}, so new errors cannot show. "
+        "Clear them (`perfquery -R`) and run again."
+    ),
+    "reset": "Counters fell during the experiment on {ports}: something reset them, so errors may be missing.",
+}
+
+
+@dataclass(frozen=True)
+class CounterChange:
+    """One counter of one port, over all of an experiment's trials."""
+
+    host: str
+    rail: int
+    device: Optional[str]
+    counter: str
+    change: Optional[int]  # None: unknown. When `state` is not `counted`, the true change may be larger.
+    state: Literal["counted", "stuck", "reset"]
+    points_to: PointsTo
+    meaning: str  # In words, with the number.
+    flows: tuple[
+        str, ...
+    ] = ()  # Those that used the port while it moved: the first few, from its worst trials.
+
+    def __str__(self) -> str:
+        during = f", during {some(self.flows, 2)}" if self.flows else ""
+        return f"{self.host} rail {self.rail} {self.counter}: {self.meaning}{during}"
+
+
+@dataclass
+class _Tally:
+    kind: CounterKind
+    state: Literal["counted", "stuck", "reset"] = "counted"
+    rises: list[tuple[int, Outcome]] = field(default_factory=list)
+
+
+def explain_counters(outcomes: Sequence[Outcome], fleet: Mapping[str, Host]) -> tuple[CounterChange, ...]:
+    tallies: dict[tuple[str, int, str], _Tally] = {}
+    for outcome in outcomes:
+        for key, kind, before, after in _readings(outcome):
+            tally = tallies.get(key) or tallies.setdefault(key, _Tally(kind))
+            if after > before:
+                tally.rises.append((after - before, outcome))
+            if after < before:
+                tally.state = "reset"
+            elif kind.is_stuck(after):
+                tally.state = "stuck"
+    return tuple(
+        _explain(Endpoint(host, rail), name, tally, fleet)
+        for (host, rail, name), tally in sorted(tallies.items())
+        if tally.rises or tally.state != "counted"
+    )
+
+
+def counter_findings(changes: Sequence[CounterChange]) -> list[Finding]:
+    """One warning for each thing that the counters point to, however many ports show it."""
+    groups: dict[str, list[CounterChange]] = defaultdict(list)
+    for change in changes:
+        if change.points_to in _ADVICE:
+            if change.change:
+                groups[change.points_to].append(change)
+            if change.state != "counted":
+                groups[change.state].append(change)
+    return [_warning(topic, groups[topic]) for topic in _ADVICE if topic in groups]
+
+
+def _readings(outcome: Outcome) -> Iterator[tuple[tuple[str, int, str], CounterKind, int, int]]:
+    for host, measurement in outcome.measurements.items():
+        for port in measurement.counters:
+            for name, after in port.after.items():
+                kind = counter_kind(name)
+                if kind is not None and name in port.before:
+                    yield (host, port.rail, name), kind, port.before[name], after
+
+
+def _explain(endpoint: Endpoint, name: str, tally: _Tally, fleet: Mapping[str, Host]) -> CounterChange:
+    kind, port = tally.kind, port_of(fleet, endpoint)
+    total = sum(rise for rise, _ in tally.rises) * kind.scale
+    meaning = f"{total:,} {kind.meaning}"
+    if tally.state != "counted":
+        why = "it is stuck at its maximum" if tally.state == "stuck" else "it was reset"
+        meaning = f"at least {meaning} ({why})" if total else f"an unknown number of {kind.meaning} ({why})"
+    return CounterChange(
+        host=endpoint.host,
+        rail=endpoint.rail,
+        device=port.device if port else None,
+        counter=name,
+        change=total or None,
+        state=tally.state,
+        points_to=kind.points_to,
+        meaning=meaning,
+        flows=() if kind.points_to == "traffic" else _flows(endpoint, tally),
+    )
+
+
+def _flows(endpoint: Endpoint, tally: _Tally) -> tuple[str, ...]:
+    worst = sorted(tally.rises, key=lambda rise: -rise[0])[:_MOST_FLOWS]
+    names = (
+        f"{flow.from_.host} -> {flow.to.host}"
+        for _, outcome in worst
+        for flow in (outcome.plan.flows if outcome.plan else ())
+        if flow.untested is None and endpoint in (flow.from_, flow.to)
+    )
+    return tuple(dict.fromkeys(names))[:_MOST_FLOWS]
+
+
+def _warning(topic: str, changes: Sequence[CounterChange]) -> Finding:
+    worst = sorted(changes, key=lambda change: -(change.change or 0))
+    ports = tuple(dict.fromkeys(PortRef(change.host, change.rail, change.device) for change in worst))
+    return Finding(
+        kind="counters",
+        severity="warning",
+        message=_ADVICE[topic].format(ports=some(Endpoint(port.host, port.rail) for port in ports)),
+        hosts=tuple(dict.fromkeys(port.host for port in ports)),
+        ports=ports,
+        evidence=tuple(map(str, worst[:_MOST_EVIDENCE])),
+    )

@@ -1,0 +1,222 @@
+"""What libibverbs says about this host's devices and ports."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import ipaddress
+import socket
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal, Optional
+
+from ..errors import RdmalabError
+from ..planning.addressing import has_roce_v2_ipv4
+from ..planning.fleet import Capabilities, Gid, Port
+from . import pyverbs_versions
+
+# These numbers are the kernel's ABI, and not every pyverbs has names for them.
+_GID_TYPES: tuple[Literal["ib", "roce_v1", "roce_v2"], ...] = ("ib", "roce_v1", "roce_v2")
+_QP_TYPES = {"rc": "IBV_QPT_RC", "uc": "IBV_QPT_UC", "ud": "IBV_QPT_UD"}
+_STATE_INIT, _STATE_ARMED, _STATE_ACTIVE = 2, 3, 4
+_PHYSICAL_POLLING, _PHYSICAL_DISABLED, _PHYSICAL_UP = 2, 3, 5
+_LINK_LAYER_ETHERNET = 2
+_TRANSPORT_IB, _TRANSPORT_IWARP = 0, 1
+_GRH_REQUIRED = 1
+_LANES = {1: 1, 2: 4, 4: 8, 8: 12, 16: 2}
+_LANE_GBPS = {1: 2.5, 2: 5, 4: 10, 8: 10, 16: 14, 32: 25, 64: 50, 128: 100, 256: 200}
+# InfiniBand's speeds up to FDR are named before their line coding.
+_INFINIBAND_LANE_GBPS = {**_LANE_GBPS, 1: 2, 2: 4, 4: 8, 16: 13.64}
+_VENDOR_EFA, _VENDOR_SOFT_ROCE = 0x1D0F, 0xFFFFFF
+
+SOFT_ROCE_DRIVER = "rdma_rxe"
+_MAX_INLINE_BYTES = 1024
+_MAX_GID_ENTRIES = 2047  # The answer to one query must fit in 64 KiB.
+
+
+@dataclass(frozen=True)
+class FoundPort:
+    """A port, with what tells a fabric port from the others."""
+
+    port: Port
+    usable: bool = True  # False for a kind of device that we cannot drive.
+    cabled: bool = False
+    part: Optional[int] = None  # The vendor's number for its chip.
+
+
+def find_ports() -> list[FoundPort]:
+    """Every port that this process can see. RdmalabError, with the fix, if there is none."""
+    verbs = pyverbs_versions.load()
+    try:
+        devices = verbs.device.get_device_list()
+    except Exception:  # pyverbs raises where the kernel has no RDMA support.
+        devices = []
+    if not devices:
+        raise RdmalabError(
+            "libibverbs finds no RDMA device. Check `ibv_devices`: load the NIC's driver and install "
+            "ibverbs-providers, or add Soft-RoCE with the prepare_hosts playbook. "
+            "A container needs /dev/infiniband."
+        )
+    return [found for device in devices for found in _device_ports(verbs, device)]
+
+
+def current_gids(context: Any, port_number: int) -> tuple[Gid, ...]:
+    """The port's GID table as it is now. After a link flap, an address comes back at another index."""
+    slots = context.query_port(port_number).gid_tbl_len * context.query_device().phys_port_cnt
+    gids = []
+    for entry in context.query_gid_table(max(1, min(slots, _MAX_GID_ENTRIES))):
+        address = ipaddress.IPv6Address(entry.gid_str())
+        kind = _GID_TYPES[entry.gid_type]
+        # InfiniBand's unused slots hold the subnet prefix alone.
+        empty = int(address) % (1 << 64 if kind == "ib" else 1 << 128) == 0
+        if entry.port_num == port_number and not empty:
+            text = f"::ffff:{address.ipv4_mapped}" if address.ipv4_mapped else str(address)
+            gids.append(Gid(entry.gid_index, text, kind, _interface_name(entry.ndev_ifindex)))
+    return tuple(sorted(gids, key=lambda gid: gid.index))
+
+
+def _interface_name(index: int) -> str | None:
+    try:
+        return socket.if_indextoname(index)
+    except OSError:
+        return None
+
+
+def _device_ports(verbs: Any, device: Any) -> list[FoundPort]:
+    name = device.name.decode()
+    try:
+        with contextlib.closing(verbs.device.Context(name=name)) as context:
+            attributes = context.query_device()
+            refusal = _refusal(device, attributes)
+            if refusal:
+                problem = f"{name} {refusal}, which is not supported. Use rdmalab_transport=tcp."
+                return [FoundPort(Port(name, problem=problem), usable=False)]
+            capabilities = _capabilities(verbs, context, attributes)
+            numbers = range(1, attributes.phys_port_cnt + 1)
+            return [_describe(context, name, number, attributes, capabilities) for number in numbers]
+    except Exception as error:  # pyverbs' errors, whose classes differ between versions.
+        problem = (
+            f"{name} cannot be used: {error}. Check that this user may open /dev/infiniband/uverbs*, "
+            "and that `ulimit -l` is not tiny."
+        )
+        return [FoundPort(Port(name, problem=problem))]
+
+
+def _refusal(device: Any, attributes: Any) -> str | None:
+    if device.transport_type == _TRANSPORT_IWARP:
+        return "is an iWARP device and needs rdma_cm"
+    if attributes.vendor_id == _VENDOR_EFA:
+        return "is an EFA device and needs SRD"
+    if device.transport_type != _TRANSPORT_IB:
+        return "is neither InfiniBand nor RoCE"
+    return None
+
+
+def _describe(context: Any, name: str, number: int, device: Any, capabilities: Capabilities) -> FoundPort:
+    state = context.query_port(number)
+    ethernet = state.link_layer == _LINK_LAYER_ETHERNET
+    soft = device.vendor_id == _VENDOR_SOFT_ROCE
+    cabled = state.phys_state == _PHYSICAL_UP or state.state == _STATE_ACTIVE
+    gids = current_gids(context, number)
+    guid = f"{int.from_bytes(device.node_guid.to_bytes(8, sys.byteorder), 'big'):016x}"
+    problem = _link_problem(state, ethernet, gids)
+    port = Port(
+        device=name,
+        number=number,
+        problem=problem and f"{name}:{number} {problem}",
+        link_layer="ethernet" if ethernet else "infiniband",
+        mtu=128 << state.active_mtu,
+        link_gbps=_link_gbps(state, ethernet) if cabled and not soft else None,
+        lid=state.lid,
+        grh_required=bool(state.flags & _GRH_REQUIRED),
+        gids=gids,
+        pkeys=_pkeys(context, number, state.pkey_tbl_len),
+        capabilities=dataclasses.replace(
+            capabilities,
+            message_bytes=state.max_msg_sz,
+            # InfiniBand needs a join at the subnet manager, which we do not do.
+            multicast=capabilities.multicast and has_roce_v2_ipv4(gids),
+        ),
+        guid=":".join(guid[at : at + 4] for at in range(0, 16, 4)),
+        firmware=None if soft else device.fw_version or None,
+        driver=SOFT_ROCE_DRIVER if soft else None,
+    )
+    return FoundPort(port, cabled=cabled, part=device.vendor_part_id)
+
+
+def _link_problem(state: Any, ethernet: bool, gids: tuple[Gid, ...]) -> str | None:
+    if state.state == _STATE_ACTIVE:
+        return (
+            None if gids or not ethernet else "has no address: its GID table is empty. Give it an IP address."
+        )
+    if ethernet:
+        return "is down. Bring its interface up (`ip link`), then check the cable and the switch port."
+    if state.state in (_STATE_INIT, _STATE_ARMED):
+        return "has a link, but no subnet manager has made it active. Start one (opensm), and check `sminfo`."
+    if state.phys_state == _PHYSICAL_DISABLED:
+        return "is disabled. Enable it with `ibportstate`."
+    polling = " (Polling)" if state.phys_state == _PHYSICAL_POLLING else ""
+    return f"is down{polling}. Check the cable and the port at its far end."
+
+
+def _link_gbps(state: Any, ethernet: bool) -> float | None:
+    speed = getattr(state, "active_speed_ex", 0) or state.active_speed
+    lane_gbps = (_LANE_GBPS if ethernet else _INFINIBAND_LANE_GBPS).get(speed, 0)
+    return float(lane_gbps * _LANES.get(state.active_width, 0)) or None
+
+
+def _pkeys(context: Any, number: int, slots: int) -> tuple[int, ...]:
+    """In table order, so that a key's place is its index. Zero is an empty slot."""
+    keys = [socket.ntohs(context.query_pkey(number, index)) for index in range(slots)]
+    while keys and not keys[-1] & 0x7FFF:
+        keys.pop()
+    return tuple(keys)
+
+
+def _capabilities(verbs: Any, context: Any, device: Any) -> Capabilities:
+    connections, inline_bytes = _probe_queue_pairs(verbs, context)
+    return Capabilities(
+        connections=connections,
+        atomics=device.atomic_caps != 0,
+        multicast=device.max_mcast_grp > 0 and "ud" in connections,
+        srq=device.max_srq > 0,
+        inline_bytes=inline_bytes,
+        read_depth=min(device.max_qp_rd_atom, device.max_qp_init_rd_atom, 255),  # A QP's field has 8 bits.
+        queue_depth=device.max_qp_wr,
+        srq_depth=device.max_srq_wr,
+        cq_depth=device.max_cqe,
+        queue_pairs=device.max_qp,
+        cqs=device.max_cq,
+        pds=device.max_pd,
+        mrs=device.max_mr,
+    )
+
+
+def _probe_queue_pairs(verbs: Any, context: Any) -> tuple[tuple[str, ...], int]:
+    """The connection types that the device will create, and the inline size that all of them take."""
+    with contextlib.closing(verbs.pd.PD(context)) as pd, contextlib.closing(verbs.cq.CQ(context, 2)) as cq:
+
+        def create(connection: str, inline_bytes: int) -> None:
+            cap = verbs.qp.QPCap(max_send_wr=1, max_recv_wr=1, max_inline_data=inline_bytes)
+            kind = getattr(verbs.enums, _QP_TYPES[connection])
+            verbs.qp.QP(pd, verbs.qp.QPInitAttr(qp_type=kind, scq=cq, rcq=cq, cap=cap)).close()
+
+        def accepts(connection: str, inline_bytes: int) -> bool:
+            try:
+                create(connection, inline_bytes)
+            except Exception:
+                return False
+            return True
+
+        create("rc", 0)  # Every supported device has RC, so a failure here is the port's problem.
+        connections = ("rc", *(name for name in ("uc", "ud") if accepts(name, 0)))
+        return connections, _largest(lambda size: all(accepts(name, size) for name in connections))
+
+
+def _largest(accepts: Callable[[int], bool]) -> int:
+    low, high = 0, _MAX_INLINE_BYTES
+    while low < high:
+        middle = (low + high + 1) // 2
+        low, high = (middle, high) if accepts(middle) else (low, middle - 1)
+    return low
