@@ -147,8 +147,22 @@ class Expectation:
 LATENCY_METRICS = tuple(
     f"{name}_us" for name in ("min", "mean", "p50", "p90", "p95", "p99", "p99_9", "p99_99", "max")
 )
-FLOW_METRICS = ("gbps", "ops_per_s", "ops", "bytes", "errors", "loss_percent", "worst_second_gbps", *LATENCY_METRICS)
-ENTRY_METRICS = ("fairness", "algorithm_gbps", "bus_gbps", *(f"completion_{name}" for name in LATENCY_METRICS))
+FLOW_METRICS = (
+    "gbps",
+    "ops_per_s",
+    "ops",
+    "bytes",
+    "errors",
+    "loss_percent",
+    "worst_second_gbps",
+    *LATENCY_METRICS,
+)
+ENTRY_METRICS = (
+    "fairness",
+    "algorithm_gbps",
+    "bus_gbps",
+    *(f"completion_{name}" for name in LATENCY_METRICS),
+)
 METRICS = FLOW_METRICS + ENTRY_METRICS
 
 

@@ -1,0 +1,268 @@
+"""The keys of a traffic entry. The checks and the reference page both come from these tables."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, get_args
+
+from ..errors import RdmalabError
+from . import kinds
+from .document import Node
+from .kinds import (
+    BOOLEAN,
+    HOST,
+    HOSTS,
+    NAME,
+    RATE,
+    WEIGHT,
+    Context,
+    Key,
+    Kind,
+    choice,
+    integer,
+    integers,
+    table,
+)
+from .model import ALGORITHMS, Burst, ExplicitFlow, OpName, Pattern
+from .units import parse_boolean
+
+MAX_QUEUE_PAIRS = 65536
+MAX_RAIL = 255
+
+STREAMS = ("pairs", "explicit", "incast", "outcast", "ring", "uniform_random")
+COLLECTIVES = tuple(ALGORITHMS)
+
+
+def _all_but(*patterns: str) -> tuple[str, ...]:
+    return tuple(pattern for pattern in get_args(Pattern) if pattern not in patterns)
+
+
+@dataclass(frozen=True)
+class Size:
+    min_bytes: int
+    max_bytes: int
+    weight: float = 1
+
+
+_BYTES = kinds.size(1, kinds.MAX_MESSAGE_BYTES)
+
+
+def _read_size_range(node: Node, context: Context) -> tuple[int, int]:
+    ends = node.text().split("..", 1)
+    low, high = (_BYTES.read(Node(end, node.place), context) for end in (ends[0], ends[-1]))
+    if high < low:
+        raise RdmalabError(f"the range {node.text()} runs backwards: put the lower end first")
+    return low, high
+
+
+SIZE_KEYS = table(
+    Key("size", Kind("size or range", _read_size_range), "A size, or a range to draw from.", required=True),
+    Key("weight", WEIGHT, "Its share of the operations, relative to the other sizes.", default="1"),
+)
+
+
+def _read_size_item(node: Node, context: Context) -> Size:
+    if not isinstance(node.value, dict):
+        return Size(*_read_size_range(node, context))
+    values = kinds.section("", SIZE_KEYS).read(node, context)
+    return Size(*values["size"], weight=values.get("weight", 1))
+
+
+def _read_sizes(node: Node, context: Context) -> tuple[Size, ...]:
+    items = node.items()
+    if isinstance(node.value, dict) and node.value and not node.value.keys() & SIZE_KEYS.keys():
+        items = [
+            Node({"size": Node(size, weight.place), "weight": weight}, weight.place)
+            for size, weight in node.value.items()
+        ]
+    return tuple(context.each(items, _read_size_item))
+
+
+SIZES = Kind("size, range or weighted list", _read_sizes, SIZE_KEYS)
+_OP = choice(
+    *get_args(OpName),
+    write_with_imm="write_imm",
+    send_with_imm="send_imm",
+    fetch_and_add="fetch_add",
+    compare_and_swap="compare_swap",
+)
+OP_KEYS = table(
+    Key("op", _OP, "The operation.", required=True),
+    Key("size", SIZES, "Its payload.", default="the entry's"),
+    Key("weight", WEIGHT, "Its share of the operations, by count.", default="1", mistaken_for="ratio"),
+    Key("hosts", HOSTS, "Only these hosts issue it.", default="all", mistaken_for="from initiators"),
+)
+
+
+def _read_op(node: Node, context: Context) -> Any:
+    if isinstance(node.value, dict):
+        return kinds.section("", OP_KEYS).read(node, context)
+    return {"op": _OP.read(node, context)}
+
+
+FLOW_KEYS = table(
+    Key("from", HOST, "The host that posts.", "from_", required=True, mistaken_for="src source initiator"),
+    Key("to", HOST, "Its peer.", required=True, mistaken_for="dst dest destination target"),
+    Key("rail", integer(0, MAX_RAIL), "The rail of `from`.", default="each of the entry's"),
+    Key("to_rail", integer(0, MAX_RAIL), "The rail of `to`.", default="the same rail"),
+    Key("queue_pairs", integer(1, MAX_QUEUE_PAIRS), "Queue pairs of this flow.", default="the entry's"),
+)
+
+
+def _read_flow(node: Node, context: Context) -> ExplicitFlow:
+    return ExplicitFlow(**kinds.section("", FLOW_KEYS).read(node, context))
+
+
+BURST_KEYS = table(
+    Key("degree", integer(1, 100_000), "Sources in each burst.", default="all"),
+    Key("rest", kinds.duration(zero=True), "Pause after each burst.", "rest_s"),
+    Key("ops", integer(1, 65536), "Operations from each source in a burst."),
+)
+
+
+def _read_burst(node: Node, context: Context) -> Burst | None:
+    if isinstance(node.value, str):
+        return Burst() if parse_boolean(node.text()) else None
+    return Burst(**kinds.section("", BURST_KEYS).read(node, context))
+
+
+_CORES = integers(8191)
+
+
+def _read_cpus(node: Node, context: Context) -> dict[str, tuple[int, ...]]:
+    if not isinstance(node.value, dict):
+        return dict.fromkeys(context.inventory.followers, _CORES.read(node, context))
+    cpus: dict[str, tuple[int, ...]] = {}
+    with context.problems.all_or_nothing():
+        for pattern, cores in node.value.items():
+            with context.problems.at(cores.place):
+                cpus.update(
+                    dict.fromkeys(context.inventory.select(pattern).hosts, _CORES.read(cores, context))
+                )
+    return cpus
+
+
+def _refuse_memory(_: Node, __: Context) -> None:
+    raise RdmalabError("is reserved: buffers are always host memory, so remove it")
+
+
+# fmt: off
+WHO = table(
+    Key("name", NAME, "Names the entry in results, `sweep`, `expect` and `rdmalab_set`.", default="its pattern"),
+    Key("pattern", choice(*get_args(Pattern), ping_pong="pingpong", all_to_all="alltoall"), "Who talks to whom.",
+        default="`pairs`; with `flows`, `explicit`", mistaken_for="type"),
+    Key("from", HOSTS, "The hosts that post. In `incast`, the sources.", "from_", default="by pattern",
+        patterns=_all_but("explicit", "scan"), mistaken_for="src source sources initiator initiators client"),
+    Key("to", HOSTS, "Their peers. In `incast`, the sinks.", default="by pattern",
+        patterns=_all_but("explicit", "scan"), mistaken_for="dst dest destination target targets sink server"),
+    Key("flows", kinds.list_of(Kind("", _read_flow, FLOW_KEYS), "list of flows"), "The flows, one by one.",
+        patterns=("explicit",)),
+    Key("rails", integers(MAX_RAIL), "The rails to use, numbered from 0.", default="all"),
+    Key("to_rails", integers(MAX_RAIL), "Cross-rail traffic: the n-th of `rails` sends to the n-th of these.",
+        default="the same rail", patterns=(*STREAMS, "pingpong")),
+    Key("bidirectional", BOOLEAN, "Adds the reverse of each flow.", patterns=STREAMS, mistaken_for="duplex bidir"),
+    Key("burst", Kind("mapping or boolean", _read_burst, BURST_KEYS),
+        "Synchronised bursts of one `read` or `write` of a fixed size, on RC, with no `rate`.",
+        default="steady", patterns=("incast",)),
+    Key("mode", choice("quick", "full"), "Three partners for each port, or every pair.", patterns=("scan",)),
+    Key("scope", choice("all", "within_rack", "across_racks"), "Which pairs to test.", patterns=("scan",)),
+    Key("algorithm", kinds.list_of(choice(*(name for names in ALGORITHMS.values() for name in names)), "list"),
+        "In order of preference: `pairwise` and `all_at_once` for `alltoall`; `multicast` and `tree` for "
+        "`broadcast`.", default="the best available", patterns=COLLECTIVES),
+)
+
+WHAT = table(
+    Key("op", _OP, "The operation. Short for `ops` with one item.", default="`write`; `pingpong`: `send`",
+        patterns=_all_but(*COLLECTIVES), mistaken_for="operation opcode verb"),
+    Key("ops", kinds.list_of(Kind("", _read_op, OP_KEYS), "list of ops"), "A weighted mix of operations.",
+        patterns=_all_but(*COLLECTIVES), mistaken_for="operations mix"),
+    Key("size", SIZES, "The payload of ops that give none. Atomics are 8 bytes. For a collective, the block.",
+        default="64KiB; `pingpong`: 8", mistaken_for="msg_size message_size bytes length"),
+    Key("memory", Kind("reserved", _refuse_memory), "Refused: buffers are always host memory."),
+)
+
+# An experiment may give these for all of its entries.
+INHERITED = table(
+    Key("duration", kinds.duration(zero=False), "The measured window. In a scan, for each pair and direction.",
+        "duration_s", default="2s; `scan`: 1s; with `count`, none", mistaken_for="time runtime seconds"),
+    Key("warmup", kinds.duration(zero=True), "Unmeasured traffic before the window.", "warmup_s",
+        default="500ms; `scan`: 200ms; with `count`, none"),
+    Key("cooldown", kinds.duration(zero=True), "Unmeasured traffic after the window.", "cooldown_s"),
+    Key("on_error", choice("stop", "continue"), "Whether a failed operation stops the healthy flows too."),
+    Key("op_timeout", kinds.duration(zero=False), "An operation that takes longer is an error.", "op_timeout_s"),
+)
+
+LOAD = table(
+    Key("delay", kinds.duration(zero=True), "Starts the entry this long after the experiment.", "delay_s",
+        patterns=_all_but("scan")),
+    Key("count", integer(1, 2**53),
+        "Ends after this many operations for each sending endpoint (round trips, bursts for each sink, or a "
+        "collective's iterations), or at `duration` if that is given and comes first.",
+        patterns=_all_but("scan"), mistaken_for="iterations iters total"),
+    Key("rate", RATE, "Open loop: the load that each sending endpoint offers.", default="closed loop",
+        patterns=STREAMS, mistaken_for="load offered_load bandwidth rate_limit"),
+    Key("arrivals", choice("fixed", "uniform", "poisson"), "How an open loop spaces its operations.",
+        patterns=STREAMS),
+    Key("outstanding", integer(1, 2**24), "Most operations in flight for each sending endpoint.",
+        default="128 for each queue pair", patterns=(*STREAMS, "scan"),
+        mistaken_for="tx_depth depth window clients concurrency inflight in_flight"),
+    Key("validate", BOOLEAN,
+        "Checks every payload. It signals every operation and reads RC WRITEs back, so it is not for speed.",
+        mistaken_for="verify"),
+)
+
+ENGINE = table(
+    Key("queue_pairs", integer(1, MAX_QUEUE_PAIRS), "Queue pairs for each flow; on `tcp`, connections.",
+        mistaken_for="qp qps num_qps connections"),
+    Key("threads", integer(1, 1024), "Threads for each endpoint, which share out its queue pairs."),
+    Key("batch", integer(1, 4096), "Work requests chained in one post.", default="by size and load",
+        patterns=(*STREAMS, "scan"), mistaken_for="post_list"),
+    Key("signal_every", integer(1, 65536), "Asks for a completion every so many operations. Only those are timed.",
+        default="by size and load; open loop: 1", patterns=(*STREAMS, "scan"), mistaken_for="cq_mod"),
+    Key("pinning", choice("auto", "none", false="none", off="none", no="none", true="auto"),
+        "Whether threads are pinned to cores near their NIC."),
+    Key("cpus", Kind("list, or mapping of hosts to lists", _read_cpus, plural=True),
+        "The cores to pin threads to, in place of `pinning`. Where host patterns overlap, the later one wins.",
+        mistaken_for="cores affinity"),
+    Key("strict_pinning", BOOLEAN, "Fails if a thread cannot be pinned."),
+    Key("huge_pages", BOOLEAN, "Puts buffers in huge pages."),
+    Key("events", BOOLEAN, "Sleeps until a completion, rather than poll.", patterns=("pingpong",)),
+)
+
+VERBS = table(
+    Key("connection", choice("rc", "uc", "ud"), "The queue pairs' type. A UD message must fit one MTU."),
+    Key("queue_depth", integer(1, 2**24), "Depth of each send queue.", default="to fit `outstanding`"),
+    Key("inline", kinds.size(0, 4096), "Payloads up to this size travel in the work request.", "inline_bytes",
+        default="as probed, up to 256"),
+    Key("receives", integer(1, 2**24), "Receives preposted on each queue pair or SRQ.", default="to fit the load",
+        mistaken_for="rx_depth"),
+    Key("cq", choice("shared", "private"), "One completion queue for each thread, or for each queue pair."),
+    Key("srq", BOOLEAN, "Receives go through a shared receive queue."),
+    Key("pd", choice("queue_pair", "entry", "follower", qp="queue_pair"), "What has a protection domain of its own."),
+    Key("mr", choice("shared", "dedicated"), "Whether a PD's queue pairs share memory regions."),
+    Key("mr_count", integer(1, 65536), "Regions over the same bytes. Operations rotate through their keys."),
+    Key("mtu", kinds.MTU, "The path MTU.", default="the lower of both ends"),
+    Key("gid_index", integer(0, 255), "The GID table's slot, on every port.", default="the best that both ends have"),
+    Key("gid_subnet", kinds.SUBNET, "Chooses the GID whose address is in this subnet."),
+    Key("pkey", integer(1, 0xFFFF), "The partition key itself, such as `0x8001`, not its index.",
+        default="the port's first", mistaken_for="partition pkey_index"),
+    Key("service_level", integer(0, 15), "The service level.", mistaken_for="sl"),
+    Key("traffic_class", integer(0, 255), "DSCP times 4, plus the ECN bits.", mistaken_for="tclass tos tc"),
+    Key("dscp", integer(0, 63), "Sets `traffic_class` to 4 times this."),
+    Key("flow_labels", integers(0xFFFFF), "Queue pairs take these in turn. They pick the ECMP path.",
+        default="drawn from `seed`"),
+    Key("timeout", integer(0, 31), "The ACK timeout: 4.096 µs times 2 to this power. 0 waits for ever.",
+        mistaken_for="qp_timeout"),
+    Key("retries", integer(0, 7), "Retransmissions before an operation fails.", mistaken_for="retry_count retry_cnt"),
+    Key("rnr_retries", integer(0, 7), "Retries when the receiver is not ready. 7 retries for ever."),
+    Key("rnr_timer", integer(0, 31), "The code of `min_rnr_timer`: 12 is 0.64 ms, and 0 is 655 ms."),
+    Key("read_depth", integer(1, 255), "READs and atomics in flight on each queue pair.",
+        default="the most that both ends allow", mistaken_for="max_rd_atomic outs"),
+)
+# fmt: on
+
+ENTRY_KEYS = {**WHO, **WHAT, **INHERITED, **LOAD, **ENGINE, **VERBS}
+
+# Two ways to say one thing: an entry has at most one of each pair, and setting one removes the other.
+_RIVAL_PAIRS = (("op", "ops"), ("dscp", "traffic_class"), ("gid_index", "gid_subnet"))
+RIVALS = {**dict(_RIVAL_PAIRS), **{second: first for first, second in _RIVAL_PAIRS}}

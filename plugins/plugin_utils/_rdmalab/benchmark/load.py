@@ -1,0 +1,84 @@
+"""Finds, reads and checks a benchmark."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Optional
+
+from ..errors import RdmalabError
+from .campaign import Campaign, Draft, read_drafts
+from .document import from_plain, from_yaml
+from .files import MAX_FILE_BYTES, clean_text, read_text
+from .hosts import Inventory
+from .kinds import Context
+from .model import Benchmark, Transport
+from .problems import Problems, suggest
+from .settings import read_settings
+
+_VARIABLE = "rdmalab_benchmark"
+
+
+@dataclass(frozen=True)
+class Request:
+    source: Any  # A shipped name, a path, a mapping, or the JSON or YAML text of one. None: smoke.
+    hosts: tuple[str, ...]  # The selected followers, in inventory order.
+    groups: dict[str, tuple[str, ...]]  # The whole inventory's, with `all`.
+    racks: dict[str, Optional[str]]
+    transports: tuple[Transport, ...]
+    shipped_dir: str
+    cwd: str
+    overrides: Any = None
+    defaults: Any = None
+
+
+def load_benchmark(request: Request) -> Benchmark:
+    """Return the checked benchmark, or raise one RdmalabError that lists all its problems."""
+    if not request.hosts:
+        raise RdmalabError("there are no followers to run the benchmark on: check the inventory and --limit")
+    problems = Problems()
+    context = Context(Inventory(request.hosts, request.groups, request.racks), problems)
+    overrides = read_settings(request.overrides, "rdmalab_set", problems)
+    defaults = read_settings(request.defaults, "rdmalab_defaults", problems)
+    name, drafts = _read_source(request, context)
+    return Campaign(overrides, defaults, request.transports, context).unroll(name, drafts)
+
+
+def _read_source(request: Request, context: Context) -> tuple[str, list[Draft]]:
+    source = "smoke" if request.source is None else request.source
+    if isinstance(source, Mapping):
+        return read_drafts(from_plain(source, _VARIABLE), "benchmark", context)
+    if not isinstance(source, (str, os.PathLike)) or not str(source).strip():
+        raise RdmalabError(
+            f"{_VARIABLE} must be a shipped benchmark's name, a file's path, or a mapping that has `traffic` "
+            f"or `experiments`, not {source!r:.60}"
+        )
+    text = clean_text(str(source))
+    if "\n" in text.strip() or text.lstrip().startswith(("{", "traffic:", "experiments:")):
+        if len(text) > MAX_FILE_BYTES:
+            raise RdmalabError(f"{_VARIABLE} is larger than the limit of {MAX_FILE_BYTES // 2**20} MiB")
+        return read_drafts(from_yaml(text, _VARIABLE, context.problems), "benchmark", context)
+    path = _find(text.strip(), request)
+    shown = str(path.relative_to(request.cwd) if path.is_relative_to(request.cwd) else path)
+    return read_drafts(from_yaml(read_text(path), shown, context.problems), path.stem, context)
+
+
+def _find(name: str, request: Request) -> Path:
+    shipped = {path.stem: path for path in sorted(Path(request.shipped_dir).glob("*.yml"))}
+    if name in shipped:
+        return shipped[name]
+    # Unlike pathlib's, these two never raise, whatever the name holds.
+    path = Path(request.cwd, os.path.expanduser(name))  # noqa: PTH111
+    if os.path.exists(path):  # noqa: PTH110
+        return path
+    if "/" in name:
+        raise RdmalabError(f"{_VARIABLE}: there is no file {path}")
+    nearby = [
+        file.name for suffix in ("yml", "yaml", "json", "textpb") for file in path.parent.glob(f"*.{suffix}")
+    ]
+    hint = suggest(name, [*shipped, *(nearby if "." in name else ())], "benchmarks")
+    raise RdmalabError(
+        f"{_VARIABLE}: {name!r} is neither a shipped benchmark nor a file in {request.cwd}: {hint}"
+    )
