@@ -1,40 +1,56 @@
-"""Naming ports and long lists in findings."""
+"""How findings and reports spell numbers, lists and the names of things."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
-from typing import Literal
+from collections.abc import Mapping, Sequence
+from typing import Any
 
-from ..planning.fleet import Endpoint, Host, Port
-from .findings import PortRef
-
-
-def port_of(fleet: Mapping[str, Host], endpoint: Endpoint) -> Port | None:
-    ports = fleet[endpoint.host].ports if endpoint.host in fleet else ()
-    return ports[endpoint.rail] if endpoint.rail < len(ports) else None
+from .model import ExperimentResult, FlowResult
 
 
-def port_ref(
-    fleet: Mapping[str, Host], endpoint: Endpoint, direction: Literal["send", "receive", "both"] | None = None
-) -> PortRef:
-    port = port_of(fleet, endpoint)
-    if port is None:
-        return PortRef(endpoint.host, endpoint.rail, direction=direction)
-    return PortRef(endpoint.host, endpoint.rail, port.device, direction, port.pci_address, port.guid)
+def number(value: float | None) -> str:
+    """About four significant digits, and never an exponent."""
+    if value is None:
+        return "-"
+    size = abs(value)
+    if size >= 1000 or size == 0:
+        return f"{value:,.0f}"
+    if size < 0.001:
+        return f"{value:.9f}".rstrip("0").rstrip(".") if size < 0.00001 else f"{value:.6f}"
+    return f"{value:.{1 if size >= 100 else 2 if size >= 1 else 3 if size >= 0.1 else 4}f}"
 
 
-def port_name(fleet: Mapping[str, Host], endpoint: Endpoint) -> str:
-    port = port_of(fleet, endpoint)
-    return f"{endpoint} ({port.device})" if port else str(endpoint)
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def hosts_of(endpoints: Iterable[Endpoint]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(endpoint.host for endpoint in endpoints))
+def some(names: Sequence[str], most: int = 4) -> str:
+    if len(names) <= most:
+        return ", ".join(names)
+    return f"{', '.join(names[: most - 1])} and {len(names) - most + 1:,} more"
 
 
-def some(items: Iterable[object], most: int = 4) -> str:
-    """`a, b and c`, or `a, b, c, d and 60 more`."""
-    names = list(dict.fromkeys(map(str, items)))
-    if len(names) > most:
-        names[most:] = [f"{len(names) - most} more"]
-    return " and ".join(filter(None, (", ".join(names[:-1]), *names[-1:])))
+def rate(value: float, unit: str) -> str:
+    """A rate as a benchmark file spells it."""
+    digits = f"{value:.6f}".rstrip("0").rstrip(".")
+    return f"{digits}Gb/s" if unit == "gbps" else f"{digits}/s"
+
+
+def point_name(point: Mapping[str, Any]) -> str:
+    return " ".join(f"{key}={value}" for key, value in point.items())
+
+
+def setting_name(name: str, point: Mapping[str, Any]) -> str:
+    """Names all the repeats of one sweep point."""
+    return f"{name} [{point_name(point)}]" if point else name
+
+
+def experiment_name(experiment: ExperimentResult) -> str:
+    name = setting_name(experiment.name, experiment.point)
+    return f"{name} repeat {experiment.repeat}" if experiment.repeat else name
+
+
+def flow_name(flow: FlowResult) -> str:
+    if flow.rail == flow.to_rail:
+        return f"{flow.from_} -> {flow.to} rail {flow.rail}"
+    return f"{flow.from_} rail {flow.rail} -> {flow.to} rail {flow.to_rail}"
