@@ -16,7 +16,7 @@ lint: .venv/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/ansible-lint
-	PYTHONPATH=plugins/plugin_utils $(BIN)/python -m _rdmalab.deploy.compiler .venv/engine.so --verbs -- -Werror
+	PYTHONPATH=plugins/plugin_utils $(BIN)/python -m _rdmalab.deploy.compiler --verbs .venv/engine.so -- -Werror
 	PYTHONPATH=plugins/plugin_utils $(BIN)/python -m _rdmalab.deploy.compiler .venv/engine.so -- -Werror
 
 # Every check that needs no guest.

@@ -1,0 +1,22 @@
+---
+- name: Stop the lab, and remove its files from the hosts
+  hosts: "{{ lookup('rdmalab.bench.followers') }}"
+  gather_facts: false
+  tasks:
+    - name: Stop the leader
+      run_once: true
+      rdmalab.bench.leader:
+        state: absent
+        force: "{{ rdmalab_force | default(omit) }}"
+      register: _rdmalab_leader
+
+    - name: Leave a lab that another run holds
+      run_once: true
+      when: _rdmalab_leader.held
+      ansible.builtin.fail:
+        msg: Another run holds the lab. Wait for it, cancel it, or add -e rdmalab_force=true.
+
+    - name: Remove the followers
+      rdmalab.bench.follower:
+        state: absent
+        environment: "{{ rdmalab_environment | default(omit) }}"

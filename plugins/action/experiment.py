@@ -1,0 +1,85 @@
+"""Check a benchmark, hand it to the leader, and follow it to its end."""
+
+from __future__ import annotations
+
+import json
+import os
+from pathlib import Path
+from typing import Any, ClassVar
+
+from ..module_utils._program import Program
+from ..modules.experiment import DOCUMENTATION
+from ..plugin_utils import _variables
+from ..plugin_utils._action import LabAction, Options, Result, show
+from ..plugin_utils._collection import BENCHMARKS_DIR, collection_version
+from ..plugin_utils._lab import Lab
+from ..plugin_utils._rdmalab import codec
+from ..plugin_utils._rdmalab.benchmark.model import Benchmark
+from ..plugin_utils._rdmalab.errors import RdmalabError
+from ..plugin_utils._rdmalab.launch import Submission
+from ..plugin_utils._rdmalab.results.record import Failure
+from ..plugin_utils._supply import Supply
+from ..plugin_utils._verdict import earlier_run, verdict
+
+
+class ActionModule(LabAction):
+    documentation = DOCUMENTATION
+    on_failure: ClassVar[Result] = {"status": "error", "experiments": [], "findings": [], "run_dir": None}
+
+    def perform(self, options: Options) -> Result:
+        lab = self.lab()
+        leaders = None if self._task.check_mode else lab.program()
+        if leaders is None and not self._task.check_mode:
+            raise RdmalabError(
+                "There is no leader. Start it and the followers first, or use the role rdmalab.bench.run.\n"
+                f"{lab.daemon.log_tail()}".strip()
+            )
+        submission = self._submission(lab, leaders, options)
+        if leaders is None:
+            return {**self.on_failure, "status": "not_run"}
+        ended = lab.ask(leaders, "submit", submission, show)
+        results = json.loads(Path(ended["run_dir"], "results.json").read_bytes())
+        return {"changed": True, **verdict(results, ended["run_dir"], options["fail"])}
+
+    def _submission(self, lab: Lab, leaders: Program | None, options: Options) -> Submission:
+        hosts = tuple(self.variables["ansible_play_hosts_all"])
+        inventory = _variables.read_inventory(self.variables["hostvars"], hosts)
+        transports = _variables.transports(options["transport"])
+        earlier = {name: earlier_run(name, options[name]) for name in ("baseline", "retest", "resume")}
+        tolerance = _variables.tolerance(options["tolerance"])
+        if options["preflight_only"]:
+            benchmark = Benchmark("preflight", ())
+        else:
+            program = leaders or Supply(options["wheels"]).own_program()
+            request = {**self._request(options, inventory), "transports": transports}
+            benchmark = codec.from_plain(Benchmark, program.ask(["check"], request, os.environ))
+        return Submission(
+            holder=lab.holder,
+            benchmark=benchmark,
+            hosts=hosts,
+            transports=transports,
+            results_dir=str(Path(options["results_dir"]).absolute()),
+            absent=self._absent(lab, hosts),
+            version=collection_version(),
+            tolerance=tolerance,
+            **earlier,
+        )
+
+    def _request(self, options: Options, inventory: dict[str, dict[str, Any]]) -> dict[str, Any]:
+        racks = {host: variables.get("rdmalab_rack") for host, variables in inventory.items()}
+        return {
+            "source": options["benchmark"],
+            "hosts": list(inventory),
+            "groups": {name: list(members) for name, members in self.variables["groups"].items()},
+            "racks": {host: None if rack in (None, "") else str(rack) for host, rack in racks.items()},
+            "shipped_dir": str(BENCHMARKS_DIR),
+            "cwd": str(Path.cwd()),
+            "overrides": options["set"],
+            "defaults": options["defaults"],
+        }
+
+    def _absent(self, lab: Lab, hosts: tuple[str, ...]) -> tuple[Failure, ...]:
+        playing = set(self.variables["ansible_play_hosts"])
+        dropped = "an earlier task failed there, or could not reach it"
+        reasons = {host: lab.absence(host) or (None if host in playing else dropped) for host in hosts}
+        return tuple(Failure("deploy", reason, host) for host, reason in reasons.items() if reason)

@@ -1,0 +1,31 @@
+"""Make a stored run's reports again, or compare it with another."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+from ..modules.report import DOCUMENTATION
+from ..plugin_utils import _variables
+from ..plugin_utils._action import LabAction, Options, Result
+from ..plugin_utils._rdmalab import codec
+from ..plugin_utils._rdmalab.report.files import read_results, write_reports
+from ..plugin_utils._rdmalab.results.assemble import with_comparison
+from ..plugin_utils._verdict import earlier_run, verdict
+
+
+class ActionModule(LabAction):
+    documentation = DOCUMENTATION
+
+    def perform(self, options: Options) -> Result:
+        results = read_results(Path(str(earlier_run("run", options["run"] or os.curdir))))
+        folder = Path(str(results.run_dir))
+        if options["baseline"]:
+            baseline = read_results(Path(str(earlier_run("baseline", options["baseline"]))))
+            results = with_comparison(results, baseline, _variables.tolerance(options["tolerance"]))
+            # The run's own verdict stays as it was recorded.
+            folder /= f"against-{Path(str(baseline.run_dir)).name}"
+        if not self._task.check_mode:
+            folder.mkdir(exist_ok=True)
+            write_reports(results, folder)
+        return {"changed": True, **verdict(codec.to_plain(results), str(folder), options["fail"])}

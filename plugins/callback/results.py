@@ -1,0 +1,62 @@
+"""Print the table of each run when the playbook ends."""
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+name: results
+type: aggregate
+short_description: Print a table of each benchmark's results
+version_added: 0.1.0
+description:
+  - Ends the output with a row for each host, a total for each traffic entry, and the findings.
+author: The rdmalab.bench contributors
+requirements:
+  - Nothing for the collection's playbooks. For your own, add it to C(callbacks_enabled).
+"""
+
+from pathlib import Path
+from typing import Any
+
+from ansible.plugins.callback import CallbackBase
+
+from ..plugin_utils._rdmalab.errors import RdmalabError
+
+_MODULES = ("rdmalab.bench.experiment", "rdmalab.bench.report")
+
+
+class CallbackModule(CallbackBase):  # type: ignore[misc]
+    CALLBACK_VERSION = 2.0
+    CALLBACK_TYPE = "aggregate"
+    CALLBACK_NAME = "rdmalab.bench.results"
+    CALLBACK_NEEDS_ENABLED = True
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._run_dirs: dict[str, None] = {}
+
+    def v2_runner_on_ok(self, result: Any) -> None:
+        # ansible-core 2.19 made these two attributes public, and began to retire the private ones.
+        task, returned = (
+            (result.task, result.result) if hasattr(result, "task") else (result._task, result._result)
+        )
+        if task.resolved_action in _MODULES and not task.check_mode:
+            for item in returned.get("results", [returned]):
+                if item.get("run_dir"):
+                    self._run_dirs[item["run_dir"]] = None
+
+    def v2_runner_on_failed(self, result: Any, ignore_errors: bool = False) -> None:
+        self.v2_runner_on_ok(result)
+
+    def v2_playbook_on_stats(self, stats: Any) -> None:
+        if not self._run_dirs:
+            return
+        # Not at the top: playbooks that print no table should not wait for these imports.
+        from ..plugin_utils._rdmalab.report.files import read_results
+        from ..plugin_utils._rdmalab.report.table import render_table
+
+        for run_dir in self._run_dirs:
+            try:
+                self._display.display(render_table(read_results(Path(run_dir))))
+            except RdmalabError as error:
+                self._display.warning(str(error))
+        self._run_dirs.clear()

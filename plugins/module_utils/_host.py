@@ -1,0 +1,154 @@
+"""A host's side of deployment. One call does the job, or says what the host lacks for it."""
+
+from __future__ import annotations
+
+import base64
+import dataclasses
+import functools
+import hashlib
+import json
+import os
+import shutil
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ansible.module_utils.basic import AnsibleModule
+
+from . import _route
+from ._daemon import Daemon
+from ._errors import DeploymentError
+from ._kind import Digests, choose_python
+from ._program import Program
+from ._store import Store, cache_root
+
+Answer = dict[str, Any]
+
+
+@dataclass
+class Order:
+    """What an action plugin sends to its module, beyond the user's options."""
+
+    settings: dict[str, Any]  # The program's description of this follower.
+    python: str | None
+    environment: dict[str, str]
+    folder: str = ""
+    digests: dict[str, str] = field(default_factory=dict)
+    archives: dict[str, str] = field(default_factory=dict)  # The path of each part that came with this call.
+    tcp_only: bool = False
+    compile: bool = False  # Only compile the engine, and send it back.
+    replace: bool = False  # A follower of this leader with other settings may be stopped.
+    leader: dict[str, Any] = field(default_factory=dict)
+
+
+def serve(jobs: dict[str, Callable[[Host], Answer]]) -> None:
+    """Be the module whose jobs these are."""
+    module = AnsibleModule(
+        argument_spec={
+            "job": {"type": "str", "choices": list(jobs)},
+            "order": {"type": "json"},
+            "key": {"type": "str", "no_log": True},
+        },
+        supports_check_mode=True,
+    )
+    try:
+        host = Host(Order(**json.loads(module.params["order"])), module.params["key"], module)
+        module.exit_json(**jobs[module.params["job"]](host))
+    except (DeploymentError, OSError) as error:
+        module.fail_json(msg=str(error))
+
+
+class Host:
+    def __init__(self, order: Order, key: str | None, module: AnsibleModule) -> None:
+        self._order = order
+        self._key = key
+        self._module = module
+        self._environment = {**os.environ, **order.environment}
+        self._store = Store(cache_root(self._environment) / "host")
+
+    def start(self) -> Answer:
+        order = self._order
+        program, lacks = self._deploy(self._store, ("program", "wheels", "engine"))
+        if order.compile:
+            engine = program.compile_engine(not order.tcp_only, self._environment)
+            return {"engine": base64.b64encode(engine).decode()}
+        target = self._leader_target()
+        if lacks or target is None:
+            return {**lacks, "lacks_route": target is None}
+
+        settings = {**order.settings, "leader": [target]}
+        identity = json.dumps([settings, dataclasses.asdict(program), order.environment], sort_keys=True)
+        settings["fingerprint"] = hashlib.sha256(identity.encode()).hexdigest()[:16]
+        if self._module.check_mode:
+            return {"changed": self._daemon.started_with().get("settings") != settings}
+        with self._daemon.exclusively():
+            return {**self._ensure_running(program, settings), "python": program.python, "leader": target}
+
+    def stop(self) -> Answer:
+        if self._module.check_mode or not self._daemon.path.exists():
+            return {"changed": self._daemon.is_running()}
+        with self._daemon.exclusively():
+            return {"changed": self._daemon.stop()}
+
+    def remove(self) -> Answer:
+        changed = self.stop()["changed"] or self._daemon.path.exists()
+        unused = self._store.unused()
+        if not self._module.check_mode:
+            shutil.rmtree(self._daemon.path, ignore_errors=True)
+            self._store.remove(unused)
+        return {"changed": changed or bool(unused)}
+
+    def facts(self) -> Answer:
+        # Gathering facts must leave nothing behind.
+        store = Store(Path(self._module.tmpdir, "parts")) if self._order.archives else self._store
+        program, lacks = self._deploy(store, ("program",))
+        return lacks or {"facts": program.ask(["facts"], self._order.settings, self._environment)}
+
+    def log(self) -> Answer:
+        return {"log": self._daemon.log_tail(2000)}
+
+    @functools.cached_property
+    def _daemon(self) -> Daemon:
+        return Daemon("follower", self._order.folder, self._environment)
+
+    def _deploy(self, store: Store, parts: tuple[str, ...]) -> tuple[Program, Answer]:
+        order = self._order
+        for name, archive in order.archives.items():
+            store.make(name, functools.partial(_unpack, archive))
+        python, kind = choose_python(order.python, self._environment)
+        names = Digests(**order.digests).names(kind, verbs=kind.pyverbs and not order.tcp_only)
+        folders = {part: str(store.root / names[part]) for part in parts}
+        engine = folders.pop("engine", None)
+        missing = [part for part in parts if not store.has(names[part])]
+        lacks = {"lacks": missing, "kind": dataclasses.asdict(kind)} if missing else {}
+        return Program(python, list(folders.values()), engine), lacks
+
+    def _leader_target(self) -> str | None:
+        leader = self._order.leader
+        address = leader["address"] or _route.leader_address(leader["network"], leader["addresses"])
+        if address is None or not _route.answers(address, leader["port"]):
+            return None
+        return f"[{address}]:{leader['port']}" if ":" in address else f"{address}:{leader['port']}"
+
+    def _ensure_running(self, program: Program, settings: dict[str, Any]) -> Answer:
+        leader, running = self._order.leader, self._daemon.started_with()
+        if running.get("authority") == leader["authority"]:
+            if running["settings"] == settings:
+                return {"changed": False, "pid": running["pid"]}
+            if not self._order.replace:
+                return {"differs": True}
+        self._daemon.stop()
+        credentials = {
+            "authority": leader["authority"],
+            "certificate": leader["certificate"],
+            "key": self._key,
+        }
+        self._daemon.start(
+            program, settings, {"authority": leader["authority"], "settings": settings}, credentials
+        )
+        return {"changed": True, "pid": self._daemon.started_with().get("pid")}
+
+
+def _unpack(archive: str, folder: Path) -> None:
+    shutil.unpack_archive(archive, folder, "zip")

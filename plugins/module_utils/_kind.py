@@ -1,0 +1,101 @@
+"""What tells one kind of host from another: hosts of a kind run the same files."""
+
+from __future__ import annotations
+
+import json
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from ._errors import DeploymentError
+
+OLDEST_PYTHON = (3, 9)
+TIMEOUT_S = 60
+
+# Any Python must be able to parse this, so that an old one is reported as old.
+_DESCRIBE = """
+import os, sys
+python = "%d.%d" % sys.version_info[:2]
+try:
+    glibc = os.confstr("CS_GNU_LIBC_VERSION").split()[1]
+except (AttributeError, OSError, ValueError):
+    glibc = ""
+pyverbs = any(os.path.isdir(os.path.join(folder, "pyverbs")) for folder in sys.path if folder)
+print('["%s", "%s", "%s", %d]' % (python, os.uname()[4], glibc, pyverbs))
+"""
+
+
+@dataclass(frozen=True)
+class Kind:
+    python: str
+    machine: str
+    glibc: str | None
+    pyverbs: bool
+
+    @property
+    def platform(self) -> str:
+        return f"{self.machine}-{'glibc' + self.glibc if self.glibc else 'musl'}"
+
+
+@dataclass(frozen=True)
+class Digests:
+    """The content of each part of a deployment."""
+
+    program: str
+    wheels: str
+    engine: str
+
+    def names(self, kind: Kind, verbs: bool = False) -> dict[str, str]:
+        """Each part's folder in a cache."""
+        return {
+            "program": f"program-{self.program}-py{kind.python}",
+            "wheels": f"wheels-{self.wheels}-py{kind.python}-{kind.platform}",
+            "engine": f"engine-{self.engine}-{kind.platform}-{'verbs' if verbs else 'tcp'}",
+        }
+
+
+def describe(python: str, environment: Mapping[str, str]) -> Kind:
+    try:
+        done = subprocess.run(
+            [python, "-c", _DESCRIBE], env=environment, capture_output=True, timeout=TIMEOUT_S, check=True
+        )
+        version, machine, glibc, pyverbs = json.loads(done.stdout.splitlines()[-1])
+    except subprocess.CalledProcessError as error:
+        raise DeploymentError(f"{python} does not run: {error.stderr.decode()[-300:].strip()}") from None
+    except OSError as error:
+        raise DeploymentError(f"{python} does not run: {error.strerror}") from None
+    except (subprocess.TimeoutExpired, ValueError, IndexError):
+        raise DeploymentError(f"{python} does not answer as Python does") from None
+    if tuple(map(int, version.split("."))) < OLDEST_PYTHON:
+        raise DeploymentError(f"{python} is Python {version}")
+    return Kind(version, machine, glibc or None, bool(pyverbs))
+
+
+def choose_python(wanted: str | None, environment: Mapping[str, str]) -> tuple[str, Kind]:
+    """Return the user's choice, else an interpreter that has pyverbs, else Ansible's own."""
+    usable, problems = {}, []
+    for python in [wanted] if wanted else _candidates(environment):
+        try:
+            usable[python] = describe(python, environment)
+        except DeploymentError as error:
+            problems.append(str(error))
+            continue
+        if usable[python].pyverbs:
+            return python, usable[python]
+    if not usable:
+        raise DeploymentError(
+            f"{'; '.join(problems)}. A follower needs Python 3.9 or newer: name one in rdmalab_python."
+        )
+    python = sys.executable if sys.executable in usable else next(iter(usable))
+    return python, usable[python]
+
+
+def _candidates(environment: Mapping[str, str]) -> Iterator[str]:
+    # Distributions install pyverbs for their own Python, which is often not the first on PATH.
+    system = ["/usr/bin/python3", *map(str, sorted(Path("/usr/bin").glob("python3.[0-9]*[0-9]")))]
+    distinct = {Path(python).resolve(): python for python in reversed(system) if Path(python).exists()}
+    on_path = shutil.which("python3", path=environment.get("PATH")) or sys.executable
+    yield from dict.fromkeys([*sorted(distinct.values()), sys.executable, on_path])

@@ -1,0 +1,88 @@
+"""The documentation of plugins/action/experiment.py."""
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: experiment
+short_description: Run a benchmark on the play's hosts
+version_added: 0.1.0
+description:
+  - Checks the benchmark and the inventory, queues the work with the leader, and shows its progress.
+  - The leader and the followers must be running. In check mode it needs neither, and only checks.
+author: The rdmalab.bench contributors
+options:
+  benchmark:
+    description: A shipped benchmark's name, a file's path, or the benchmark itself. By default V(smoke).
+    type: raw
+  set:
+    description: Overrides, as a mapping or as V(size=4KiB,load.rate=10Gb/s).
+    type: raw
+  defaults:
+    description: Like O(set), for the keys that the benchmark leaves out.
+    type: raw
+  transport:
+    description: V(verbs), V(tcp), or a list in order of preference.
+    type: raw
+    default: verbs
+  results_dir:
+    description: Where the run makes its folder, and points the link C(latest) at it.
+    type: path
+    default: results
+  baseline:
+    description: An earlier run's folder, to compare with.
+    type: path
+  retest:
+    description: An earlier run's folder. Scans test only what it flagged.
+    type: path
+  resume:
+    description: An interrupted run's folder, to finish.
+    type: path
+  tolerance:
+    description: The smallest change from O(baseline) that counts as a regression.
+    type: raw
+    default: 5%
+  preflight_only:
+    description: Check the hosts and the paths between them, and run no benchmark.
+    type: bool
+    default: false
+  fail:
+    description: Fail unless RV(status) is V(passed). Bad input fails in any case.
+    type: bool
+    default: true
+extends_documentation_fragment:
+  - rdmalab.bench.lab
+  - rdmalab.bench.lab.check_mode
+  - rdmalab.bench.lab.control_node
+"""
+
+EXAMPLES = r"""
+- name: Measure 4 KiB READs between pairs of hosts
+  run_once: true
+  rdmalab.bench.experiment:
+    benchmark:
+      traffic:
+        - op: read
+          size: 4KiB
+  register: reads
+"""
+
+RETURN = r"""
+status:
+  description: V(passed), V(failed), V(error) or V(not_run).
+  returned: always
+  type: str
+experiments:
+  description: As in results.json, one for each sweep point and repeat.
+  returned: always
+  type: list
+  elements: dict
+findings:
+  description: As in results.json.
+  returned: always
+  type: list
+  elements: dict
+run_dir:
+  description: The folder with results.json and the reports. Null if nothing was written.
+  returned: always
+  type: str
+"""

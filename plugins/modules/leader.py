@@ -1,0 +1,71 @@
+"""The documentation of plugins/action/leader.py."""
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: leader
+short_description: Start or stop the leader
+version_added: 0.1.0
+description:
+  - The leader coordinates the followers and writes the results. There is one for each user and inventory.
+  - The playbook holds it from O(state=started) until it stops it or exits, however that happens.
+    A leader that nobody holds leaves, and takes its followers and tunnels along.
+  - A running leader is reused if its code and settings match, and is otherwise replaced once no run holds it.
+author: The rdmalab.bench contributors
+options:
+  state:
+    description:
+      - V(stopped) also ends the followers. If another run holds the lab, it only lets go of it.
+      - V(absent) also removes the leader's folder, with its log.
+    type: str
+    choices: [started, stopped, absent]
+    default: started
+  port:
+    description: The port to listen on. By default 18520, or any free one.
+    type: int
+  keep:
+    description: Stay up when nobody holds the lab, to O(idle_limit).
+    type: bool
+    default: false
+  idle_limit:
+    description: How long a kept lab waits for its next run.
+    type: str
+    default: 1h
+  tunnel:
+    description: As for the followers. If all are local or tunnelled, the leader listens only on loopback.
+    type: raw
+    default: auto
+  leader_address:
+    description: As given to the followers.
+    type: str
+  force:
+    description: Stop even while other runs hold the lab. They end as cancelled.
+    type: bool
+    default: false
+extends_documentation_fragment:
+  - rdmalab.bench.lab
+  - rdmalab.bench.lab.check_mode
+  - rdmalab.bench.lab.control_node
+"""
+
+EXAMPLES = r"""
+- name: Start a leader that outlives this playbook
+  run_once: true
+  rdmalab.bench.leader:
+    keep: true
+"""
+
+RETURN = r"""
+pid:
+  description: The leader's process.
+  returned: when started
+  type: int
+port:
+  description: The port that it listens on.
+  returned: when started
+  type: int
+held:
+  description: Whether it stays up because another run holds it.
+  returned: when stopped or absent
+  type: bool
+"""

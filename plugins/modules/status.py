@@ -1,0 +1,39 @@
+"""The documentation of plugins/action/status.py."""
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: status
+short_description: Describe the lab's followers and runs
+version_added: 0.1.0
+description:
+  - Asks the leader of this user and inventory. It changes nothing, and does not hold the lab.
+author: The rdmalab.bench contributors
+extends_documentation_fragment:
+  - rdmalab.bench.lab.check_mode
+  - rdmalab.bench.lab.control_node
+"""
+
+EXAMPLES = r"""
+- name: Ask the leader
+  run_once: true
+  rdmalab.bench.status:
+  register: lab
+"""
+
+RETURN = r"""
+running:
+  description: Whether there is a leader.
+  returned: success
+  type: bool
+followers:
+  description: Each with its C(name), C(rack) and C(state).
+  returned: success
+  type: list
+  elements: dict
+runs:
+  description: Those that are queued or running, each with its C(id), C(run_dir), C(state) and C(queues).
+  returned: success
+  type: list
+  elements: dict
+"""

@@ -1,0 +1,24 @@
+"""The collection's own files, in a clone and once installed."""
+
+from __future__ import annotations
+
+import json
+from pathlib import Path
+
+from ansible.module_utils.common.yaml import yaml_load
+
+COLLECTION_DIR = Path(__file__).resolve().parents[2]
+BENCHMARKS_DIR = COLLECTION_DIR / "playbooks" / "benchmarks"
+
+
+def role_variables(role: str) -> list[str]:
+    specs = yaml_load((COLLECTION_DIR / "roles" / role / "meta" / "argument_specs.yml").read_bytes())
+    return list(specs["argument_specs"]["main"]["options"])
+
+
+def collection_version() -> str:
+    """Installing puts MANIFEST.json in the place of galaxy.yml."""
+    manifest = COLLECTION_DIR / "MANIFEST.json"
+    if manifest.exists():
+        return str(json.loads(manifest.read_bytes())["collection_info"]["version"])
+    return str(yaml_load((COLLECTION_DIR / "galaxy.yml").read_bytes())["version"])

@@ -1,0 +1,1 @@
+"""What a host needs before it can run the program: its sources, its wheels and its engine."""

@@ -1,0 +1,138 @@
+"""The rdmalab_ variables: their forms as people type them, and what an inventory may not say."""
+
+from __future__ import annotations
+
+import contextlib
+import difflib
+import ipaddress
+import json
+import re
+import typing
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, Literal
+
+from ._collection import role_variables
+from ._rdmalab.benchmark import units
+from ._rdmalab.benchmark.model import Transport
+from ._rdmalab.errors import RdmalabError
+
+HOST_VARIABLES = (
+    "rdmalab_rack",
+    "rdmalab_devices",
+    "rdmalab_addresses",
+    "rdmalab_python",
+    "rdmalab_environment",
+)
+RUN_VARIABLES = tuple(name for name in role_variables("run") if name not in HOST_VARIABLES)
+PLAYBOOK_VARIABLES = ("rdmalab_hosts", "rdmalab_run", "rdmalab_force", "rdmalab_result")
+_NAMES_SHOWN = 4
+
+
+def words(value: object) -> tuple[str, ...]:
+    """A list, which INI files and `-e` give as `a,b` or `[a, b]`."""
+    items = value if isinstance(value, (list, tuple)) else re.split(r"[\s,\[\]'\"]+", str(value or ""))
+    return tuple(str(item) for item in items if item != "")
+
+
+def transports(value: object) -> tuple[Transport, ...]:
+    chosen = tuple(dict.fromkeys(word.lower() for word in words(value)))
+    if not chosen or not set(chosen) <= set(typing.get_args(Transport)):
+        raise RdmalabError(f"rdmalab_transport is {value!r}. Use verbs, tcp, or both in order: verbs,tcp.")
+    return typing.cast("tuple[Transport, ...]", chosen)
+
+
+def tunnel(value: object) -> bool | Literal["auto"]:
+    try:
+        return "auto" if str(value).lower() == "auto" else units.parse_boolean(value)
+    except RdmalabError:
+        raise RdmalabError(f"rdmalab_tunnel is {value!r}. Use auto, true or false.") from None
+
+
+def tolerance(value: object) -> float:
+    return _parse("rdmalab_tolerance", units.parse_percentage, value) / 100
+
+
+def idle_limit_s(value: object) -> float:
+    return _parse("rdmalab_idle_limit", units.parse_duration, value)
+
+
+def _parse(name: str, parse: Callable[[object], float], value: object) -> float:
+    try:
+        return parse(value)
+    except RdmalabError as error:
+        raise RdmalabError(f"{name}: {error}.") from None
+
+
+def devices(value: object) -> tuple[str, ...] | None:
+    for device in words(value):
+        if not re.fullmatch(r"[\w.-]+(:[1-9]\d*)?", device):
+            raise RdmalabError(f"rdmalab_devices has {device!r}. Write a port as mlx5_0 or mlx5_0:1.")
+    return words(value) or None
+
+
+def addresses(value: object) -> tuple[str, ...]:
+    try:
+        return tuple(str(ipaddress.ip_address(word)) for word in words(value))
+    except ValueError as error:
+        raise RdmalabError(f"rdmalab_addresses: {error}. Give one for each tcp rail.") from None
+
+
+def read_inventory(hostvars: Mapping[str, Any], followers: Iterable[str]) -> dict[str, dict[str, Any]]:
+    """Return each follower's variables, or raise one error with everything that is wrong in them."""
+    found, names = {}, set()
+    for follower in followers:
+        variables = hostvars[follower]
+        ours = [name for name in variables if name.startswith("rdmalab_")]
+        names.update(ours)
+        found[follower] = {name: variables[name] for name in ours if name in RUN_VARIABLES + HOST_VARIABLES}
+    problems = [*misspellings(names), *_disagreements(found), *_bad_host_values(found)]
+    if problems:
+        raise RdmalabError("\n".join(problems))
+    return found
+
+
+def misspellings(names: Iterable[str]) -> Iterable[str]:
+    """Names that are nothing like ours may be the user's own."""
+    known = [name.removeprefix("rdmalab_") for name in RUN_VARIABLES + HOST_VARIABLES + PLAYBOOK_VARIABLES]
+    for name in sorted(names):
+        word = name.removeprefix("rdmalab_")
+        close = difflib.get_close_matches(word, known, n=1, cutoff=0.85)
+        if close and word not in known:
+            yield f"{name} is not a variable of rdmalab.bench. Did you mean rdmalab_{close[0]}?"
+
+
+def _disagreements(found: Mapping[str, Mapping[str, Any]]) -> Iterable[str]:
+    for name in RUN_VARIABLES:
+        holders: dict[str, list[str]] = {}
+        for follower, variables in found.items():
+            holders.setdefault(_spelling(variables.get(name)), []).append(follower)
+        if len(holders) > 1:
+            sides = "; ".join(f"{value[:60]} on {some_of(hosts)}" for value, hosts in holders.items())
+            yield f"{name} is for the whole run, but it is {sides}. Set it for all followers, or with -e."
+
+
+def _spelling(value: object) -> str:
+    """One text for the forms that a value takes in YAML and in INI."""
+    if value is None:
+        return "unset"
+    if isinstance(value, Mapping):
+        return json.dumps(dict(value), default=str)
+    with contextlib.suppress(RdmalabError):
+        return str(units.parse_boolean(value)).lower()
+    return ",".join(words(str(value)))
+
+
+def _bad_host_values(found: Mapping[str, Mapping[str, Any]]) -> Iterable[str]:
+    hosts_by_problem: dict[str, list[str]] = {}
+    for follower, variables in found.items():
+        for name, parse in (("rdmalab_devices", devices), ("rdmalab_addresses", addresses)):
+            try:
+                parse(variables.get(name))
+            except RdmalabError as error:
+                hosts_by_problem.setdefault(str(error), []).append(follower)
+    return (f"{some_of(hosts)}: {problem}" for problem, hosts in hosts_by_problem.items())
+
+
+def some_of(hosts: list[str]) -> str:
+    more = len(hosts) - _NAMES_SHOWN
+    return ", ".join(hosts[:_NAMES_SHOWN]) + (f" and {more} more" if more > 0 else "")

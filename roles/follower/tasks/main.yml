@@ -1,0 +1,21 @@
+---
+- name: Start the followers
+  vars:
+    _rdmalab_last_try: false
+  rdmalab.bench.follower: &follower
+    rack: "{{ rdmalab_rack | default(omit) }}"
+    devices: "{{ rdmalab_devices | default(omit) }}"
+    addresses: "{{ rdmalab_addresses | default(omit) }}"
+    python: "{{ rdmalab_python | default(omit) }}"
+    environment: "{{ rdmalab_environment | default(omit) }}"
+    tunnel: "{{ rdmalab_tunnel | default(omit) }}"
+    leader_address: "{{ rdmalab_leader_address | default(omit) }}"
+    wheels: "{{ rdmalab_wheels | default(omit) }}"
+    last_try: "{{ _rdmalab_last_try }}"
+  register: _rdmalab_follower
+
+- name: Start those that waited for another host to compile the engine
+  when: _rdmalab_follower.needs_engine is defined
+  vars:
+    _rdmalab_last_try: true
+  rdmalab.bench.follower: *follower

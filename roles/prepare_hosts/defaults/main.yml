@@ -1,0 +1,2 @@
+---
+rdmalab_soft_roce: false

@@ -1,0 +1,12 @@
+---
+argument_specs:
+  main:
+    short_description: Install what verbs need, as root
+    options:
+      rdmalab_soft_roce:
+        description: Also add a Soft-RoCE device, C(rxe0).
+        type: bool
+        default: false
+      rdmalab_soft_roce_netdev:
+        description: The interface under that device. By default, that of the default route.
+        type: str

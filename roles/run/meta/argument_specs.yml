@@ -1,0 +1,71 @@
+---
+argument_specs:
+  main:
+    short_description: Start the daemons, run a benchmark, stop them, and set rdmalab_result
+    options:
+      rdmalab_benchmark:
+        description: A shipped benchmark's name, a file's path, or the benchmark itself. By default V(smoke).
+        type: raw
+      rdmalab_set:
+        description: Overrides, as a mapping or as V(size=4KiB,load.rate=10Gb/s).
+        type: raw
+      rdmalab_defaults:
+        description: The same, for the keys that the benchmark leaves out.
+        type: raw
+      rdmalab_transport:
+        description: V(verbs), V(tcp), or a list in order of preference. By default V(verbs).
+        type: raw
+      rdmalab_results_dir:
+        description: Where each run makes its folder. By default V(results).
+        type: path
+      rdmalab_baseline:
+        description: An earlier run's folder, to compare with.
+        type: path
+      rdmalab_retest:
+        description: An earlier run's folder, whose findings to test again.
+        type: path
+      rdmalab_resume:
+        description: An interrupted run's folder, to finish.
+        type: path
+      rdmalab_tolerance:
+        description: The smallest change that counts as a regression. By default V(5%).
+        type: raw
+      rdmalab_preflight_only:
+        description: Check the hosts and their paths, and run no benchmark.
+        type: bool
+      rdmalab_fail:
+        description: V(false) lets the play go on after a bad verdict.
+        type: bool
+      rdmalab_keep:
+        description: Leave the daemons up for the next run.
+        type: bool
+      rdmalab_idle_limit:
+        description: How long kept daemons wait for that run. By default V(1h).
+        type: str
+      rdmalab_leader_port:
+        description: The leader's port. By default 18520, or any free one.
+        type: int
+      rdmalab_leader_address:
+        description: Where followers dial the leader. By default it is found.
+        type: str
+      rdmalab_tunnel:
+        description: Reach the leader through SSH. V(true), V(false) or, by default, V(auto).
+        type: raw
+      rdmalab_wheels:
+        description: A folder of wheels, for a control node with no internet.
+        type: path
+      rdmalab_rack:
+        description: The host's rack.
+        type: str
+      rdmalab_devices:
+        description: Its ports in rail order. By default they are found.
+        type: raw
+      rdmalab_addresses:
+        description: Its IP address on each C(tcp) rail.
+        type: raw
+      rdmalab_python:
+        description: The follower's interpreter. By default, one that has pyverbs.
+        type: str
+      rdmalab_environment:
+        description: The follower's environment variables.
+        type: dict

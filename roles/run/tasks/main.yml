@@ -1,0 +1,52 @@
+---
+- name: Check the benchmark and the inventory
+  run_once: true
+  check_mode: true
+  rdmalab.bench.experiment: &benchmark
+    benchmark: "{{ rdmalab_benchmark | default(omit) }}"
+    set: "{{ rdmalab_set | default(omit) }}"
+    defaults: "{{ rdmalab_defaults | default(omit) }}"
+    transport: "{{ rdmalab_transport | default(omit) }}"
+    results_dir: "{{ rdmalab_results_dir | default(omit) }}"
+    baseline: "{{ rdmalab_baseline | default(omit) }}"
+    retest: "{{ rdmalab_retest | default(omit) }}"
+    resume: "{{ rdmalab_resume | default(omit) }}"
+    tolerance: "{{ rdmalab_tolerance | default(omit) }}"
+    preflight_only: "{{ rdmalab_preflight_only | default(omit) }}"
+    wheels: "{{ rdmalab_wheels | default(omit) }}"
+    # A failed task would print every flow, so the verdict has a task of its own.
+    fail: false
+
+- name: Use the lab
+  when: not ansible_check_mode
+  block:
+    - name: Start the leader
+      ansible.builtin.import_role:
+        name: rdmalab.bench.leader
+        rolespec_validate: false
+
+    # The run reports a host that fails here as not tested, and goes on with the others.
+    - name: Start the followers
+      ignore_errors: true  # noqa: ignore-errors
+      ignore_unreachable: true
+      ansible.builtin.import_role:
+        name: rdmalab.bench.follower
+        rolespec_validate: false
+
+    - name: Run the benchmark
+      run_once: true
+      rdmalab.bench.experiment: *benchmark
+      register: rdmalab_result
+
+    - name: Fail unless the run passed
+      run_once: true
+      when: rdmalab_result.status != 'passed' and rdmalab_fail | default(true) | bool
+      ansible.builtin.fail:
+        msg: "{{ rdmalab_result.msg }}"
+
+  always:
+    - name: Stop the leader and the followers
+      run_once: true
+      when: not rdmalab_keep | default(false) | bool
+      rdmalab.bench.leader:
+        state: stopped

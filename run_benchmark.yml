@@ -1,0 +1,3 @@
+---
+- name: Run a benchmark
+  ansible.builtin.import_playbook: playbooks/run_benchmark.yml
