@@ -1,0 +1,234 @@
+"""A lab as tests and the command line use it."""
+
+from __future__ import annotations
+
+import fcntl
+import io
+import json
+import os
+import shlex
+import subprocess
+import tarfile
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+from typing import Literal
+
+from . import machine
+from .commands import LabError, call, find_program
+from .image import DEFAULT_SUITE
+from .topology import DEFAULT_HOSTS, GUEST, HOSTS, MTU_BYTES, USER, find_host, find_port
+
+DIR_VARIABLE = "RDMALAB_LAB_DIR"
+BOOT_TIMEOUT_S = 300
+SHARE_CONNECTIONS = ("-o", "ControlMaster=auto", "-o", "ControlPersist=10m")
+
+
+class Lab:
+    """The lab whose state is in `folder`. A `host` is a container's name, or "guest" for root outside them."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder.resolve()
+
+    @property
+    def is_running(self) -> bool:
+        return machine.is_running(self.folder)
+
+    def boot(self, suite: str | None = None) -> bool:
+        """Boot the guest, without containers. False if it was running already."""
+        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with (self.folder / "boot.lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if self.is_running:
+                self._require_suite(suite)
+                return False
+            try:
+                machine.launch(self.folder, suite or DEFAULT_SUITE)
+                self._wait_for_boot()
+            except BaseException:
+                self.shut_down()
+                raise
+        return True
+
+    def shut_down(self) -> None:
+        machine.stop(self.folder)
+
+    def start(self, hosts: Sequence[str] = DEFAULT_HOSTS) -> None:
+        """Start those of the containers that are not running."""
+        script = ["set -e"]
+        for host in map(find_host, hosts):
+            ports = " ".join(f"{port.device}:{port.link}" for port in host.ports)
+            script.append(f"sh /etc/lab/start-host {host.name} {host.ssh_port} {ports}")
+        self.run(GUEST, "\n".join(script), timeout_s=BOOT_TIMEOUT_S)
+
+    def write_inventory(self, path: Path, hosts: Sequence[str] = DEFAULT_HOSTS) -> Path:
+        """Start the hosts, and write an inventory of them. Ansible wants `path` to end in .yml or .json."""
+        self.start(hosts)
+        ssh_ports = json.loads((self.folder / "lab.json").read_text())["ssh_ports"]
+        followers = {
+            name: {"ansible_port": ssh_ports[name], "rdmalab_rack": HOSTS[name].rack} for name in hosts
+        }
+        connection = {
+            "ansible_host": "127.0.0.1",
+            "ansible_user": USER,
+            "ansible_ssh_private_key_file": str(self.folder / "key"),
+            "ansible_ssh_args": shlex.join(SHARE_CONNECTIONS),
+            "ansible_ssh_common_args": shlex.join(["-F", str(self.folder / "ssh_config")]),
+            "ansible_pipelining": True,
+            "ansible_timeout": 60,
+            "ansible_python_interpreter": "/usr/bin/python3",
+        }
+        groups = {"followers": {"hosts": followers, "vars": connection}}
+        for rack in sorted({HOSTS[name].rack for name in hosts}):
+            groups[rack] = {"hosts": {name: {} for name in hosts if HOSTS[name].rack == rack}}
+        path.write_text(json.dumps(groups, indent=2) + "\n")
+        return path
+
+    def ssh_command(self, host: str, *options: str) -> list[str]:
+        """The ssh command line, up to the remote command, for a connection of its own."""
+        if host != GUEST:
+            find_host(host)
+        self.require_running()
+        return [find_program("ssh"), "-F", str(self.folder / "ssh_config"), *options, host]
+
+    def run(
+        self, host: str, command: str, *, stdin: str = "", check: bool = True, timeout_s: float = 120
+    ) -> subprocess.CompletedProcess[str]:
+        """Run a shell command on a host that has been started."""
+        done = subprocess.run(
+            [*self._shared_ssh_command(host), command],
+            input=stdin,
+            capture_output=True,
+            text=True,
+            timeout=timeout_s,
+            check=False,
+        )
+        if check and done.returncode != 0:
+            raise LabError(
+                f"`{command}` exited with {done.returncode} on {host}:\n{done.stdout}{done.stderr}"
+            )
+        return done
+
+    def copy_in(self, host: str, source: Path, destination: str) -> None:
+        """Copy a file or a folder to the path `destination`, which starts at the home unless it is absolute."""
+        target = Path(destination)
+        content = io.BytesIO()
+        with tarfile.open(fileobj=content, mode="w", dereference=True) as archive:
+            archive.add(source, target.name)
+        parent = shlex.quote(str(target.parent))
+        command = f"mkdir -p {parent} && tar -x --no-same-owner -C {parent}"
+        call(*self._shared_ssh_command(host), command, stdin=content.getvalue())
+
+    def hw_counters(self, host: str, rail: int = 0) -> dict[str, int]:
+        """The rxe device's counters: sent_pkts, rcvd_pkts, out_of_seq_request and so on."""
+        return self._read_numbers(f"/sys/class/infiniband/{find_port(host, rail).device}/ports/1/hw_counters")
+
+    def link_counters(self, host: str, rail: int = 0) -> dict[str, int]:
+        """The counters at the host's end of its cable: tx_bytes, rx_bytes, tx_packets and so on."""
+        return self._read_numbers(f"/sys/class/net/{find_port(host, rail).link}/statistics")
+
+    def netem(
+        self,
+        host: str,
+        direction: Literal["receive", "send"],
+        *,
+        rail: int = 0,
+        rate_mbps: float | None = None,
+        loss_percent: float = 0,
+        delay_ms: float = 0,
+    ) -> AbstractContextManager[None]:
+        """Slow, drop or delay the packets that a host receives or sends."""
+        port = find_port(host, rail)
+        link = {"receive": port.switch_port, "send": port.link}[direction]
+        rate = "" if rate_mbps is None else f"rate {rate_mbps}mbit"
+        return self._fault(
+            f"tc qdisc add dev {link} root netem delay {delay_ms}ms loss {loss_percent}% {rate}",
+            f"tc qdisc del dev {link} root",
+        )
+
+    def link_down(self, host: str, rail: int = 0) -> AbstractContextManager[None]:
+        """Pull a host's cable."""
+        port = find_port(host, rail)
+
+        def set_link(state: str, port_state: str) -> str:
+            # The kernel passes a change of carrier on to the device and the bridge up to a second later.
+            return (
+                f"ip link set {port.switch_port} {state} && "
+                f"until grep -q {port_state} /sys/class/infiniband/{port.device}/ports/1/state && "
+                f"grep -qx {state} /sys/class/net/{port.switch_port}/operstate; do sleep 0.1; done"
+            )
+
+        return self._fault(set_link("down", "DOWN"), set_link("up", "ACTIVE"))
+
+    def small_mtu(self, host: str, rail: int = 0, mtu_bytes: int = 1500) -> AbstractContextManager[None]:
+        """Make a host's switch port drop large packets, while the host still believes in its own MTU."""
+        command = f"ip link set {find_port(host, rail).switch_port} mtu"
+        return self._fault(f"{command} {mtu_bytes}", f"{command} {MTU_BYTES}")
+
+    def require_running(self) -> None:
+        if not self.is_running:
+            raise LabError(
+                f"No lab is running in {self.folder}. Start it with `python -m lab up --dir {self.folder}`."
+            )
+
+    @contextmanager
+    def _fault(self, cause: str, repair: str) -> Iterator[None]:
+        self.run(GUEST, cause)
+        try:
+            yield
+        finally:
+            self.run(GUEST, repair)
+
+    def _read_numbers(self, folder: str) -> dict[str, int]:
+        # A device answers from a cache for `lifespan` milliseconds, far less than one command takes here.
+        lines = self.run(GUEST, f"cd {folder} && grep --exclude=lifespan . *").stdout.split()
+        return {name: int(value) for name, value in (line.split(":") for line in lines)}
+
+    def _shared_ssh_command(self, host: str) -> list[str]:
+        # Not in the state folder, whose path may be too long for a socket's.
+        sockets = Path.home() / ".ansible/cp"
+        sockets.mkdir(mode=0o700, parents=True, exist_ok=True)
+        return self.ssh_command(host, *SHARE_CONNECTIONS, "-S", str(sockets / "lab-%p"))
+
+    def _require_suite(self, suite: str | None) -> None:
+        running = json.loads((self.folder / "lab.json").read_text())["suite"]
+        if suite not in (None, running):
+            raise LabError(f"The lab in {self.folder} runs {running}. Shut it down, or use another --dir.")
+
+    def _wait_for_boot(self) -> None:
+        console = self.folder / "console.log"
+        deadline = time.monotonic() + BOOT_TIMEOUT_S
+        while b"Server listening" not in console.read_bytes():
+            if not self.is_running or time.monotonic() > deadline:
+                said = console.read_text(errors="replace")[-4000:]
+                raise LabError(f"The guest did not boot. Its console ends with:\n{said}")
+            time.sleep(0.1)
+
+
+@contextmanager
+def borrowed_lab(suite: str | None = None) -> Iterator[Lab]:
+    """The running lab that RDMALAB_LAB_DIR names, or else a new one that lasts as long as the block."""
+    if os.environ.get(DIR_VARIABLE):
+        lab = Lab(Path(os.environ[DIR_VARIABLE]))
+        lab.require_running()
+        lab.boot(suite)
+        yield lab
+        return
+    with (
+        tempfile.TemporaryDirectory(prefix="rdmalab-lab-") as folder,
+        booted(Lab(Path(folder)), suite) as lab,
+    ):
+        yield lab
+
+
+@contextmanager
+def booted(lab: Lab, suite: str | None = None) -> Iterator[Lab]:
+    """Boot a lab if need be, and leave it as it was found."""
+    ours = lab.boot(suite)
+    try:
+        yield lab
+    finally:
+        if ours:
+            lab.shut_down()
