@@ -47,9 +47,10 @@ class ActionModule(LabAction):
         remove = options["state"] == "absent" and lab.daemon.path.exists()
         there = remove or lab.daemon.is_running()
         if self._task.check_mode:
-            held = not options["force"] and bool(lab.other_holders())
+            kept = options["unless_kept"] and lab.control("status").keep_s > 0
+            held = kept or (not options["force"] and bool(lab.other_holders()))
             return {"changed": there and not held, "held": held}
-        status = lab.stop(options["force"])
+        status = lab.release() if options["unless_kept"] else lab.stop(options["force"])
         if remove and not status.running:
             shutil.rmtree(lab.daemon.path, ignore_errors=True)
         return {"changed": there and not status.running, "held": status.running}

@@ -21,7 +21,8 @@ from ansible.plugins.callback import CallbackBase
 
 from ..plugin_utils._rdmalab.errors import RdmalabError
 
-_MODULES = ("rdmalab.bench.experiment", "rdmalab.bench.report")
+_EXPERIMENT = "rdmalab.bench.experiment"
+_REPORT = "rdmalab.bench.report"
 
 
 class CallbackModule(CallbackBase):  # type: ignore[misc]
@@ -32,17 +33,19 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
 
     def __init__(self) -> None:
         super().__init__()
-        self._run_dirs: dict[str, None] = {}
+        self._run_dirs: dict[str, bool] = {}  # Whether each holds only a comparison.
 
     def v2_runner_on_ok(self, result: Any) -> None:
         # ansible-core 2.19 made these two attributes public, and began to retire the private ones.
         task, returned = (
             (result.task, result.result) if hasattr(result, "task") else (result._task, result._result)
         )
-        if task.resolved_action in _MODULES and not task.check_mode:
+        if task.resolved_action in (_EXPERIMENT, _REPORT) and not task.check_mode:
             for item in returned.get("results", [returned]):
                 if item.get("run_dir"):
-                    self._run_dirs[item["run_dir"]] = None
+                    self._run_dirs[item["run_dir"]] = task.resolved_action == _REPORT and bool(
+                        task.args.get("baseline")
+                    )
 
     def v2_runner_on_failed(self, result: Any, ignore_errors: bool = False) -> None:
         self.v2_runner_on_ok(result)
@@ -52,11 +55,12 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
             return
         # Not at the top: playbooks that print no table should not wait for these imports.
         from ..plugin_utils._rdmalab.report.files import read_results
-        from ..plugin_utils._rdmalab.report.table import render_table
+        from ..plugin_utils._rdmalab.report.table import render_comparison, render_table
 
-        for run_dir in self._run_dirs:
+        for run_dir, compared in self._run_dirs.items():
+            render = render_comparison if compared else render_table
             try:
-                self._display.display(render_table(read_results(Path(run_dir))))
+                self._display.display(render(read_results(Path(run_dir))))
             except RdmalabError as error:
                 self._display.warning(str(error))
         self._run_dirs.clear()

@@ -46,7 +46,7 @@ class Program:
         on_progress: Callable[[str], None] = lambda text: None,
     ) -> Any:
         """Run one of the program's commands, and return its result."""
-        answer = {}
+        answer: dict[str, Any] = {}
         with tempfile.TemporaryFile() as question, tempfile.TemporaryFile() as log:
             question.write(json.dumps(request, default=str).encode())
             question.seek(0)

@@ -38,6 +38,10 @@ options:
   leader_address:
     description: As given to the followers.
     type: str
+  unless_kept:
+    description: Do not stop a lab that this run, or one that overlapped it, started with O(keep).
+    type: bool
+    default: false
   force:
     description: Stop even while other runs hold the lab. They end as cancelled.
     type: bool
@@ -65,7 +69,7 @@ port:
   returned: when started
   type: int
 held:
-  description: Whether it stays up because another run holds it.
+  description: Whether it stays up because another run holds it, or it is kept.
   returned: when stopped or absent
   type: bool
 """

@@ -85,25 +85,23 @@ class Lab:
                 told = True
             time.sleep(RETRY_S)
 
+    def release(self) -> LabStatus:
+        """Let go of the lab. It ends unless another run holds it, or one has asked to keep it."""
+        return self._leave(lambda: self.control("release", self.holder))
+
     def stop(self, force: bool) -> LabStatus:
         """End the lab, or if other runs hold it, only let go of it."""
-        if not self.daemon.path.exists():
-            return LabStatus()
-        with self.daemon.exclusively():
-            shutil.rmtree(self._absences, ignore_errors=True)
+
+        def shut_down() -> LabStatus:
             try:
                 status = self.control("shutdown", {"holder": self.holder, "force": force})
             except DeploymentError as error:
-                if not force:
-                    raise DeploymentError(
-                        f"{error}\nTo end it anyway: teardown, with -e rdmalab_force=true."
-                    ) from None
-                status = LabStatus()
-            if status.running:
-                status = self.control("release", self.holder)
-            if not status.running:
-                self.daemon.stop()
-            return status
+                if force:
+                    return LabStatus()
+                raise DeploymentError(f"{error}\nOr run teardown, with -e rdmalab_force=true.") from None
+            return self.control("release", self.holder) if status.running else status
+
+        return self._leave(shut_down)
 
     def note_absence(self, follower: str, reason: str | None) -> None:
         """Keep why a follower did not start, for this playbook's next experiment."""
@@ -119,6 +117,17 @@ class Lab:
     def absence(self, follower: str) -> str | None:
         note = self._absences / self.follower_folder(follower)
         return note.read_text(encoding="utf-8") if note.exists() else None
+
+    def _leave(self, tell_leader: Callable[[], LabStatus]) -> LabStatus:
+        if not self.daemon.path.exists():
+            return LabStatus()
+        with self.daemon.exclusively():
+            shutil.rmtree(self._absences, ignore_errors=True)
+            status = tell_leader()
+            if not status.running:
+                # One that was killed has left its keys, and one that does not answer is still there.
+                self.daemon.stop()
+            return status
 
     def _start(self, program: Program, settings: LeaderSettings) -> None:
         self.daemon.stop()

@@ -45,8 +45,8 @@
         msg: "{{ rdmalab_result.msg }}"
 
   always:
-    - name: Stop the leader and the followers
+    - name: Stop the daemons, unless they are kept
       run_once: true
-      when: not rdmalab_keep | default(false) | bool
       rdmalab.bench.leader:
         state: stopped
+        unless_kept: true
