@@ -50,6 +50,13 @@ class PcieLink:
     max_gt_per_s: float
     max_width: int
 
+    @property
+    def is_narrow(self) -> bool:
+        return self.gt_per_s < self.max_gt_per_s or self.width < self.max_width
+
+    def __str__(self) -> str:
+        return f"{self.gt_per_s:g} GT/s x{self.width} (of the card's {self.max_gt_per_s:g} GT/s x{self.max_width})"
+
 
 @dataclass(frozen=True)
 class Port:

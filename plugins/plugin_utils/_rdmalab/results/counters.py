@@ -10,8 +10,8 @@ from typing import Literal, Optional
 from ..planning.fleet import Endpoint, Host
 from .counter_names import CounterKind, PointsTo, counter_kind
 from .findings import Finding, PortRef
+from .port_names import listed, port_of
 from .record import Outcome
-from .wording import port_of, some
 
 _MOST_FLOWS = 8
 _MOST_EVIDENCE = 10
@@ -30,7 +30,7 @@ _ADVICE = {
         "Error counters are stuck at their maximum on {ports}, so new errors cannot show. "
         "Clear them (`perfquery -R`) and run again."
     ),
-    "reset": "Counters fell during the experiment on {ports}: something reset them, so errors may be missing.",
+    "reset": "Counters fell during the experiment on {ports}: they were reset, so errors may be missing.",
 }
 
 
@@ -51,7 +51,7 @@ class CounterChange:
     ] = ()  # Those that used the port while it moved: the first few, from its worst trials.
 
     def __str__(self) -> str:
-        during = f", during {some(self.flows, 2)}" if self.flows else ""
+        during = f", during {listed(self.flows, 2)}" if self.flows else ""
         return f"{self.host} rail {self.rail} {self.counter}: {self.meaning}{during}"
 
 
@@ -138,7 +138,7 @@ def _warning(topic: str, changes: Sequence[CounterChange]) -> Finding:
     return Finding(
         kind="counters",
         severity="warning",
-        message=_ADVICE[topic].format(ports=some(Endpoint(port.host, port.rail) for port in ports)),
+        message=_ADVICE[topic].format(ports=listed(Endpoint(port.host, port.rail) for port in ports)),
         hosts=tuple(dict.fromkeys(port.host for port in ports)),
         ports=ports,
         evidence=tuple(map(str, worst[:_MOST_EVIDENCE])),

@@ -1,0 +1,1 @@
+"""From a scan's measurements to the smallest causes that explain them."""

@@ -1,0 +1,181 @@
+"""Each direction between two ports, judged against the fleet's healthy level."""
+
+from __future__ import annotations
+
+import math
+import statistics
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from ...planning.fleet import Endpoint
+from ..ceiling import payload_ceiling_gbps
+from .levels import Level, healthy_level
+from .samples import Sample, Survey
+
+Metric = Literal["bandwidth", "latency"]
+# Between good and bad lies `unsure`, which counts for neither side.
+State = Literal["good", "unsure", "bad"]
+
+# The smallest shortfall that is suspect, however quiet the fleet.
+_ON_HARDWARE = -math.log(1 - 0.045)
+_WITHOUT_LINK_RATE = -math.log(1 - 0.25)  # tcp and Soft-RoCE go as fast as each host's kernel.
+_ON_SHARED_CPUS = -math.log(1 - 0.6)  # Two pairs at once halve each other's rate.
+_LATENCY = math.log(2.1)
+_LATENCY_ON_SHARED_CPUS = math.log(8)
+_LOSSY_GAPS_PER_PACKET = 1e-3
+_FEWEST_FOR_A_LEVEL = 8
+
+
+@dataclass
+class Look:
+    """A sample, and how far it fell short of the healthy level: infinitely, if it failed."""
+
+    sample: Sample
+    shortfall: float
+    symptom: bool  # Loss or a dip, which make it bad at any average rate.
+    excused: bool  # A CPU may have set its pace, so being slow says nothing about the fabric.
+
+
+@dataclass(eq=False)
+class Link:
+    from_: Endpoint
+    to: Endpoint
+    threshold: float
+    loaded: Look | None = None  # In its round, beside the other pairs.
+    alone: list[Look] = field(default_factory=list)
+    is_control: bool = False  # It was healthy in its round.
+    # The causes found so far that it runs through, and the shortfall that they account for.
+    causes: int = 0
+    allowance: float = 0
+
+    @property
+    def hosts(self) -> tuple[str, str]:
+        return self.from_.host, self.to.host
+
+    def look(self, loaded: bool) -> Look | None:
+        """Its round's look, or else the last word: the middle retest, if there are any."""
+        if loaded or not self.alone:
+            return self.loaded
+        return sorted(self.alone, key=lambda look: (look.symptom, look.shortfall))[(len(self.alone) - 1) // 2]
+
+    def retest_states(self) -> list[State]:
+        return [self.state(look) for look in self.alone]
+
+    def state(self, look: Look | None) -> State:
+        if look is None or self.allowance == math.inf:
+            return "unsure"
+        if look.shortfall == math.inf or (look.symptom and not self.causes):
+            return "bad"
+        unexplained = look.shortfall - self.allowance
+        if unexplained < self.threshold / 2:
+            return "good"
+        return "bad" if unexplained > self.threshold and not look.excused else "unsure"
+
+
+@dataclass(frozen=True)
+class Judged:
+    metric: Metric
+    links: list[Link]
+    level: Level
+    shared_cpus: bool  # The hosts compete for cores, so a round's load is theirs and not the fabric's.
+    ceilings_gbps: dict[int, float]  # By rail, where scores are relative to the link. Else empty.
+
+
+def judge_bandwidth(survey: Survey) -> Judged:
+    samples, shared = survey.bandwidth, _shares_cpus(survey)
+    ceilings = _rail_ceilings(survey)
+
+    def score(sample: Sample) -> float:
+        return math.log(sample.value / ceilings.get(sample.from_.rail, 1)) if sample.value else -math.inf
+
+    rounds = [sample for sample in samples if not sample.is_retest]
+    # Flows within a rack may be the only healthy ones, and too few to set the level by their number.
+    inside = [score(sample) for sample in rounds if sample.value and _same_rack(survey, sample)]
+    at_least = statistics.median(inside) if len(inside) >= _FEWEST_FOR_A_LEVEL else -math.inf
+    least = _ON_SHARED_CPUS if shared else _ON_HARDWARE if ceilings else _WITHOUT_LINK_RATE
+    level = healthy_level([score(sample) for sample in rounds if sample.value], least, at_least)
+
+    gaps = sorted(sample.gaps_per_packet for sample in rounds)
+    lossy = max(_LOSSY_GAPS_PER_PACKET, 10 * gaps[len(gaps) // 5] if gaps else 0)
+
+    def look(sample: Sample, healthy: float) -> Look:
+        excused = sample.cpu_limited or (sample.crowded and not shared)
+        symptom = sample.gaps_per_packet > lossy or (sample.dipped and not (shared or excused))
+        return Look(sample, healthy - score(sample), symptom, excused)
+
+    return Judged("bandwidth", _links(samples, level, look), level, shared, ceilings)
+
+
+def judge_latency(survey: Survey, samples: Sequence[Sample]) -> Judged:
+    shared = _shares_cpus(survey)
+    least = _LATENCY_ON_SHARED_CPUS if shared else _LATENCY
+    # Each switch adds to it, so pairs within a rack and pairs across racks have their own levels.
+    groups = defaultdict(list)
+    for sample in samples:
+        if sample.value and not sample.is_retest:
+            groups[_same_rack(survey, sample)].append(-math.log(sample.value))
+    usual = {inside: healthy_level(scores, least).score for inside, scores in groups.items()}
+    level = healthy_level([score - usual[inside] for inside in groups for score in groups[inside]], least)
+
+    def look(sample: Sample, healthy: float) -> Look:
+        if not sample.value:
+            return Look(sample, math.inf, False, False)
+        group = usual.get(_same_rack(survey, sample))
+        shortfall = 0 if group is None else healthy + group + math.log(sample.value)
+        return Look(sample, shortfall, False, sample.crowded and not shared)
+
+    return Judged("latency", _links(samples, level, look), level, shared, {})
+
+
+def _links(samples: Sequence[Sample], level: Level, look: Callable[[Sample, float], Look]) -> list[Link]:
+    links: dict[tuple[str, int, str, int], Link] = {}
+    retests = []
+    for sample in samples:
+        key = (sample.from_.host, sample.from_.rail, sample.to.host, sample.to.rail)
+        link = links.get(key) or links.setdefault(key, Link(sample.from_, sample.to, level.threshold))
+        if sample.is_retest:
+            retests.append((link, sample))
+        else:
+            link.loaded = look(sample, level.score)
+            link.is_control = link.state(link.loaded) == "good"
+    # Retests are compared with healthy pairs that ran alone too.
+    controls = [
+        look(sample, level.score).shortfall for link, sample in retests if link.is_control and sample.value
+    ]
+    alone = level.score - (statistics.median(controls) if controls else 0)
+    for link, sample in retests:
+        link.alone.append(look(sample, alone))
+    return list(links.values())
+
+
+def _same_rack(survey: Survey, sample: Sample) -> bool:
+    return rack_of(survey, sample.from_.host) == rack_of(survey, sample.to.host)
+
+
+def rack_of(survey: Survey, host: str) -> str | None:
+    return survey.fleet[host].rack if host in survey.fleet else None
+
+
+def _shares_cpus(survey: Survey) -> bool:
+    hosts = {end.host for sample in survey.bandwidth for end in (sample.from_, sample.to)}
+    machines = {survey.fleet[host].machine or host for host in hosts if host in survey.fleet}
+    crowded = sum(sample.crowded for sample in survey.bandwidth)
+    return 2 * crowded > len(survey.bandwidth) or (len(machines) == 1 and len(hosts) > 1)
+
+
+def _rail_ceilings(survey: Survey) -> dict[int, float]:
+    """What most ports of each rail can carry. Empty unless every rail has a link rate."""
+    if not survey.uses_verbs:
+        return {}
+    by_rail: dict[int, list[float]] = {sample.from_.rail: [] for sample in survey.bandwidth}
+    hosts = {end.host for sample in survey.bandwidth for end in (sample.from_, sample.to)}
+    for host in hosts & survey.fleet.keys():
+        for rail, port in enumerate(survey.fleet[host].ports):
+            ceiling = payload_ceiling_gbps(port, survey.entry.mtu, survey.message_bytes)
+            if ceiling and rail in by_rail:
+                by_rail[rail].append(ceiling)
+    if not all(by_rail.values()):
+        return {}
+    return {rail: statistics.median_high(ceilings) for rail, ceilings in by_rail.items()}

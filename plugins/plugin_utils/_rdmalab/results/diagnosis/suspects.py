@@ -1,0 +1,92 @@
+"""What a scan points to so far, and whether retests have confirmed it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from ...planning.fleet import Endpoint
+from .causes import SHARED, Cause, Kind, Place, find_causes
+from .links import Judged, Link, State, judge_bandwidth, judge_latency, rack_of
+from .samples import Survey
+
+Verdict = Literal["open", "confirmed", "cleared"]
+
+_AGREEING_RETESTS = 2
+
+
+@dataclass
+class Suspect:
+    cause: Cause
+    judged: Judged
+    witnesses: list[Link]  # Its links that nothing else casts doubt on: those to retest.
+    verdict: Verdict  # What those say when they run alone.
+
+    @property
+    def kind(self) -> Kind:
+        return self.cause.place.kind
+
+
+@dataclass
+class Diagnosis:
+    bandwidth: Judged
+    suspects: list[Suspect]  # The widest first.
+    # Ports with a good link that runs through no suspect.
+    good_senders: set[Endpoint]
+    good_receivers: set[Endpoint]
+
+    @property
+    def links(self) -> list[Link]:
+        return self.bandwidth.links
+
+
+def diagnose(survey: Survey) -> Diagnosis:
+    bandwidth = judge_bandwidth(survey)
+    suspects = _suspects(survey, bandwidth)
+    # A READ crosses both directions, so its latency would blur which one is slow. It is used for the rest.
+    covered = {
+        ends
+        for suspect in suspects
+        for link in suspect.cause.links
+        for ends in ((link.from_, link.to), (link.to, link.from_))
+    }
+    rest = [sample for sample in survey.latency if not covered or (sample.from_, sample.to) not in covered]
+    suspects += _suspects(survey, judge_latency(survey, rest))
+    good = [link for link in bandwidth.links if not link.causes and link.state(link.look(False)) == "good"]
+    suspects.sort(key=lambda suspect: suspect.kind == "path")
+    return Diagnosis(bandwidth, suspects, {link.from_ for link in good}, {link.to for link in good})
+
+
+def _suspects(survey: Survey, judged: Judged) -> list[Suspect]:
+    racks = {host: rack_of(survey, host) for host in {host for link in judged.links for host in link.hosts}}
+    causes = find_causes(judged.links, racks)
+    suspects = [_with_verdict(cause, judged) for cause in causes]
+    return suspects + _paths(judged, causes)
+
+
+def _with_verdict(cause: Cause, judged: Judged) -> Suspect:
+    fewest = min(link.causes for link in cause.evidence)
+    witnesses = [link for link in cause.evidence if link.causes == fewest]
+    states = [state for link, retests in cause.retests.items() if link.causes <= fewest for state in retests]
+    return Suspect(cause, judged, witnesses, _verdict(states))
+
+
+def _paths(judged: Judged, causes: Sequence[Cause]) -> list[Suspect]:
+    # A bad port's links differ among themselves, and nobody can judge a path until that port is mended.
+    at_bad_ports = {link for cause in causes if cause.place.kind not in SHARED for link in cause.links}
+    looks = ((link, link.look(False)) for link in judged.links if link not in at_bad_ports)
+    bad = [
+        (look.shortfall - link.allowance, link) for link, look in looks if look and link.state(look) == "bad"
+    ]
+    return [
+        Suspect(Cause(Place("path"), [link], [link]), judged, [link], _verdict(link.retest_states()))
+        for _, link in sorted(bad, key=lambda each: -each[0])
+    ]
+
+
+def _verdict(states: Sequence[State]) -> Verdict:
+    bad = states.count("bad")
+    if bad >= _AGREEING_RETESTS and 2 * bad > len(states):
+        return "confirmed"
+    return "cleared" if len(states) - bad >= _AGREEING_RETESTS else "open"
