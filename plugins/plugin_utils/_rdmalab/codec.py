@@ -66,7 +66,7 @@ def _decoder(kind: Any) -> _Decoder:
         return lambda plain: plain if plain in arguments else _refuse(plain, " or ".join(map(str, arguments)))
     if origin is tuple and arguments[-1] is not Ellipsis:
         parts = [_decoder(argument) for argument in arguments]
-        return lambda plain: tuple(part(item) for part, item in zip(parts, _expect(plain, list)))
+        return lambda plain: tuple(part(item) for part, item in zip(parts, _expect_items(plain, len(parts))))
     if origin in (tuple, list):
         item = _decoder(arguments[0])
         return lambda plain: origin(map(item, _expect(plain, list)))
@@ -117,6 +117,10 @@ def _union_decoder(kinds: tuple[Any, ...]) -> _Decoder:
 
 def _expect(plain: Any, kind: type) -> Any:
     return plain if isinstance(plain, kind) else _refuse(plain, kind.__name__)
+
+
+def _expect_items(plain: Any, length: int) -> Any:
+    return plain if len(_expect(plain, list)) == length else _refuse(plain, f"{length} items")
 
 
 def _refuse(plain: object, wanted: str) -> typing.NoReturn:

@@ -11,6 +11,9 @@ from pathlib import Path
 from .. import codec
 from ..errors import RdmalabError
 from ..results.model import FORMAT, Results
+from .html import render_html
+from .junit import render_junit
+from .spreadsheets import render_csv
 
 RESULTS_FILE = "results.json"
 
@@ -18,6 +21,14 @@ RESULTS_FILE = "results.json"
 def write_reports(results: Results, run_dir: Path) -> None:
     """Write results.json, and then the reports that can be made again from it."""
     _write(run_dir / RESULTS_FILE, codec.dumps(dataclasses.replace(results, run_dir=str(run_dir))) + b"\n")
+    write_derived_reports(results, run_dir)
+
+
+def write_derived_reports(results: Results, run_dir: Path) -> None:
+    _write(run_dir / "junit.xml", render_junit(results))
+    for name, content in render_csv(results).items():
+        _write(run_dir / name, content)
+    _write(run_dir / "report.html", render_html(results))
 
 
 def read_results(path: Path) -> Results:

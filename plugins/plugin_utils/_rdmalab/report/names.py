@@ -1,12 +1,15 @@
-"""Phrases that the reports share."""
+"""The phrases and orderings that the reports share."""
 
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator, Sequence
 
+from ..benchmark.units import format_size
 from ..results.findings import Finding
-from ..results.model import EntryResult, Results
-from ..results.wording import counted, experiment_name
+from ..results.model import Change, Comparison, EntryResult, ExperimentResult, HostResult, Latency, Results
+from ..results.readings import rank
+from ..results.wording import counted, experiment_name, number
 
 LATENCY_KINDS = {
     "completion": "from post to completion",
@@ -21,15 +24,8 @@ def printable(text: str) -> str:
     return _UNPRINTABLE.sub(" ", text)
 
 
-def size_name(size_bytes: int) -> str:
-    for unit, shift in (("GiB", 30), ("MiB", 20), ("KiB", 10)):
-        if size_bytes and size_bytes % (1 << shift) == 0:
-            return f"{size_bytes >> shift} {unit}"
-    return f"{size_bytes} B"
-
-
 def op_name(op: str, min_bytes: int, max_bytes: int) -> str:
-    sizes = size_name(min_bytes) + (f" to {size_name(max_bytes)}" if max_bytes != min_bytes else "")
+    sizes = format_size(min_bytes) + (f" to {format_size(max_bytes)}" if max_bytes != min_bytes else "")
     return f"{op.upper()} of {sizes}"
 
 
@@ -62,3 +58,51 @@ def verdict_line(results: Results) -> str:
         *([counted(len(results.findings) - errors, "warning")] if len(results.findings) > errors else []),
     ]
     return f"Status: {results.status} ({', '.join(counts)})"
+
+
+def percentiles(latency: Latency | None, mark: str = "") -> tuple[str, str]:
+    return (number(latency.p50) + mark, number(latency.p99) + mark) if latency else ("-", "-")
+
+
+def entry_facts(entry: EntryResult) -> Iterator[str]:
+    if entry.latency_us:
+        of_reads = "READ " if entry.parameters["pattern"] == "scan" else ""
+        yield f"{of_reads}latency is {LATENCY_KINDS[entry.latency_us.kind]}"
+    if entry.post_latency_us:
+        yield "from the post, p50 {} and p99 {} us".format(*percentiles(entry.post_latency_us))
+    if entry.offered_ops_per_s is not None:
+        yield f"offered {number(entry.offered_gbps)} Gb/s, {number(entry.offered_ops_per_s)} ops/s"
+    if entry.parameters["bidirectional"]:
+        yield "the total adds both directions"
+    if entry.loss_percent is not None:
+        yield f"loss {number(entry.loss_percent)}%"
+    if entry.completion_us:
+        yield "completion time p50 {} and p99 {} us".format(*percentiles(entry.completion_us))
+    if entry.fairness is not None:
+        yield f"fairness {entry.fairness:.3f}"
+    if entry.bus_gbps is not None:
+        yield f"algorithm {number(entry.algorithm_gbps)} Gb/s, bus {number(entry.bus_gbps)} Gb/s"
+    if entry.untested_flows:
+        yield f"{entry.untested_flows:,} of {counted(len(entry.flows), 'flow')} not tested"
+
+
+def by_name(results: Results) -> dict[str, list[ExperimentResult]]:
+    sweeps: dict[str, list[ExperimentResult]] = {}
+    for experiment in results.experiments:
+        sweeps.setdefault(experiment.name, []).append(experiment)
+    return sweeps
+
+
+def notable_changes(comparison: Comparison) -> list[Change]:
+    """Every total, and the endpoints that changed, the worst first."""
+    order = ("regression", "unclear", "improvement", "unchanged")
+    changes = [one for one in comparison.changes if one.host is None or one.verdict != "unchanged"]
+    return sorted(changes, key=lambda one: (order.index(one.verdict), one.host is not None))
+
+
+def worst_hosts_first(hosts: Sequence[HostResult], by_speed: bool) -> list[HostResult]:
+    return sorted(hosts, key=lambda host: (rank(host.status), _slowest_gbps(host) if by_speed else 0))
+
+
+def _slowest_gbps(host: HostResult) -> float:
+    return min((gbps for gbps in (host.sent_gbps, host.received_gbps) if gbps), default=0)

@@ -10,11 +10,22 @@ from collections.abc import Iterable, Iterator, Sequence
 from ..results.comparison import change_name, describe_interval
 from ..results.entries import fell_short
 from ..results.findings import Finding
-from ..results.model import Comparison, EntryResult, ExperimentResult, HostResult, Latency, Results
+from ..results.model import Comparison, EntryResult, ExperimentResult, HostResult, Results
 from ..results.readings import rank
 from ..results.searches import describe_search
 from ..results.wording import counted, experiment_name, number, point_name, setting_name, some
-from .names import LATENCY_KINDS, describe_entry, finding_place, printable, verdict_line
+from .names import (
+    LATENCY_KINDS,
+    by_name,
+    describe_entry,
+    entry_facts,
+    finding_place,
+    notable_changes,
+    percentiles,
+    printable,
+    verdict_line,
+    worst_hosts_first,
+)
 
 WIDTH = 100
 MOST_HOSTS = 16
@@ -38,10 +49,7 @@ def render_comparison(results: Results) -> str:
 def _blocks(results: Results) -> Iterator[Iterator[str]]:
     if not results.experiments:
         yield _preflight(results)
-    by_name: dict[str, list[ExperimentResult]] = {}
-    for experiment in results.experiments:
-        by_name.setdefault(experiment.name, []).append(experiment)
-    for name, same in by_name.items():
+    for name, same in by_name(results).items():
         yield _experiment(same[0]) if len(same) == 1 else _sweep(name, same)
         for search in results.searches:
             if search.name == name:
@@ -69,9 +77,7 @@ def _experiment(experiment: ExperimentResult) -> Iterator[str]:
     yield from _wrap(f"{experiment_name(experiment)}: {', '.join([*facts, _status(experiment)])}")
     if not experiment.hosts:
         return
-    hosts = sorted(experiment.hosts, key=lambda host: rank(host.status))
-    if len(hosts) > MOST_HOSTS:
-        hosts.sort(key=lambda host: (rank(host.status), _slowest_gbps(host)))
+    hosts = worst_hosts_first(experiment.hosts, by_speed=len(experiment.hosts) > MOST_HOSTS)
     shown, hidden = hosts[:MOST_HOSTS], hosts[MOST_HOSTS:]
     lines = _grid([_HOST_HEADINGS, *map(_host_row, shown), *map(_total_row, experiment.traffic)])
     yield from lines[: 1 + len(shown)]
@@ -79,7 +85,7 @@ def _experiment(experiment: ExperimentResult) -> Iterator[str]:
         yield f"... and {counted(len(hidden), 'host')}, none worse: {_tally(host.status for host in hidden)}"
     yield from lines[1 + len(shown) :]
     for entry in experiment.traffic:
-        yield from _wrap(f"{entry.name}: {'; '.join([describe_entry(entry), *_entry_facts(entry)])}")
+        yield from _wrap(f"{entry.name}: {'; '.join([describe_entry(entry), *entry_facts(entry)])}")
     if any(host.other_latency_us for host in shown):
         yield "* This host's entries time different things. This is the latency of its first."
     yield from _few(
@@ -96,50 +102,20 @@ def _tally(statuses: Iterable[str]) -> str:
     return ", ".join(f"{count:,} {status}" for status, count in Counter(statuses).items())
 
 
-def _slowest_gbps(host: HostResult) -> float:
-    return min((gbps for gbps in (host.sent_gbps, host.received_gbps) if gbps), default=0)
-
-
 def _status(experiment: ExperimentResult) -> str:
     return experiment.status + (" (partial)" if experiment.partial else "")
 
 
-def _percentiles(latency: Latency | None, mark: str = "") -> tuple[str, str]:
-    return (number(latency.p50) + mark, number(latency.p99) + mark) if latency else ("-", "-")
-
-
 def _host_row(host: HostResult) -> tuple[str, ...]:
     rates = (number(host.sent_gbps), number(host.received_gbps), number(host.ops_per_s))
-    latency = _percentiles(host.latency_us, "*" if host.other_latency_us else "")
+    latency = percentiles(host.latency_us, "*" if host.other_latency_us else "")
     return (host.name, *rates, *latency, f"{sum(host.errors.values()):,}", host.status)
 
 
 def _total_row(entry: EntryResult) -> tuple[str, ...]:
     label = f"{entry.name} {'mean' if entry.parameters['pattern'] == 'scan' else 'total'}"
     rates = (number(entry.gbps), number(entry.gbps), number(entry.ops_per_s))
-    return (label, *rates, *_percentiles(entry.latency_us), f"{sum(entry.errors.values()):,}", entry.status)
-
-
-def _entry_facts(entry: EntryResult) -> Iterator[str]:
-    if entry.latency_us:
-        of_reads = "READ " if entry.parameters["pattern"] == "scan" else ""
-        yield f"{of_reads}latency is {LATENCY_KINDS[entry.latency_us.kind]}"
-    if entry.post_latency_us:
-        yield "from the post, p50 {} and p99 {} us".format(*_percentiles(entry.post_latency_us))
-    if entry.offered_ops_per_s is not None:
-        yield f"offered {number(entry.offered_gbps)} Gb/s, {number(entry.offered_ops_per_s)} ops/s"
-    if entry.parameters["bidirectional"]:
-        yield "the total adds both directions"
-    if entry.loss_percent is not None:
-        yield f"loss {number(entry.loss_percent)}%"
-    if entry.completion_us:
-        yield "completion time p50 {} and p99 {} us".format(*_percentiles(entry.completion_us))
-    if entry.fairness is not None:
-        yield f"fairness {entry.fairness:.3f}"
-    if entry.bus_gbps is not None:
-        yield f"algorithm {number(entry.algorithm_gbps)} Gb/s, bus {number(entry.bus_gbps)} Gb/s"
-    if entry.untested_flows:
-        yield f"{entry.untested_flows:,} of {counted(len(entry.flows), 'flow')} not tested"
+    return (label, *rates, *percentiles(entry.latency_us), f"{sum(entry.errors.values()):,}", entry.status)
 
 
 def _remarks(experiments: Sequence[ExperimentResult]) -> Iterator[str]:
@@ -170,8 +146,8 @@ def _sweep(name: str, experiments: Sequence[ExperimentResult]) -> Iterator[str]:
         "Gb/s": [number(entry.gbps) + ("!" if fell_short(entry) else "") for _, entry in entries],
         "bus Gb/s": [number(entry.bus_gbps) for _, entry in entries],
         "ops/s": [number(entry.ops_per_s) for _, entry in entries],
-        "p50 us": [_percentiles(entry.latency_us or entry.completion_us)[0] for _, entry in entries],
-        "p99 us": [_percentiles(entry.latency_us or entry.completion_us)[1] for _, entry in entries],
+        "p50 us": [percentiles(entry.latency_us or entry.completion_us)[0] for _, entry in entries],
+        "p99 us": [percentiles(entry.latency_us or entry.completion_us)[1] for _, entry in entries],
         "loss %": [number(entry.loss_percent) for _, entry in entries],
         "errors": [f"{sum(entry.errors.values()):,}" for _, entry in entries],
         "status": [one.status + ("*" if one.partial else "") for one, _ in entries],
@@ -201,9 +177,7 @@ def _comparison(comparison: Comparison | None) -> Iterator[str]:
     yield from _wrap(
         f"Against {comparison.baseline or 'the baseline'}, with a tolerance of {comparison.tolerance_percent:g}%"
     )
-    order = ("regression", "unclear", "improvement", "unchanged")
-    changes = sorted(comparison.changes, key=lambda one: (order.index(one.verdict), one.host is not None))
-    shown = [one for one in changes if one.host is None or one.verdict != "unchanged"][: 2 * MOST_HOSTS]
+    changes, shown = comparison.changes, notable_changes(comparison)[: 2 * MOST_HOSTS]
     several = len({setting_name(one.name, one.point) for one in changes}) > 1
     rows = [
         (

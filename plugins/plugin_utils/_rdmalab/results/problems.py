@@ -39,7 +39,9 @@ def experiment_problems(
     """`known` is what preflight and blame have said, which needs no saying again."""
     named = [finding for finding in known if finding.severity == "error"]
     bad_ports = {Endpoint(port.host, port.rail) for finding in named for port in finding.ports}
-    bad_hosts = {host for finding in named if not finding.ports for host in finding.hosts}
+    bad_hosts = {
+        host for finding in named if finding.kind != "fleet" and not finding.ports for host in finding.hosts
+    }
     absent = {failure.host: failure for failure in record.absent}
 
     def explained(reading: Reading) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from ..benchmark.model import Entry
-from ..planning.fleet import Endpoint, Host, Port
+from ..planning.fleet import Endpoint, Host
 from ..planning.model import Flow
 from ..planning.scan import LATENCY_SUFFIX
 from . import histogram
@@ -16,6 +16,7 @@ from .histogram import Histogram
 from .measurement import FlowCount
 from .merging import flow_counts
 from .model import LatencyKind
+from .port_names import port_of
 from .record import Outcome
 
 _WORST_FIRST: tuple[Status, ...] = ("error", "failed", "not_run", "passed")
@@ -49,11 +50,6 @@ def worst(statuses: Iterable[Status]) -> Status:
 def rank(status: Status) -> int:
     """Sorts the worst first."""
     return _WORST_FIRST.index(status)
-
-
-def port_of(fleet: Mapping[str, Host], endpoint: Endpoint) -> Port | None:
-    ports = fleet[endpoint.host].ports if endpoint.host in fleet else ()
-    return ports[endpoint.rail] if endpoint.rail < len(ports) else None
 
 
 def read_trial(outcome: Outcome, fleet: Mapping[str, Host]) -> list[Reading]:

@@ -5,13 +5,14 @@ from __future__ import annotations
 import dataclasses
 from collections.abc import Sequence
 
-from ..benchmark.model import Experiment, Search
+from ..benchmark.model import Experiment, Rate, Search
+from ..benchmark.units import format_rate
 from .entries import fell_short
 from .experiments import measure
 from .metrics import metric_value
 from .model import ExperimentResult, SearchResult, SearchStep
 from .record import ExperimentRecord, Outcome
-from .wording import number, rate
+from .wording import number
 
 
 def rate_tried(search: Search, outcome: Outcome) -> float:
@@ -24,7 +25,7 @@ def as_experiment(
     experiment: Experiment, search: Search, record: ExperimentRecord, outcome: Outcome
 ) -> tuple[Experiment, ExperimentRecord]:
     """One rate of a search, as if it were a point of a sweep."""
-    point = {**experiment.point, f"{search.entry}.rate": rate(rate_tried(search, outcome), search.low.unit)}
+    point = {**experiment.point, f"{search.entry}.rate": rate_tried(search, outcome)}
     return (
         dataclasses.replace(experiment, traffic=outcome.trial.traffic, point=point),
         ExperimentRecord(record.index, (outcome,), record.decisions, ended=True),
@@ -59,8 +60,8 @@ def describe_search(result: SearchResult) -> str:
         if not result.steps:
             return f"no rate of {search.entry} was tried"
         lowest = min(result.steps, key=lambda step: step.rate)
-        return f"no rate of {search.entry} kept {goal}: at {rate(lowest.rate, search.low.unit)}, {lowest.rejected}"
-    text = f"the highest rate of {search.entry} that kept {goal} is {rate(result.found, search.low.unit)}"
+        return f"no rate of {search.entry} kept {goal}: at {format_rate(Rate(lowest.rate, search.low.unit))}, {lowest.rejected}"
+    text = f"the highest rate of {search.entry} that kept {goal} is {format_rate(Rate(result.found, search.low.unit))}"
     if not result.complete:
         return f"{text} so far, but the search was cut short"
     return f"{text}, the top of the range" if result.found >= search.high.value else text

@@ -5,18 +5,15 @@ from __future__ import annotations
 import statistics
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal, Optional
 
 from ..benchmark.model import ENTRY_METRICS, Expectation, Limit
 from ..planning.fleet import Endpoint, Host
-from .findings import Finding, PortRef, Status
+from .findings import Finding, Status
 from .metrics import metric_value
 from .model import Check, EntryResult, ExperimentResult, FlowResult, Metrics, SourceResult
+from .port_names import Direction, port_ref
 from .problems import MOST_EVIDENCE
-from .readings import port_of
 from .wording import counted, flow_name, number
-
-_Direction = Literal["send", "receive", "both"]
 
 
 class _NoLimitError(Exception):
@@ -150,7 +147,7 @@ def _bounds(
 def _link_gbps(part: Metrics, metric: str) -> float:
     if not metric.endswith("gbps"):
         raise _NoLimitError(f"{metric} is not in Gb/s, so it cannot be a share of the link. Give a number")
-    link_gbps: Optional[float] = part.link_gbps
+    link_gbps: float | None = part.link_gbps
     if metric in ENTRY_METRICS and isinstance(part, EntryResult):
         # A collective's bandwidth is that of one member.
         link_gbps = min((flow.link_gbps for flow in part.flows if flow.link_gbps), default=None)
@@ -214,25 +211,18 @@ def _missed(
         "error",
         f"Expected {name}, but {text}.",
         hosts=tuple(dict.fromkeys([*sources, *(end.host for _, end, _ in ends)])),
-        ports=tuple(_port_ref(fleet, end, direction) for end, direction in ports),
+        ports=tuple(port_ref(fleet, end, direction) for end, direction in ports),
         evidence=tuple(str(miss) for miss in misses[1 : 1 + MOST_EVIDENCE]),
     )
     return Verdict(Check(name, "failed", text), (finding,), tuple(miss.part for miss in misses))
 
 
-def _ends(part: Metrics, entry: EntryResult) -> list[tuple[Endpoint, _Direction]]:
+def _ends(part: Metrics, entry: EntryResult) -> list[tuple[Endpoint, Direction]]:
     reads = [op["op"] == "read" and entry.parameters["pattern"] != "incast" for op in entry.parameters["ops"]]
-    near: _Direction = "receive" if all(reads) else "both" if any(reads) else "send"
-    far: _Direction = "send" if all(reads) else "both" if any(reads) else "receive"
+    near: Direction = "receive" if all(reads) else "both" if any(reads) else "send"
+    far: Direction = "send" if all(reads) else "both" if any(reads) else "receive"
     if isinstance(part, FlowResult):
         return [(Endpoint(part.from_, part.rail), near), (Endpoint(part.to, part.to_rail), far)]
     if isinstance(part, SourceResult) and part.rail is not None:
         return [(Endpoint(part.host, part.rail), near)]
     return []
-
-
-def _port_ref(fleet: Mapping[str, Host], end: Endpoint, direction: _Direction) -> PortRef:
-    port = port_of(fleet, end)
-    if port is None:
-        return PortRef(end.host, end.rail, direction=direction)
-    return PortRef(end.host, end.rail, port.device, direction, port.pci_address, port.guid)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from ..benchmark.units import format_size
 from .model import ExperimentResult, FlowResult
 
 
@@ -30,14 +31,13 @@ def some(names: Sequence[str], most: int = 4) -> str:
     return f"{', '.join(names[: most - 1])} and {len(names) - most + 1:,} more"
 
 
-def rate(value: float, unit: str) -> str:
-    """A rate as a benchmark file spells it."""
-    digits = f"{value:.6f}".rstrip("0").rstrip(".")
-    return f"{digits}Gb/s" if unit == "gbps" else f"{digits}/s"
+def value_name(key: str, value: object) -> str:
+    """A swept key's value."""
+    return format_size(value) if key.endswith("size") and isinstance(value, int) else str(value)
 
 
 def point_name(point: Mapping[str, Any]) -> str:
-    return " ".join(f"{key}={value}" for key, value in point.items())
+    return " ".join(f"{key}={value_name(key, value)}" for key, value in point.items())
 
 
 def setting_name(name: str, point: Mapping[str, Any]) -> str:

@@ -1,0 +1,106 @@
+"""The results as one HTML file that needs no network."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+import jinja2
+
+from ..codec import to_plain
+from ..results import comparison, problems, searches, wording
+from ..results.model import ExperimentResult, Results
+from ..results.readings import rank
+from . import names
+from .charts import experiment_charts, sweep_charts
+from .heat_maps import heat_map
+
+_PAGE_DIR = Path(__file__).with_name("page")
+_STYLES = ("uplot/uPlot.min.css", "page.css")
+_SCRIPTS = ("uplot/uPlot.iife.min.js", "charts.js", "heat_maps.js", "page.js")
+# These keep the page to a few megabytes. Past them, an experiment has only its row in the overview.
+_MOST_DETAILED = 200
+_MOST_DETAILED_FLOWS = 150_000
+_MOST_DETAILED_HOSTS = 8000
+
+
+def render_html(results: Results) -> bytes:
+    detailed = _detailed(results.experiments)
+    sweeps = {name: charts for name, same in names.by_name(results).items() if (charts := sweep_charts(same))}
+    data = {
+        "sweeps": to_plain(list(sweeps.values())),
+        "experiments": {
+            str(index): {
+                "charts": to_plain(experiment_charts(one)),
+                "maps": [heat_map(entry, results) for entry in one.traffic if entry.flows],
+            }
+            for index, one in detailed
+        },
+    }
+    page = (
+        _environment()
+        .get_template("page.html.j2")
+        .render(
+            results=results,
+            started=time.strftime("%Y-%m-%d %H:%M:%S UTC", time.gmtime(results.started_at)),
+            detailed=dict(detailed),
+            sweeps=list(sweeps),
+            data=data,
+            styles=[_read(name) for name in _STYLES],
+            scripts=[_read(name) for name in _SCRIPTS],
+            licence=_read("uplot/LICENSE"),
+        )
+    )
+    return page.encode(errors="replace")
+
+
+def _read(name: str) -> str:
+    return (_PAGE_DIR / name).read_text(encoding="utf-8")
+
+
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(_PAGE_DIR),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    environment.globals["latency_kinds"] = names.LATENCY_KINDS
+    for function in (
+        comparison.change_name,
+        comparison.describe_interval,
+        names.describe_entry,
+        names.entry_facts,
+        names.finding_place,
+        names.notable_changes,
+        names.op_name,
+        names.worst_hosts_first,
+        problems.describe_errors,
+        problems.describe_event,
+        searches.describe_search,
+        wording.counted,
+        wording.experiment_name,
+        wording.flow_name,
+        wording.number,
+        wording.setting_name,
+        wording.some,
+    ):
+        environment.globals[function.__name__] = function
+    return environment
+
+
+def _detailed(experiments: Sequence[ExperimentResult]) -> list[tuple[int, ExperimentResult]]:
+    """Those to show in full, with their places. The worst comes first, and the page opens on it."""
+    chosen, flows, hosts = [], 0, 0
+    for index, one in sorted(
+        enumerate(experiments), key=lambda pair: (not pair[1].hosts, rank(pair[1].status))
+    ):
+        flows += sum(len(entry.flows) for entry in one.traffic)
+        hosts += len(one.hosts)
+        if chosen and (flows > _MOST_DETAILED_FLOWS or hosts > _MOST_DETAILED_HOSTS):
+            break
+        chosen.append((index, one))
+    return chosen[:_MOST_DETAILED]
