@@ -16,6 +16,7 @@ from .model import Benchmark, Experiment, Transport
 from .settings import Target, UnknownEntryError, assign, assign_default, flatten, resolve, traffic_of
 from .sweeps import Axis, covers, point_value, read_axes
 
+_ENOUGH_ERRORS = 200  # The rest of a long sweep would only repeat them, slowly.
 _Setting = tuple[str, Target, Node]
 
 
@@ -85,6 +86,8 @@ class Campaign:
                 for point in self._points(draft):
                     with self._problems.at(draft.node.place):
                         experiments += read_point(point, draft.name, self._transports, self._context)
+                    if self._problems.count > _ENOUGH_ERRORS:
+                        break
                     if len(experiments) > MAX_EXPERIMENTS:
                         raise RdmalabError(
                             f"makes over {MAX_EXPERIMENTS:,} experiments: sweep or repeat less"
@@ -110,8 +113,17 @@ class Campaign:
             for index in order:
                 changed = self._apply_axis(changed, swept[index], combination[index][0])
             changed = self._apply_defaults(self._apply_overrides(changed, overrides), defaults)
+            self._warn_of_cut_count(changed)
             values = {axis.path: value for axis, (_, value) in zip(swept, combination)}
             yield Point(changed, {**draft.point, **values}, axes, replaced)
+
+    def _warn_of_cut_count(self, node: Node) -> None:
+        count = self._overrides.get("count")
+        timed = any(part.get("duration") for part in (node, *traffic_of(node)))
+        if count and count.value and timed and "duration" not in self._overrides:
+            self._problems.warn(
+                count.place, "the benchmark's `duration` may end the run first: add duration=null"
+            )
 
     def _read_axes(self, node: Node) -> list[Axis]:
         with self._problems.at(node.place):

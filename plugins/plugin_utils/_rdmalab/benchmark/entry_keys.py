@@ -65,7 +65,8 @@ def _read_size_item(node: Node, context: Context) -> Size:
     if not isinstance(node.value, dict):
         return Size(*_read_size_range(node, context))
     values = kinds.section("", SIZE_KEYS).read(node, context)
-    return Size(*values["size"], weight=values.get("weight", 1))
+    low, high = values["size"]
+    return Size(low, high, values.get("weight", 1))
 
 
 def _read_sizes(node: Node, context: Context) -> tuple[Size, ...]:
@@ -148,25 +149,30 @@ def _refuse_memory(_: Node, __: Context) -> None:
 
 # fmt: off
 WHO = table(
-    Key("name", NAME, "Names the entry in results, `sweep`, `expect` and `rdmalab_set`.", default="its pattern"),
-    Key("pattern", choice(*get_args(Pattern), ping_pong="pingpong", all_to_all="alltoall"), "Who talks to whom.",
+    Key("name", NAME, "Names the entry in results, `sweep`, `expect` and `rdmalab_set`.",
+        default="its pattern"),
+    Key("pattern", choice(*get_args(Pattern), ping_pong="pingpong", all_to_all="alltoall"),
+        "Who talks to whom.",
         default="`pairs`; with `flows`, `explicit`", mistaken_for="type"),
     Key("from", HOSTS, "The hosts that post. In `incast`, the sources.", "from_", default="by pattern",
-        patterns=_all_but("explicit", "scan"), mistaken_for="src source sources initiator initiators client"),
+        patterns=_all_but("explicit"), mistaken_for="src source sources initiator initiators client"),
     Key("to", HOSTS, "Their peers. In `incast`, the sinks.", default="by pattern",
-        patterns=_all_but("explicit", "scan"), mistaken_for="dst dest destination target targets sink server"),
+        patterns=_all_but("explicit"),
+        mistaken_for="dst dest destination target targets sink server"),
     Key("flows", kinds.list_of(Kind("", _read_flow, FLOW_KEYS), "list of flows"), "The flows, one by one.",
         patterns=("explicit",)),
     Key("rails", integers(MAX_RAIL), "The rails to use, numbered from 0.", default="all"),
     Key("to_rails", integers(MAX_RAIL), "Cross-rail traffic: the n-th of `rails` sends to the n-th of these.",
         default="the same rail", patterns=(*STREAMS, "pingpong")),
-    Key("bidirectional", BOOLEAN, "Adds the reverse of each flow.", patterns=STREAMS, mistaken_for="duplex bidir"),
+    Key("bidirectional", BOOLEAN, "Adds the reverse of each flow.", patterns=STREAMS,
+        mistaken_for="duplex bidir"),
     Key("burst", Kind("mapping or boolean", _read_burst, BURST_KEYS),
         "Synchronised bursts of one `read` or `write` of a fixed size, on RC, with no `rate`.",
         default="steady", patterns=("incast",)),
     Key("mode", choice("quick", "full"), "Three partners for each port, or every pair.", patterns=("scan",)),
     Key("scope", choice("all", "within_rack", "across_racks"), "Which pairs to test.", patterns=("scan",)),
-    Key("algorithm", kinds.list_of(choice(*(name for names in ALGORITHMS.values() for name in names)), "list"),
+    Key("algorithm",
+        kinds.list_of(choice(*(name for names in ALGORITHMS.values() for name in names)), "list"),
         "In order of preference: `pairwise` and `all_at_once` for `alltoall`; `multicast` and `tree` for "
         "`broadcast`.", default="the best available", patterns=COLLECTIVES),
 )
@@ -183,13 +189,15 @@ WHAT = table(
 
 # An experiment may give these for all of its entries.
 INHERITED = table(
-    Key("duration", kinds.duration(zero=False), "The measured window. In a scan, for each pair and direction.",
+    Key("duration", kinds.duration(zero=False),
+        "The measured window. In a scan, for each pair and direction.",
         "duration_s", default="2s; `scan`: 1s; with `count`, none", mistaken_for="time runtime seconds"),
     Key("warmup", kinds.duration(zero=True), "Unmeasured traffic before the window.", "warmup_s",
         default="500ms; `scan`: 200ms; with `count`, none"),
     Key("cooldown", kinds.duration(zero=True), "Unmeasured traffic after the window.", "cooldown_s"),
     Key("on_error", choice("stop", "continue"), "Whether a failed operation stops the healthy flows too."),
-    Key("op_timeout", kinds.duration(zero=False), "An operation that takes longer is an error.", "op_timeout_s"),
+    Key("op_timeout", kinds.duration(zero=False), "An operation that takes longer is an error.",
+        "op_timeout_s"),
 )
 
 LOAD = table(
@@ -207,7 +215,7 @@ LOAD = table(
         default="128 for each queue pair", patterns=(*STREAMS, "scan"),
         mistaken_for="tx_depth depth window clients concurrency inflight in_flight"),
     Key("validate", BOOLEAN,
-        "Checks every payload. It signals every operation and reads RC WRITEs back, so it is not for speed.",
+        "Checks every payload. It signals every operation and reads RC WRITEs back, so it is slow.",
         mistaken_for="verify"),
 )
 
@@ -217,7 +225,8 @@ ENGINE = table(
     Key("threads", integer(1, 1024), "Threads for each endpoint, which share out its queue pairs."),
     Key("batch", integer(1, 4096), "Work requests chained in one post.", default="by size and load",
         patterns=(*STREAMS, "scan"), mistaken_for="post_list"),
-    Key("signal_every", integer(1, 65536), "Asks for a completion every so many operations. Only those are timed.",
+    Key("signal_every", integer(1, 65536),
+        "Signals one operation in so many. Only those are timed.",
         default="by size and load; open loop: 1", patterns=(*STREAMS, "scan"), mistaken_for="cq_mod"),
     Key("pinning", choice("auto", "none", false="none", off="none", no="none", true="auto"),
         "Whether threads are pinned to cores near their NIC."),
@@ -234,15 +243,18 @@ VERBS = table(
     Key("queue_depth", integer(1, 2**24), "Depth of each send queue.", default="to fit `outstanding`"),
     Key("inline", kinds.size(0, 4096), "Payloads up to this size travel in the work request.", "inline_bytes",
         default="as probed, up to 256"),
-    Key("receives", integer(1, 2**24), "Receives preposted on each queue pair or SRQ.", default="to fit the load",
+    Key("receives", integer(1, 2**24), "Receives preposted on each queue pair or SRQ.",
+        default="to fit the load",
         mistaken_for="rx_depth"),
     Key("cq", choice("shared", "private"), "One completion queue for each thread, or for each queue pair."),
     Key("srq", BOOLEAN, "Receives go through a shared receive queue."),
-    Key("pd", choice("queue_pair", "entry", "follower", qp="queue_pair"), "What has a protection domain of its own."),
+    Key("pd", choice("queue_pair", "entry", "follower", qp="queue_pair"),
+        "What has a protection domain of its own."),
     Key("mr", choice("shared", "dedicated"), "Whether a PD's queue pairs share memory regions."),
     Key("mr_count", integer(1, 65536), "Regions over the same bytes. Operations rotate through their keys."),
     Key("mtu", kinds.MTU, "The path MTU.", default="the lower of both ends"),
-    Key("gid_index", integer(0, 255), "The GID table's slot, on every port.", default="the best that both ends have"),
+    Key("gid_index", integer(0, 255), "The GID table's slot, on every port.",
+        default="the best that both ends have"),
     Key("gid_subnet", kinds.SUBNET, "Chooses the GID whose address is in this subnet."),
     Key("pkey", integer(1, 0xFFFF), "The partition key itself, such as `0x8001`, not its index.",
         default="the port's first", mistaken_for="partition pkey_index"),
@@ -253,7 +265,8 @@ VERBS = table(
         default="drawn from `seed`"),
     Key("timeout", integer(0, 31), "The ACK timeout: 4.096 µs times 2 to this power. 0 waits for ever.",
         mistaken_for="qp_timeout"),
-    Key("retries", integer(0, 7), "Retransmissions before an operation fails.", mistaken_for="retry_count retry_cnt"),
+    Key("retries", integer(0, 7), "Retransmissions before an operation fails.",
+        mistaken_for="retry_count retry_cnt"),
     Key("rnr_retries", integer(0, 7), "Retries when the receiver is not ready. 7 retries for ever."),
     Key("rnr_timer", integer(0, 31), "The code of `min_rnr_timer`: 12 is 0.64 ms, and 0 is 655 ms."),
     Key("read_depth", integer(1, 255), "READs and atomics in flight on each queue pair.",

@@ -14,8 +14,10 @@ MAX_EXPERIMENTS = 100_000
 
 # fmt: off
 PLACEMENT_KEYS = table(
-    Key("count", integer(1, 100_000), "Runs on any so many hosts.", default="all of them", mistaken_for="any n"),
-    Key("among", HOSTS, "The hosts to choose from.", "hosts", default="all followers", mistaken_for="from of hosts"),
+    Key("count", integer(1, 100_000), "Runs on any so many hosts.", default="all of them",
+        mistaken_for="any n"),
+    Key("among", HOSTS, "The hosts to choose from.", "hosts", default="all followers",
+        mistaken_for="from of hosts"),
     Key("host", HOST, "Prefers a team with this host in it.", mistaken_for="prefer_host require_host"),
     Key("rack", NAME, "Prefers hosts in this rack.", mistaken_for="prefer_rack require_rack"),
     Key("required", BOOLEAN, "Makes `host` or `rack` a must."),
@@ -26,7 +28,8 @@ SEARCH_KEYS = table(
     Key("low", RATE, "The lowest rate to try.", required=True, mistaken_for="from min"),
     Key("high", RATE, "The highest rate to try, in the same unit.", required=True, mistaken_for="to"),
     Key("watch", NAME, "The entry whose latency is limited.", default="`entry`"),
-    Key("metric", choice(*LATENCY_METRICS), "The latency to limit.", default="`p99_us`", mistaken_for="percentile"),
+    Key("metric", choice(*LATENCY_METRICS), "The latency to limit.", default="`p99_us`",
+        mistaken_for="percentile"),
     Key("max", kinds.duration(zero=False, bare_unit="us"), "The limit. A bare number is in µs.", "max_us",
         required=True, mistaken_for="limit"),
     Key("steps", integer(2, 64), "The most rates to try."),
@@ -36,7 +39,8 @@ EXPECTATION_KEYS = table(
     Key("min", unread("limit"), "The least that passes."),
     Key("max", unread("limit"), "The most that passes."),
     Key("per", choice("flow", "endpoint", "host", "total"), "What must meet the limit."),
-    Key("where", unread("mapping"), "Only at the sweep points that have these values.", default="every point"),
+    Key("where", unread("mapping"), "Only at the sweep points that have these values.",
+        default="every point"),
 )
 # fmt: on
 
@@ -55,11 +59,13 @@ EXPERIMENT_KEYS = table(
     Key("repeats", integer(1, MAX_EXPERIMENTS), "Runs each sweep point this many times.", default="1"),
     Key("seed", integer(0, 2**53), "All randomness follows it. Each later repeat derives its own from it."),
     Key("sweep", unread("mapping"), "Keys and their values. Every combination is run."),
-    Key("search", kinds.section("mapping", SEARCH_KEYS), "Finds the highest rate that keeps a latency under a limit."),
+    Key("search", kinds.section("mapping", SEARCH_KEYS),
+        "Finds the highest rate that keeps a latency under a limit."),
     Key("expect", unread("mapping", EXPECTATION_KEYS), "Limits on metrics, by `ENTRY.METRIC`."),
     Key("hosts", Kind("hosts or mapping", _read_placement, PLACEMENT_KEYS, plural=True),
         "Where the experiment may run.", default="all followers", mistaken_for="placement nodes"),
-    Key("overlap", BOOLEAN, "May run beside other such experiments, on different hosts.", mistaken_for="parallel"),
+    Key("overlap", BOOLEAN, "May run beside other such experiments, on different hosts.",
+        mistaken_for="parallel"),
     Key("for_each", choice("rack"), "Runs the experiment once within each rack."),
 )
 # fmt: on

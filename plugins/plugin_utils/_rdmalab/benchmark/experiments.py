@@ -170,6 +170,7 @@ def _read_teams(
     """Return, for each rack or just once, what `point` gains, the placement, and the traffic there."""
     teams = []
     with context.problems.at(_place(node, "hosts")):
+        placements: list[tuple[dict[str, str], Placement]]
         placements = [({}, read_placement(values.get("hosts", {}), context.inventory))]
         if "for_each" in values:
             placements = _each_rack(placements[0][1], _place(node, "for_each"), context)

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+import re
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Optional
@@ -16,9 +17,14 @@ from .hosts import Inventory
 from .kinds import Context
 from .model import Benchmark, Transport
 from .problems import Problems, suggest
-from .settings import read_settings
+from .settings import flatten, read_settings
 
 _VARIABLE = "rdmalab_benchmark"
+_UNNAMED = "benchmark"
+_TEXT_PROTOBUF = (".textpb", ".txtpb", ".textproto", ".pbtxt")
+_VERBSMARKS_FIELD = re.compile(
+    r"^ *(traffic_patterns:? *[{<]|traffic_pattern_template_file_path *:)", re.MULTILINE
+)
 
 
 @dataclass(frozen=True)
@@ -42,27 +48,39 @@ def load_benchmark(request: Request) -> Benchmark:
     context = Context(Inventory(request.hosts, request.groups, request.racks), problems)
     overrides = read_settings(request.overrides, "rdmalab_set", problems)
     defaults = read_settings(request.defaults, "rdmalab_defaults", problems)
-    name, drafts = _read_source(request, context)
+    name, drafts = _read_source(request, flatten(overrides), context)
     return Campaign(overrides, defaults, request.transports, context).unroll(name, drafts)
 
 
-def _read_source(request: Request, context: Context) -> tuple[str, list[Draft]]:
+def _read_source(request: Request, overridden: Collection[str], context: Context) -> tuple[str, list[Draft]]:
     source = "smoke" if request.source is None else request.source
     if isinstance(source, Mapping):
-        return read_drafts(from_plain(source, _VARIABLE), "benchmark", context)
+        return read_drafts(from_plain(source, _VARIABLE), _UNNAMED, context)
     if not isinstance(source, (str, os.PathLike)) or not str(source).strip():
         raise RdmalabError(
             f"{_VARIABLE} must be a shipped benchmark's name, a file's path, or a mapping that has `traffic` "
             f"or `experiments`, not {source!r:.60}"
         )
-    text = clean_text(str(source))
-    if "\n" in text.strip() or text.lstrip().startswith(("{", "traffic:", "experiments:")):
-        if len(text) > MAX_FILE_BYTES:
+    text, path, origin = _find_text(clean_text(str(source)), request)
+    if path.suffix.lower() in _TEXT_PROTOBUF or _VERBSMARKS_FIELD.search(text):
+        from .verbsmarks.experiment_config import read_verbsmarks  # It alone needs protobuf.
+
+        return read_verbsmarks(text, path, origin, overridden, context)
+    return read_drafts(from_yaml(text, origin, context.problems), path.stem, context)
+
+
+def _find_text(source: str, request: Request) -> tuple[str, Path, str]:
+    """Return the text, where it lies, and what messages call it."""
+    if "\n" in source.strip() or source.lstrip().startswith(("{", "traffic:", "experiments:")):
+        if len(source) > MAX_FILE_BYTES:
             raise RdmalabError(f"{_VARIABLE} is larger than the limit of {MAX_FILE_BYTES // 2**20} MiB")
-        return read_drafts(from_yaml(text, _VARIABLE, context.problems), "benchmark", context)
-    path = _find(text.strip(), request)
-    shown = str(path.relative_to(request.cwd) if path.is_relative_to(request.cwd) else path)
-    return read_drafts(from_yaml(read_text(path), shown, context.problems), path.stem, context)
+        return source, Path(request.cwd, _UNNAMED), _VARIABLE
+    path = _find(source.strip(), request)
+    return (
+        read_text(path),
+        path,
+        str(path.relative_to(request.cwd) if path.is_relative_to(request.cwd) else path),
+    )
 
 
 def _find(name: str, request: Request) -> Path:

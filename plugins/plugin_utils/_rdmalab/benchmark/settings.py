@@ -178,9 +178,10 @@ def _takes_size(op: Node) -> bool:
 def _make_way(entry: Node, keys: tuple[str, ...]) -> Node:
     """Remove whatever would contradict or hide the key that is about to be set."""
     entry = _without(entry, RIVALS.get(keys[0], ""))
-    ops = entry.get("ops")
-    if keys == ("size",) and ops and ops.value:
-        return _put(entry, ("ops",), Node([_without(op, "size") for op in ops.items()], ops.place))
+    holder = {"size": "ops", "queue_pairs": "flows"}.get(keys[0], "")
+    items = entry.get(holder)
+    if items and items.value:
+        return _put(entry, (holder,), Node([_without(item, keys[0]) for item in items.items()], items.place))
     return entry
 
 

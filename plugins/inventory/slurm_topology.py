@@ -1,0 +1,107 @@
+"""Hosts, groups and racks from Slurm's topology.conf."""
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+name: slurm_topology
+short_description: Hosts, groups and racks from Slurm's topology.conf
+version_added: 0.1.0
+author: The rdmalab.bench contributors
+description:
+  - Reads the switches or blocks of a Slurm C(topology.conf). Slurm need not be installed.
+  - Each node becomes a host, and each switch or block a group that holds everything under it.
+  - A host's C(rdmalab_rack) is the first leaf switch or block that lists it.
+  - The inventory source is a YAML file that names this plugin. If the plugin is enabled, the source may
+    instead be a file whose name ends in C(topology.conf).
+extends_documentation_fragment:
+  - ansible.builtin.constructed
+options:
+  plugin:
+    description: The name of this plugin.
+    type: str
+    choices: [rdmalab.bench.slurm_topology]
+  path:
+    description: The topology file. A relative path starts at the folder of the inventory source.
+    type: str
+    default: /etc/slurm/topology.conf
+  group_prefix:
+    description: Put before each group's name. Characters that Ansible forbids in one become C(_).
+    type: str
+    default: ""
+"""
+
+EXAMPLES = r"""
+# slurm.yml, for: ansible-playbook -i slurm.yml rdmalab.bench.run_benchmark
+plugin: rdmalab.bench.slurm_topology
+path: /etc/slurm/topology.conf
+groups:
+  followers: inventory_hostname.startswith('gpu')
+"""
+
+import re
+from pathlib import Path
+from typing import Any
+
+from ansible.errors import AnsibleParserError
+from ansible.plugins.inventory import BaseInventoryPlugin, Constructable
+
+from ..plugin_utils._rdmalab.errors import RdmalabError
+from ..plugin_utils._slurm_topology import Switch, racks, read_topology
+
+
+class InventoryModule(BaseInventoryPlugin, Constructable):  # type: ignore[misc]
+    NAME = "rdmalab.bench.slurm_topology"
+
+    def verify_file(self, path: str) -> bool:
+        return bool(super().verify_file(path)) and path.endswith(("topology.conf", ".yml", ".yaml"))
+
+    def parse(self, inventory: Any, loader: Any, path: str, cache: bool = True) -> None:
+        super().parse(inventory, loader, path, cache)
+        topology = Path(path)
+        if topology.suffix == ".conf":
+            self.set_options()
+        else:
+            self._read_config_data(path)
+            topology = topology.parent / Path(self.get_option("path")).expanduser()
+        try:
+            switches = read_topology(topology)
+            groups = _group_names(switches, self.get_option("group_prefix"))
+        except RdmalabError as error:
+            raise AnsibleParserError(str(error)) from None
+        self._add_groups(switches, groups)
+        for host, rack in racks(switches).items():
+            self.inventory.set_variable(host, "rdmalab_rack", rack)
+            self._construct(host)
+
+    def _add_groups(self, switches: list[Switch], groups: dict[str, str]) -> None:
+        for group in groups.values():
+            self.inventory.add_group(group)
+        for switch in switches:
+            for node in switch.nodes:
+                self.inventory.add_host(node, group=groups[switch.name])
+            for child in switch.switches:
+                self.inventory.add_child(groups[switch.name], groups[child])
+
+    def _construct(self, host: str) -> None:
+        strict = self.get_option("strict")
+        variables = self.inventory.get_host(host).get_vars()
+        self._set_composite_vars(self.get_option("compose"), variables, host, strict=strict)
+        self._add_host_to_composed_groups(self.get_option("groups"), variables, host, strict=strict)
+        self._add_host_to_keyed_groups(self.get_option("keyed_groups"), variables, host, strict=strict)
+
+
+def _group_names(switches: list[Switch], prefix: str) -> dict[str, str]:
+    nodes = {node for switch in switches for node in switch.nodes}
+    owners: dict[str, str] = {}
+    for switch in switches:
+        group = re.sub(r"^(?=[0-9])|[^A-Za-z0-9_]", "_", prefix + switch.name)
+        if group in nodes or group in ("all", "ungrouped"):
+            raise RdmalabError(
+                f"{switch.place}: the name {group} is taken by a host or by Ansible: set group_prefix"
+            )
+        if group in owners:
+            raise RdmalabError(
+                f"{switch.place}: {switch.name} and {owners[group]} would both be the group {group}"
+            )
+        owners[group] = switch.name
+    return {name: group for group, name in owners.items()}

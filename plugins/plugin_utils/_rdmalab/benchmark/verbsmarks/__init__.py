@@ -1,0 +1,1 @@
+"""VerbsMarks configuration files, translated into the keys of a benchmark file."""

@@ -1,0 +1,5 @@
+"""The messages of protos/verbsmarks.proto. Their types are in verbsmarks_pb2.pyi."""
+
+from .descriptors import load
+
+globals().update(load("verbsmarks"))

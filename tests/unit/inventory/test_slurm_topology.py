@@ -1,0 +1,128 @@
+import json
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from plugins.plugin_utils._rdmalab.errors import RdmalabError
+from plugins.plugin_utils._slurm_topology import racks, read_topology
+
+ROOT = Path(__file__).parents[3]
+TREE = "SwitchName=s0 Nodes=n[08-10]\nSwitchName=s1 Nodes=m1,m[3,5]\nSwitchName=top Switches=s[0-1]\n"
+TREE_RACKS = {"n08": "s0", "n09": "s0", "n10": "s0", "m1": "s1", "m3": "s1", "m5": "s1"}
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read_text(text, encoding="utf-8"):
+        (tmp_path / "topology.conf").write_bytes(text.encode(encoding))
+        return read_topology(tmp_path / "topology.conf")
+
+    return read_text
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        TREE,
+        "\ufeff" + TREE.replace("\n", "\r\n"),
+        TREE.lower().replace(" ", "\t").rstrip(),
+        TREE.replace("=", " = ").replace("m1,", "m1, "),
+        "# Made by hand\n\n" + TREE.replace("\n", " LinkSpeed=400  # comment\n"),
+        TREE.replace("m1,", "m1,\\\n    ").replace(" Switches", " \\\nSwitches"),
+        TREE.replace("m1,m[3,5]", '"m1,m[3,5]"'),
+        "SwitchName=top Level=1 LinkSpeed=1 Nodes=n[08-10],m[1,3,5] Switches=s[0-1]\n"
+        + TREE.rpartition("SwitchName")[0],
+        "BlockName=s0 Nodes=n[08-10]\nBlockName=s1 Nodes=m[1,3,5]\nBlockName=spare\nBlockSizes=3,6\n",
+    ],
+)
+def test_ways_to_write_one_topology(read, text):
+    assert racks(read(text)) == TREE_RACKS
+
+
+def test_includes_and_names_with_several_ranges(read, tmp_path):
+    (tmp_path / "more.conf").write_text("SwitchName=s2 Nodes=r[1-2]n[1-2]-ib\n")
+    assert read(TREE + "Include more.conf\n")[-1].nodes == ("r1n1-ib", "r1n2-ib", "r2n1-ib", "r2n2-ib")
+
+
+def test_a_node_on_several_leaves_is_in_the_rack_of_the_first(read):
+    assert racks(read("SwitchName=rail0 Nodes=a\nSwitchName=rail1 Nodes=a,b")) == {"a": "rail0", "b": "rail1"}
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("# nothing\n", "lists no nodes"),
+        (TREE + "SwitchName=s2 Node=x", ":4: unknown key 'Node': did you mean 'Nodes'?"),
+        (TREE + "SwitchName=s0 Nodes=x", ":4: s0 is already defined at"),
+        (TREE + "SwitchName=s2", "needs Nodes or Switches"),
+        (TREE + "SwitchName= Nodes=x", "needs one SwitchName"),
+        (TREE + "SwitchName=s2 Nodes=x y", "separate names with commas"),
+        (TREE + "SwitchName=s2 Nodes=x;y", "separate names with commas"),
+        (TREE + "SwitchName=s2 Nodes=x Nodes=y", "given twice"),
+        (TREE + "SwitchName=s2 Nodes=x[3-1]", "backwards"),
+        (TREE + "SwitchName=s2 Nodes=x[1-3", "do not pair up"),
+        (TREE + "SwitchName=s2 Nodes=x[0-999][0-999]", "more than 100,000"),
+        (TREE + "SwitchName=s2 Switches=tp", "no line defines the switch 'tp': did you mean 'top'?"),
+        (TREE + "SwitchName=a Switches=b\nSwitchName=b Switches=a", "form a loop"),
+        ("Include topology.conf", "include each other"),
+        ("Include gone.conf", "cannot be read"),
+    ],
+)
+def test_refusals(read, text, message):
+    with pytest.raises(RdmalabError, match=re.escape(message)):
+        read(text)
+
+
+def ansible_inventory(source, **environment):
+    command = [Path(sys.executable).with_name("ansible-inventory"), "-i", source, "--list"]
+    environment = {
+        **os.environ,
+        "ANSIBLE_HOME": str(source.parent / "home"),
+        "ANSIBLE_INVENTORY_UNPARSED_FAILED": "1",
+        **environment,
+    }
+    return subprocess.run(
+        command,
+        cwd=ROOT,
+        env=environment,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+
+
+def test_the_example_in_the_docs(tmp_path):
+    for name, text in re.findall(
+        r"```\w+\n# (\S+)\n(.*?)```", (ROOT / "docs/slurm.md").read_text(), re.DOTALL
+    ):
+        (tmp_path / name).write_text(text)
+    run = ansible_inventory(tmp_path / "slurm.yml")
+    assert run.returncode == 0 and "[WARNING]" not in run.stderr, run.stderr
+    inventory = json.loads(run.stdout)
+    assert inventory["spine"] == {"children": ["leaf_1", "leaf_2"]}
+    assert inventory["leaf_2"]["hosts"] == ["gpu05", "gpu06", "gpu07", "gpu09", "login1"]
+    assert inventory["followers"]["hosts"] == [f"gpu0{number}" for number in (1, 2, 3, 4, 5, 6, 7, 9)]
+    assert inventory["_meta"]["hostvars"]["gpu09"] == {"rdmalab_rack": "leaf-2"}
+
+
+def test_the_file_itself_as_the_inventory(tmp_path):
+    (tmp_path / "topology.conf").write_text("BlockName=01 Nodes=n[1-2]\n")
+    run = ansible_inventory(
+        tmp_path / "topology.conf", ANSIBLE_INVENTORY_ENABLED="rdmalab.bench.slurm_topology"
+    )
+    assert run.returncode == 0 and "[WARNING]" not in run.stderr, run.stderr
+    assert json.loads(run.stdout)["_01"] == {"hosts": ["n1", "n2"]}
+
+
+def test_a_group_that_would_hide_a_host_is_refused_until_it_has_a_prefix(tmp_path):
+    (tmp_path / "topology.conf").write_text("SwitchName=n1 Nodes=n[1-2]\n")
+    source = tmp_path / "slurm.yml"
+    source.write_text("plugin: rdmalab.bench.slurm_topology\npath: topology.conf\n")
+    assert "set group_prefix" in " ".join(ansible_inventory(source).stderr.split())
+    source.write_text(source.read_text() + "group_prefix: switch_\n")
+    assert json.loads(ansible_inventory(source).stdout)["switch_n1"] == {"hosts": ["n1", "n2"]}
