@@ -114,14 +114,14 @@ def _stray_flows(diagnosis: Diagnosis) -> Iterator[Finding]:
         for link in judged.links
         if link.loaded
         and not (link.causes or link in proven)
-        and link.state(link.loaded) == "bad"
+        and link.in_round == "bad"
         and (link.loaded.symptom or link.loaded.shortfall > beyond_noise)
-        and not (judged.shared_cpus and link.state(link.look(False)) != "bad")
+        and not (judged.shared_cpus and link.at_last != "bad")
     ]
     if not strays:
         return
     strays.sort(key=lambda stray: -stray[1].shortfall)
-    fine = sum(1 for link, _ in strays if link.alone and link.state(link.look(False)) != "bad")
+    fine = sum(1 for link, _ in strays if link.alone and link.at_last != "bad")
     yield Finding(
         "unclear",
         "warning",

@@ -52,6 +52,8 @@ class Cause:
 
 def find_causes(links: Sequence[Link], racks: Mapping[str, str | None]) -> list[Cause]:
     """Marks the links with what the causes account for. Bad links that are left over are paths."""
+    if not any("bad" in (link.in_round, link.at_last) for link in links):
+        return []
     search = _Search(links, racks)
     causes: list[Cause] = []
     while found := search.sweep():  # Allowing for one cause can bring another to light.
@@ -63,15 +65,18 @@ class _Search:
     def __init__(self, links: Sequence[Link], racks: Mapping[str, str | None]) -> None:
         self._links, self._racks = links, racks
         self._taken: set[Place] = set()
-        self._by_host: dict[tuple[str, bool], list[Link]] = defaultdict(list)
+        # The links at each host, by direction, on one rail and on all (None).
+        self._at: dict[tuple[str | None, int | None, bool], list[Link]] = defaultdict(list)
         for link in links:
-            self._by_host[link.from_.host, True].append(link)
-            self._by_host[link.to.host, False].append(link)
+            self._at[link.from_.host, link.from_.rail, True].append(link)
+            self._at[link.to.host, link.to.rail, False].append(link)
+        for (host, _, sends), at_port in list(self._at.items()):
+            self._at[host, None, sends] += at_port
         self._many_rails = len({link.from_.rail for link in links}) > 1
-        self._many_racks = len({racks[host] for host, _ in self._by_host}) > 2
+        self._many_racks = len(set(racks.values())) > 2
 
     def sweep(self) -> list[Cause]:
-        bad = (link for link in self._links if "bad" in (_state(link, True), _state(link, False)))
+        bad = (link for link in self._links if "bad" in (link.in_round, link.at_last))
         places = Counter(place for link in bad for place in self._places(link))
         queue = [
             (-count, _SMALLEST_FIRST.index(place.kind), place.rail is None, order, place)
@@ -115,19 +120,15 @@ class _Search:
         return self._racks[link.from_.host] != self._racks[link.to.host]
 
     def _through(self, place: Place) -> list[Link]:
-        links: Sequence[Link] = self._links
         if place.kind in ("port", "host"):
-            links = self._by_host[place.name or "", place.sends]
-        elif place.kind == "uplink":
-            hosts = [host for host, rack in self._racks.items() if rack == place.name]
-            links = [link for host in hosts for link in self._by_host.get((host, place.sends), ())]
-        if place.rail is not None:
-            links = [link for link in links if (link.from_ if place.sends else link.to).rail == place.rail]
-        return [link for link in links if place.kind not in ("uplink", "spine") or self._crosses(link)]
+            return self._at[place.name, place.rail, place.sends]
+        hosts = [host for host, rack in self._racks.items() if place.name in (None, rack)]
+        links = [link for host in hosts for link in self._at[host, place.rail, place.sends]]
+        return links if place.kind in ("rail", "fleet") else list(filter(self._crosses, links))
 
     def _weigh(self, place: Place) -> tuple[int, Cause | None]:
         links = self._through(place)
-        states = {link: _state(link, place.kind in SHARED) for link in links}
+        states = {link: link.in_round if place.kind in SHARED else link.at_last for link in links}
         # A link through a known cause can add to the evidence, but cannot clear anything.
         judged = {link: state for link, state in states.items() if not link.causes} or states
         tally = Counter(judged.values())
@@ -161,10 +162,10 @@ class _Search:
         inside = set(self._through(place))
         for side, sends in ((0, True), (1, False)):
             tally = Counter(
-                _state(link, True)
+                link.in_round
                 for host in {link.hosts[side] for link in evidence}
-                for link in self._by_host[host, sends]
-                if link not in inside and place.rail in (None, link.from_.rail)
+                for link in self._at[host, place.rail, sends]
+                if link not in inside
             )
             if tally["bad"] > tally["good"]:
                 return False
@@ -182,14 +183,8 @@ class _Search:
         looks = ((link, link.look(place.kind in SHARED)) for link in cause.evidence)
         effect, spread = middle_and_spread([look.shortfall - link.allowance for link, look in looks if look])
         for link in cause.links:
-            link.causes += 1
-            link.allowance += max(0, effect)
-            link.threshold = max(link.threshold, _SPREADS * spread)
+            link.allow_for(effect, _SPREADS * spread)
         return cause
-
-
-def _state(link: Link, loaded: bool) -> State:
-    return link.state(link.look(loaded))
 
 
 def _share_of_parts(states: Mapping[Link, State], part_of: Callable[[Link], Hashable]) -> float:

@@ -45,10 +45,13 @@ class Link:
     threshold: float
     loaded: Look | None = None  # In its round, beside the other pairs.
     alone: list[Look] = field(default_factory=list)
-    is_control: bool = False  # It was healthy in its round.
+    is_control: bool = False  # It was healthy in its round, before anything was allowed for.
     # The causes found so far that it runs through, and the shortfall that they account for.
     causes: int = 0
     allowance: float = 0
+    # What is left after that allowance, in its round and by its last word.
+    in_round: State = "unsure"
+    at_last: State = "unsure"
 
     @property
     def hosts(self) -> tuple[str, str]:
@@ -60,10 +63,20 @@ class Link:
             return self.loaded
         return sorted(self.alone, key=lambda look: (look.symptom, look.shortfall))[(len(self.alone) - 1) // 2]
 
-    def retest_states(self) -> list[State]:
-        return [self.state(look) for look in self.alone]
+    def settle(self) -> None:
+        self.in_round = self._state(self.loaded)
+        self.at_last = self._state(self.look(loaded=False)) if self.alone else self.in_round
 
-    def state(self, look: Look | None) -> State:
+    def allow_for(self, shortfall: float, threshold: float) -> None:
+        self.causes += 1
+        self.allowance += max(0, shortfall)
+        self.threshold = max(self.threshold, threshold)
+        self.settle()
+
+    def retest_states(self) -> list[State]:
+        return [self._state(look) for look in self.alone]
+
+    def _state(self, look: Look | None) -> State:
         if look is None or self.allowance == math.inf:
             return "unsure"
         if look.shortfall == math.inf or (look.symptom and not self.causes):
@@ -92,7 +105,7 @@ def judge_bandwidth(survey: Survey) -> Judged:
 
     rounds = [sample for sample in samples if not sample.is_retest]
     # Flows within a rack may be the only healthy ones, and too few to set the level by their number.
-    inside = [score(sample) for sample in rounds if sample.value and _same_rack(survey, sample)]
+    inside = [score(sample) for sample in rounds if sample.value and sample.in_one_rack]
     at_least = statistics.median(inside) if len(inside) >= _FEWEST_FOR_A_LEVEL else -math.inf
     least = _ON_SHARED_CPUS if shared else _ON_HARDWARE if ceilings else _WITHOUT_LINK_RATE
     level = healthy_level([score(sample) for sample in rounds if sample.value], least, at_least)
@@ -115,18 +128,20 @@ def judge_latency(survey: Survey, samples: Sequence[Sample]) -> Judged:
     groups = defaultdict(list)
     for sample in samples:
         if sample.value and not sample.is_retest:
-            groups[_same_rack(survey, sample)].append(-math.log(sample.value))
+            groups[sample.in_one_rack].append(-math.log(sample.value))
     usual = {inside: healthy_level(scores, least).score for inside, scores in groups.items()}
     level = healthy_level([score - usual[inside] for inside in groups for score in groups[inside]], least)
 
     def look(sample: Sample, healthy: float) -> Look:
         if not sample.value:
             return Look(sample, math.inf, False, False)
-        group = usual.get(_same_rack(survey, sample))
+        group = usual.get(sample.in_one_rack)
         shortfall = 0 if group is None else healthy + group + math.log(sample.value)
         return Look(sample, shortfall, False, sample.crowded and not shared)
 
-    return Judged("latency", _links(samples, level, look), level, shared, {})
+    # Latency is mostly fine, and then its links are not worth building.
+    suspect = any(look(sample, level.score).shortfall > level.threshold for sample in samples)
+    return Judged("latency", _links(samples, level, look) if suspect else [], level, shared, {})
 
 
 def _links(samples: Sequence[Sample], level: Level, look: Callable[[Sample, float], Look]) -> list[Link]:
@@ -139,7 +154,8 @@ def _links(samples: Sequence[Sample], level: Level, look: Callable[[Sample, floa
             retests.append((link, sample))
         else:
             link.loaded = look(sample, level.score)
-            link.is_control = link.state(link.loaded) == "good"
+            link.settle()
+            link.is_control = link.in_round == "good"
     # Retests are compared with healthy pairs that ran alone too.
     controls = [
         look(sample, level.score).shortfall for link, sample in retests if link.is_control and sample.value
@@ -147,22 +163,14 @@ def _links(samples: Sequence[Sample], level: Level, look: Callable[[Sample, floa
     alone = level.score - (statistics.median(controls) if controls else 0)
     for link, sample in retests:
         link.alone.append(look(sample, alone))
+        link.settle()
     return list(links.values())
 
 
-def _same_rack(survey: Survey, sample: Sample) -> bool:
-    return rack_of(survey, sample.from_.host) == rack_of(survey, sample.to.host)
-
-
-def rack_of(survey: Survey, host: str) -> str | None:
-    return survey.fleet[host].rack if host in survey.fleet else None
-
-
 def _shares_cpus(survey: Survey) -> bool:
-    hosts = {end.host for sample in survey.bandwidth for end in (sample.from_, sample.to)}
-    machines = {survey.fleet[host].machine or host for host in hosts if host in survey.fleet}
+    machines = {survey.fleet[host].machine or host for host in survey.racks}
     crowded = sum(sample.crowded for sample in survey.bandwidth)
-    return 2 * crowded > len(survey.bandwidth) or (len(machines) == 1 and len(hosts) > 1)
+    return 2 * crowded > len(survey.bandwidth) or (len(machines) == 1 and len(survey.racks) > 1)
 
 
 def _rail_ceilings(survey: Survey) -> dict[int, float]:
@@ -170,8 +178,7 @@ def _rail_ceilings(survey: Survey) -> dict[int, float]:
     if not survey.uses_verbs:
         return {}
     by_rail: dict[int, list[float]] = {sample.from_.rail: [] for sample in survey.bandwidth}
-    hosts = {end.host for sample in survey.bandwidth for end in (sample.from_, sample.to)}
-    for host in hosts & survey.fleet.keys():
+    for host in survey.racks:
         for rail, port in enumerate(survey.fleet[host].ports):
             ceiling = payload_ceiling_gbps(port, survey.entry.mtu, survey.message_bytes)
             if ceiling and rail in by_rail:

@@ -10,7 +10,7 @@ from ..port_names import Direction, hosts_of, listed, port_ref
 from ..wording import counted
 from . import evidence
 from .causes import SHARED, Kind, Place
-from .links import Look, rack_of
+from .links import Look
 from .perftest import perftest_commands
 from .samples import Survey
 from .suspects import Diagnosis, Suspect
@@ -126,7 +126,7 @@ def _uplink_name(survey: Survey, group: Sequence[Suspect]) -> str:
     cause = group[0].cause
     if cause.rival is None:
         return f"The uplink of rack {cause.place.name}"
-    sender, receiver = (rack_of(survey, host) for host in cause.links[0].hosts)
+    sender, receiver = (survey.racks[host] for host in cause.links[0].hosts)
     return (
         f"The way between racks {sender} and {receiver}"
         if len(group) > 1

@@ -27,14 +27,12 @@ class Sample:
     flow: Flow
     count: FlowCount
     outcome: Outcome
+    is_retest: bool
+    in_one_rack: bool
+    crowded: bool
     cpu_limited: bool = False
-    crowded: bool = False
     gaps_per_packet: float = 0  # By the counters at its ends.
     dipped: bool = False  # One whole second had under half the bytes of the best.
-
-    @property
-    def is_retest(self) -> bool:
-        return self.outcome.trial.purpose == "retest"
 
 
 class Survey:
@@ -44,6 +42,7 @@ class Survey:
         self.entry = entry
         self.fleet = fleet
         self.pulls = all(op.op == "read" for op in entry.ops)  # Then the payload goes to the poster.
+        self.racks: dict[str, str | None] = {}  # Of the hosts that have been measured.
         self.bandwidth: list[Sample] = []
         self.latency: list[Sample] = []
 
@@ -59,7 +58,8 @@ class Survey:
     def add(self, outcomes: Iterable[Outcome]) -> None:
         for outcome in outcomes:
             # A trial that broke off says nothing about the fabric: its peer's errors come from the break.
-            if outcome.plan is not None and outcome.failure is None:
+            if outcome.plan is not None and outcome.failure is None and outcome.measurements:
+                self.racks.update((host, self.fleet[host].rack) for host in outcome.trial.hosts)
                 self._add_trial(outcome, outcome.plan.flows, bool(outcome.plan.crowded))
 
     def _add_trial(self, outcome: Outcome, flows: Iterable[Flow], crowded: bool) -> None:
@@ -71,13 +71,15 @@ class Survey:
             if worker.cpu_limited and worker.sends and worker.entry == self.entry.name
         }
         counted = any(measured.counters for measured in outcome.measurements.values())
+        is_retest = outcome.trial.purpose == "retest"
+        in_one_rack = len({self.racks[host] for host in outcome.trial.hosts}) == 1
         for flow in flows:
             count = counts.get(flow.id)
             failed = count is not None and any(count.errors.values())
             if flow.untested or count is None or not (count.measured_s or failed):
                 continue
             ends = (flow.to, flow.from_) if self.pulls else (flow.from_, flow.to)
-            sample = Sample(*ends, None, flow, count, outcome, crowded=crowded)
+            sample = Sample(*ends, None, flow, count, outcome, is_retest, in_one_rack, crowded)
             if flow.entry != self.entry.name:
                 sample.value = None if failed else _median_us(count)
                 self.latency.append(sample)

@@ -8,7 +8,7 @@ from typing import Literal
 
 from ...planning.fleet import Endpoint
 from .causes import SHARED, Cause, Kind, Place, find_causes
-from .links import Judged, Link, State, judge_bandwidth, judge_latency, rack_of
+from .links import Judged, Link, State, judge_bandwidth, judge_latency
 from .samples import Survey
 
 Verdict = Literal["open", "confirmed", "cleared"]
@@ -45,22 +45,16 @@ def diagnose(survey: Survey) -> Diagnosis:
     bandwidth = judge_bandwidth(survey)
     suspects = _suspects(survey, bandwidth)
     # A READ crosses both directions, so its latency would blur which one is slow. It is used for the rest.
-    covered = {
-        ends
-        for suspect in suspects
-        for link in suspect.cause.links
-        for ends in ((link.from_, link.to), (link.to, link.from_))
-    }
-    rest = [sample for sample in survey.latency if not covered or (sample.from_, sample.to) not in covered]
+    covered = {frozenset((link.from_, link.to)) for suspect in suspects for link in suspect.cause.links}
+    rest = [one for one in survey.latency if not covered or frozenset((one.from_, one.to)) not in covered]
     suspects += _suspects(survey, judge_latency(survey, rest))
-    good = [link for link in bandwidth.links if not link.causes and link.state(link.look(False)) == "good"]
+    good = [link for link in bandwidth.links if not link.causes and link.at_last == "good"]
     suspects.sort(key=lambda suspect: suspect.kind == "path")
     return Diagnosis(bandwidth, suspects, {link.from_ for link in good}, {link.to for link in good})
 
 
 def _suspects(survey: Survey, judged: Judged) -> list[Suspect]:
-    racks = {host: rack_of(survey, host) for host in {host for link in judged.links for host in link.hosts}}
-    causes = find_causes(judged.links, racks)
+    causes = find_causes(judged.links, survey.racks)
     suspects = [_with_verdict(cause, judged) for cause in causes]
     return suspects + _paths(judged, causes)
 
@@ -75,10 +69,12 @@ def _with_verdict(cause: Cause, judged: Judged) -> Suspect:
 def _paths(judged: Judged, causes: Sequence[Cause]) -> list[Suspect]:
     # A bad port's links differ among themselves, and nobody can judge a path until that port is mended.
     at_bad_ports = {link for cause in causes if cause.place.kind not in SHARED for link in cause.links}
-    looks = ((link, link.look(False)) for link in judged.links if link not in at_bad_ports)
-    bad = [
-        (look.shortfall - link.allowance, link) for link, look in looks if look and link.state(look) == "bad"
-    ]
+    looks = (
+        (link, link.look(loaded=False))
+        for link in judged.links
+        if link.at_last == "bad" and link not in at_bad_ports
+    )
+    bad = [(look.shortfall - link.allowance, link) for link, look in looks if look]
     return [
         Suspect(Cause(Place("path"), [link], [link]), judged, [link], _verdict(link.retest_states()))
         for _, link in sorted(bad, key=lambda each: -each[0])
