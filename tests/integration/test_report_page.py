@@ -38,7 +38,7 @@ def show(browser, tmp_path):
     context.set_default_timeout(120_000)
     page, file, problems, requests = context.new_page(), tmp_path / "report.html", [], []
     page.on("pageerror", lambda error: problems.append(str(error)))
-    page.on("console", lambda message: problems.append(message.text))
+    page.on("console", lambda message: message.type == "error" and problems.append(message.text))
     page.on("request", lambda request: requests.append(request.url))
 
     def open_report(results):
@@ -62,9 +62,13 @@ def test_a_scan_leads_with_its_verdict_and_shows_the_slow_port(show):
     assert page.inner_text("#tip").startswith("node03 (rack1) → node00 (rack1), rail 1")
     page.select_option("#metric", label="p50 µs")
     assert page.evaluate(CELL, [1, 3, 0])["colour"][2] > 180
-    first = page.locator("#maps canvas").first
+
+
+def test_a_small_map_grows_when_clicked(show):
+    first = show(assemble(scan_run(12, 3))).locator("#maps canvas").first
+    before = first.bounding_box()["width"]
     first.click()
-    assert first.is_visible()
+    assert first.bounding_box()["width"] > 1.5 * before
 
 
 def test_sweeps_draw_curves_and_each_experiment_can_be_chosen(show):

@@ -58,9 +58,8 @@ def outcome(
     for one, (_, count) in zip(planned, flows):
         if count:
             counts[(one.to if one.pulled else one.from_).host].append(dataclasses.replace(count, flow=one.id))
-    measurements = {
-        host: Measurement(tuple(counts[host]), **(measured or {}).get(host, {})) for host in hosts
-    }
+    team = sorted({end.host for one in planned if not one.untested for end in (one.from_, one.to)})
+    measurements = {host: Measurement(tuple(counts[host]), **(measured or {}).get(host, {})) for host in team}
     trial = Trial(traffic, hosts, transport, purpose=purpose)
     return Outcome(trial, Plan(traffic, planned, **plan), measurements, failure, STARTED_AT + 1, 0.0002)
 

@@ -47,6 +47,7 @@ any_json = st.recursive(
 @given(outers)
 def test_a_value_comes_back_equal(value):
     assert codec.loads(Outer, codec.dumps(value)) == value
+    assert codec.from_plain(Outer, codec.to_plain(value)) == value
 
 
 def test_a_whole_record_comes_back_equal():

@@ -39,7 +39,8 @@ def from_plain(kind: type[T], plain: object) -> T:
 
 
 def dumps(value: object) -> bytes:
-    return json.dumps(to_plain(value), separators=(",", ":"), allow_nan=False).encode()
+    # json walks the containers itself, several times faster than to_plain.
+    return json.dumps(value, default=_members, separators=(",", ":"), allow_nan=False).encode()
 
 
 def loads(kind: type[T], text: bytes | str) -> T:
@@ -48,6 +49,12 @@ def loads(kind: type[T], text: bytes | str) -> T:
     except (ValueError, RecursionError) as error:
         raise RdmalabError(f"not a valid {kind.__name__}: {error}") from None
     return from_plain(kind, plain)
+
+
+def _members(value: Any) -> dict[Any, Any]:
+    if not hasattr(value, "__dataclass_fields__") and isinstance(value, Mapping):
+        return dict(value)
+    return {key: getattr(value, name) for name, key in _keys(type(value))}  # type: ignore[arg-type]
 
 
 @functools.cache

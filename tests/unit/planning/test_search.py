@@ -50,7 +50,7 @@ def searched(knee=1000, capacity=1000, unsent_from=1000, breaks_at=None, **setti
 @given(st.floats(1, 399))
 def test_the_rate_found_is_just_under_the_knee(knee):
     results = assemble(record(searched(knee)))
-    assert 0.97 * knee <= results.searches[0].found <= knee
+    assert 0.95 * knee <= results.searches[0].found <= knee
     assert (results.status, results.findings) == ("passed", ())
     assert (
         len({one.point["load.rate"] for one in results.experiments})

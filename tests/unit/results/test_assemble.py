@@ -154,17 +154,17 @@ def test_a_dead_host_costs_a_scan_only_its_own_pairs():
     assert (results.status, [finding.hosts for finding in errors(results)]) == ("error", [("e",)])
 
 
-def test_a_dead_port_that_stops_many_trials_is_one_finding():
-    def turn(a, b):
+def test_a_dead_port_that_fails_with_every_partner_is_one_finding():
+    def turn(a, b, purpose="scan"):
         trial = scan_turn(a, b, [385])
         if "e" not in (a, b):
             return trial
         dead = [flow(a, b, count={"errors": {"retry_exceeded": 1}}, of=one.entry) for one in trial.plan.flows]
-        return outcome(
-            dead, trial.trial.traffic, purpose="scan", failure=Failure("traffic", f"no answer from {b}", a)
-        )
+        return outcome(dead, trial.trial.traffic, purpose=purpose)
 
-    results = assemble(record(scan_of([turn(a, b) for a, b in itertools.permutations("abcde", 2)])))
+    turns = [turn(a, b) for a, b in itertools.permutations("abcde", 2)]
+    turns += [turn(*pair, "retest") for pair in ("ea", "eb", "ae", "be")]
+    results = assemble(record(scan_of(turns)))
     assert (results.status, [finding.hosts for finding in errors(results)]) == ("error", [("e",)])
     assert [one.name for one in results.experiments[0].hosts if one.status != "passed"] == ["e"]
 

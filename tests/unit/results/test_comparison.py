@@ -87,7 +87,7 @@ def test_a_drop_beyond_the_noise_fails_the_run():
     results = against(factors=(0.9, 0.9))
     total = results.comparison.changes[0]
     assert (results.status, {one.status for one in results.experiments}) == ("failed", {"failed"})
-    assert -13 < total.low_percent < -10 < total.high_percent < -7
+    assert -13 < total.low_percent < total.percent < total.high_percent < -7
     assert [finding.kind for finding in results.findings] == ["regression"]
 
 

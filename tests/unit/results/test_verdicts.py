@@ -29,7 +29,6 @@ def judged(expectation, trial=None, baseline=None):
         ("p99_us", {"max": Limit(40)}, "passed"),
         ("p99_us", {"max": Limit(210, "median")}, "failed"),
         ("errors", {"max": Limit(0)}, "passed"),
-        ("p99_us", {"max": Limit(90, "link")}, "error"),
         ("gbps", {"min": Limit(90, "baseline")}, "error"),
         ("fairness", {"min": Limit(0)}, "error"),
         ("loss_percent", {"max": Limit(1)}, "error"),
@@ -51,7 +50,7 @@ def test_no_metric_passes_where_nothing_was_tested(metric):
 def test_a_miss_names_its_flow_and_ports():
     results = judged(Expectation("load", "gbps", min=Limit(90, "link")))
     (finding,) = results.findings
-    assert "c -> d rail 0 is 190.0, under 360.0" in finding.message
+    assert "c -> d rail 0 got 190.0, under 360.0" in finding.message
     assert [(one.host, one.device, one.direction) for one in finding.ports] == [
         ("c", "mlx5_0", "send"),
         ("d", "mlx5_0", "receive"),

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..results.metrics import metric_value
-from ..results.model import EntryResult, ExperimentResult, Latency
-from ..results.wording import point_name, value_name
+from ..results.model import EntryResult, ExperimentResult, HostInterval, Interval, Latency
+from ..results.wording import flow_name, point_name, value_name
 from .names import op_name
 
 MOST_LINES = 10  # One for each colour.
@@ -42,40 +42,9 @@ def rounded(value: float) -> float:
 def experiment_charts(experiment: ExperimentResult) -> list[Chart]:
     curves = [line for entry in experiment.traffic for line in _percentile_lines(entry)]
     reached = max((int(line.x[-1] + 0.99) for line in curves), default=0)
-    totals = [
-        _line(
-            entry.name,
-            [
-                (one.at_s + one.length_s, one.gbps)
-                for one in entry.series
-                if one.length_s >= 0.1 or len(entry.series) == 1
-            ],
-        )
-        for entry in experiment.traffic
-    ]
-    senders = sorted(
-        (host for host in experiment.hosts if host.sent_gbps), key=lambda host: host.sent_gbps or 0
-    )
-    hosts = [
-        _line(
-            host.name,
-            [
-                (one.at_s + one.length_s, one.sent_gbps)
-                for one in host.series
-                if one.length_s >= 0.1 or len(host.series) == 1
-            ],
-        )
-        for host in senders
-    ]
     charts = [
         _chart("Latency percentiles", "percentile", "µs", curves, ticks=_NINES[: reached + 1], nines=True),
-        _chart("Throughput over time", "seconds since the start", "Gb/s", totals),
-        _chart(
-            "Sent over time, slowest host first",
-            "seconds since the start",
-            "Gb/s",
-            hosts if len(hosts) > 1 else [],
-        ),
+        *(_chart(title, "seconds since the start", "Gb/s", lines) for title, lines in _over_time(experiment)),
     ]
     return [chart for chart in charts if chart.lines]
 
@@ -110,6 +79,25 @@ def _chart(title: str, x_label: str, y_label: str, lines: Sequence[Line], **opti
 def _line(name: str, points: Iterable[tuple[float, float]]) -> Line:
     ordered = sorted(points)
     return Line(name, [round(x, 9) for x, _ in ordered], [rounded(y) for _, y in ordered])
+
+
+def _over_time(experiment: ExperimentResult) -> Iterator[tuple[str, list[Line]]]:
+    yield "Throughput over time", [_seconds(entry.name, entry.series) for entry in experiment.traffic]
+    senders = sorted((one for one in experiment.hosts if one.sent_gbps), key=lambda one: one.sent_gbps or 0)
+    if len(senders) > 1:
+        yield "Sent over time, slowest host first", [_seconds(one.name, one.series) for one in senders]
+    for entry in experiment.traffic:
+        if entry.parameters["pattern"] == "scan":
+            flows = sorted(entry.flows, key=lambda flow: flow.worst_second_gbps or flow.gbps or 0)
+            lines = [_seconds(flow_name(flow), flow.series) for flow in flows if flow.series]
+            yield "Throughput over each flow's turn, slowest first", lines
+
+
+def _seconds(name: str, series: Sequence[Interval | HostInterval]) -> Line:
+    # The rate of a sliver of a second is mostly noise.
+    shown = [one for one in series if one.length_s >= 0.1] or series
+    rates = [one.gbps if isinstance(one, Interval) else one.sent_gbps for one in shown]
+    return _line(name, zip((one.at_s + one.length_s for one in shown), rates))
 
 
 def _percentile_lines(entry: EntryResult) -> Iterator[Line]:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from .. import codec
 from ..errors import RdmalabError
+from ..results.collector import collector_paused
 from ..results.model import FORMAT, Results
 from .html import render_html
 from .junit import render_junit
@@ -18,6 +19,7 @@ from .spreadsheets import render_csv
 RESULTS_FILE = "results.json"
 
 
+@collector_paused()
 def write_reports(results: Results, run_dir: Path) -> None:
     """Write results.json, and then the reports that can be made again from it."""
     _write(run_dir / RESULTS_FILE, codec.dumps(dataclasses.replace(results, run_dir=str(run_dir))) + b"\n")
@@ -31,6 +33,7 @@ def write_derived_reports(results: Results, run_dir: Path) -> None:
     _write(run_dir / "report.html", render_html(results))
 
 
+@collector_paused()
 def read_results(path: Path) -> Results:
     """Read a run's folder, or its results.json."""
     file = path / RESULTS_FILE if path.is_dir() else path

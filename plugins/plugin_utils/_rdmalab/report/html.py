@@ -72,6 +72,7 @@ def _environment() -> jinja2.Environment:
     for function in (
         comparison.change_name,
         comparison.describe_interval,
+        names.describe_decision,
         names.describe_entry,
         names.entry_facts,
         names.finding_place,
@@ -94,7 +95,8 @@ def _environment() -> jinja2.Environment:
 
 def _detailed(experiments: Sequence[ExperimentResult]) -> list[tuple[int, ExperimentResult]]:
     """Those to show in full, with their places. The worst comes first, and the page opens on it."""
-    chosen, flows, hosts = [], 0, 0
+    chosen: list[tuple[int, ExperimentResult]] = []
+    flows = hosts = 0
     for index, one in sorted(
         enumerate(experiments), key=lambda pair: (not pair[1].hosts, rank(pair[1].status))
     ):

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from ..benchmark.units import format_size
+from ..planning.model import Decision
 from ..results.findings import Finding
 from ..results.model import Change, Comparison, EntryResult, ExperimentResult, HostResult, Latency, Results
 from ..results.readings import rank
@@ -38,6 +39,11 @@ def describe_entry(entry: EntryResult) -> str:
     if len(parameters["algorithm"]) == 1:
         parts.append(f"by {parameters['algorithm'][0]}")
     return ", ".join([*parts, counted(len(entry.flows), "flow")])
+
+
+def describe_decision(decision: Decision) -> str:
+    cause = f" because of {decision.host}" if decision.host else ""
+    return f"{'with' if decision.enabled else 'without'} {decision.feature}{cause}: {decision.reason}"
 
 
 def finding_place(finding: Finding, results: Results) -> str | None:

@@ -13,7 +13,7 @@ from .files import read_results, write_derived_reports
 
 
 def report_again(run: Path) -> Results:
-    """Write JUnit, CSV and HTML beside a stored results.json, which stays as it is. Show with `render_table`."""
+    """Write JUnit, CSV and HTML beside a stored results.json, which stays. Show with `render_table`."""
     results = read_results(run)
     write_derived_reports(results, Path(results.run_dir or run))
     return results

@@ -17,6 +17,7 @@ from ..results.wording import counted, experiment_name, number, point_name, sett
 from .names import (
     LATENCY_KINDS,
     by_name,
+    describe_decision,
     describe_entry,
     entry_facts,
     finding_place,
@@ -122,7 +123,7 @@ def _remarks(experiments: Sequence[ExperimentResult]) -> Iterator[str]:
     idle = list(dict.fromkeys(host for one in experiments for host in one.idle))
     remarks = [f"idle: {some(idle, 8)}"] if idle else []
     remarks += [
-        f"without {decision.feature}{f' because of {decision.host}' if decision.host else ''}: {decision.reason}"
+        describe_decision(decision)
         for one in experiments
         for decision in one.decisions
         if not decision.enabled
@@ -175,7 +176,7 @@ def _comparison(comparison: Comparison | None) -> Iterator[str]:
     if comparison is None:
         return
     yield from _wrap(
-        f"Against {comparison.baseline or 'the baseline'}, with a tolerance of {comparison.tolerance_percent:g}%"
+        f"Against {comparison.baseline or 'the baseline'} (tolerance {comparison.tolerance_percent:g}%)"
     )
     changes, shown = comparison.changes, notable_changes(comparison)[: 2 * MOST_HOSTS]
     several = len({setting_name(one.name, one.point) for one in changes}) > 1
@@ -208,7 +209,7 @@ def _findings(results: Results) -> Iterator[str]:
     if len(results.findings) > MOST_FINDINGS:
         rest = results.findings[MOST_FINDINGS:]
         errors = sum(finding.severity == "error" for finding in rest)
-        yield f"... and {counted(errors, 'error')} and {counted(len(rest) - errors, 'warning')} more in the reports"
+        yield f"... and {counted(len(rest), 'more finding')} in the reports ({counted(errors, 'error')})"
 
 
 def _finding(finding: Finding, results: Results) -> Iterator[str]:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 from ..benchmark.model import Experiment, Search
 from .blame import blame
+from .collector import collector_paused
 from .comparison import compare, comparison_findings
 from .counters import counter_findings
 from .experiments import is_scan, measure
@@ -24,6 +25,7 @@ from .verdicts import expectation_name, judge
 from .wording import counted, setting_name
 
 
+@collector_paused()
 def assemble(record: RunRecord, baseline: Results | None = None) -> Results:
     run = record.run
     assembly = _Assembly(
@@ -91,7 +93,9 @@ def _unfinished(experiments: Sequence[ExperimentResult], findings: Sequence[Find
         return []
     if not places or status_of(findings) == "error":
         return []
-    message = f"{counted(len(places), 'experiment')} did not finish. Set rdmalab_resume to this run's folder to go on."
+    message = (
+        f"{counted(len(places), 'experiment')} did not finish. To go on, give this run to rdmalab_resume."
+    )
     return [
         Finding(
             "unfinished", "error", message, experiment=places[0], verdict="error", also_in=tuple(places[1:])
@@ -117,7 +121,7 @@ class _Assembly:
             and record.ended
             and not (record.outcomes or record.failure)
         ):
-            message = f"The earlier run flagged nothing that {experiment.name} could test again, so it sent no traffic."
+            message = f"The earlier run flagged nothing to retest, so {experiment.name} sent no traffic."
             self.findings.append(Finding("retest", "warning", message))
         else:
             self._check(experiment, *self._measure(experiment, record))
@@ -134,7 +138,8 @@ class _Assembly:
             *counter_findings(result.counters),
         ]
         index = len(self.experiments)
-        self.experiments.append(apply_findings(result, causes))
+        broke = [finding for finding in others if finding.kind in ("operations", "failure")]
+        self.experiments.append(apply_findings(result, [*causes, *broke]))
         self._report(index, [*causes, *others])
         return index, status_of(causes) != "passed"
 

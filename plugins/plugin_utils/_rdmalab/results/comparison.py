@@ -84,7 +84,7 @@ def comparison_findings(comparison: Comparison, results: Results) -> list[Findin
             Finding(
                 "regression",
                 "error",
-                f"Regression in {setting}: {describe_change(changes[0])}.",
+                f"Regression{'' if places else f' in {setting}'}: {describe_change(changes[0])}.",
                 hosts=tuple(dict.fromkeys(change.host for change in changes if change.host)),
                 evidence=tuple(describe_change(change) for change in changes[1 : 1 + MOST_EVIDENCE]),
                 experiment=places[0] if places else None,
@@ -123,7 +123,7 @@ def _doubts(comparison: Comparison) -> list[Finding]:
     findings = []
     if comparison.refused or not comparison.changes:
         reasons = comparison.refused or ("no experiment has numbers in both runs",)
-        message = f"Not compared with the baseline: {some(reasons, 2)}. Compare runs of the same benchmark and settings."
+        message = f"Not compared with the baseline: {some(reasons, 2)}. Compare runs of one benchmark."
         evidence = reasons[1 : 1 + MOST_EVIDENCE] if len(reasons) > 2 else ()
         findings.append(Finding("comparison", "error", message, evidence=evidence, verdict="error"))
     worse = [
@@ -131,15 +131,15 @@ def _doubts(comparison: Comparison) -> list[Finding]:
     ]
     if worse:
         message = (
-            f"{counted(len(worse), 'metric')} got worse by more than {comparison.tolerance_percent:g}%, but that "
-            "cannot be told from noise. Give both runs more `repeats`."
+            f"{counted(len(worse), 'metric')} got worse by more than {comparison.tolerance_percent:g}%, but "
+            "that cannot be told from noise. Give both runs more `repeats`."
         )
         evidence = tuple(
             f"{setting_name(one.name, one.point)}: {describe_change(one)}" for one in worse[:MOST_EVIDENCE]
         )
         findings.append(Finding("comparison", "warning", message, evidence=evidence))
     elif any(change.low_percent is None for change in comparison.changes):
-        message = "Without repeats the noise is unknown, so no regression can be called. Give both runs `repeats: 3`."
+        message = "Without `repeats` the noise is unknown, so no change can be called a regression."
         findings.append(Finding("comparison", "warning", message))
     return findings
 

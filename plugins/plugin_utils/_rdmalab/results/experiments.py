@@ -40,7 +40,7 @@ def measure(
     else:
         first = outcomes
         readings = [reading for outcome in outcomes for reading in read_trial(outcome, fleet)]
-    failures = _distinct(one.failure for one in (*outcomes, record) if one.failure)
+    failures = _distinct(filter(None, [*(one.failure for one in outcomes), record.failure]))
     interrupted = not record.ended or record.failure is not None
     stops: list[Status] = ["not_run" if failure.cancelled else "error" for failure in failures]
     if interrupted and not stops:
@@ -74,7 +74,7 @@ def measure(
         crowded=_distinct(host for plan in plans for host in plan.crowded),
         counters=explain_counters(outcomes, fleet),
     )
-    return result, readings
+    return result, readings + retests
 
 
 def _distinct(values: Iterable[T]) -> tuple[T, ...]:
@@ -122,7 +122,7 @@ def _notes(outcomes: Sequence[Outcome], traffic: Sequence[EntryResult]) -> tuple
         connection = entry.parameters["connection"]
         if entry.latency_us and connection != "rc" and entry.parameters["pattern"] != "pingpong":
             notes.append(
-                f"{entry.name}: {connection.upper()} is not acknowledged, so its latency ends at the local send, "
-                "not at delivery."
+                f"{entry.name}: {connection.upper()} is not acknowledged, so its latency ends at the "
+                "local send, not at delivery."
             )
     return _distinct(notes)

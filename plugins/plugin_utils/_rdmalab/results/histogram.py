@@ -37,10 +37,13 @@ class Histogram:
 
     def percentiles_ns(self, percents: Iterable[float]) -> list[float]:
         reached = list(accumulate(self.counts))
-        # In whole millionths of a percent, since 99.9 / 100 * 1000 comes to more than 999 in floating point.
-        ranks = [max(1, -(-round(percent * 10**6) * reached[-1] // 10**8)) for percent in percents]
-        middles = [middle_ns(self.buckets[bisect_left(reached, rank)]) for rank in ranks]
-        return [min(max(middle, self.min_ns), self.max_ns) for middle in middles]
+        values = []
+        for percent in percents:
+            # In whole millionths, since 99.9 / 100 * 1000 comes to more than 999 in floating point.
+            rank = -(-round(percent * 10**6) * reached[-1] // 10**8)
+            middle = middle_ns(self.buckets[bisect_left(reached, rank or 1)])
+            values.append(self.min_ns if middle < self.min_ns else min(middle, self.max_ns))
+        return values
 
 
 def bucket_of(value_ns: int) -> int:

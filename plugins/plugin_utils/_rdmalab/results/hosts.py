@@ -60,7 +60,7 @@ def host_results(
         results.append(
             HostResult(
                 name,
-                "error" if errors else _status(tally.readings, in_turns),
+                _status(tally.readings, in_turns),
                 sent_gbps=_rate(tally.sent, in_turns) * 8 / 1e9 if measured else None,
                 received_gbps=_rate(tally.received, in_turns) * 8 / 1e9 if measured else None,
                 ops_per_s=_rate(tally.posted, in_turns) if measured else None,
@@ -105,10 +105,11 @@ def _credit_errors(outcome: Outcome, tallies: dict[str, _Tally]) -> None:
 
 
 def _status(readings: Sequence[Reading], in_turns: bool) -> Status:
-    # A partner that could not be tested is no fault of a host that did well with its others.
-    tested = [one for one in readings if not one.flow.untested]
+    # In a scan every host meets the bad one, so it is for the findings to say who is at fault.
     if in_turns and any(one.status == "passed" for one in readings):
         return "passed"
+    # A partner that could not be tested is no fault of a host that did well with its others.
+    tested = [one for one in readings if not one.flow.untested]
     return worst(one.status for one in tested or readings)
 
 

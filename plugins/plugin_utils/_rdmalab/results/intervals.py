@@ -49,7 +49,7 @@ def student_t(alpha: float, freedom: int) -> float:
 
 
 def _within(angle: float, freedom: int) -> float:
-    """The chance that |T| < sqrt(freedom) * tan(angle), which for whole degrees of freedom is a finite sum."""
+    """The chance that |T| < sqrt(freedom) * tan(angle), a finite sum for whole degrees of freedom."""
     odd = freedom % 2
     total, term = 0.0, math.cos(angle) if odd else 1.0
     for power in range(odd, freedom - 1, 2):

@@ -53,14 +53,12 @@ def differences(
         if (what, where) in before
     ]
     changed.append(("version", baseline.version, results.version, "rdmalab.bench"))
-    for host in dict.fromkeys((*baseline.followers, *results.followers)):
-        changed.append(
-            (
-                "host",
-                *(("present" if host in run.followers else "absent") for run in (baseline, results)),
-                host,
-            )
-        )
+    changed += [
+        ("host", "present", "absent", host) for host in baseline.followers if host not in results.followers
+    ]
+    changed += [
+        ("host", "absent", "present", host) for host in results.followers if host not in baseline.followers
+    ]
     for old, new in pairs:
         earlier = {entry.name: entry for entry in old.traffic}
         for entry in new.traffic:

@@ -48,17 +48,13 @@ def experiment_problems(
         ends = (reading.flow.from_, reading.flow.to)
         return any(end in bad_ports or end.host in bad_hosts or end.host in absent for end in ends)
 
-    broken = [one for one in readings if one.status == "error"]
-    unexplained = [one for one in broken if not explained(one)]
-    # In a scan, a dead port stops the trial of every partner that it has.
-    blamed = {one.outcome.failure for one in broken if one.errors and one.outcome.trial.purpose != "traffic"}
-    blamed -= {one.outcome.failure for one in unexplained if one.errors}
+    unexplained = [one for one in readings if one.status == "error" and not explained(one)]
     findings = []
     for failure in experiment.failures:
         lost = absent.get(failure.host)
         if lost and (lost.phase == failure.phase or lost.message == failure.message):
             findings.append(failure_finding(lost))
-        elif failure not in blamed:
+        else:
             events = [event for event in experiment.events if event.host == failure.host]
             findings.append(failure_finding(failure, [describe_event(event) for event in events]))
     findings += [
@@ -66,8 +62,8 @@ def experiment_problems(
         for host in experiment.hosts
         if host.name in absent and host.status == "error"
     ]
-    stopped = [one for one in unexplained if not one.outcome.failure]
-    findings += _operation_findings([one for one in stopped if one.errors], experiment.events)
+    went_on = [one for one in unexplained if not one.outcome.failure]
+    findings += _operation_findings([one for one in went_on if one.errors], experiment.events)
     findings += _untested_findings(
         [one for one in unexplained if one.flow.untested or not (one.errors or one.outcome.failure)]
     )
@@ -87,7 +83,7 @@ def experiment_warnings(
         if fell_short(entry) and not (searching or experiment.partial):
             message = (
                 f"{entry.name} did not reach its rate: {number(entry.ops_per_s)} ops/s were achieved of "
-                f"{number(entry.offered_ops_per_s)} offered. Its latency is mostly time spent waiting to be posted."
+                f"{number(entry.offered_ops_per_s)} offered. Its latency includes the wait to be posted."
             )
             findings.append(Finding("shortfall", "warning", message))
         if entry.lost and entry.status == "passed":
@@ -110,7 +106,7 @@ def cpu_warnings(experiments: Sequence[ExperimentResult]) -> list[Finding]:
         *_cpu_warning(
             "crowded",
             crowded,
-            "There were more busy threads than cores on {}, so the engine yielded and the numbers are worse for it.",
+            "There were more busy threads than cores on {}, so the engine yielded, which costs speed.",
         ),
     ]
 
@@ -128,12 +124,18 @@ def merge_findings(findings: Iterable[Finding]) -> tuple[Finding, ...]:
     """Fold repeats of a cause into its first finding, and put errors first."""
     causes: dict[object, list[Finding]] = {}
     for finding in findings:
-        message = _NUMBER.sub("", finding.message) if finding.kind in _REPEATING else finding.message
-        causes.setdefault((finding.kind, finding.severity, message, finding.hosts, finding.ports), []).append(
-            finding
-        )
+        causes.setdefault(_cause(finding), []).append(finding)
     merged = [_fold(same) for same in causes.values()]
     return tuple(sorted(merged, key=lambda finding: finding.severity != "error"))
+
+
+def _cause(finding: Finding) -> object:
+    message = finding.message
+    if finding.kind in _REPEATING:
+        message = _NUMBER.sub("", message)
+    elif finding.kind == "expectation":
+        message = message.partition(", but ")[0]  # The limit, without the worst value.
+    return finding.kind, finding.severity, message, frozenset(finding.hosts), frozenset(finding.ports)
 
 
 def _fold(same: Sequence[Finding]) -> Finding:

@@ -57,11 +57,10 @@ def describe_search(result: SearchResult) -> str:
     search = result.search
     goal = f"{search.watch}.{search.metric} at or under {search.max_us:g}"
     if result.found is None:
-        if not result.steps:
-            return f"no rate of {search.entry} was tried"
-        lowest = min(result.steps, key=lambda step: step.rate)
-        return f"no rate of {search.entry} kept {goal}: at {format_rate(Rate(lowest.rate, search.low.unit))}, {lowest.rejected}"
-    text = f"the highest rate of {search.entry} that kept {goal} is {format_rate(Rate(result.found, search.low.unit))}"
+        reason = "".join(f", {step.rejected}" for step in result.steps[:1])
+        return f"no rate of {search.entry} kept {goal}: at {format_rate(search.low)}{reason}"
+    found = format_rate(Rate(result.found, search.low.unit))
+    text = f"the highest rate of {search.entry} that kept {goal} is {found}"
     if not result.complete:
         return f"{text} so far, but the search was cut short"
     return f"{text}, the top of the range" if result.found >= search.high.value else text

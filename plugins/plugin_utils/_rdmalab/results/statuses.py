@@ -17,7 +17,7 @@ def status_of(findings: Iterable[Finding]) -> Status:
 
 
 def apply_findings(experiment: ExperimentResult, findings: Sequence[Finding]) -> ExperimentResult:
-    """Mark the experiment, the hosts that the findings name, and the flows through the ports that they name."""
+    """Mark the experiment, and the hosts and the flows through the ports that the findings name."""
     errors = [finding for finding in findings if finding.severity == "error"]
     if not errors:
         return experiment

@@ -40,7 +40,7 @@ class _Miss:
 
     def __str__(self) -> str:
         cpu = " (the sender's CPU set the pace)" if self.part.cpu_limited else ""
-        return f"{_label(self.part)} is {number(self.value)}, {self.side} {number(self.bound)}{cpu}"
+        return f"{_label(self.part)} got {number(self.value)}, {self.side} {number(self.bound)}{cpu}"
 
 
 def expectation_name(expectation: Expectation) -> str:
@@ -145,15 +145,13 @@ def _bounds(
 
 
 def _link_gbps(part: Metrics, metric: str) -> float:
-    if not metric.endswith("gbps"):
-        raise _NoLimitError(f"{metric} is not in Gb/s, so it cannot be a share of the link. Give a number")
     link_gbps: float | None = part.link_gbps
     if metric in ENTRY_METRICS and isinstance(part, EntryResult):
         # A collective's bandwidth is that of one member.
         link_gbps = min((flow.link_gbps for flow in part.flows if flow.link_gbps), default=None)
     if link_gbps is None:
         raise _NoLimitError(
-            f"{_label(part)} has no link rate, as with tcp and Soft-RoCE. Give a number, or a share of the median"
+            f"{_label(part)} has no link rate, as with tcp and Soft-RoCE. Give a number, or `of median`"
         )
     return link_gbps
 
