@@ -114,3 +114,8 @@ def test_host_names_that_yaml_would_turn_into_something_else():
     hosts = ("007", "no", "1e3", "10.10")
     loaded = entry("from: [007, no], to: [1e3, 10.10]", hosts=hosts, groups={"all": hosts})
     assert loaded.from_ + loaded.to == hosts
+
+
+def test_a_long_list_of_unknown_hosts_is_cut_short():
+    flows = [{"from": f"gpu{number}", "to": "node01"} for number in range(1000)]
+    assert refusal({"traffic": [{"flows": flows}]}).startswith("The benchmark has 30 problems")

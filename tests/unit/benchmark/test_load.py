@@ -37,6 +37,11 @@ def test_text_is_read_like_a_file():
     assert load(TEXT) == load(json.dumps(PLAIN)) == load(PLAIN)
 
 
+def test_a_name_may_be_in_any_script():
+    name = "ラック \U0001f468\u200d\U0001f52c"
+    assert load(json.dumps({**PLAIN, "name": name})).name == name
+
+
 def test_anchors_and_merges():
     text = """
         traffic:
@@ -95,6 +100,9 @@ def alias_bomb():
         ("traffic:\n  - from: !node01\n", "put quotes round"),
         ("traffic:\n  - from: *01\n", "put quotes round"),
         ("traffic:\n  - size: {{ size }}\n", "not a template"),
+        ("```yaml\ntraffic: [{}]\n```\n", "remove the Markdown fence"),
+        ('{\n// why\n"traffic": [{}]}', "start a comment with #"),
+        ('{"name": "a\\tb", "traffic": [{}]}', "no tabs or control codes"),
         ("traffic: [{size:64}]", "a colon and then a space"),
         ("traffic: !!python/object/apply:os.getpid []\n\n", "as a tag"),
         ("traffic: &self [*self]", "no anchor"),

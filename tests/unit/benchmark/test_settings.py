@@ -35,6 +35,7 @@ def test_forms_of_rdmalab_set(overrides):
         ("ops: [read, send]", "op=write", ""),
         ("traffic_class: 106", "dscp=1", "traffic_class: 4"),
         ("rate: 1Gb/s", "rate=null", ""),
+        ("cpus: 3", "pinning=none", "pinning: none"),
         ("duration: 9", "duration=1", "duration: 1"),
         ("", "count=5", "count: 5"),
         ("", "burst.rest=1ms,pattern=incast", "pattern: incast, burst: {rest: 1ms}"),
@@ -130,3 +131,7 @@ def test_refusals(overrides, message):
 
 def test_a_misspelt_default_is_refused():
     assert "rdmalab_defaults: trafic_class" in refusal(TWO, defaults={"trafic_class": 1})
+
+
+def test_experiments_cannot_be_given_one_name():
+    assert "several experiments one name" in refusal("incast", overrides="name=same")

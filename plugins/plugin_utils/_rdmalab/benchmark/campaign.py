@@ -80,6 +80,8 @@ class Campaign:
         self._unused = dict.fromkeys(self._overrides, "")
 
     def unroll(self, name: str, drafts: Sequence[Draft]) -> Benchmark:
+        if "name" in self._overrides and len({draft.name for draft in drafts}) > 1:
+            self._problems.error(self._overrides["name"].place, "would give several experiments one name")
         experiments: list[Experiment] = []
         for draft in drafts:
             with self._problems.at(draft.node.place):

@@ -6,6 +6,7 @@ into false, `010` into 8, or `1:30` into 90.
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -20,6 +21,7 @@ MAX_NESTING = 20
 MAX_VALUES = 500_000
 
 _NULLS = ("~", "null", "Null", "NULL")
+_ESCAPED_PAIR = re.compile(r"\\u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2}")
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _QUOTE_PATTERNS = "put quotes round a host pattern that has [ ] in it or starts with *, ! or &"
 
@@ -82,7 +84,8 @@ def from_plain(plain: object, origin: str, path: str = "", depth: int = 0) -> No
 def from_yaml(text: str, origin: str, problems: Problems, *, numbered: bool = True) -> Node:
     """Parse YAML or JSON. A duplicate key is noted in `problems`; broken syntax raises RdmalabError."""
     if text.lstrip().startswith("{"):
-        text = text.replace("\t", " ")  # JSON may be indented with tabs, and YAML may not.
+        # JSON may be indented with tabs and may escape a character in two halves. YAML may do neither.
+        text = _ESCAPED_PAIR.sub(lambda pair: json.loads(f'"{pair[0]}"'), text.replace("\t", " "))
     try:
         return _Composer(yaml.parse(text, Loader=_LOADER), origin, numbered, problems).document()
     except yaml.MarkedYAMLError as error:
@@ -195,6 +198,10 @@ def _describe_syntax(error: yaml.MarkedYAMLError, text: str, origin: str) -> str
     line = lines[number]
     if "\t" in line:
         fix = "indent with spaces, not tabs"
+    elif line.lstrip().startswith("```"):
+        fix = "remove the Markdown fence"
+    elif re.search(r"^\s*(//|/\*)", "\n".join(lines[: number + 1]), re.MULTILINE):
+        fix = "start a comment with #, not with a slash"
     elif re.search(r"\w\[|[:,-] +[*!&]", line):
         fix = _QUOTE_PATTERNS
     else:

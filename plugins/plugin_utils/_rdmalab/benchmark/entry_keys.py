@@ -231,7 +231,7 @@ ENGINE = table(
     Key("pinning", choice("auto", "none", false="none", off="none", no="none", true="auto"),
         "Whether threads are pinned to cores near their NIC."),
     Key("cpus", Kind("list, or mapping of hosts to lists", _read_cpus, plural=True),
-        "The cores to pin threads to, in place of `pinning`. Where host patterns overlap, the later one wins.",
+        "The cores to pin threads to, in place of `pinning`. A later host pattern wins over an earlier.",
         mistaken_for="cores affinity"),
     Key("strict_pinning", BOOLEAN, "Fails if a thread cannot be pinned."),
     Key("huge_pages", BOOLEAN, "Puts buffers in huge pages."),

@@ -28,16 +28,17 @@ class Inventory:
     ) -> None:
         self.followers = tuple(followers)
         self.racks = racks
+        self._selected = set(followers)
         self._hosts = dict.fromkeys([*groups.get("all", ()), *followers])
         self._groups = {**groups, "all": tuple(self._hosts)}
         self._selections: dict[str, Selection] = {}
 
     def select(self, pattern: str) -> Selection:
         if pattern not in self._selections:
-            matched, followers = self._match_pattern(pattern), set(self.followers)
+            matched = self._match_pattern(pattern)
             self._selections[pattern] = Selection(
-                tuple(host for host in matched if host in followers),
-                tuple(host for host in matched if host not in followers),
+                tuple(host for host in matched if host in self._selected),
+                tuple(host for host in matched if host not in self._selected),
             )
         return self._selections[pattern]
 

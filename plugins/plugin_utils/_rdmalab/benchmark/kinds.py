@@ -13,7 +13,7 @@ from . import units
 from .document import Node
 from .hosts import Inventory
 from .model import Rate
-from .problems import Problems, listed, suggest
+from .problems import MOST_SHOWN, Problems, listed, suggest
 
 T = TypeVar("T")
 
@@ -30,7 +30,9 @@ class Context:
     def each(self, nodes: Sequence[Node], read: Callable[[Node, Context], T]) -> list[T]:
         values = []
         with self.problems.all_or_nothing():
-            for node in nodes:
+            for tried, node in enumerate(nodes):
+                if tried - len(values) >= MOST_SHOWN:  # Finding each nearest spelling takes time.
+                    break
                 with self.problems.at(node.place):
                     values.append(read(node, self))
         return values
@@ -198,8 +200,8 @@ def _read_weight(node: Node, _: Context) -> float:
 
 
 def _read_name(node: Node, _: Context) -> str:
-    if len(node.text()) > 200 or not node.text().isprintable():
-        raise RdmalabError("a name is one line of at most 200 printable characters")
+    if len(node.text()) > 200 or re.search(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]", node.text()):
+        raise RdmalabError("a name is one line of at most 200 characters, with no tabs or control codes")
     return node.text()
 
 

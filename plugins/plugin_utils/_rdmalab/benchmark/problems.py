@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from ..errors import RdmalabError
 
-_MOST_SHOWN = 30
+MOST_SHOWN = 30
 
 
 class AlreadyReportedError(RdmalabError):
@@ -56,9 +56,9 @@ class Problems:
         if len(errors) == 1:
             raise RdmalabError(errors[0])
         if errors:
-            lines = [f"The benchmark has {len(errors)} problems:", *errors[:_MOST_SHOWN]]
-            if len(errors) > _MOST_SHOWN:
-                lines.append(f"and {len(errors) - _MOST_SHOWN} more")
+            lines = [f"The benchmark has {len(errors)} problems:", *errors[:MOST_SHOWN]]
+            if len(errors) > MOST_SHOWN:
+                lines.append(f"and {len(errors) - MOST_SHOWN} more")
             raise RdmalabError("\n  ".join(lines))
 
 

@@ -178,6 +178,8 @@ def _takes_size(op: Node) -> bool:
 def _make_way(entry: Node, keys: tuple[str, ...]) -> Node:
     """Remove whatever would contradict or hide the key that is about to be set."""
     entry = _without(entry, RIVALS.get(keys[0], ""))
+    if keys == ("pinning",):
+        return _without(entry, "cpus")
     holder = {"size": "ops", "queue_pairs": "flows"}.get(keys[0], "")
     items = entry.get(holder)
     if items and items.value:
