@@ -28,7 +28,7 @@ class Context:
     problems: Problems
 
     def each(self, nodes: Sequence[Node], read: Callable[[Node, Context], T]) -> list[T]:
-        values = []
+        values: list[T] = []
         with self.problems.all_or_nothing():
             for tried, node in enumerate(nodes):
                 if tried - len(values) >= MOST_SHOWN:  # Finding each nearest spelling takes time.
