@@ -68,7 +68,7 @@ def test_unknown_keys_are_ignored_and_missing_ones_take_defaults():
     [
         ("{", "not a valid Outer"),
         ("[]", "expected dict"),
-        ("{}", "kind"),
+        ("{}", "the key 'kind' is missing"),
         ('{"kind": "c"}', "kind: expected a or b"),
         ('{"kind": "a", "inner": {"from": 3}}', "inner: from: expected str, found 3"),
         ('{"kind": "a", "items": "ab"}', "items: expected list"),

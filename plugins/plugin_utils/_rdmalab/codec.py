@@ -90,6 +90,11 @@ def _decoder(kind: Any) -> _Decoder:
 def _dataclass_decoder(kind: Any) -> _Decoder:
     hints = typing.get_type_hints(kind)
     fields = [(name, key, _decoder(hints[name])) for name, key in _keys(kind)]
+    required = [
+        (field.name, field.name.rstrip("_"))
+        for field in dataclasses.fields(kind)
+        if field.default is dataclasses.MISSING and field.default_factory is dataclasses.MISSING
+    ]
 
     def decode(plain: Any) -> Any:
         _expect(plain, dict)
@@ -100,6 +105,9 @@ def _dataclass_decoder(kind: Any) -> _Decoder:
                     values[name] = field(plain[key])
                 except (TypeError, ValueError) as error:
                     raise ValueError(f"{key}: {error}") from None
+        for name, key in required:
+            if name not in values:
+                raise ValueError(f"the key {key!r} is missing")
         return kind(**values)
 
     return decode

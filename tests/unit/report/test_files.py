@@ -9,9 +9,8 @@ import pytest
 from _rdmalab.benchmark.model import METRICS
 from _rdmalab.errors import RdmalabError
 from _rdmalab.report.files import read_results, write_reports
-from _rdmalab.report.stored import compare_runs, report_again
 from _rdmalab.report.table import render_comparison
-from _rdmalab.results.assemble import assemble
+from _rdmalab.results.assemble import assemble, with_comparison
 from _rdmalab.results.record import Failure
 from support import results_schema
 from support.records import flow, host, outcome, record
@@ -111,9 +110,7 @@ def test_reports_come_out_the_same_from_a_stored_copy(varied, tmp_path, encoding
     copy.write_text(
         json.dumps(json.loads((varied / "results.json").read_text()), indent=2), encoding=encoding
     )
-    before = copy.read_bytes()
-    assert report_again(copy).run_dir == str(tmp_path)
-    assert copy.read_bytes() == before
+    write_reports(read_results(copy), tmp_path)
     for name in set(FILES) - {"results.json"}:
         assert (tmp_path / name).read_bytes() == (varied / name).read_bytes()
 
@@ -144,12 +141,35 @@ def test_a_report_that_cannot_be_written_leaves_results_and_no_draft(tmp_path):
     assert sorted(path.name for path in tmp_path.iterdir()) == ["junit.xml", "results.json"]
 
 
-def test_stored_runs_are_judged_by_the_comparison_alone(tmp_path):
-    old, new = stored(tmp_path / "old", varied_run()), stored(tmp_path / "new", varied_run(factor=0.8))
-    assert compare_runs(old, old, 0.05).status == "passed"
-    assert compare_runs(old, new, 0.25).status == "passed"
-    worse = compare_runs(old, new, 0.05)
-    assert worse.status == "failed"
+def test_stored_runs_compare_and_a_new_baseline_replaces_the_old(tmp_path):
+    def stored_sweep(name, factor):
+        whole = varied_run(factor=factor)
+        benchmark = dataclasses.replace(whole.run.benchmark, experiments=whole.run.benchmark.experiments[:19])
+        return read_results(
+            stored(
+                tmp_path / name,
+                dataclasses.replace(whole, run=dataclasses.replace(whole.run, benchmark=benchmark)),
+            )
+        )
+
+    old, new = stored_sweep("old", 1.25), stored_sweep("new", 1)
+    worse = with_comparison(new, old, 0.05)
+    assert (new.status, worse.status) == ("passed", "failed")
     assert re.search(r"load\.gbps .* -20\.0% .* to .* regression", render_comparison(worse))
-    with pytest.raises(RdmalabError, match="Not compared"):
-        compare_runs(old, stored(tmp_path / "other", scan_run(4, 1)), 0.05)
+    assert with_comparison(new, old, 0.25).status == "passed"
+    assert with_comparison(worse, new, 0.05) == with_comparison(new, new, 0.05)
+
+
+@pytest.mark.parametrize(
+    ("edit", "said"),
+    [
+        (lambda plain: plain["experiments"].clear(), "which it does not hold"),
+        (lambda plain: plain["experiments"][0]["traffic"][0]["parameters"].pop("ops"), "'ops' is missing"),
+    ],
+)
+def test_an_edit_that_breaks_the_file_is_refused(varied, tmp_path, edit, said):
+    plain = json.loads((varied / "results.json").read_text())
+    edit(plain)
+    (tmp_path / "results.json").write_text(json.dumps(plain))
+    with pytest.raises(RdmalabError, match=said):
+        read_results(tmp_path)

@@ -2,10 +2,12 @@ import dataclasses
 import itertools
 
 import pytest
+from _rdmalab.benchmark.model import Op
 from _rdmalab.planning.model import Decision, Path
 from _rdmalab.results.assemble import assemble
 from _rdmalab.results.measurement import ErrorEvent, WorkerCount
 from _rdmalab.results.record import ExperimentRecord, Failure, Outcome
+from support.fabric_simulation import MESSAGE_BYTES, Fabric, Fault
 from support.records import STARTED_AT, entry, experiment, flow, host, outcome, record
 from support.sample_runs import scan_of, scan_run, scan_turn
 
@@ -178,3 +180,18 @@ def test_a_slow_port_fails_its_own_host_and_flows_only():
     assert {(one.from_, one.rail) for one in scan.traffic[0].flows if one.status == "failed"} == {
         ("node03", 1)
     }
+
+
+@pytest.mark.parametrize(("op", "sender"), [("write", "from_"), ("read", "to")])
+def test_blame_marks_the_flows_whose_payload_left_by_the_port(op, sender):
+    fabric = Fabric(hosts=6, rails=2, faults=(Fault("port", 0.3, "h02", 1, "send"),))
+    ops = (Op(op, MESSAGE_BYTES, MESSAGE_BYTES),)
+    ran = ExperimentRecord(0, fabric.scan(ops=ops), ended=True)
+    (scan,) = (
+        assemble(record((fabric.experiment(ops=ops), ran), fleet=fabric.fleet.values()))
+        .experiments[0]
+        .traffic
+    )
+    assert [(getattr(one, sender), one.rail) for one in scan.flows if one.status == "failed"] == [
+        ("h02", 1)
+    ] * 5

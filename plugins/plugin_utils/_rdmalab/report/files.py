@@ -9,6 +9,7 @@ import os
 from pathlib import Path
 
 from .. import codec
+from ..benchmark.model import Entry
 from ..errors import RdmalabError
 from ..results.collector import collector_paused
 from ..results.model import FORMAT, Results
@@ -23,10 +24,6 @@ RESULTS_FILE = "results.json"
 def write_reports(results: Results, run_dir: Path) -> None:
     """Write results.json, and then the reports that can be made again from it."""
     _write(run_dir / RESULTS_FILE, codec.dumps(dataclasses.replace(results, run_dir=str(run_dir))) + b"\n")
-    write_derived_reports(results, run_dir)
-
-
-def write_derived_reports(results: Results, run_dir: Path) -> None:
     _write(run_dir / "junit.xml", render_junit(results))
     for name, content in render_csv(results).items():
         _write(run_dir / name, content)
@@ -57,9 +54,22 @@ def read_results(path: Path) -> Results:
         )
     try:
         results = codec.from_plain(Results, plain)
+        _check_loose_parts(results)
     except RdmalabError as error:
         raise RdmalabError(f"{file} is {error}. Name a {RESULTS_FILE} as a run wrote it.") from None
     return dataclasses.replace(results, run_dir=str(file.resolve().parent))
+
+
+def _check_loose_parts(results: Results) -> None:
+    """What the reports rely on and the types do not promise."""
+    for entry in (entry for experiment in results.experiments for entry in experiment.traffic):
+        # Filled in, since a later version may know settings that the file's writer did not.
+        entry.parameters.update(codec.to_plain(codec.from_plain(Entry, entry.parameters)))
+    places = [place for finding in results.findings for place in (finding.experiment, *finding.also_in)]
+    places += [step.experiment for search in results.searches for step in search.steps]
+    for place in places:
+        if place is not None and not 0 <= place < len(results.experiments):
+            raise RdmalabError(f"not whole: it refers to experiment {place}, which it does not hold")
 
 
 def _refuse_constant(name: str) -> None:

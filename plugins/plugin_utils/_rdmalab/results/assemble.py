@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
@@ -20,7 +21,7 @@ from .problems import cpu_warnings, experiment_problems, experiment_warnings, fa
 from .readings import worst
 from .record import ExperimentRecord, RunRecord
 from .searches import as_experiment, describe_search, search_result, search_step
-from .statuses import apply_findings, apply_verdicts, status_of
+from .statuses import apply_findings, apply_verdicts, mark_hosts, status_of, withdraw_findings
 from .verdicts import expectation_name, judge
 from .wording import counted, setting_name
 
@@ -60,22 +61,28 @@ def assemble(record: RunRecord, baseline: Results | None = None) -> Results:
 
 
 def with_comparison(results: Results, baseline: Results, tolerance: float) -> Results:
+    """`results` judged against `baseline`, in place of any earlier comparison. `tolerance` is a fraction."""
     comparison = compare(baseline, results, tolerance)
-    findings = comparison_findings(comparison, results)
+    own = [finding for finding in results.findings if finding.kind not in ("regression", "comparison")]
+    fresh = comparison_findings(comparison, results)
+    before, kept, added = map(_by_experiment, (results.findings, own, fresh))
     experiments = tuple(
-        apply_findings(
-            one, [finding for finding in findings if index in (finding.experiment, *finding.also_in)]
-        )
+        mark_hosts(withdraw_findings(one, before[index], kept[index]), added[index])
         for index, one in enumerate(results.experiments)
     )
-    merged = merge_findings([*results.findings, *findings])
+    findings = merge_findings([*own, *fresh])
+    status = _run_status(experiments, findings)
     return dataclasses.replace(
-        results,
-        status=_run_status(experiments, merged),
-        experiments=experiments,
-        findings=merged,
-        comparison=comparison,
+        results, status=status, experiments=experiments, findings=findings, comparison=comparison
     )
+
+
+def _by_experiment(findings: Iterable[Finding]) -> dict[int | None, list[Finding]]:
+    about = defaultdict(list)
+    for finding in findings:
+        for index in (finding.experiment, *finding.also_in):
+            about[index].append(finding)
+    return about
 
 
 def _run_status(experiments: Sequence[ExperimentResult], findings: Iterable[Finding]) -> Status:

@@ -8,8 +8,9 @@ from typing import Callable
 
 from .findings import Finding, Status
 from .model import EntryResult, ExperimentResult, FlowResult
+from .port_names import Direction
 from .readings import worst
-from .verdicts import Verdict
+from .verdicts import Verdict, directions
 
 
 def status_of(findings: Iterable[Finding]) -> Status:
@@ -21,13 +22,12 @@ def apply_findings(experiment: ExperimentResult, findings: Sequence[Finding]) ->
     errors = [finding for finding in findings if finding.severity == "error"]
     if not errors:
         return experiment
-    tests = [_crosses(finding) for finding in errors if finding.ports]
-    scan = experiment.traffic[0].parameters["pattern"] == "scan"
-    traffic = tuple(
-        _mark(entry, status_of(errors), lambda flow: any(test(flow) for test in tests)) if scan else entry
-        for entry in experiment.traffic
-    )
-    return _mark_hosts(dataclasses.replace(experiment, traffic=traffic), errors)
+    traffic = experiment.traffic
+    if traffic[0].parameters["pattern"] == "scan":
+        (scan,) = traffic
+        tests = [_crosses(finding, *directions(scan)) for finding in errors if finding.ports]
+        traffic = (_mark(scan, status_of(errors), lambda flow: any(test(flow) for test in tests)),)
+    return mark_hosts(dataclasses.replace(experiment, traffic=traffic), errors)
 
 
 def apply_verdicts(
@@ -42,12 +42,28 @@ def apply_verdicts(
     )
     checks = tuple(verdict.check for verdict in verdicts)
     status = worst([experiment.status, *(check.status for check in checks)])
-    return _mark_hosts(
+    return mark_hosts(
         dataclasses.replace(experiment, status=status, traffic=traffic, checks=checks), findings
     )
 
 
-def _mark_hosts(experiment: ExperimentResult, findings: Sequence[Finding]) -> ExperimentResult:
+def withdraw_findings(
+    experiment: ExperimentResult, before: Sequence[Finding], kept: Sequence[Finding]
+) -> ExperimentResult:
+    """Undo `mark_hosts` for those of `before` that are not `kept`. None of them has the verdict `error`."""
+    if len(kept) == len(before):
+        return experiment
+    hosts = tuple(
+        dataclasses.replace(host, status="passed") if host.status == "failed" else host
+        for host in experiment.hosts
+    )
+    status = "passed" if experiment.status == "failed" else experiment.status
+    failures = [finding for finding in kept if finding.verdict == "failed"]
+    return mark_hosts(dataclasses.replace(experiment, status=status, hosts=hosts), failures)
+
+
+def mark_hosts(experiment: ExperimentResult, findings: Sequence[Finding]) -> ExperimentResult:
+    """Mark the experiment, and the hosts that the findings name."""
     hosts = tuple(
         dataclasses.replace(
             host, status=worst([host.status, status_of(one for one in findings if host.name in one.hosts)])
@@ -67,8 +83,14 @@ def _mark(entry: EntryResult, status: Status, failed: Callable[[FlowResult], boo
     return dataclasses.replace(entry, status=worst([entry.status, status]), flows=flows)
 
 
-def _crosses(finding: Finding) -> Callable[[FlowResult], bool]:
-    senders = {(port.host, port.rail) for port in finding.ports if port.direction != "receive"}
-    receivers = {(port.host, port.rail) for port in finding.ports if port.direction != "send"}
+def _crosses(finding: Finding, near: Direction, far: Direction) -> Callable[[FlowResult], bool]:
+    sources, targets = (
+        {
+            (port.host, port.rail)
+            for port in finding.ports
+            if way == "both" or port.direction in (way, "both", None)
+        }
+        for way in (near, far)
+    )
     ends = all if finding.kind == "path" else any
-    return lambda flow: ends(((flow.from_, flow.rail) in senders, (flow.to, flow.to_rail) in receivers))
+    return lambda flow: ends(((flow.from_, flow.rail) in sources, (flow.to, flow.to_rail) in targets))

@@ -85,6 +85,14 @@ def judge(
     return _met(name, expectation, [value for _, value in measured])
 
 
+def directions(entry: EntryResult) -> tuple[Direction, Direction]:
+    """What the `from` and the `to` of the entry's flows do with the payload."""
+    reads = [op["op"] == "read" and entry.parameters["pattern"] != "incast" for op in entry.parameters["ops"]]
+    if all(reads):
+        return "receive", "send"
+    return ("both", "both") if any(reads) else ("send", "receive")
+
+
 def _per(expectation: Expectation) -> str:
     return "total" if expectation.metric in ENTRY_METRICS else expectation.per
 
@@ -216,9 +224,7 @@ def _missed(
 
 
 def _ends(part: Metrics, entry: EntryResult) -> list[tuple[Endpoint, Direction]]:
-    reads = [op["op"] == "read" and entry.parameters["pattern"] != "incast" for op in entry.parameters["ops"]]
-    near: Direction = "receive" if all(reads) else "both" if any(reads) else "send"
-    far: Direction = "send" if all(reads) else "both" if any(reads) else "receive"
+    near, far = directions(entry)
     if isinstance(part, FlowResult):
         return [(Endpoint(part.from_, part.rail), near), (Endpoint(part.to, part.to_rail), far)]
     if isinstance(part, SourceResult) and part.rail is not None:
