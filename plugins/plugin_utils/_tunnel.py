@@ -71,12 +71,7 @@ class Tunnel:
             if (process and process.poll() is not None) or time.monotonic() > deadline:
                 if process:
                     process.kill()
-                said = self._log.read_text(errors="replace").strip()[-500:] or "no answer"
-                raise RdmalabError(
-                    f"cannot open an SSH tunnel to the leader: {said}\nA tunnel needs a login by key, and "
-                    "AllowTcpForwarding in the host's sshd. If the host can reach the control node "
-                    "directly, set rdmalab_leader_address and rdmalab_tunnel=false."
-                )
+                raise RdmalabError(self._why_not_open())
             time.sleep(0.02)
         return port
 
@@ -93,6 +88,15 @@ class Tunnel:
             )
         finally:
             os.close(lifeline)
+
+    def _why_not_open(self) -> str:
+        said = self._log.read_text(errors="replace").strip()[-500:] or "no answer"
+        if re.search("forwarding failed|Permission denied", said):
+            said += (
+                "\nA tunnel needs a login by key, and AllowTcpForwarding in the host's sshd. If the host can "
+                "reach the control node directly, set rdmalab_leader_address and rdmalab_tunnel=false."
+            )
+        return f"cannot open an SSH tunnel to the leader: {said}"
 
     def _allocated_port(self) -> int | None:
         found = re.search(rb"Allocated port (\d+) for", self._log.read_bytes())
