@@ -22,7 +22,7 @@ PLAYBOOK = Path(__file__).resolve().parent.parent / "run_benchmark.yml"
 def _up(options: argparse.Namespace, _: list[str]) -> int:
     lab = Lab(options.dir)
     lab.boot(options.suite)
-    inventory = lab.write_inventory(lab.folder / "inventory.yml", options.hosts)
+    inventory = lab.write_inventory(options.inventory or lab.folder / "inventory.yml", options.hosts)
     print(f"The lab is up with {', '.join(options.hosts)}. Its inventory is {inventory}")
     return 0
 
@@ -106,6 +106,7 @@ def _parser() -> argparse.ArgumentParser:
             name, parents=parents, help=summary, description=summary, allow_abbrev=False
         )
         commands[name].set_defaults(action=action)
+    commands["up"].add_argument("--inventory", type=Path, help="where to write it (default: in --dir)")
     commands["ssh"].add_argument("host", help=f"a container's name, or {GUEST}")
     commands["ssh"].add_argument("command", nargs=argparse.REMAINDER)
     commands["with"].add_argument("command", nargs="+", help="put -- before it")

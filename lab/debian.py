@@ -76,7 +76,7 @@ class Archive:
 
 
 def unpack(package: Path, root: Path, *tar_arguments: str) -> None:
-    """Put a package's files under root. Its scripts do not run: they would need root, and most of a minute."""
+    """Put a package's files under root. Its scripts, which are slow and need root, do not run."""
     content = call("dpkg-deb", "--fsys-tarfile", package)
     call(
         "tar",

@@ -95,7 +95,8 @@ def _compile_python(root: Path) -> None:
     call(
         libraries / "ld-linux-x86-64.so.2",
         *("--library-path", libraries, root / "usr/bin/python3", "-S", "-m", "compileall", "-q", "-f"),
-        *("-s", root, "-p", "/", *(root / "usr/lib").glob("python3*")),
+        *("-s", root, "-p", "/"),
+        *(root / "usr/lib").glob("python3*"),
         environment={"PYTHONHOME": str(root / "usr"), "PYTHONPATH": "", "PYTHONPYCACHEPREFIX": ""},
     )
 

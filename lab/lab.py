@@ -27,7 +27,7 @@ SHARE_CONNECTIONS = ("-o", "ControlMaster=auto", "-o", "ControlPersist=10m")
 
 
 class Lab:
-    """The lab whose state is in `folder`. A `host` is a container's name, or "guest" for root outside them."""
+    """The lab whose state is in `folder`. A `host` is a container, or "guest": root outside them."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder.resolve()
@@ -112,7 +112,7 @@ class Lab:
         return done
 
     def copy_in(self, host: str, source: Path, destination: str) -> None:
-        """Copy a file or a folder to the path `destination`, which starts at the home unless it is absolute."""
+        """Copy a file or a folder to the path `destination`. A relative one starts at the home."""
         target = Path(destination)
         content = io.BytesIO()
         with tarfile.open(fileobj=content, mode="w", dereference=True) as archive:
@@ -182,7 +182,7 @@ class Lab:
             self.run(GUEST, repair)
 
     def _read_numbers(self, folder: str) -> dict[str, int]:
-        # A device answers from a cache for `lifespan` milliseconds, far less than one command takes here.
+        # `lifespan` is a setting among the device's counters.
         lines = self.run(GUEST, f"cd {folder} && grep --exclude=lifespan . *").stdout.split()
         return {name: int(value) for name, value in (line.split(":") for line in lines)}
 

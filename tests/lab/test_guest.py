@@ -32,8 +32,7 @@ def perftest(lab, sender, receiver, *, tool="ib_write_bw", rail=0, to_rail=None,
 
     def command(host, host_rail):
         device = find_port(host, host_rail).device
-        # Gives up on a dead path after 8 tries of a quarter of a second.
-        return f"timeout 90 {tool} -d {device} -x {IPV4_GID} -s {size} -n {count} -u 16 -F -p 18600"
+        return f"timeout 90 {tool} -d {device} -x {IPV4_GID} -s {size} -n {count} -F -p 18600"
 
     listening = "until ss -Hltn sport = :18600 | grep -q .; do sleep 0.1; done"
     with ThreadPoolExecutor() as pool:
@@ -44,11 +43,6 @@ def perftest(lab, sender, receiver, *, tool="ib_write_bw", rail=0, to_rail=None,
 def reported(done, column):
     assert done.returncode == 0, done.stdout + done.stderr
     return float(re.search(r"#bytes.*\n(.*)", done.stdout)[1].split()[column])
-
-
-def cannot_deliver(done):
-    retries_exceeded = "Failed status 12"
-    return retries_exceeded in done.stderr or "Failed to modify QP" in done.stderr
 
 
 def test_a_host_is_locked_down(lab):
@@ -113,7 +107,7 @@ def test_counters_see_every_packet_on_the_cable(lab, sender, receiver, rail):
 
 
 def test_rails_do_not_reach_each_other(lab):
-    assert cannot_deliver(perftest(lab, "dual1", "dual2", rail=0, to_rail=1))
+    assert "Failed to modify QP" in perftest(lab, "dual1", "dual2", rail=0, to_rail=1).stderr
 
 
 def test_multicast_passes_the_bridge(lab):
@@ -165,10 +159,19 @@ def test_loss_shows_in_the_receivers_counters(lab):
 
 
 def test_a_small_mtu_passes_only_small_packets(lab):
+    # Not perftest, which retries for ever on Soft-RoCE.
+    script = """
+from socket import *
+listener, sender = socket(type=SOCK_DGRAM), socket(type=SOCK_DGRAM)
+listener.bind(("192.0.2.2", 0))
+sender.bind(("192.0.2.1", 0))
+for size in (3000, 100):
+    sender.sendto(bytes(size), listener.getsockname())
+print(len(listener.recv(4000)))
+"""
     with lab.small_mtu("node2"):
-        assert perftest(lab, "node1", "node2", size=64).returncode == 0
-        assert cannot_deliver(perftest(lab, "node1", "node2"))
-    assert perftest(lab, "node1", "node2").returncode == 0
+        assert lab.run("node1", "python3", stdin=script).stdout == "100\n"
+    assert lab.run("node1", "python3", stdin=script).stdout == "3000\n"
 
 
 def test_a_pulled_cable_takes_the_port_down_until_it_is_back(lab):

@@ -1,0 +1,3 @@
+---
+- name: Stop the daemons and remove their files
+  ansible.builtin.import_playbook: ../../../playbooks/teardown.yml
