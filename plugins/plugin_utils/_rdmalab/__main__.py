@@ -26,10 +26,12 @@ The other commands read one JSON value from standard input, and print JSON lines
 from __future__ import annotations
 
 import argparse
+import contextlib
 import faulthandler
 import json
 import logging
 import os
+import resource
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -38,6 +40,12 @@ from typing import Optional
 from . import codec
 from .errors import RdmalabError
 from .launch import DaemonFolder, Failed
+
+_GRPC_ENVIRONMENT = {
+    "GRPC_VERBOSITY": "ERROR",
+    "GRPC_DNS_RESOLVER": "native",  # Resolve names as every other program on the host does.
+    "GRPC_ENABLE_FORK_SUPPORT": "0",  # Children only ever exec.
+}
 
 
 @dataclass(frozen=True)
@@ -50,8 +58,11 @@ class _FactsRequest:
 
 def main() -> int:
     arguments = _parser().parse_args()
+    for name, value in _GRPC_ENVIRONMENT.items():
+        os.environ.setdefault(name, value)
     if arguments.command in ("leader", "follower"):
-        return _be_daemon(arguments.command, DaemonFolder(arguments.folder.absolute()))
+        # An orderly exit would wait for threads that may be stuck in a driver.
+        os._exit(_be_daemon(arguments.command, DaemonFolder(arguments.folder.absolute())))
     try:
         _say("result", _answer(arguments))
     except RdmalabError as error:
@@ -80,7 +91,10 @@ def _parser() -> argparse.ArgumentParser:
 def _be_daemon(role: str, folder: DaemonFolder) -> int:
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
     faulthandler.enable()
-    os.environ.setdefault("GRPC_VERBOSITY", "ERROR")
+    # A leader has a socket for each follower, and a `tcp` follower one for each queue pair.
+    with contextlib.suppress(ValueError, OSError):
+        most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     try:
         with folder.occupied():
             failed = _serve(role, folder)

@@ -1,0 +1,101 @@
+"""A follower's life: join, beat, obey, and leave when told to or when the leader is gone."""
+
+from __future__ import annotations
+
+import contextlib
+import logging
+import os
+import queue
+import signal
+import threading
+import time
+from typing import Callable
+
+from .. import codec
+from ..launch import Credentials, DaemonFolder, Failed, FollowerSettings, Ready
+from ..results.measurement import Measurement
+from ..wire import control_pb2 as pb
+from ..wire.progress import since
+from .commands import Commands
+from .link import Link, LinkClosedError, UnreachableError
+
+_FAREWELL_S = 2
+# After this long the process exits anyway, and the kernel destroys whatever it still holds.
+_CLEAN_UP_S = 5
+
+
+def follow(folder: DaemonFolder) -> Failed | None:
+    credentials = folder.read(folder.credentials, Credentials)
+    # Gone before anything else happens, so that not even SIGKILL leaves a key on the host.
+    folder.credentials.unlink()
+    settings = folder.read(folder.settings, FollowerSettings)
+    try:
+        link = Link(settings, credentials)
+    except UnreachableError as error:
+        return Failed("unreachable", str(error))
+
+    reasons: queue.SimpleQueue[str] = queue.SimpleQueue()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda got, _: reasons.put(f"it was stopped by {signal.Signals(got).name}"))
+    commands = Commands(settings, folder, link)
+    _start(lambda: _beat(link, commands, folder), reasons)
+    obeying = _start(commands.obey, reasons)
+    logging.info("%s joined the leader at %s", settings.name, link.address)
+    port = int(link.address.rpartition(":")[2])
+    folder.write(folder.ready, Ready(os.getpid(), settings.version, port, link.address))
+
+    reason = _reason_to_leave(link, reasons)
+    logging.info("leaving: %s", reason)
+    _start(commands.abort, reasons)
+    if time.monotonic() - link.heard_at < link.silence_s:
+        farewell = pb.Farewell(session=link.session, reason=reason, log_tail=folder.log_tail())
+        with contextlib.suppress(LinkClosedError):
+            link.call("Leave", farewell, _FAREWELL_S)
+    link.close()
+    obeying.join(_CLEAN_UP_S)
+    return None
+
+
+def _start(job: Callable[[], None], reasons: queue.SimpleQueue[str]) -> threading.Thread:
+    """Run a job on a thread of its own, so that nothing it waits for can keep the follower from leaving."""
+
+    def run() -> None:
+        try:
+            job()
+        except LinkClosedError as error:
+            reasons.put(str(error))
+        except Exception as error:
+            logging.exception("the follower cannot go on")
+            reasons.put(f"{type(error).__name__}: {error}")
+
+    thread = threading.Thread(target=run, daemon=True)
+    thread.start()
+    return thread
+
+
+def _reason_to_leave(link: Link, reasons: queue.SimpleQueue[str]) -> str:
+    while (left_s := link.heard_at + link.silence_s - time.monotonic()) > 0:
+        with contextlib.suppress(queue.Empty):
+            return reasons.get(timeout=left_s)
+    return f"the leader has been silent for {link.silence_s:g} s"
+
+
+def _beat(link: Link, commands: Commands, folder: DaemonFolder) -> None:
+    sent_turn, sent_log = pb.Turn(), ""
+    sent: Measurement | None = None
+    while True:
+        turn, measurement = commands.progress()
+        beat = pb.Beat(session=link.session, turn=turn, aborted=commands.aborted)
+        if measurement and measurement.flows:
+            beat.progress = codec.dumps(since(sent if turn == sent_turn else None, measurement))
+            sent_turn, sent = turn, measurement
+        failed_turn, failure = commands.failure()
+        if failure and failed_turn == turn:
+            beat.fault.CopyFrom(pb.Fault(phase="traffic", message=failure))
+        if (log := folder.log_tail()) != sent_log:
+            beat.log_tail = sent_log = log
+        reply = link.call("Heartbeat", beat)
+        if reply.shut_down:
+            raise LinkClosedError("the leader has shut the lab down")
+        if reply.HasField("abort"):
+            commands.abort(reply.abort)

@@ -1,0 +1,146 @@
+"""The `control` commands: the operator's end of the protocol. __main__.py describes each."""
+
+from __future__ import annotations
+
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Callable, Optional
+
+import grpc
+
+from .. import codec
+from ..errors import RdmalabError
+from ..launch import Credentials, DaemonFolder, Holder, LabStatus, LeaderSettings, Ready, Submission
+from ..wire import control_pb2 as pb
+from ..wire.channel import calls, dial
+from . import run_folder
+from .journal import LEADER_GONE
+
+_ANSWER_S = 30
+# The leader waits 10 s for its followers, and for as long as its last reports take.
+_EXIT_S = 120
+# Pings find a leader that is frozen. One that is killed closes the connection.
+_KEEPALIVE = (
+    ("grpc.keepalive_time_ms", 1000),
+    ("grpc.keepalive_timeout_ms", 10_000),
+    ("grpc.http2.ping_timeout_ms", 10_000),
+    ("grpc.http2.max_pings_without_data", 0),
+)
+
+
+@dataclass(frozen=True)
+class _Cancel:
+    run: Optional[str] = None
+
+
+@dataclass(frozen=True)
+class _Shutdown:
+    force: bool = False
+    holder: Optional[Holder] = None
+
+
+def control(
+    folder: DaemonFolder, action: str, request: bytes, on_progress: Callable[[str], None]
+) -> LabStatus | run_folder.Conclusion:
+    if action == "submit":
+        return submit(folder, codec.loads(Submission, request), on_progress)
+    return _ask(folder, action.capitalize(), _message(action, request))
+
+
+def submit(
+    folder: DaemonFolder, submission: Submission, on_progress: Callable[[str], None]
+) -> run_folder.Conclusion:
+    run_dir = run_folder.create(submission)
+    request = pb.SubmitRequest(holder=_holder(submission.holder), run_dir=str(run_dir))
+    interruption = LEADER_GONE
+    if leader := _find(folder):
+        with dial(leader[0].address, leader[1], _KEEPALIVE) as channel:
+            try:
+                for event in calls(channel, "Operating")["Submit"](request):
+                    if event.error:
+                        raise RdmalabError(event.error)
+                    if event.status:
+                        return run_folder.Conclusion(event.status, str(run_dir))
+                    on_progress(event.progress)
+            except grpc.RpcError as error:
+                if error.code() == grpc.StatusCode.FAILED_PRECONDITION:
+                    interruption = error.details() or interruption
+    try:
+        return run_folder.conclude(run_dir, interruption)
+    finally:
+        folder.clear_if_dead()
+
+
+def _message(action: str, request: bytes) -> Any:
+    if action == "hold":
+        settings = codec.loads(LeaderSettings, request)
+        return pb.HoldRequest(
+            holder=_holder(settings.holder),
+            version=settings.version,
+            port=settings.port,
+            loopback_only=settings.loopback_only,
+            keep_s=settings.keep_s,
+        )
+    if action == "release":
+        return _holder(codec.loads(Holder, request))
+    if action == "cancel":
+        run = codec.loads(_Cancel, request).run
+        return pb.CancelRequest(run=str(Path(run).resolve()) if run and "/" in run else run)
+    if action == "shutdown":
+        shutdown = codec.loads(_Shutdown, request)
+        return pb.ShutdownRequest(
+            holder=_holder(shutdown.holder) if shutdown.holder else None, force=shutdown.force
+        )
+    return pb.Nothing()
+
+
+def _ask(folder: DaemonFolder, call: str, request: Any) -> LabStatus:
+    leader = _find(folder)
+    if leader is None:
+        return LabStatus()
+    ready, credentials = leader
+    process = Holder.of(ready.pid)
+    with dial(ready.address, credentials) as channel:
+        try:
+            status = codec.loads(
+                LabStatus, calls(channel, "Operating")[call](request, timeout=_ANSWER_S).status
+            )
+        except grpc.RpcError as error:
+            # It may have been on its way out.
+            if _wait_for(lambda: not process.alive(), 3):
+                folder.clear_if_dead()
+                return LabStatus()
+            raise RdmalabError(
+                f"the leader (pid {ready.pid}) does not answer: {error.details()}. See {folder.log}, or kill it."
+            ) from None
+    if not status.running and not _wait_for(lambda: not process.alive(), _EXIT_S):
+        raise RdmalabError(f"the leader (pid {ready.pid}) has not exited. See {folder.log}, or kill it.")
+    return status
+
+
+def _find(folder: DaemonFolder) -> tuple[Ready, Credentials] | None:
+    """The leader that lives in a folder, once it has finished starting."""
+    if not _wait_for(lambda: folder.ready.exists() or not folder.is_running(), _ANSWER_S):
+        raise RdmalabError(f"the leader has not finished starting. See {folder.log}.")
+    try:
+        if folder.is_running():
+            return folder.read(folder.ready, Ready), folder.read(folder.operator, Credentials)
+    except RdmalabError:
+        if not _wait_for(lambda: not folder.is_running(), 3):
+            raise
+    folder.clear_if_dead()
+    return None
+
+
+def _wait_for(condition: Callable[[], bool], timeout_s: float) -> bool:
+    deadline = time.monotonic() + timeout_s
+    while not condition():
+        if time.monotonic() > deadline:
+            return False
+        time.sleep(0.01)
+    return True
+
+
+def _holder(holder: Holder) -> pb.Holder:
+    return pb.Holder(pid=holder.pid, start_ticks=holder.start_ticks)

@@ -1,0 +1,128 @@
+"""The followers of a lab: who has joined, what each has been told, and who has been lost."""
+
+from __future__ import annotations
+
+import itertools
+import logging
+import time
+from typing import TYPE_CHECKING, Callable
+
+from ..errors import RdmalabError
+from ..launch import LeaderSettings
+from ..results.record import Failure, Phase
+from ..wire import control_pb2 as pb
+from .waiting import Signal
+
+if TYPE_CHECKING:
+    from .team import Team
+
+# Heartbeats slow down in a large lab, so that all of them together stay near this rate.
+_BEATS_PER_S = 200
+
+
+class Member:
+    """One follower process."""
+
+    def __init__(self, join: pb.Join) -> None:
+        self.join = join
+        self.name = join.name
+        self.heard_at = time.monotonic()
+        self.log_tail = ""
+        self.phase: Phase = "quorum"
+        self.team: Team | None = None
+        self.order = pb.Order()
+        self.description: pb.Description | None = None  # Its answer to the present order.
+        self.abort: pb.Turn | None = None
+        self.dismissed = False
+        self.lost: Failure | None = None
+        self.changed = Signal()
+
+    def give(self, turn: pb.Turn | None = None, assignment: bytes = b"") -> None:
+        """Give the next order. With no assignment, it is to describe the host."""
+        self.order = pb.Order(number=self.order.number + 1, turn=turn, assignment=assignment)
+        self.description = self.abort = None
+        self.phase = "ready" if assignment else "quorum"
+        self.changed.notify()
+
+
+class Roster:
+    def __init__(self, settings: LeaderSettings) -> None:
+        self.settings = settings
+        self.living: dict[str, Member] = {}
+        self.departed: dict[str, Member] = {}  # The last bearer of each name that nobody bears now.
+        self.changed = Signal()
+        self.on_loss: Callable[[Member], None] | None = None
+        self.trial_ids = itertools.count(1)
+        self._sessions: dict[str, Member] = {}
+        self._closed = False
+
+    @property
+    def beat_interval_s(self) -> float:
+        silence_s = self.settings.silence_s
+        return min(max(silence_s / 10, len(self.living) / _BEATS_PER_S), silence_s * 0.4)
+
+    def of_session(self, session: str) -> Member | None:
+        return self._sessions.get(session)
+
+    async def admit(self, join: pb.Join) -> None:
+        if join.version != self.settings.version:
+            raise RdmalabError(
+                f"{join.name} runs version {join.version} and the leader {self.settings.version}. "
+                "Run the teardown playbook, and then run again."
+            )
+        rival = self.living.get(join.name)
+        if rival and rival.join.session == join.session:
+            return
+        if rival:
+            await self._outlast(rival)
+        if self._closed:
+            raise RdmalabError("the lab is shutting down")
+        if join.name in self.living or join.session in self._sessions:
+            raise RdmalabError(
+                f"a follower named {join.name} is already in this lab. Give each host its own name."
+            )
+        self.living[join.name] = self._sessions[join.session] = Member(join)
+        self.departed.pop(join.name, None)
+        self.changed.notify()
+
+    def lose(self, member: Member, reason: str) -> None:
+        if member.lost:
+            return
+        member.lost = Failure(member.phase, reason, member.name)
+        if not member.dismissed:
+            logging.warning("lost %s", member.lost)
+        del self.living[member.name], self._sessions[member.join.session]
+        self.departed[member.name] = member
+        if member.team:
+            member.team.lose(member)
+        if self.on_loss:
+            self.on_loss(member)
+        member.changed.notify()
+        self.changed.notify()
+
+    def lose_the_silent(self, stalled_s: float) -> None:
+        """`stalled_s` is time in which the leader itself did not run, and so could not have heard anyone."""
+        now, silence_s = time.monotonic(), self.settings.silence_s
+        for member in list(self.living.values()):
+            member.heard_at = min(now, member.heard_at + stalled_s)
+            if now - member.heard_at > silence_s:
+                self.lose(
+                    member,
+                    f"no heartbeat for {silence_s:g} s. Its follower was killed or frozen, "
+                    "or the control network to it is down.",
+                )
+
+    async def dismiss_all(self, timeout_s: float) -> None:
+        self._closed = True
+        for member in self.living.values():
+            member.dismissed = True
+            member.changed.notify()
+        if not await self.changed.until(lambda: not self.living, timeout_s):
+            logging.warning("left without an answer from %s", ", ".join(self.living))
+
+    async def _outlast(self, rival: Member) -> None:
+        """A follower that was killed is not yet known to be lost when its successor arrives."""
+        arrived_at = time.monotonic()
+        patience_s = self.beat_interval_s * 2.5
+        if not await rival.changed.until(lambda: rival.lost or rival.heard_at > arrived_at, patience_s):
+            self.lose(rival, "its follower went silent, and another was started in its place")

@@ -1,0 +1,151 @@
+"""A run's folder: made when the run is submitted, and given its results when the run is over."""
+
+from __future__ import annotations
+
+import contextlib
+import fcntl
+import itertools
+import os
+import re
+import time
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from .. import codec
+from ..errors import RdmalabError
+from ..launch import Submission
+from ..results.findings import Status
+from ..results.record import ExperimentRecord, Failure, Run
+from . import journal
+
+
+@dataclass(frozen=True)
+class Conclusion:
+    status: Status
+    run_dir: str
+
+
+def create(submission: Submission) -> Path:
+    """Make the folder, with a journal that says what is to be run and what a resumed run has done."""
+    # All three may be spelt `latest`, which is about to move.
+    baseline = _earlier_run(submission.baseline, "rdmalab_baseline")
+    retest = _earlier_run(submission.retest, "rdmalab_retest")
+    resume = _earlier_run(submission.resume, "rdmalab_resume")
+    findings = None
+    if baseline or retest:
+        from ..report.files import read_results
+
+        if baseline:
+            read_results(baseline)
+        if retest:
+            findings = tuple(read_results(retest).findings)
+    run = Run(
+        submission.benchmark,
+        submission.hosts,
+        submission.transports,
+        started_at=time.time(),
+        version=submission.version,
+        baseline=str(baseline) if baseline else None,
+        tolerance=submission.tolerance,
+        retest=findings,
+    )
+    carried = _finished_lines(resume if resume.is_dir() else resume.parent, run) if resume else []
+    run_dir = _new_folder(Path(submission.results_dir), run)
+    journal.append(run_dir, [run, *map(journal.Absent, submission.absent), *carried])
+    _point_latest_at(run_dir)
+    return run_dir
+
+
+def conclude(run_dir: Path, interruption: str = journal.LEADER_GONE) -> Conclusion:
+    """Write results.json and the reports from the journal, as far as it goes."""
+    # Imported late: most operators' commands never need them, and they are slow to load.
+    from ..report.files import read_results, write_reports
+    from ..results.assemble import assemble
+
+    record = journal.read_record(run_dir, interruption)
+    baseline = None
+    if record.run.baseline:
+        # A baseline that has gone since the run began must not cost the run its results.
+        try:
+            baseline = read_results(Path(record.run.baseline))
+        except RdmalabError as error:
+            record = replace(record, failure=record.failure or Failure("finish", str(error)))
+    try:
+        with (run_dir / journal.JOURNAL).open("ab") as lock:
+            # If the leader dies at this point, the operator concludes too. Not every file system has locks.
+            with contextlib.suppress(OSError):
+                fcntl.flock(lock, fcntl.LOCK_EX)
+            results = assemble(record, baseline)
+            write_reports(results, run_dir)
+    except OSError as error:
+        raise _unwritable(run_dir, error) from None
+    return Conclusion(results.status, str(run_dir))
+
+
+def _earlier_run(path: str | None, variable: str) -> Path | None:
+    if path is None:
+        return None
+    try:
+        return Path(path).resolve(strict=True)
+    except (OSError, RuntimeError):
+        raise RdmalabError(f"{variable}: there is no run at {path}. Name an earlier run's folder.") from None
+
+
+def _finished_lines(earlier_dir: Path, run: Run) -> list[journal.Line]:
+    earlier = journal.read_record(earlier_dir)
+    for what, old, new in (
+        ("on other hosts", earlier.run.hosts, run.hosts),
+        ("with other transports", earlier.run.transports, run.transports),
+        ("a different benchmark", earlier.run.benchmark.experiments, run.benchmark.experiments),
+    ):
+        if codec.to_plain(old) != codec.to_plain(new):
+            raise RdmalabError(
+                f"rdmalab_resume: {earlier_dir} ran {what}. "
+                "Give the same benchmark, overrides, hosts and transports, or run without rdmalab_resume."
+            )
+    return [*earlier.fleet.values(), *journal.lines_of(filter(_finished, earlier.experiments))]
+
+
+def _finished(experiment: ExperimentRecord) -> bool:
+    whole = all(
+        outcome.plan and not outcome.failure and not any(flow.untested for flow in outcome.plan.flows)
+        for outcome in experiment.outcomes
+    )
+    return experiment.ended and not experiment.failure and whole
+
+
+def _new_folder(results_dir: Path, run: Run) -> Path:
+    name = re.sub(r"[^A-Za-z0-9_.]+", "-", run.benchmark.name)[:60].strip("-")
+    stem = f"{time.strftime('%Y%m%d-%H%M%S', time.localtime(run.started_at))}-{name}".rstrip("-")
+    try:
+        results_dir.mkdir(parents=True, exist_ok=True)
+        for number in itertools.count(1):
+            run_dir = results_dir.resolve() / (stem if number == 1 else f"{stem}-{number}")
+            with contextlib.suppress(FileExistsError):
+                run_dir.mkdir()
+                break
+    except OSError as error:
+        raise _unwritable(results_dir, error) from None
+    return run_dir
+
+
+def _point_latest_at(run_dir: Path) -> None:
+    scratch, latest = run_dir.with_name(f".latest.{os.getpid()}"), run_dir.with_name("latest")
+    try:
+        scratch.unlink(missing_ok=True)
+        scratch.symlink_to(run_dir.name)
+        scratch.replace(latest)
+    except OSError as error:
+        with contextlib.suppress(OSError):
+            scratch.unlink()
+        raise RdmalabError(
+            f"cannot make {latest} a link to the new run: {error.strerror}. "
+            "Move it away, or set rdmalab_results_dir."
+        ) from None
+
+
+def _unwritable(folder: Path, error: OSError) -> RdmalabError:
+    return RdmalabError(
+        f"cannot write results in {folder}: {error.strerror}. "
+        "Set rdmalab_results_dir to a writable folder with room in it."
+    )

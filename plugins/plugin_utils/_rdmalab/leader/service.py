@@ -1,0 +1,148 @@
+"""The leader's end of protos/control.proto: who may make each call, and where it goes."""
+
+from __future__ import annotations
+
+import functools
+import time
+from collections.abc import Awaitable
+from pathlib import Path
+from typing import Any, Callable
+
+import grpc
+
+from .. import codec
+from ..errors import RdmalabError
+from ..launch import LOG_TAIL_BYTES, Holder, LabStatus
+from ..wire import control_pb2 as pb
+from ..wire import roles
+from ..wire.channel import handlers
+from ..wire.clock import boot_id
+from ..wire.progress import Progress
+from .lab import Lab
+from .roster import Member, Roster
+from .team import STAGES
+
+_Handler = Callable[[Any, Any], Awaitable[Any]]
+_UNKNOWN = "the leader does not know this follower, or has given it up for lost"
+
+
+def services(lab: Lab) -> list[grpc.GenericRpcHandler]:
+    return [
+        handlers("Following", _Following(lab.roster).handler),
+        handlers("Operating", _Operating(lab).handler),
+    ]
+
+
+async def _require(role: str, context: Any) -> None:
+    if list(context.auth_context().get("x509_common_name", ())) != [role.encode()]:
+        await context.abort(grpc.StatusCode.PERMISSION_DENIED, "this certificate does not allow that call")
+
+
+class _Following:
+    def __init__(self, roster: Roster) -> None:
+        self._roster = roster
+        self._calls: dict[str, Callable[[Member, Any], Awaitable[Any]]] = {
+            "Heartbeat": self._heartbeat,
+            "GetReady": self._get_ready,
+            "DescribeHost": self._describe_host,
+            "Leave": self._leave,
+            **{stage.barrier: functools.partial(self._arrive, stage.barrier) for stage in STAGES},
+        }
+
+    def handler(self, name: str) -> _Handler:
+        async def handle(request: Any, context: Any) -> Any:
+            try:
+                if name == "SeekQuorum":
+                    await _require(roles.follower(request.name), context)
+                    await self._roster.admit(request)
+                    return pb.Welcome(silence_s=self._roster.settings.silence_s, boot_id=boot_id())
+                return await self._as_member(name, request, context)
+            except RdmalabError as error:
+                await context.abort(grpc.StatusCode.FAILED_PRECONDITION, str(error))
+
+        return handle
+
+    async def _as_member(self, name: str, request: Any, context: Any) -> Any:
+        received_ns = time.monotonic_ns()
+        member = self._roster.of_session(request.session)
+        if member is None:
+            raise RdmalabError(_UNKNOWN)
+        await _require(roles.follower(member.name), context)
+        if getattr(request, "log_tail", ""):
+            member.log_tail = request.log_tail[-LOG_TAIL_BYTES:]
+        reply = await self._calls[name](member, request)
+        if isinstance(reply, (pb.BeatReply, pb.Release)):
+            reply.stamps.received_ns, reply.stamps.replied_ns = received_ns, time.monotonic_ns()
+        return reply
+
+    async def _heartbeat(self, member: Member, beat: pb.Beat) -> pb.BeatReply:
+        member.heard_at = time.monotonic()
+        member.changed.notify()
+        if member.team and member.team.turn == beat.turn:
+            if beat.progress:
+                member.team.report(member, codec.loads(Progress, beat.progress))
+            if beat.HasField("fault"):
+                member.team.fault(member, beat.fault)
+
+        def news() -> pb.Turn | None:
+            return member.abort if member.abort != beat.aborted else None
+
+        hold_s = 0 if beat.hurry else self._roster.beat_interval_s
+        await member.changed.until(lambda: member.dismissed or member.lost or news(), hold_s)
+        _refuse_if_lost(member)
+        return pb.BeatReply(abort=news(), shut_down=member.dismissed)
+
+    async def _get_ready(self, member: Member, request: pb.OrderRequest) -> pb.Order:
+        await member.changed.until(lambda: member.lost or member.order.number > request.after)
+        _refuse_if_lost(member)
+        return member.order
+
+    async def _describe_host(self, member: Member, description: pb.Description) -> pb.Nothing:
+        if description.order == member.order.number:
+            member.description = description
+            self._roster.changed.notify()
+        return pb.Nothing()
+
+    async def _arrive(self, barrier: str, member: Member, arrival: pb.Arrival) -> pb.Release:
+        if member.team is None or member.team.turn != arrival.turn:
+            # A repeat of a call whose reply was lost, from a trial that is over.
+            return pb.Release(stop=True)
+        return await member.team.arrive(member, barrier, arrival)
+
+    async def _leave(self, member: Member, farewell: pb.Farewell) -> pb.Nothing:
+        self._roster.lose(member, f"its follower left: {farewell.reason}")
+        return pb.Nothing()
+
+
+def _refuse_if_lost(member: Member) -> None:
+    if member.lost:
+        raise RdmalabError(_UNKNOWN)
+
+
+class _Operating:
+    def __init__(self, lab: Lab) -> None:
+        self._lab = lab
+        self._calls: dict[str, Callable[[Any], LabStatus]] = {
+            "Status": lambda _: lab.status(),
+            "Hold": lambda request: lab.hold(_holder(request.holder), request),
+            "Release": lambda holder: lab.release(_holder(holder)),
+            "Cancel": lambda request: lab.cancel(request.run),
+            "Shutdown": lambda request: lab.shut_down(request.force, _holder(request.holder)),
+        }
+
+    def handler(self, name: str) -> _Handler:
+        async def handle(request: Any, context: Any) -> pb.LabReply | None:
+            await _require(roles.OPERATOR, context)
+            if name != "Submit":
+                return pb.LabReply(status=codec.dumps(self._calls[name](request)))
+            try:
+                await self._lab.submit(Path(request.run_dir), _holder(request.holder), context.write)
+            except RdmalabError as error:
+                await context.abort(grpc.StatusCode.FAILED_PRECONDITION, str(error))
+            return None
+
+        return handle
+
+
+def _holder(message: pb.Holder) -> Holder:
+    return Holder(message.pid, message.start_ticks)

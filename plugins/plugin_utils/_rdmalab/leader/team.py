@@ -1,0 +1,202 @@
+"""One attempt at one trial: a team's way through the barriers."""
+
+from __future__ import annotations
+
+import asyncio
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Callable, cast
+
+from .. import codec
+from ..planning.model import Decision, Plan
+from ..results.measurement import Measurement
+from ..results.record import Failure, Phase
+from ..wire import control_pb2 as pb
+from ..wire.progress import Progress, extend
+from .journal import Interval, PhaseBegan
+from .recorder import Recorder
+from .roster import Member, Roster
+from .waiting import Signal
+
+_SETUP_S_PER_QUEUE_PAIR = 0.1
+_LEAD_NS = 5_000_000
+_LEAD_NS_PER_MEMBER = 1_000_000
+_LEAD_ROUND_TRIPS = 3
+_LONGEST_LEAD_NS = 5_000_000_000
+
+
+def _setup_s(plan: Plan, base_s: float) -> float:
+    return base_s + _SETUP_S_PER_QUEUE_PAIR * sum(flow.queue_pairs for flow in plan.flows)
+
+
+def _traffic_s(plan: Plan, base_s: float) -> float | None:
+    """None when an entry ends only at its count: then each of its operations has a deadline instead."""
+    if any(entry.duration_s is None for entry in plan.traffic):
+        return None
+    return base_s / 10 + max(
+        entry.delay_s + entry.warmup_s + (entry.duration_s or 0) + entry.cooldown_s + entry.op_timeout_s
+        for entry in plan.traffic
+    )
+
+
+@dataclass(frozen=True)
+class Stage:
+    phase: Phase  # Of a member at work.
+    barrier: str  # The call that it makes when that work is done.
+    waiting: Phase  # Of a member at that barrier.
+    limit_s: Callable[[Plan, float], float | None]
+
+
+# A trial's life. When every member has reached a stage's barrier, the next stage begins. A fault, a lost
+# member, a missed limit or a cancellation stops the team, which goes from any stage to the last.
+STAGES = (
+    Stage("ready",    "GetQueuePairAttributes", "exchange", _setup_s),
+    Stage("exchange", "StartExperiment",        "start",    _setup_s),
+    Stage("traffic",  "EndTraffic",             "traffic",  _traffic_s),
+    Stage("finish",   "FinishExperiment",       "finish",   _setup_s),
+)  # fmt: skip
+_READY, _EXCHANGE, _TRAFFIC, _FINISH = STAGES
+
+
+class Team:
+    def __init__(self, turn: pb.Turn, plan: Plan, members: Mapping[str, Member], recorder: Recorder) -> None:
+        self.turn = turn
+        self.stage = _READY
+        self.failure: Failure | None = None
+        self.dropped: Decision | None = None  # Set when the failure is only that of an optional feature.
+        self.started_at: float | None = None
+        self._plan = plan
+        self._members = members
+        self._recorder = recorder
+        self._start_ns = 0
+        self._arrivals: dict[str, dict[str, pb.Arrival]] = {stage.barrier: {} for stage in STAGES}
+        self._gates = {stage.barrier: asyncio.Event() for stage in STAGES}
+        self._offers: dict[str, dict[str, bytes]] = {}  # By whom they are for, and then from.
+        self._progress: dict[str, Measurement] = {}
+        self._lost: set[str] = set()
+        self._changed = Signal()
+
+    async def conduct(self, assignments: Mapping[str, bytes], roster: Roster) -> None:
+        for name, member in self._members.items():
+            member.team = self
+            member.give(self.turn, assignments[name])
+        try:
+            for stage in STAGES:
+                if stage is _FINISH or not self.failure:
+                    await self._hold(stage, roster)
+        finally:
+            for gate in self._gates.values():
+                gate.set()
+            for member in self._members.values():
+                member.team = None
+
+    async def arrive(self, member: Member, barrier: str, arrival: pb.Arrival) -> pb.Release:
+        index = next(index for index, stage in enumerate(STAGES) if stage.barrier == barrier)
+        if arrival.HasField("fault"):
+            self.fault(member, arrival.fault)
+        if not self.failure:
+            member.phase = STAGES[index].waiting
+        self._arrivals[barrier].setdefault(member.name, arrival)
+        for peer, offer in arrival.offers.items():
+            self._offers.setdefault(peer, {})[member.name] = offer
+        self._changed.notify()
+
+        await self._gates[barrier].wait()
+        if self.failure or barrier == _FINISH.barrier:
+            return pb.Release(stop=True)
+        member.phase = STAGES[index + 1].phase
+        offers = self._offers.get(member.name) if barrier == _READY.barrier else None
+        return pb.Release(offers=offers, start_ns=self._start_ns)
+
+    def report(self, member: Member, progress: Progress) -> None:
+        self._progress[member.name] = extend(self._progress.get(member.name), progress)
+        self._recorder.write(Interval(self.turn.trial, member.name, progress))
+
+    def fault(self, member: Member, fault: pb.Fault) -> None:
+        self._recorder.save_log(member.name, member.log_tail)
+        if not self.failure:
+            self.stop(Failure(cast(Phase, fault.phase), fault.message, member.name))
+            if fault.feature:
+                self.dropped = Decision(fault.feature, False, fault.message, host=member.name)
+
+    def lose(self, member: Member) -> None:
+        if member.name in self._arrivals[_FINISH.barrier]:
+            return
+        assert member.lost
+        # Its peers' errors come sooner than its silence is noticed, and are only the symptom.
+        if not self._lost and not (self.failure and self.failure.cancelled):
+            self.failure = self.dropped = None
+        self._lost.add(member.name)
+        self.stop(member.lost)
+
+    def stop(self, failure: Failure) -> None:
+        self.failure = self.failure or failure
+        for stage in STAGES[:-1]:
+            self._gates[stage.barrier].set()
+        for member in self._members.values():
+            member.abort = self.turn
+            member.changed.notify()
+        self._changed.notify()
+
+    def measurements(self) -> dict[str, Measurement]:
+        """What each member handed in, or else what its heartbeats said. Slow for a large team."""
+        found = dict(self._progress)
+        for name, arrival in self._arrivals[_FINISH.barrier].items():
+            if arrival.measurement:
+                found[name] = codec.loads(Measurement, arrival.measurement)
+        return {name: found[name] for name in self._members if name in found}
+
+    def start_spread_s(self, measurements: Mapping[str, Measurement]) -> float | None:
+        starts = [
+            (late_s, arrival.clock_error_ns / 1e9)
+            for name, arrival in self._arrivals[_FINISH.barrier].items()
+            if name in measurements and (late_s := measurements[name].start_late_s) is not None
+        ]
+        if not starts:
+            return None
+        return max(late + error for late, error in starts) - min(late - error for late, error in starts)
+
+    async def _hold(self, stage: Stage, roster: Roster) -> None:
+        self.stage = stage
+        if stage is not _READY and not self.failure:
+            self._recorder.write(PhaseBegan(self.turn.trial, stage.phase, self.started_at))
+        arrivals = self._arrivals[stage.barrier]
+
+        def over() -> bool:
+            if stage is _FINISH:
+                return len(arrivals.keys() | self._lost if self._lost else arrivals) == len(self._members)
+            return self.failure is not None or len(arrivals) == len(self._members)
+
+        limit_s = stage.limit_s(self._plan, roster.settings.setup_s)
+        if stage is _FINISH and self.failure:
+            # An abort is quick, and a member that is stuck must not hold up the rest of the run for long.
+            limit_s = _setup_s(self._plan, roster.settings.silence_s * 1.2)
+        if not await self._changed.until(over, limit_s):
+            late = [
+                member for name, member in self._members.items() if name not in arrivals and not member.lost
+            ]
+            self.stop(
+                Failure(stage.phase, f"not done after {limit_s:.0f} s, though it is alive", late[0].name)
+            )
+            if stage is _FINISH:
+                self._expel(late, roster)
+        elif stage is _EXCHANGE:
+            self._fix_start(max(arrival.round_trip_ns for arrival in arrivals.values()) if arrivals else 0)
+        self._gates[stage.barrier].set()
+
+    def _expel(self, stuck: list[Member], roster: Roster) -> None:
+        """They may still be sending, and a follower that is no longer known exits."""
+        for member in stuck:
+            member.team = None
+            roster.lose(
+                member, "its follower did not stop when it was told to. The device or driver may be hung."
+            )
+
+    def _fix_start(self, round_trip_ns: int) -> None:
+        if self.failure:
+            return
+        lead_ns = _LEAD_NS + _LEAD_ROUND_TRIPS * round_trip_ns + _LEAD_NS_PER_MEMBER * len(self._members)
+        lead_ns = min(lead_ns, _LONGEST_LEAD_NS)
+        self._start_ns = time.monotonic_ns() + lead_ns
+        self.started_at = time.time() + lead_ns / 1e9

@@ -1,0 +1,38 @@
+"""A running trial's measurement, less the seconds already sent, so that an hour costs no more than a minute."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+from ..results.measurement import Measurement
+
+
+@dataclass(frozen=True)
+class Progress:
+    measurement: Measurement
+    skipped: tuple[int, ...]  # For each of its flows, how many of the first seconds are left out.
+
+
+def since(earlier: Measurement | None, now: Measurement) -> Progress:
+    known = _series(earlier)
+    skipped = tuple(_shared(known.get(count.flow, ()), count.seconds) for count in now.flows)
+    flows = tuple(replace(count, seconds=count.seconds[skip:]) for count, skip in zip(now.flows, skipped))
+    return Progress(replace(now, flows=flows), skipped)
+
+
+def extend(earlier: Measurement | None, progress: Progress) -> Measurement:
+    """Undo `since`."""
+    known = _series(earlier)
+    flows = tuple(
+        replace(count, seconds=known.get(count.flow, ())[:skip] + count.seconds)
+        for count, skip in zip(progress.measurement.flows, progress.skipped)
+    )
+    return replace(progress.measurement, flows=flows)
+
+
+def _series(measurement: Measurement | None) -> dict[int, tuple[tuple[int, int], ...]]:
+    return {count.flow: count.seconds for count in measurement.flows} if measurement else {}
+
+
+def _shared(old: tuple[tuple[int, int], ...], new: tuple[tuple[int, int], ...]) -> int:
+    return next((at for at, (a, b) in enumerate(zip(old, new)) if a != b), min(len(old), len(new)))

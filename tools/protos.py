@@ -1,0 +1,30 @@
+"""Regenerate the descriptor set and the type stubs of every protos/*.proto: `python tools/protos.py`.
+
+For NAME.proto, wire/ holds NAME.binpb and NAME_pb2.pyi (both made here), and a NAME_pb2.py that loads the
+first through wire/descriptors.py.
+"""
+
+from __future__ import annotations
+
+import subprocess
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+PROTOS = ROOT / "protos"
+WIRE = ROOT / "plugins/plugin_utils/_rdmalab/wire"
+
+
+def generate(proto: Path, output: Path) -> None:
+    options = [
+        f"--proto_path={proto.parent}",
+        "--include_imports",
+        f"--descriptor_set_out={output / proto.stem}.binpb",
+        f"--pyi_out={output}",
+    ]
+    subprocess.run([sys.executable, "-m", "grpc_tools.protoc", *options, proto.name], check=True)
+
+
+if __name__ == "__main__":
+    for source in sorted(PROTOS.glob("*.proto")):
+        generate(source, WIRE)
