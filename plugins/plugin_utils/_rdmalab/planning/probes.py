@@ -17,6 +17,7 @@ from .usage import Addressing, Use, verbs_uses
 TINY, FULL = "tiny_probe", "full_mtu_probe"
 _SIZES_BYTES = {TINY: 8, FULL: 4096}  # The largest MTU, so that any path gets a full packet.
 _WRITES = 4
+_RETRIES = 5  # Soft-RoCE takes 7 to mean for ever.
 _MOST_TRIALS = 3  # A sweep over an addressing key is not probed at every point.
 
 
@@ -56,6 +57,7 @@ def _traffic(addressing: Addressing, hops: Sequence[tuple[Endpoint, Endpoint]]) 
             count=_WRITES * flows_per_port,
             outstanding=flows_per_port,
             on_error="continue",
+            retries=_RETRIES,
             **dataclasses.asdict(addressing),
         )
         for name, size_bytes in _SIZES_BYTES.items()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations, zip_longest
@@ -33,7 +33,6 @@ class Field:
         return list(members.values())
 
     def in_rack_order(self) -> list[str]:
-        """Pairs are written in this order, so a rack's hosts send at the same time and load its uplink."""
         return [host for members in self.by_rack() for host in members]
 
 
@@ -62,6 +61,23 @@ def flagged_rounds(field: Field, hosts: Collection[str], paths: Iterable[Pair]) 
     wanted = math.ceil(sum(map(len, rounds)) / 3)
     controls = [pair for pair in combinations(others, 2) if field.allows(*pair)][:wanted]
     return rounds + _pack(controls)
+
+
+def facing_one_way(field: Field, pairs: Round) -> Round:
+    """Turn the pairs so that a rack's hosts all send or all receive, which fills its uplink."""
+    neighbours: dict[str | None, list[str | None]] = defaultdict(list)
+    for a, b in pairs:
+        neighbours[field.racks[a]].append(field.racks[b])
+        neighbours[field.racks[b]].append(field.racks[a])
+    sends: dict[str | None, bool] = {}
+    for first in neighbours:
+        reached = [(first, True)]
+        while reached:
+            rack, side = reached.pop()
+            if rack not in sends:
+                sends[rack] = side
+                reached += [(other, not side) for other in neighbours[rack]]
+    return [(b, a) if sends[field.racks[b]] > sends[field.racks[a]] else (a, b) for a, b in pairs]
 
 
 def _round_robin(hosts: Sequence[str]) -> list[Round]:
@@ -114,13 +130,13 @@ def _next_round(
         if host in free and choices:
             other = min((drawbacks(host, other), place[other], other) for other in choices)[-1]
             del free[host], free[other]
-            pairs.append((host, other) if place[host] < place[other] else (other, host))
+            pairs.append((host, other))
     return pairs
 
 
 def _pack(pairs: Iterable[Pair]) -> list[Round]:
     rounds: list[tuple[Round, set[str]]] = []
-    for pair in dict.fromkeys(pairs):
+    for pair in {frozenset(pair): pair for pair in pairs}.values():
         room = next((each for each in rounds if each[1].isdisjoint(pair)), None)
         if room is None:
             rounds.append(room := ([], set()))

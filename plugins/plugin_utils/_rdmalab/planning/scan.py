@@ -14,7 +14,7 @@ from ..results.findings import Finding
 from .fleet import Host
 from .model import Trial
 from .retests import pairs_to_retest
-from .rounds import Field, Pair, Round, flagged_rounds, full_rounds, quick_rounds
+from .rounds import Field, Pair, Round, facing_one_way, flagged_rounds, full_rounds, quick_rounds
 from .steps import Steps
 
 LATENCY_SUFFIX = "_latency"
@@ -42,7 +42,8 @@ def scan_steps(
         team = tuple(host for host in hosts if host in pair)
         return Trial(_pair_traffic(entry, pair), team, transport, experiment.seed, purpose, alone)
 
-    for pairs in scan_rounds(entry, field, fleet, retest):
+    for planned in scan_rounds(entry, field, fleet, retest):
+        pairs = facing_one_way(field, planned)
         # One direction at a time, so that acknowledgements do not queue behind the other's data.
         for directed in (pairs, [(b, a) for a, b in pairs]):
             survey.add((yield [trial(pair, "scan", alone=len(pairs) == 1) for pair in directed]))

@@ -21,11 +21,10 @@ _SMALLEST_FIRST: tuple[Kind, ...] = ("port", "host", "uplink", "spine", "rail", 
 SHARED: tuple[Kind, ...] = ("uplink", "spine", "rail", "fleet")
 
 # Of a candidate's links, the least share that must be bad and the most that may be good.
-# An uplink is slow only in the rounds that fill it.
 _SHARES: dict[Kind, tuple[float, float]] = {
     "port": (0.5, 0.25),
     "host": (0.5, 0.25),
-    "uplink": (0.25, 0.45),
+    "uplink": (0.25, 0.25),
     "spine": (0.25, 0.25),
     "rail": (0.25, 0.1),
     "fleet": (0.25, 0.1),
@@ -131,6 +130,9 @@ class _Search:
         states = {link: link.in_round if place.kind in SHARED else link.at_last for link in links}
         # A link through a known cause can add to the evidence, but cannot clear anything.
         judged = {link: state for link, state in states.items() if not link.causes} or states
+        fresh_bad = sum(state == "bad" for state in judged.values())
+        if place.kind in ("uplink", "spine"):
+            judged = _in_busiest_rounds(judged, place.sends)
         tally = Counter(judged.values())
         least_bad, most_good = _SHARES[place.kind]
         if tally["bad"] < least_bad * len(judged) or tally["good"] > most_good * len(judged):
@@ -138,7 +140,7 @@ class _Search:
         evidence = [link for link, state in states.items() if state == "bad"]
         if not self._is_spread(place, judged, evidence):
             return 0, None
-        return tally["bad"] - tally["good"], Cause(place, links, evidence)
+        return fresh_bad - tally["good"], Cause(place, links, evidence)
 
     def _is_spread(self, place: Place, states: Mapping[Link, State], evidence: Sequence[Link]) -> bool:
         """Whether the bad links are all over the candidate, so that no smaller part of it explains them."""
@@ -149,6 +151,8 @@ class _Search:
             return False
         if place.kind not in SHARED:
             return True
+        if place.kind == "spine" and self._touch_one_rack(evidence):
+            return False
         return (
             len({link.hosts[near] for link in evidence}) > 1
             and len({host for link in evidence for host in link.hosts}) > 2
@@ -156,6 +160,10 @@ class _Search:
             and _share_of_parts(states, lambda link: link.hosts[far]) >= 2 / 3
             and (place.kind in ("rail", "fleet") or self._ends_are_fine(place, evidence))
         )
+
+    def _touch_one_rack(self, links: Sequence[Link]) -> bool:
+        touches = Counter(self._racks[host] for link in links for host in link.hosts)
+        return max(touches.values()) == len(links)
 
     def _ends_are_fine(self, place: Place, evidence: Sequence[Link]) -> bool:
         """Whether the same senders, and the same receivers, do well on links that avoid the candidate."""
@@ -185,6 +193,17 @@ class _Search:
         for link in cause.links:
             link.allow_for(effect, _SPREADS * spread)
         return cause
+
+
+def _in_busiest_rounds(states: Mapping[Link, State], sends: bool) -> dict[Link, State]:
+    """At least a quarter of an uplink's links. A weak uplink is slow only in the rounds that fill it."""
+
+    def load(link: Link) -> int:
+        pairs = link.loaded.sample.uplink_pairs if link.loaded else None
+        return pairs[not sends] if pairs else 0
+
+    busy = sorted(map(load, states))[len(states) * 3 // 4]
+    return {link: state for link, state in states.items() if load(link) >= busy}
 
 
 def _share_of_parts(states: Mapping[Link, State], part_of: Callable[[Link], Hashable]) -> float:

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 from ...benchmark.model import Entry
 from ...planning.fleet import Endpoint, Host
-from ...planning.model import Flow
+from ...planning.model import Flow, Plan
 from .. import histogram
 from ..counter_names import GAPS_AT_RECEIVER, GAPS_AT_SENDER
 from ..measurement import FlowCount
@@ -28,11 +29,16 @@ class Sample:
     count: FlowCount
     outcome: Outcome
     is_retest: bool
-    in_one_rack: bool
+    # How many pairs then shared the uplinks of its sender's and its receiver's racks. None within a rack.
+    uplink_pairs: tuple[int, int] | None
     crowded: bool
     cpu_limited: bool = False
     gaps_per_packet: float = 0  # By the counters at its ends.
     dipped: bool = False  # One whole second had under half the bytes of the best.
+
+    @property
+    def in_one_rack(self) -> bool:
+        return self.uplink_pairs is None
 
 
 class Survey:
@@ -56,13 +62,21 @@ class Survey:
         return any(sample.outcome.trial.transport == "verbs" for sample in self.bandwidth[:1])
 
     def add(self, outcomes: Iterable[Outcome]) -> None:
-        for outcome in outcomes:
+        for step in _steps(outcomes):
             # A trial that broke off says nothing about the fabric: its peer's errors come from the break.
-            if outcome.plan is not None and outcome.failure is None and outcome.measurements:
-                self.racks.update((host, self.fleet[host].rack) for host in outcome.trial.hosts)
-                self._add_trial(outcome, outcome.plan.flows, bool(outcome.plan.crowded))
+            whole = [(one, one.plan) for one in step if one.plan and one.measurements and not one.failure]
+            self.racks.update((host, self.fleet[host].rack) for one, _ in whole for host in one.trial.hosts)
+            routes = [self._racks_of(plan.flows[0]) for _, plan in whole]
+            leaving = Counter(source for source, sink in routes if source != sink)
+            arriving = Counter(sink for source, sink in routes if source != sink)
+            for (outcome, plan), (source, sink) in zip(whole, routes):
+                self._add_trial(outcome, plan, None if source == sink else (leaving[source], arriving[sink]))
 
-    def _add_trial(self, outcome: Outcome, flows: Iterable[Flow], crowded: bool) -> None:
+    def _racks_of(self, flow: Flow) -> tuple[str | None, str | None]:
+        poster, target = self.racks[flow.from_.host], self.racks[flow.to.host]
+        return (target, poster) if self.pulls else (poster, target)
+
+    def _add_trial(self, outcome: Outcome, plan: Plan, uplink_pairs: tuple[int, int] | None) -> None:
         counts = flow_counts(outcome)
         limited = {
             (host, worker.rail)
@@ -72,14 +86,13 @@ class Survey:
         }
         counted = any(measured.counters for measured in outcome.measurements.values())
         is_retest = outcome.trial.purpose == "retest"
-        in_one_rack = len({self.racks[host] for host in outcome.trial.hosts}) == 1
-        for flow in flows:
+        for flow in plan.flows:
             count = counts.get(flow.id)
             failed = count is not None and any(count.errors.values())
             if flow.untested or count is None or not (count.measured_s or failed):
                 continue
             ends = (flow.to, flow.from_) if self.pulls else (flow.from_, flow.to)
-            sample = Sample(*ends, None, flow, count, outcome, is_retest, in_one_rack, crowded)
+            sample = Sample(*ends, None, flow, count, outcome, is_retest, uplink_pairs, bool(plan.crowded))
             if flow.entry != self.entry.name:
                 sample.value = None if failed else _median_us(count)
                 self.latency.append(sample)
@@ -89,6 +102,19 @@ class Survey:
             sample.gaps_per_packet = _gaps_per_packet(sample) if counted else 0
             sample.dipped = count.measured_s >= 2 and _dipped(count)
             self.bandwidth.append(sample)
+
+
+def _steps(outcomes: Iterable[Outcome]) -> Iterator[list[Outcome]]:
+    """The trials that ran at the same time: they follow each other, on different hosts."""
+    step: list[Outcome] = []
+    busy: set[str] = set()
+    for outcome in outcomes:
+        if outcome.trial.purpose == "retest" or not busy.isdisjoint(outcome.trial.hosts):
+            yield step
+            step, busy = [], set()
+        step.append(outcome)
+        busy.update(outcome.trial.hosts)
+    yield step
 
 
 def _median_us(count: FlowCount) -> float | None:

@@ -1,0 +1,49 @@
+"""How often blame is right on simulated fleets of 64 hosts by 8 rails, with 1% noise and faults of 8 to 50%.
+
+`pytest -s` prints the figures. RDMALAB_SOAK_SCALE multiplies the number of runs.
+"""
+
+import os
+from collections import Counter
+from itertools import combinations_with_replacement
+
+import pytest
+from support.fabric_simulation import KINDS, score
+
+FIRST_SEED = 1_000_000  # The thresholds were chosen, and the unit tests run, with seeds under 10,000.
+SCALE = int(os.environ.get("RDMALAB_SOAK_SCALE", "1"))
+ALONE = [(kind,) for kind in KINDS]
+TOGETHER = [kinds for kinds in combinations_with_replacement(KINDS, 2) if kinds != ("fleet", "fleet")]
+
+
+@pytest.mark.parametrize(("mode", "runs"), [("quick", 200), ("full", 6)])
+def test_healthy_fleets_are_not_accused(mode, runs):
+    runs *= SCALE
+    accused = [seed for seed in range(FIRST_SEED, FIRST_SEED + runs) if score(seed, (), mode)[1]]
+    print(f"\n{mode}, healthy: {len(accused)} of {runs} runs accused")
+    assert len(accused) < 0.01 * runs, accused
+
+
+@pytest.mark.timeout(600 * SCALE)
+@pytest.mark.parametrize(
+    ("mode", "cases", "runs"),
+    [("quick", ALONE, 30), ("quick", TOGETHER, 10), ("full", ALONE, 1), ("full", TOGETHER, 1)],
+    ids=["quick-one", "quick-two", "full-one", "full-two"],
+)
+def test_planted_faults_are_found(mode, cases, runs):
+    planted, missed, wrong = Counter(), [], []
+    for seed, kinds in enumerate(cases * runs * SCALE, start=FIRST_SEED * (1 + len(cases[0]))):
+        faults, findings = score(seed, kinds, mode)
+        planted.update(kinds)
+        missed += [(seed, fault) for fault in faults]
+        wrong += [(seed, finding.message) for finding in findings]
+    found = planted - Counter(fault.kind for _, fault in missed)
+    figures = ", ".join(f"{kind} {found[kind]}/{planted[kind]}" for kind in KINDS)
+    print(
+        f"\n{mode}, {len(cases[0])} at once: {figures}; {len(wrong)} wrong findings",
+        *missed,
+        *wrong,
+        sep="\n",
+    )
+    assert sum(found.values()) >= 0.99 * sum(planted.values()), missed
+    assert len(wrong) <= 0.01 * sum(planted.values()), wrong

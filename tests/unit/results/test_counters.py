@@ -1,0 +1,81 @@
+import pytest
+from _rdmalab import codec
+from _rdmalab.results.counters import CounterChange, counter_findings, explain_counters
+from _rdmalab.results.measurement import PortCounters
+from support import records
+
+FLEET = {name: records.host(name) for name in "abc"}
+
+
+def received(sender, name, before, after):
+    measured = {"b": {"counters": (PortCounters(0, {name: before}, {name: after}),)}}
+    return records.outcome([records.flow(sender, "b", 100)], measured=measured)
+
+
+def test_changes_add_up_over_trials_and_name_the_worst_flows_first():
+    outcomes = [received("a", "out_of_sequence", 5, 6), received("c", "out_of_sequence", 10, 2010)]
+    (change,) = explain_counters(outcomes, FLEET)
+    assert (change.device, change.change, change.flows) == ("mlx5_0", 2001, ("c -> b", "a -> b"))
+    assert (
+        str(change)
+        == "b rail 0 out_of_sequence: 2,001 packets that arrived after a gap, during c -> b and a -> b"
+    )
+    assert codec.loads(CounterChange, codec.dumps(change)) == change
+
+
+def test_data_counters_count_words():
+    (change,) = explain_counters([received("a", "port_rcv_data", 0, 250)], FLEET)
+    assert change.meaning == "1,000 bytes received"
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "state", "amount", "meaning", "advice"),
+    [
+        (65535, 65535, "stuck", None, "an unknown number of", ["stuck"]),
+        (65530, 65535, "stuck", 5, "at least 5", ["cable", "stuck"]),
+        (900, 3, "reset", None, "an unknown number of", ["reset"]),
+    ],
+)
+def test_a_stuck_or_reset_counter_is_not_read_as_clean(before, after, state, amount, meaning, advice):
+    (change,) = explain_counters([received("a", "symbol_error", before, after)], FLEET)
+    assert (change.state, change.change) == (state, amount)
+    assert change.meaning.startswith(meaning)
+    findings = counter_findings([change])
+    assert len(findings) == len(advice)
+    assert all(word in finding.message for word, finding in zip(advice, findings))
+
+
+@pytest.mark.parametrize(
+    ("names", "words"),
+    [
+        (
+            "symbol_error port_rcv_errors link_downed link_error_recovery local_link_integrity_errors "
+            "rx_crc_errors_phy rx_pcs_symbol_err_phy link_down_events_phy",
+            "cable",
+        ),
+        (
+            "out_of_sequence packet_seq_err local_ack_timeout_err duplicate_request roce_adp_retrans "
+            "out_of_seq_request rcvd_seq_err completer_retry_err",
+            "lost or repeated packets",
+        ),
+        ("out_of_buffer rnr_nak_retry_err rcvd_rnr_err send_rnr_err", "not the fabric"),
+    ],
+)
+def test_counters_that_point_to_one_thing_are_one_warning(names, words):
+    changes = explain_counters([received("a", name, 0, 2) for name in names.split()], FLEET)
+    (finding,) = counter_findings(changes)
+    assert (finding.severity, finding.hosts, len(finding.evidence)) == ("warning", ("b",), len(names.split()))
+    assert words in finding.message
+
+
+def test_congestion_is_explained_but_is_no_finding():
+    names = (
+        "port_xmit_wait",
+        "np_ecn_marked_roce_packets",
+        "np_cnp_sent",
+        "rp_cnp_handled",
+        "rx_prio3_pause_duration",
+    )
+    changes = explain_counters([received("a", name, 0, 2) for name in (*names, "lifespan")], FLEET)
+    assert [change.points_to for change in changes] == ["congestion"] * len(names)
+    assert counter_findings(changes) == []
