@@ -1,0 +1,45 @@
+// Collectives. Rank 0 is the root: it starts each iteration, hears from every member that it is done,
+// and does all the counting. Blocks travel as WRITEs with immediate data, or by multicast.
+#pragma once
+#include "lockstep.h"
+
+// Immediate data: one of these in the top three bits, and its value in the rest.
+enum message { BLOCK, GO, DONE, STOP, SENT, MISSING, REPAIR };
+enum { MESSAGE_SHIFT = 29 };
+#define MESSAGE(kind, value) ((uint32_t)(kind) << MESSAGE_SHIFT | (uint32_t)(value))
+
+enum { MAX_REPAIRS = 16 };  // That one member may have asked for at a time.
+
+struct peer {
+    struct qp *qp;
+    uint64_t blocks, dones;
+    uint32_t missing[MAX_REPAIRS], missing_count;
+};
+
+struct collective {
+    uint64_t iteration;
+    uint64_t gos, dones, slowest_ns;
+    bool over;
+
+    // Multicast.
+    uint64_t packets, packets_here, repairs_awaited, fastest;
+    bool probed, all_sent;
+    uint8_t *here;
+
+    struct peer peers[];  // By rank.
+};
+
+static inline uint64_t block_bytes(const struct worker *w) { return w->config.ops->max_bytes; }
+
+// Blocks land in two slots in turn, so that one can be checked while the next is arriving.
+static inline uint64_t landing(const struct worker *w, uint64_t iteration) {
+    return w->config.incoming_offset + slot_offset(w, iteration);
+}
+
+static inline bool is_multicast_qp(const struct qp *qp) { return qp->shared->ah; }
+
+// multicast.c
+void take_packet(struct worker *w, const struct ibv_wc *wc);
+void take_multicast_message(struct worker *w, struct peer *peer, enum message kind, uint32_t value);
+bool send_multicast(struct worker *w);
+bool receive_multicast(struct worker *w);

@@ -1,0 +1,119 @@
+// The engine's interface. binding.py mirrors these structures, so every field is 8 bytes wide.
+//
+// A worker is one thread's share of one traffic entry on one endpoint. Python owns its queue pairs, its
+// buffers and the counters that it fills.
+#pragma once
+#include <stdint.h>
+
+#define RL_API __attribute__((visibility("default")))
+
+// As in results/histogram.py.
+enum { RL_SUB_BUCKET_BITS = 7, RL_BUCKETS = (42 - RL_SUB_BUCKET_BITS + 1) << RL_SUB_BUCKET_BITS };
+enum { RL_MAX_EVENTS = 8 };
+
+enum rl_role { RL_SENDER, RL_RECEIVER, RL_PINGER, RL_PONGER, RL_SINK, RL_SOURCE, RL_MEMBER };
+enum rl_connection { RL_RC, RL_UC, RL_UD, RL_TCP };
+enum rl_arrivals { RL_FIXED, RL_UNIFORM, RL_POISSON };
+enum rl_algorithm { RL_PAIRWISE, RL_ALL_AT_ONCE, RL_MULTICAST, RL_TREE };
+enum rl_opcode { RL_WRITE, RL_WRITE_IMM, RL_READ, RL_SEND, RL_SEND_IMM, RL_FETCH_ADD, RL_COMPARE_SWAP };
+enum rl_error {
+    RL_RETRY_EXCEEDED, RL_RNR, RL_REMOTE_ACCESS, RL_TIMEOUT, RL_CONNECTION, RL_CORRUPT_DATA, RL_OTHER, RL_ERRORS
+};
+
+struct rl_op {
+    uint64_t opcode, min_bytes, max_bytes;
+    double weight;
+};
+
+struct rl_histogram {
+    uint64_t inverse_min_ns;  // ~min, so that zeroed memory is an empty histogram.
+    uint64_t max_ns, sum_ns;
+    uint64_t buckets[RL_BUCKETS];
+};
+
+struct rl_amount { uint64_t ops, bytes; };
+
+// One flow's operations of one kind.
+struct rl_cell {
+    struct rl_amount amount;
+    struct rl_histogram latency, post_latency;
+};
+
+struct rl_queue_pair {
+    void *qp, *ah;
+    uint64_t qp_num, remote_qp_num, qkey;
+    uint64_t socket;
+    uint64_t flow;                  // Its place among this worker's flows.
+    uint64_t peer;                  // Collectives: the rank at its far end.
+    uint64_t seed;                  // The same at both ends.
+    uint64_t local, remote;         // Where each end's area begins. Both have the same layout.
+    const uint32_t *lkeys, *rkeys;  // `key_count` of each.
+    uint64_t window, quota;         // Its share of the operations in flight, and of the count.
+    uint64_t receives, receive_bytes, receive_stride;
+
+    struct rl_amount amount;
+    uint64_t sent, arrived, errors[RL_ERRORS];
+};
+
+struct rl_event {
+    uint64_t queue_pair, error, at_ns;
+    uint64_t status, vendor_error;  // Of the completion, if there was one. On tcp the latter is an errno.
+    uint64_t had_worked;            // Whether anything had got through before.
+};
+
+struct rl_config {
+    uint64_t role, connection, seed;
+    struct rl_op *ops;
+    uint64_t op_count;
+    struct rl_queue_pair *queue_pairs;
+    uint64_t queue_pair_count;
+    void **cqs;
+    uint64_t cq_count;
+    void *srq;  // If set, the first queue pair's `receives` go here.
+    // libibverbs has these two only as functions, and the engine does not link to it.
+    void *get_cq_event, *ack_cq_events;
+
+    // An area has an outgoing zone at its start, then these. A zone is `slots` of `stride` bytes.
+    uint64_t incoming_offset, receive_offset, atomic_offset, area_bytes, slots, stride, key_count;
+    uint64_t peer_may_write, peer_may_read;
+
+    uint64_t delay_ns, warmup_ns, duration_ns, cooldown_ns, timeout_ns;  // A duration of 0 is no limit.
+    uint64_t counted, count;
+    double gap_ns;  // Open loop: the mean time between operations.
+    uint64_t arrivals, window, batch, signal_every, inline_bytes, pick_at_random;
+    uint64_t validate, stop_on_error, events, crowded;
+
+    uint64_t rank, members;  // Among the sinks of a burst, or the members of a collective.
+    uint64_t sources, degree, burst_ops, rest_ns;
+    uint64_t algorithm, packet_bytes;
+
+    struct rl_cell *cells;      // By flow, then by op.
+    struct rl_amount *seconds;  // By second, then by flow.
+    uint64_t flow_count, second_count;
+    struct rl_histogram *completion;
+};
+
+// Python reads `done`, `failed` and `whole_seconds` while the worker runs, and the rest after it.
+struct rl_status {
+    uint64_t done, failed, whole_seconds;
+    uint64_t measured_ns, late_ns, idle_ns, unsent_ops, retransmitted;
+    uint64_t event_count;
+    struct rl_event events[RL_MAX_EVENTS];
+};
+
+struct worker;
+
+RL_API int rl_has_verbs(void);
+RL_API uint64_t rl_layout_bytes(void);  // Lets the binding check its copy of these structures.
+RL_API void rl_calibrate(void);         // Before each trial, with no worker running.
+
+// Fills the buffers and posts receives. NULL, with errno, if that fails.
+RL_API struct worker *rl_create(const struct rl_config *config, struct rl_status *status);
+// The root sends probes, and the others wait for one. Nonzero if it worked.
+RL_API int rl_probe_multicast(struct worker *w, uint64_t patience_ns);
+// Runs the worker's own traffic, from `start_ns` on the monotonic clock.
+RL_API void rl_run(struct worker *w, uint64_t start_ns);
+// Then answers its peers until rl_stop.
+RL_API void rl_serve(struct worker *w);
+RL_API void rl_stop(struct worker *w);  // From any thread.
+RL_API void rl_destroy(struct worker *w);

@@ -1,0 +1,54 @@
+// Classifying errors, and taking a broken queue pair out of use.
+#include "worker.h"
+
+static enum rl_error classify(enum ibv_wc_status status) {
+    switch (status) {
+    case IBV_WC_RETRY_EXC_ERR: return RL_RETRY_EXCEEDED;
+    case IBV_WC_RNR_RETRY_EXC_ERR: return RL_RNR;
+    case IBV_WC_REM_ACCESS_ERR:
+    case IBV_WC_REM_INV_REQ_ERR: return RL_REMOTE_ACCESS;
+    case IBV_WC_WR_FLUSH_ERR:  // With no error before it, so something else broke the queue pair.
+    case IBV_WC_FATAL_ERR: return RL_CONNECTION;
+    default: return RL_OTHER;
+    }
+}
+
+static void count_error(struct worker *w, struct qp *qp, enum rl_error error, uint64_t status, uint64_t vendor_error) {
+    struct rl_status *s = w->status;
+    qp->shared->errors[error]++;
+    if (s->event_count < RL_MAX_EVENTS)
+        s->events[s->event_count++] = (struct rl_event){
+            .queue_pair = qp->index, .error = error, .at_ns = ns_between(w->start, ticks_after()),
+            .status = status, .vendor_error = vendor_error, .had_worked = qp->completed || qp->arrivals};
+    if (w->config.stop_on_error) {
+        __atomic_store_n(&s->failed, 1, __ATOMIC_RELEASE);
+        rl_stop(w);
+    }
+}
+
+// An operation went wrong, and its queue pair still works. This counts even after a stop.
+void report(struct worker *w, struct qp *qp, enum rl_error error) { count_error(w, qp, error, 0, 0); }
+
+// One fault is one error. The flushes that follow it, or that follow our own stop, are not counted.
+void fail(struct worker *w, struct qp *qp, enum rl_error error, uint64_t status, uint64_t vendor_error) {
+    if (!qp->dead && !stopped(w)) count_error(w, qp, error, status, vendor_error);
+    qp->dead = true;
+}
+
+struct qp *fail_completion(struct worker *w, const struct ibv_wc *wc) {
+    struct qp *qp = find_qp(w, wc->qp_num);
+    fail(w, qp, classify(wc->status), wc->status, wc->vendor_err);
+    return qp;
+}
+
+struct qp *find_qp(struct worker *w, uint32_t qp_num) {
+    uint64_t low = 0, high = w->config.queue_pair_count - 1;
+    while (low < high) {
+        uint64_t middle = (low + high) / 2;
+        if (w->by_number[middle]->shared->qp_num < qp_num)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return w->by_number[low];
+}

@@ -1,0 +1,107 @@
+// Broadcast by UD multicast, made reliable.
+//
+// Each packet carries its iteration and sequence number. A member that is slow to answer is told, over RC,
+// that all were sent. It then names those it lacks, and the root writes them straight into its block.
+// The multicast queue pair is the worker's last.
+#include "collective.h"
+
+enum { ITERATION_SHIFT = 24, PROBES = 20 };
+#define PROBE UINT32_MAX
+
+static struct qp *group_of(struct worker *w) { return &w->qps[w->config.queue_pair_count - 1]; }
+
+static uint32_t tag_of(const struct collective *c) { return c->iteration & 0x7f; }
+
+static struct request packet(const struct worker *w, uint64_t opcode, uint64_t number, uint32_t immediate) {
+    const struct collective *c = w->state;
+    uint64_t offset = number * w->config.packet_bytes, bytes = MIN(w->config.packet_bytes, block_bytes(w) - offset);
+    return (struct request){opcode, bytes, offset, landing(w, c->iteration) + offset, immediate};
+}
+
+static bool note_packet(struct collective *c, uint64_t number) {
+    if (number >= c->packets || c->here[number]) return false;
+    c->here[number] = 1;
+    c->packets_here++;
+    return true;
+}
+
+void take_packet(struct worker *w, const struct ibv_wc *wc) {
+    struct collective *c = w->state;
+    uint64_t number = wc->imm_data & ((1u << ITERATION_SHIFT) - 1);
+    if (wc->imm_data == PROBE) c->probed = true;
+    if (wc->imm_data >> ITERATION_SHIFT != tag_of(c) || !note_packet(c, number)) return;
+    struct request place = packet(w, RL_SEND_IMM, number, 0);
+    memcpy((void *)(w->qps->shared->local + place.remote_offset), (void *)received_at(w, wc), place.bytes);
+}
+
+void take_multicast_message(struct worker *w, struct peer *peer, enum message kind, uint32_t value) {
+    struct collective *c = w->state;
+    if (kind == SENT && value == tag_of(c)) c->all_sent = true;
+    if (kind == MISSING && value < c->packets && peer->missing_count < MAX_REPAIRS) peer->missing[peer->missing_count++] = value;
+    if (kind == REPAIR) {
+        note_packet(c, value);
+        c->repairs_awaited--;
+    }
+}
+
+static bool repair(struct worker *w) {
+    struct collective *c = w->state;
+    for (struct peer *peer = c->peers + 1; peer < c->peers + w->config.members; peer++) {
+        while (peer->missing_count) {
+            uint32_t number = peer->missing[--peer->missing_count];
+            if (!post_one(w, peer->qp, packet(w, RL_WRITE_IMM, number, MESSAGE(REPAIR, number)), false)) return false;
+            w->status->retransmitted += w->counting;
+        }
+    }
+    return true;
+}
+
+bool send_multicast(struct worker *w) {
+    struct collective *c = w->state;
+    struct qp *group = group_of(w);
+    uint64_t began = w->now, all_done = (c->iteration + 1) * (w->config.members - 1);
+    for (uint64_t number = 0; number < c->packets; number++) {
+        uint32_t immediate = tag_of(c) << ITERATION_SHIFT | (uint32_t)number;
+        if (!post_one(w, group, packet(w, RL_SEND_IMM, number, immediate), number + 1 == c->packets)) return false;
+    }
+    // Without loss, nobody needs telling, and the root's work does not grow with the team.
+    if (!AWAIT(w, group, group->retired == group->posted)) return false;
+    while (c->dones < all_done && w->now < began + 2 * c->fastest)
+        if (!progress(w)) return false;
+    for (struct peer *peer = c->peers + 1; peer < c->peers + w->config.members; peer++)
+        if (peer->dones <= c->iteration && !tell(w, peer->qp, MESSAGE(SENT, tag_of(c)))) return false;
+    for (struct peer *peer = c->peers + 1; peer < c->peers + w->config.members; peer++)
+        if (!AWAIT(w, peer->qp, !repair(w) || peer->dones > c->iteration)) return false;
+    if (!c->fastest || w->now - began < c->fastest) c->fastest = w->now - began;
+    return true;
+}
+
+bool receive_multicast(struct worker *w) {
+    struct collective *c = w->state;
+    struct qp *root = c->peers[0].qp;
+    if (!AWAIT(w, root, c->over || c->all_sent || c->packets_here == c->packets) || c->over) return false;
+    for (uint64_t number = 0; number < c->packets && c->packets_here < c->packets; number++) {
+        if (!AWAIT(w, root, c->repairs_awaited < MAX_REPAIRS)) return false;
+        if (c->here[number]) continue;
+        c->repairs_awaited++;
+        if (!tell(w, root, MESSAGE(MISSING, number))) return false;
+    }
+    // A repair that a late packet made needless must still land before the block is used again.
+    if (!AWAIT(w, root, !c->repairs_awaited)) return false;
+    memset(c->here, 0, c->packets);
+    c->packets_here = 0;
+    c->all_sent = false;
+    return true;
+}
+
+// Attaching to a group can succeed on a fabric that delivers nothing.
+int rl_probe_multicast(struct worker *w, uint64_t patience_ns) {
+    struct collective *c = w->state;
+    struct qp *group = group_of(w);
+    read_clock(w);
+    uint64_t deadline = w->now + ticks_of(patience_ns);
+    for (int sent = 0; w->config.rank == 0 && sent < PROBES; sent++, nap(MILLISECOND_NS))
+        if (!tell(w, group, PROBE)) return false;
+    while (w->config.rank > 0 && !c->probed && w->now < deadline && progress(w)) nap(MILLISECOND_NS);
+    return !group->dead && (w->config.rank == 0 || c->probed);
+}

@@ -1,0 +1,39 @@
+// The far end of a sender: it checks payloads, and counts arrivals where messages can be lost.
+#include "transport.h"
+
+// A plain SEND does not say which op it is. Planning adds immediate data where the size would not tell.
+static uint64_t op_of(const struct worker *w, const struct ibv_wc *wc, uint64_t bytes) {
+    const struct rl_config *c = &w->config;
+    if (wc->opcode == IBV_WC_RECV_RDMA_WITH_IMM || wc->wc_flags & IBV_WC_WITH_IMM) return wc->imm_data >> 20;
+    uint64_t op = 0;
+    while (op < c->op_count && (c->ops[op].opcode != RL_SEND || bytes < c->ops[op].min_bytes || bytes > c->ops[op].max_bytes))
+        op++;
+    return op;
+}
+
+static bool is_intact(struct worker *w, struct qp *qp, const struct ibv_wc *wc, uint64_t bytes) {
+    uint64_t seed = qp->shared->seed;
+    if (wc->opcode != IBV_WC_RECV_RDMA_WITH_IMM)
+        return take_payload(received_at(w, wc), bytes, seed, reliable(w) ? qp->messages++ : 0);
+    // The sender reads a reliable WRITE back. Others are not cleared, since the next may be landing there.
+    uint64_t incoming = qp->shared->local + w->config.incoming_offset + slot_offset(w, wc->imm_data & 0xfffff);
+    return reliable(w) || is_payload(incoming, bytes, seed, 0);
+}
+
+static void take_message(struct worker *w, struct qp *qp, const struct ibv_wc *wc) {
+    const struct rl_config *c = &w->config;
+    if (reliable(w) && !c->validate) return;
+    uint64_t bytes = wc->byte_len - (qp->shared->ah ? GRH_BYTES : 0), op = op_of(w, wc, bytes);
+    qp->shared->arrived++;
+    bool expected = op < c->op_count && bytes >= c->ops[op].min_bytes && bytes <= c->ops[op].max_bytes;
+    if (!expected) qp->messages += wc->opcode != IBV_WC_RECV_RDMA_WITH_IMM;
+    if (!expected || (c->validate && !is_intact(w, qp, wc, bytes)))
+        report(w, qp, RL_CORRUPT_DATA);
+    else if (!reliable(w))
+        credit(w, qp, op, 1, bytes);
+}
+
+void prepare_receiver(struct worker *w) {
+    w->on_arrival = take_message;
+    w->counting = w->config.counted;
+}

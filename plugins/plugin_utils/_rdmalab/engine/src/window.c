@@ -1,0 +1,85 @@
+// A worker's timeline: when it starts, which completions count, and when operations are due.
+#include <math.h>
+#include <sched.h>
+
+#include "worker.h"
+
+void open_window(struct worker *w, uint64_t start_ns) {
+    const struct rl_config *c = &w->config;
+    w->start = ticks_at(start_ns);
+    w->window_start = w->start + ticks_of(c->delay_ns + c->warmup_ns);
+    uint64_t end = c->duration_ns ? w->window_start + ticks_of(c->duration_ns) : NEVER;
+    // A counted run measures until its last operation is done, however long that takes.
+    w->window_end = c->counted ? NEVER : end;
+    w->posting_end = c->counted ? end : end + ticks_of(c->cooldown_ns);
+    w->counting_since = w->window_start;
+    w->next_tick = 0;
+}
+
+// Called when `now` passes a boundary, before anything that completed at `now` is counted.
+void tick(struct worker *w) {
+    const struct rl_config *c = &w->config;
+    if (w->now < w->window_start) {
+        w->next_tick = w->window_start;
+        return;
+    }
+    if (!c->counted) w->counting = w->now < w->window_end;
+    uint64_t elapsed_ns = w->now < w->window_end ? ns_between(w->window_start, w->now) : c->duration_ns;
+    uint64_t second = elapsed_ns / SECOND_NS;
+    // The last row takes whatever does not fit, and is never read.
+    uint64_t row = MIN(second, c->second_count - 1);
+    w->second = c->seconds + row * c->flow_count;
+    __atomic_store_n(&w->status->whole_seconds, row, __ATOMIC_RELEASE);
+    uint64_t next_second = w->window_start + ticks_of((second + 1) * SECOND_NS);
+    w->next_tick = w->now < w->window_end ? MIN(next_second, w->window_end) : NEVER;
+}
+
+void begin_count(struct worker *w) {
+    w->counting = true;
+    w->counting_since = w->now;
+}
+
+void close_window(struct worker *w) {
+    const struct rl_config *c = &w->config;
+    read_clock(w);
+    if (c->counted)
+        w->status->measured_ns = ns_between(w->counting_since, w->counted_at);
+    else if (stopped(w) && w->now < w->window_end)
+        w->status->measured_ns = ns_between(w->window_start, w->now);
+    else
+        w->status->measured_ns = c->duration_ns;
+    w->status->idle_ns = ns_between(0, w->idle);
+}
+
+// Sleeps most of the way, and spins the rest, since a wake-up can be late by a good part of a millisecond.
+void sleep_until(struct worker *w, uint64_t when) {
+    const uint64_t spin_ns = w->config.crowded ? 100 * MICROSECOND_NS : 2 * MILLISECOND_NS;
+    for (read_clock(w); w->now < when && !stopped(w); read_clock(w)) {
+        uint64_t left_ns = ns_between(w->now, when);
+        if (left_ns > spin_ns)
+            nap(MIN(left_ns - spin_ns, 20 * MILLISECOND_NS));
+        else if (w->config.crowded)
+            sched_yield();
+    }
+}
+
+// The schedule begins when it was meant to, so a late thread shows as latency.
+void begin_pacing(struct worker *w) {
+    const struct rl_config *c = &w->config;
+    w->gap = c->gap_ns * 0x1p32 / (double)clock_ns_per_tick;
+    w->next_due = w->counting && c->counted ? w->counting_since : w->start + ticks_of(c->delay_ns);
+    w->due_offset = 0;
+    // N operations then span N gaps, so a short count does not overstate the rate.
+    if (c->counted) pace(w);
+}
+
+void pace(struct worker *w) {
+    double gaps = 1;
+    if (w->config.arrivals == RL_UNIFORM) gaps = 2 * draw_fraction(&w->random);
+    if (w->config.arrivals == RL_POISSON) gaps = -log1p(-draw_fraction(&w->random));
+    w->due_offset += gaps * w->gap;
+    // Whole ticks move out of the double, whose precision would otherwise fade in a long run.
+    uint64_t whole = (uint64_t)w->due_offset;
+    w->due_offset -= (double)whole;
+    w->next_due += whole;
+}

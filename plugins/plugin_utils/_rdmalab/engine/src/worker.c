@@ -1,0 +1,133 @@
+// A worker's life, from its creation to its stop.
+#include <errno.h>
+#include <stdlib.h>
+
+#include "lockstep.h"
+
+int rl_has_verbs(void) {
+#ifdef RL_VERBS
+    return 1;
+#else
+    return 0;
+#endif
+}
+
+uint64_t rl_layout_bytes(void) {
+    return sizeof(struct rl_config) + sizeof(struct rl_status) + sizeof(struct rl_queue_pair) + sizeof(struct rl_cell) +
+           sizeof(struct rl_op);
+}
+
+static int by_qp_num(const void *a, const void *b) {
+    uint64_t left = (*(struct qp *const *)a)->shared->qp_num, right = (*(struct qp *const *)b)->shared->qp_num;
+    return (left > right) - (left < right);
+}
+
+static bool prepare_qp(struct worker *w, uint32_t index) {
+    const struct rl_config *c = &w->config;
+    struct rl_queue_pair *shared = &c->queue_pairs[index];
+    uint64_t ring = 1;
+    while (ring < shared->window) ring *= 2;
+    struct qp *qp = w->by_number[index] = &w->qps[index];
+    // A period within the window means that a full queue pair always has a completion coming.
+    *qp = (struct qp){
+        .shared = shared, .index = index, .flow = (uint32_t)shared->flow, .cells = c->cells + shared->flow * c->op_count,
+        .window = shared->window, .period = MAX(1, MIN(c->signal_every, shared->window)), .mask = ring - 1,
+        .signals = malloc(ring * sizeof *qp->signals), .drawn = malloc(ring * sizeof *qp->drawn)};
+    // What a peer reads, and what a source writes.
+    if (c->validate && c->role != RL_MEMBER) fill_payload(shared->local, c->stride, shared->seed, 0);
+    return qp->signals && qp->drawn;
+}
+
+static bool prepare(struct worker *w) {
+    const struct rl_config *c = &w->config;
+    w->qps = calloc(c->queue_pair_count, sizeof *w->qps);
+    w->by_number = calloc(c->queue_pair_count, sizeof *w->by_number);
+    if (!w->qps || !w->by_number) return false;
+    for (uint32_t index = 0; index < c->queue_pair_count; index++)
+        if (!prepare_qp(w, index)) return false;
+    qsort(w->by_number, c->queue_pair_count, sizeof *w->by_number, by_qp_num);
+    if (c->connection == RL_TCP && !(w->tcp = tcp_create(c))) return false;
+    for (uint64_t index = 0; index < c->queue_pair_count; index++)
+        if ((errno = post_all_receives(w, &w->qps[index]))) return false;
+
+    switch (c->role) {
+    case RL_SENDER: return prepare_sender(w);
+    case RL_MEMBER: return prepare_collective(w);
+    case RL_RECEIVER: prepare_receiver(w); break;
+    case RL_PINGER:
+    case RL_PONGER: prepare_pingpong(w); break;
+    case RL_SINK: prepare_sink(w); break;
+    }
+    return true;
+}
+
+struct worker *rl_create(const struct rl_config *config, struct rl_status *status) {
+    struct worker *w = malloc(sizeof *w);
+    if (!w) return NULL;
+    *w = (struct worker){.config = *config, .status = status, .random = config->seed, .second = config->seconds,
+                         .timeout = ticks_of(config->timeout_ns), .next_tick = NEVER};
+    if (prepare(w)) return w;
+    int error = errno;
+    rl_destroy(w);
+    errno = error;
+    return NULL;
+}
+
+static bool is_passive(const struct worker *w) {
+    return w->config.role == RL_RECEIVER || w->config.role == RL_PONGER || w->config.role == RL_SOURCE;
+}
+
+void rl_run(struct worker *w, uint64_t start_ns) {
+    open_window(w, start_ns);
+    uint64_t begin = w->start + ticks_of(w->config.delay_ns);
+    // Those who answer are awake first, since their peers' clocks may be a little ahead.
+    sleep_until(w, is_passive(w) ? begin - ticks_of(2 * MILLISECOND_NS) : begin);
+    w->status->late_ns = ns_between(begin, w->now);
+    switch (w->config.role) {
+    case RL_SENDER: run_sender(w); break;
+    case RL_PINGER: run_pinger(w); break;
+    case RL_SINK: run_sink(w); break;
+    case RL_MEMBER: run_collective(w); break;
+    }
+    if (!is_passive(w)) close_window(w);
+    __atomic_store_n(&w->status->done, 1, __ATOMIC_RELEASE);
+}
+
+static bool is_quiet_for(const struct worker *w, uint64_t since, uint64_t ticks) {
+    return w->now > MAX(since, w->active_at) + ticks;
+}
+
+// The last messages of an unreliable flow may still be on their way when their sender is done.
+static void await_stragglers(struct worker *w) {
+    uint64_t since = w->now, quiet = ticks_of(20 * MILLISECOND_NS);
+    while (!is_quiet_for(w, since, quiet) && w->now < since + w->timeout) progress(w);
+}
+
+void rl_serve(struct worker *w) {
+    // A peer on tcp may still need what this end has queued.
+    if (!is_passive(w) && (!w->tcp || w->config.role == RL_SENDER)) return;
+    uint64_t quiet = ticks_of(10 * MILLISECOND_NS), expected_until = is_passive(w) ? w->posting_end : 0;
+    while (progress(w)) {
+        if (w->config.role == RL_PONGER) answer_pings(w);
+        if (w->config.role == RL_SOURCE) answer_sinks(w);
+        // Other entries may go on for long after this one, and need the core.
+        if (UNLIKELY(is_quiet_for(w, expected_until, quiet))) nap(200 * MICROSECOND_NS);
+    }
+    if (w->config.role != RL_RECEIVER) return;
+    if (!reliable(w) || w->config.validate) await_stragglers(w);
+    close_window(w);
+}
+
+void rl_stop(struct worker *w) { __atomic_store_n(&w->stop, 1, __ATOMIC_RELAXED); }
+
+void rl_destroy(struct worker *w) {
+    for (uint64_t index = 0; w->qps && index < w->config.queue_pair_count; index++) {
+        free(w->qps[index].signals);
+        free(w->qps[index].drawn);
+    }
+    tcp_destroy(w->tcp);
+    free(w->qps);
+    free(w->by_number);
+    free(w->state);
+    free(w);
+}
