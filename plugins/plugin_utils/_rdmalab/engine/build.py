@@ -9,7 +9,16 @@ SOURCE_DIR = Path(__file__).parent / "src"
 
 def compile_command(compiler: str, output: str | Path, verbs: bool) -> list[str]:
     """Without `verbs`, the engine needs no verbs.h and carries only tcp."""
-    flags = ["-std=gnu11", "-O2", "-Wall", "-Wextra", "-shared", "-fPIC", "-fvisibility=hidden", "-D_GNU_SOURCE"]
+    flags = [
+        "-std=gnu11",
+        "-O2",
+        "-Wall",
+        "-Wextra",
+        "-shared",
+        "-fPIC",
+        "-fvisibility=hidden",
+        "-D_GNU_SOURCE",
+    ]
     # These would tie the library to the C library of the machine that built it.
     flags += ["-U_FORTIFY_SOURCE", "-D_FORTIFY_SOURCE=0"]
     sources = sorted(str(source) for source in SOURCE_DIR.glob("*.c"))

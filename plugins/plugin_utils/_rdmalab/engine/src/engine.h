@@ -111,9 +111,9 @@ RL_API void rl_calibrate(void);         // Before each trial, with no worker run
 RL_API struct worker *rl_create(const struct rl_config *config, struct rl_status *status);
 // The root sends probes, and the others wait for one. Nonzero if it worked.
 RL_API int rl_probe_multicast(struct worker *w, uint64_t patience_ns);
-// Runs the worker's own traffic, from `start_ns` on the monotonic clock.
+// Runs the traffic of a sender, pinger, sink or member, from `start_ns` on the monotonic clock.
 RL_API void rl_run(struct worker *w, uint64_t start_ns);
-// Then answers its peers until rl_stop.
-RL_API void rl_serve(struct worker *w);
+// Answers the worker's peers until rl_stop. For the other roles this is all there is.
+RL_API void rl_serve(struct worker *w, uint64_t start_ns);
 RL_API void rl_stop(struct worker *w);  // From any thread.
 RL_API void rl_destroy(struct worker *w);

@@ -80,8 +80,7 @@ static bool is_passive(const struct worker *w) {
 void rl_run(struct worker *w, uint64_t start_ns) {
     open_window(w, start_ns);
     uint64_t begin = w->start + ticks_of(w->config.delay_ns);
-    // Those who answer are awake first, since their peers' clocks may be a little ahead.
-    sleep_until(w, is_passive(w) ? begin - ticks_of(2 * MILLISECOND_NS) : begin);
+    sleep_until(w, begin);
     w->status->late_ns = ns_between(begin, w->now);
     switch (w->config.role) {
     case RL_SENDER: run_sender(w); break;
@@ -89,7 +88,7 @@ void rl_run(struct worker *w, uint64_t start_ns) {
     case RL_SINK: run_sink(w); break;
     case RL_MEMBER: run_collective(w); break;
     }
-    if (!is_passive(w)) close_window(w);
+    close_window(w);
     __atomic_store_n(&w->status->done, 1, __ATOMIC_RELEASE);
 }
 
@@ -103,9 +102,14 @@ static void await_stragglers(struct worker *w) {
     while (!is_quiet_for(w, since, quiet) && w->now < since + w->timeout) progress(w);
 }
 
-void rl_serve(struct worker *w) {
-    // A peer on tcp may still need what this end has queued.
-    if (!is_passive(w) && (!w->tcp || w->config.role == RL_SENDER)) return;
+void rl_serve(struct worker *w, uint64_t start_ns) {
+    if (is_passive(w)) {
+        open_window(w, start_ns);
+        // Awake a little early, since the peers' clocks may be ahead.
+        sleep_until(w, w->start + ticks_of(w->config.delay_ns) - ticks_of(2 * MILLISECOND_NS));
+    } else if (!w->tcp || w->config.role == RL_SENDER) {
+        return;  // Only on tcp may a peer still need something that this end has queued.
+    }
     uint64_t quiet = ticks_of(10 * MILLISECOND_NS), expected_until = is_passive(w) ? w->posting_end : 0;
     while (progress(w)) {
         if (w->config.role == RL_PONGER) answer_pings(w);

@@ -1,0 +1,108 @@
+"""The engine's C interface, as src/engine.h declares it. ctypes releases the GIL during each call."""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+import os
+from ctypes import POINTER, Structure, c_double, c_uint64, c_void_p
+from typing import Any
+
+from ..errors import RdmalabError
+from ..results.histogram import BUCKETS
+
+# In the order of the header's enums.
+ROLES = ("sender", "receiver", "pinger", "ponger", "sink", "source", "member")
+CONNECTIONS = ("rc", "uc", "ud", "tcp")
+ARRIVALS = ("fixed", "uniform", "poisson")
+ALGORITHMS = ("pairwise", "all_at_once", "multicast", "tree")
+OPCODES = ("write", "write_imm", "read", "send", "send_imm", "fetch_add", "compare_swap")
+MAX_EVENTS = 8
+ERROR_CLASSES = 7  # Those of results.measurement.ErrorClass, in its order.
+
+
+def _words(names: str) -> list[tuple[str, Any]]:
+    """Unsigned integers and pointers."""
+    return [(name, c_uint64) for name in names.split()]
+
+
+class Op(Structure):
+    _fields_ = (*_words("opcode min_bytes max_bytes"), ("weight", c_double))
+
+
+class Histogram(Structure):
+    _fields_ = (*_words("inverse_min_ns max_ns sum_ns"), ("buckets", c_uint64 * BUCKETS))
+
+
+class Cell(Structure):
+    _fields_ = (*_words("ops bytes"), ("latency", Histogram), ("post_latency", Histogram))
+
+
+class QueuePair(Structure):
+    _fields_ = (
+        *_words(
+            "qp ah qp_num remote_qp_num qkey socket flow peer seed local remote lkeys rkeys window quota"
+        ),
+        *_words("receives receive_bytes receive_stride ops bytes sent arrived"),
+        ("errors", c_uint64 * ERROR_CLASSES),
+    )
+
+
+class Event(Structure):
+    _fields_ = tuple(_words("queue_pair error at_ns status vendor_error had_worked"))
+
+
+class Config(Structure):
+    _fields_ = (
+        *_words("role connection seed ops op_count queue_pairs queue_pair_count cqs cq_count srq"),
+        *_words("get_cq_event ack_cq_events"),
+        *_words("incoming_offset receive_offset atomic_offset area_bytes slots stride key_count"),
+        *_words("peer_may_write peer_may_read"),
+        *_words("delay_ns warmup_ns duration_ns cooldown_ns timeout_ns counted count"),
+        ("gap_ns", c_double),
+        *_words("arrivals window batch signal_every inline_bytes pick_at_random"),
+        *_words("validate stop_on_error events crowded"),
+        *_words("rank members sources degree burst_ops rest_ns algorithm packet_bytes"),
+        *_words("cells seconds flow_count second_count completion"),
+    )
+
+
+class Status(Structure):
+    _fields_ = (
+        *_words("done failed whole_seconds measured_ns late_ns idle_ns unsent_ops retransmitted event_count"),
+        ("events", Event * MAX_EVENTS),
+    )
+
+
+_FUNCTIONS: dict[str, tuple[Any, ...]] = {
+    "rl_has_verbs": (ctypes.c_int,),
+    "rl_layout_bytes": (c_uint64,),
+    "rl_calibrate": (None,),
+    "rl_create": (c_void_p, POINTER(Config), POINTER(Status)),
+    "rl_probe_multicast": (ctypes.c_int, c_void_p, c_uint64),
+    "rl_run": (None, c_void_p, c_uint64),
+    "rl_serve": (None, c_void_p, c_uint64),
+    "rl_stop": (None, c_void_p),
+    "rl_destroy": (None, c_void_p),
+}
+
+
+@functools.cache
+def library() -> ctypes.CDLL:
+    path = os.environ.get("RDMALAB_ENGINE")
+    if not path:
+        raise RdmalabError("the engine was not deployed: RDMALAB_ENGINE is not set")
+    try:
+        engine = ctypes.CDLL(path, use_errno=True)
+    except OSError as error:
+        raise RdmalabError(f"cannot load the engine: {error}. Is its file system mounted noexec?") from None
+    for name, (result, *arguments) in _FUNCTIONS.items():
+        function = getattr(engine, name)
+        function.restype, function.argtypes = result, arguments
+    if engine.rl_layout_bytes() != sum(map(ctypes.sizeof, (Config, Status, QueuePair, Cell, Op))):
+        raise RdmalabError(f"the engine {path} was built from other sources than this program")
+    return engine
+
+
+def has_verbs() -> bool:
+    return bool(library().rl_has_verbs())

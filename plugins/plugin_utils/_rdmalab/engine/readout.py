@@ -1,0 +1,153 @@
+"""Turning a worker's counters into measurements."""
+
+from __future__ import annotations
+
+import ctypes
+import dataclasses
+import errno
+import math
+import os
+import typing
+from collections import defaultdict
+from collections.abc import Sequence
+
+from ..planning.assignment import Route
+from ..results.histogram import Histogram, bucket_of
+from ..results.measurement import ErrorClass, ErrorEvent, FlowCount, OpCount, QueuePairCount, WorkerCount
+from . import binding
+from .worker import Worker
+
+_ERROR_CLASSES: tuple[ErrorClass, ...] = typing.get_args(ErrorClass)
+# A sender that spent less of its time than this waiting for completions was the bottleneck itself.
+_IDLE_FRACTION = 0.02
+_EXPLANATIONS: dict[ErrorClass, str] = {
+    "retry_exceeded": "retries exceeded: the path lost too much, or the peer has died",
+    "rnr": "the peer had no receive posted, and the RNR retries ran out: raise receives or rnr_retries",
+    "remote_access": "the peer refused a request as invalid, or as not permitted",
+    "timeout": "an operation outlasted op_timeout: the path is broken or very slow, or the peer has stalled",
+    "connection": "the connection broke",
+    "corrupt_data": "a payload did not hold the bytes that were sent",
+    "other": "the device refused or failed a request",
+}
+_NO_PATH = "the first message got no answer, so there is no path: check the GID, VLAN, route and MTU"
+
+
+def seconds_so_far(worker: Worker) -> list[FlowCount]:
+    """While it runs. An op mix is not broken down."""
+    if not _counts(worker):
+        return []
+    whole = worker.status.whole_seconds
+    counts = []
+    for flow, seconds in zip(worker.flows, _seconds(worker, whole)):
+        total = OpCount(0, sum(ops for ops, _ in seconds), sum(size for _, size in seconds))
+        counts.append(FlowCount(flow, whole, (total,), seconds=seconds))
+    return _for_credited_flows(worker, counts)
+
+
+def flow_counts(worker: Worker) -> list[FlowCount]:
+    measured_s = worker.status.measured_ns / 1e9 if _counts(worker) else 0
+    span = worker.status.whole_seconds + 1 if worker.entry.count is not None else math.ceil(measured_s)
+    series = _seconds(worker, min(span, worker.second_count - 1) if measured_s else 0)
+    by_flow = defaultdict(list)
+    for place, shared in enumerate(worker.queue_pairs):
+        planned = worker.job.queue_pairs[place] if place < len(worker.job.queue_pairs) else None
+        by_flow[shared.flow].append((planned.index if planned else None, shared))
+    lossy = worker.entry.connection != "rc" and worker.job.role in ("sender", "receiver")
+    counts = []
+    for place, flow in enumerate(worker.flows):
+        queue_pairs = by_flow[place]
+        errors = map(sum, zip(*(shared.errors for _, shared in queue_pairs)))
+        counts.append(
+            FlowCount(
+                flow,
+                measured_s,
+                by_op=_op_counts(worker, place),
+                queue_pairs=tuple(
+                    QueuePairCount(index, shared.ops, shared.bytes, sum(shared.errors))
+                    for index, shared in queue_pairs
+                    if index is not None and (_counts(worker) or any(shared.errors))
+                ),
+                seconds=series[place],
+                errors={name: count for name, count in zip(_ERROR_CLASSES, errors) if count},
+                sent=sum(shared.sent for _, shared in queue_pairs) if lossy else 0,
+                arrived=sum(shared.arrived for _, shared in queue_pairs) if lossy else 0,
+            )
+        )
+    return _for_credited_flows(worker, counts)
+
+
+def worker_count(worker: Worker) -> WorkerCount:
+    status, job = worker.status, worker.job
+    return WorkerCount(
+        worker.entry.name,
+        job.rail,
+        sends=job.role in ("sender", "pinger", "source", "member"),
+        cpu=worker.cpu,
+        cpu_limited=job.role == "sender" and status.idle_ns < _IDLE_FRACTION * status.measured_ns,
+        unsent_ops=status.unsent_ops,
+        completion=_histogram(binding.Histogram.from_address(worker.completion.address)),
+        retransmitted=status.retransmitted,
+    )
+
+
+def error_events(worker: Worker, routes: Sequence[Route]) -> list[ErrorEvent]:
+    events = []
+    for event in worker.status.events[: worker.status.event_count]:
+        # The multicast queue pair comes last, and belongs to no one peer.
+        planned = worker.job.queue_pairs[min(event.queue_pair, len(worker.job.queue_pairs) - 1)]
+        error, route = _ERROR_CLASSES[event.error], routes[planned.route]
+        unanswered = error == "retry_exceeded" and not event.had_worked
+        message = (
+            f"'{worker.entry.name}' on rail {worker.job.rail}, with {route.peer} rail {route.peer_rail}: "
+            f"{_NO_PATH if unanswered else _EXPLANATIONS[error]}{_codes(event, tcp=route.address is not None)}"
+        )
+        events.append(ErrorEvent(planned.flow, error, event.at_ns / 1e9, message))
+    return events
+
+
+def _codes(event: binding.Event, tcp: bool) -> str:
+    if event.status and not tcp:
+        return f" (completion status {event.status}, vendor error {event.vendor_error:#x})"
+    return f" ({os.strerror(event.vendor_error)})" if event.vendor_error in errno.errorcode else ""
+
+
+def _counts(worker: Worker) -> bool:
+    """Whether this end is the one that counts its flows' operations."""
+    role, lossy = worker.job.role, worker.entry.connection != "rc"
+    return role in ("pinger", "sink", "receiver" if lossy else "sender") or bool(worker.job.credits)
+
+
+def _for_credited_flows(worker: Worker, counts: list[FlowCount]) -> list[FlowCount]:
+    """A collective's root counts iterations once, and each one delivered a block on every flow."""
+    if not worker.job.credits:
+        return counts
+    errors = {count.flow: count.errors for count in counts}
+    return [
+        dataclasses.replace(counts[0], flow=flow, errors=errors.get(flow, {})) for flow in worker.job.credits
+    ]
+
+
+def _seconds(worker: Worker, count: int) -> list[tuple[tuple[int, int], ...]]:
+    row = 2 * len(worker.flows)
+    words = (ctypes.c_uint64 * (row * count)).from_address(worker.seconds.address)[:]
+    return [tuple(zip(words[at::row], words[at + 1 :: row])) for at in range(0, row, 2)]
+
+
+def _op_counts(worker: Worker, flow_place: int) -> tuple[OpCount, ...]:
+    op_count = len(worker.entry.ops)
+    address = worker.cells.address + flow_place * op_count * ctypes.sizeof(binding.Cell)
+    counts = (
+        OpCount(op, cell.ops, cell.bytes, _histogram(cell.latency), _histogram(cell.post_latency))
+        for op, cell in enumerate((binding.Cell * op_count).from_address(address))
+    )
+    return tuple(count for count in counts if count.ops or count.latency)
+
+
+def _histogram(raw: binding.Histogram) -> Histogram | None:
+    if not raw.inverse_min_ns:
+        return None
+    min_ns = raw.inverse_min_ns ^ (2**64 - 1)
+    first = bucket_of(min_ns)
+    used = [item for item in enumerate(raw.buckets[first : bucket_of(raw.max_ns) + 1], first) if item[1]]
+    buckets, counts = zip(*used)
+    return Histogram(buckets, counts, min_ns, raw.max_ns, raw.sum_ns)

@@ -1,0 +1,152 @@
+"""One follower's work in one trial, from creating its queue pairs to its measurement."""
+
+from __future__ import annotations
+
+import threading
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from .. import codec
+from ..engine import binding, readout
+from ..engine.worker import Worker
+from ..errors import RdmalabError
+from ..planning.assignment import Assignment
+from ..planning.fleet import Host
+from ..results.measurement import Measurement
+from ..results.merging import merge_flows
+from ..transport.base import Offer, Transport
+from ..transport.tcp import Sockets
+from ..transport.verbs import Resources
+from . import counters
+
+
+@dataclass(frozen=True)
+class _Offers:
+    """For one peer: each queue pair's id, whether this end dials, and its offer."""
+
+    ends: tuple[tuple[int, bool, Offer], ...]
+
+
+class Work:
+    """Call the steps in order from one thread. `progress`, `failure` and `abort` are for any thread."""
+
+    def __init__(self, assignment: Assignment, host: Host) -> None:
+        self._assignment = assignment
+        self._host = host
+        self._workers: list[Worker] = []
+        self._transport: Transport | None = None
+        self._aborted = threading.Event()
+        self._changed = threading.Event()
+        self._counters: dict[int, dict[str, int]] = {}
+
+    def create(self) -> dict[str, bytes]:
+        """Make the memory and the queue pairs. Returns what each peer needs to connect to them."""
+        assignment, verbs = self._assignment, self._assignment.transport == "verbs"
+        binding.library().rl_calibrate()
+        routes = assignment.routes
+        self._transport = (
+            Resources(self._host, routes, self._aborted) if verbs else Sockets(routes, self._aborted)
+        )
+        ends = defaultdict(list)
+        for number, job in enumerate(assignment.jobs):
+            near_cpus = self._host.ports[job.rail].local_cpus if verbs else ()
+            self._workers.append(Worker(assignment, number, self._host.name, near_cpus))
+            for queue_pair, offer in self._transport.create(self._workers[-1]):
+                ends[routes[queue_pair.route].peer].append((queue_pair.id, queue_pair.dials, offer))
+            self._check_aborted()
+        return {peer: codec.dumps(_Offers(tuple(offers))) for peer, offers in ends.items()}
+
+    def connect(self, offers: Mapping[str, bytes]) -> None:
+        assert self._transport is not None
+        ends = (end for text in offers.values() for end in codec.loads(_Offers, text).ends)
+        self._transport.connect({(number, dials): offer for number, dials, offer in ends})
+        self._check_aborted()
+        for worker in self._threaded():
+            worker.prepare()
+        # A host's roots go first, since its other workers would keep their members waiting.
+        for worker in sorted(self._workers, key=lambda worker: worker.job.rank):
+            if worker.job.group:
+                worker.probe_multicast()
+        for worker in self._threaded():
+            worker.spawn(self._changed.set)
+        if self._assignment.transport == "verbs":
+            rails = {job.rail for job in self._assignment.jobs}
+            self._counters = {rail: counters.read_counters(self._host.ports[rail]) for rail in sorted(rails)}
+
+    def start(self, at_ns: int) -> None:
+        """At that time on the monotonic clock."""
+        for worker in self._threaded():
+            worker.start(at_ns)
+        if self._aborted.is_set():
+            self._stop()
+
+    def wait(self, timeout_s: float) -> bool:
+        """Whether its own traffic is over. It goes on answering its peers until `finish`."""
+        if not self._is_done():
+            self._changed.wait(timeout_s)
+            self._changed.clear()
+        return self._is_done()
+
+    @property
+    def failure(self) -> str | None:
+        """The error that should stop the team, if there has been one."""
+        for worker in self._threaded():
+            if worker.status.failed:
+                return readout.error_events(worker, self._assignment.routes)[0].message
+        return None
+
+    def progress(self) -> Measurement:
+        counts = merge_flows(count for worker in self._threaded() for count in readout.seconds_so_far(worker))
+        return Measurement(tuple(counts.values()), complete=False)
+
+    def abort(self) -> None:
+        self._aborted.set()
+        self._stop()
+
+    def finish(self) -> Measurement:
+        self._join()
+        workers, routes = self._threaded(), self._assignment.routes
+        events = [event for worker in workers for event in readout.error_events(worker, routes)]
+        return Measurement(
+            flows=tuple(
+                merge_flows(count for worker in workers for count in readout.flow_counts(worker)).values()
+            ),
+            workers=tuple(map(readout.worker_count, workers)),
+            events=tuple(sorted(events, key=lambda event: event.at_s)[: binding.MAX_EVENTS]),
+            counters=tuple(
+                counters.changes(rail, before, counters.read_counters(self._host.ports[rail]))
+                for rail, before in self._counters.items()
+            ),
+            notes=tuple(worker.pinning_error for worker in workers if worker.pinning_error),
+            start_late_s=max(
+                (worker.status.late_ns / 1e9 for worker in workers if worker.leads), default=None
+            ),
+        )
+
+    def close(self) -> None:
+        self._join()
+        if self._transport:
+            self._transport.close()
+        workers, self._workers = self._workers, []
+        for worker in workers:
+            worker.close()
+
+    def _threaded(self) -> list[Worker]:
+        return [worker for worker in self._workers if worker.job.threaded]
+
+    def _is_done(self) -> bool:
+        return all(worker.status.done for worker in self._workers if worker.leads)
+
+    def _stop(self) -> None:
+        for worker in self._workers:
+            worker.stop()
+
+    def _join(self) -> None:
+        self._stop()
+        for worker in self._workers:
+            worker.join()
+
+    def _check_aborted(self) -> None:
+        if self._aborted.is_set():
+            raise RdmalabError("the trial was stopped")

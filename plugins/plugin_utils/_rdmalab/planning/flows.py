@@ -1,0 +1,78 @@
+"""An entry's flows, each with its path, or with the reason why it cannot be tested."""
+
+from __future__ import annotations
+
+import dataclasses
+import random
+from collections import Counter
+from collections.abc import Sequence
+
+from ..benchmark.model import Entry
+from ..errors import RdmalabError
+from .fleet import Endpoint
+from .model import Flow
+from .ops import is_collective, is_pulled, max_bytes, mean_bytes
+from .patterns import involved_hosts, links
+from .reach import Reach, UnreachableError
+
+_FLOW_LABELS = 1 << 20
+
+
+def plan_flows(entry: Entry, hosts: Sequence[str], reach: Reach, first_id: int, seed: int) -> list[Flow]:
+    rail_count = max(reach.rail_count(host) for host in involved_hosts([entry], hosts))
+    labels = random.Random(f"{seed} {entry.name}")
+    flows = []
+    for number, (from_, to, queue_pairs) in enumerate(links(entry, hosts, rail_count), first_id):
+        flow = Flow(
+            number, entry.name, from_, to, 1 if is_collective(entry) else queue_pairs, is_pulled(entry)
+        )
+        try:
+            path = reach.path(from_, to)
+        except UnreachableError as error:
+            flows.append(dataclasses.replace(flow, untested=str(error)))
+            continue
+        if path is not None and entry.connection == "ud" and max_bytes(entry) > path.mtu:
+            raise RdmalabError(
+                f"traffic entry '{entry.name}' sends {max_bytes(entry)} bytes on UD, but the MTU from {from_} "
+                f"to {to} is {path.mtu}. Lower the size."
+            )
+        labelled = path is not None and path.from_gid is not None
+        flow_labels = _labels(entry, flow.queue_pairs, labels) if labelled else ()
+        flows.append(dataclasses.replace(flow, path=path, flow_labels=flow_labels))
+    return _whole_rails(flows) if is_collective(entry) else _with_offered_load(entry, flows)
+
+
+def poster(flow: Flow) -> Endpoint:
+    return flow.to if flow.pulled else flow.from_
+
+
+def _labels(entry: Entry, count: int, source: random.Random) -> tuple[int, ...]:
+    if entry.flow_labels:
+        return tuple(entry.flow_labels[index % len(entry.flow_labels)] for index in range(count))
+    return tuple(source.randrange(1, _FLOW_LABELS) for _ in range(count))
+
+
+def _whole_rails(flows: Sequence[Flow]) -> list[Flow]:
+    """A collective with fewer members would be another measurement, so one gap stops its whole rail."""
+    gaps = {flow.from_.rail: flow.untested for flow in reversed(flows) if flow.untested}
+    return [dataclasses.replace(flow, untested=flow.untested or gaps.get(flow.from_.rail)) for flow in flows]
+
+
+def _with_offered_load(entry: Entry, flows: list[Flow]) -> list[Flow]:
+    if entry.rate is None:
+        return flows
+    totals: Counter[Endpoint] = Counter()
+    for flow in flows:
+        totals[flow.from_] += 0 if flow.untested else flow.queue_pairs
+    offered = []
+    for flow in flows:
+        if flow.untested:
+            offered.append(flow)
+            continue
+        bits = 8 * mean_bytes(entry, poster(flow).host)
+        if not bits and entry.rate.unit == "gbps":
+            raise RdmalabError(f"in traffic entry '{entry.name}', {flow.from_.host} has only empty messages.")
+        rate = entry.rate.value * 1e9 / bits if entry.rate.unit == "gbps" else entry.rate.value
+        share = rate * flow.queue_pairs / totals[flow.from_]
+        offered.append(dataclasses.replace(flow, offered_ops_per_s=share, offered_gbps=share * bits / 1e9))
+    return offered

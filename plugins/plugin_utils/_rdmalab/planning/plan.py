@@ -1,0 +1,117 @@
+"""From a trial and its hosts to the plan, and to each follower's assignment."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+
+from ..benchmark.model import Entry
+from ..errors import RdmalabError
+from .agreement import Team
+from .assignment import Assignment, Job
+from .cores import Cores
+from .fleet import Host
+from .flows import plan_flows
+from .jobs import Wiring, plan_jobs
+from .model import Decision, Flow, Plan, Trial
+from .ops import is_collective
+from .reach import Reach
+from .refusals import check_entry
+from .settings import resolve, without_verbs_settings
+
+
+def make_plan(
+    trial: Trial, fleet: Mapping[str, Host], dropped: Sequence[Decision] = ()
+) -> tuple[Plan, dict[str, Assignment]]:
+    """Flows that cannot run are planned as untested. `dropped` has the features that failed to set up."""
+    traffic: list[Entry] = []
+    flows: list[Flow] = []
+    decisions: list[Decision] = []
+    notes: list[str] = []
+    jobs: dict[str, list[Job]] = defaultdict(list)
+    wiring = Wiring()
+    for number, asked in enumerate(trial.traffic):
+        check_entry(asked, [trial.transport])
+        entry, ignored = without_verbs_settings(asked) if trial.transport == "tcp" else (asked, [])
+        if ignored:
+            notes.append(f"tcp ignored these verbs settings of '{entry.name}': {', '.join(ignored)}.")
+        reach = Reach(entry, fleet, trial.transport)
+        planned = plan_flows(entry, trial.hosts, reach, len(flows), trial.seed)
+        flows += planned
+        if running := [flow for flow in planned if not flow.untested]:
+            entry = _agree(entry, running, reach, dropped, decisions)
+            notes += _adjustments(asked, entry)
+            for host, job in plan_jobs(number, entry, running, reach, wiring, trial.seed):
+                jobs[host].append(job)
+        traffic.append(entry)
+    if trial.transport == "verbs":
+        for host, its_jobs in jobs.items():
+            _check_resources(fleet[host], traffic, its_jobs)
+
+    cores = Cores(trial, traffic, fleet, jobs)
+    used = {end.host for flow in flows for end in (flow.from_, flow.to)}
+    plan = Plan(
+        tuple(traffic),
+        tuple(flows),
+        tuple(decisions),
+        tuple(dict.fromkeys(notes + cores.notes)),
+        idle=tuple(host for host in trial.hosts if host not in used),
+        crowded=tuple(host for host in trial.hosts if host in cores.crowded),
+    )
+    shared = Assignment(
+        trial.transport, trial.seed, tuple(_for_followers(entry) for entry in traffic), (), ()
+    )
+    return plan, {
+        host: dataclasses.replace(
+            shared, jobs=tuple(jobs[host]), routes=tuple(wiring.routes[host]), crowded=host in cores.crowded
+        )
+        for host in trial.hosts
+        if host in jobs
+    }
+
+
+def _agree(
+    entry: Entry, flows: Sequence[Flow], reach: Reach, dropped: Sequence[Decision], decisions: list[Decision]
+) -> Entry:
+    ends = dict.fromkeys(end for flow in flows for end in (flow.from_, flow.to))
+    team = Team(entry, {end: reach.port(end) for end in ends} if reach.verbs else {})
+    entry = resolve(entry, flows, team, reach.verbs)
+    if is_collective(entry):
+        algorithm = team.algorithm(len({end.host for end in ends}), dropped)
+        entry = dataclasses.replace(entry, algorithm=(algorithm,))
+    decisions += team.decisions
+    return entry
+
+
+def _adjustments(asked: Entry, used: Entry) -> list[str]:
+    changed = [
+        f"{key} {getattr(used, key)} rather than {getattr(asked, key)}"
+        for key in ("outstanding", "batch", "signal_every")
+        if getattr(asked, key) not in (None, getattr(used, key)) and getattr(used, key) is not None
+    ]
+    why = "`validate` and its queue pairs allow" if used.validate else "its pattern and queue pairs allow"
+    return [f"'{used.name}' used {' and '.join(changed)}: that is the most {why}."] if changed else []
+
+
+def _for_followers(entry: Entry) -> Entry:
+    """Without the lists of hosts, which would make a large team's assignments grow with its square."""
+    return dataclasses.replace(entry, from_=None, to=None, flows=(), cpus={})
+
+
+def _check_resources(host: Host, traffic: Sequence[Entry], jobs: Sequence[Job]) -> None:
+    needs: Counter[tuple[int, str]] = Counter()
+    for job in jobs:
+        entry, count = traffic[job.entry], len(job.queue_pairs)
+        separate = entry.pd == "queue_pair" or entry.mr == "dedicated"
+        needs[job.rail, "queue_pairs"] += count
+        needs[job.rail, "cqs"] += count if entry.cq == "private" else 1
+        needs[job.rail, "pds"] += count if entry.pd == "queue_pair" else 1
+        needs[job.rail, "mrs"] += entry.mr_count * (count if separate else 1)
+    for (rail, resource), need in needs.items():
+        port = host.ports[rail]
+        if need > (limit := getattr(port.capabilities, resource)):
+            raise RdmalabError(
+                f"the experiment needs {need} {resource} on {port.device} of {host.name}, which allows {limit}. "
+                "Use fewer queue pairs, or let them share (cq, pd, mr)."
+            )

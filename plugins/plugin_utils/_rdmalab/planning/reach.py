@@ -1,0 +1,104 @@
+"""Whether, and how, two endpoints can reach each other."""
+
+from __future__ import annotations
+
+import ipaddress
+from collections.abc import Mapping
+
+from ..benchmark.model import Entry, Transport
+from ..errors import RdmalabError
+from .addressing import choose_path
+from .assignment import Route
+from .fleet import Endpoint, Host, Port
+from .model import Path
+
+_LOOPBACK = "127.0.0.1"
+_PKEY_BASE = 0x7FFF  # The top bit is membership, which the subnet manager decides.
+
+
+class UnreachableError(RdmalabError):
+    """A flow cannot be tested. The others still run."""
+
+
+class Reach:
+    """The fleet as one entry sees it."""
+
+    def __init__(self, entry: Entry, fleet: Mapping[str, Host], transport: Transport) -> None:
+        self._entry = entry
+        self._fleet = fleet
+        self.verbs = transport == "verbs"
+
+    def rail_count(self, name: str) -> int:
+        host = self._fleet.get(name)
+        return max(1, 0 if host is None else len(host.ports if self.verbs else host.addresses))
+
+    def port(self, end: Endpoint) -> Port:
+        host = self._host(end)
+        if not host.ports:
+            raise UnreachableError(f"{end.host} has no RDMA: {host.no_verbs}")
+        port = host.ports[end.rail]
+        if port.problem:
+            raise UnreachableError(f"{end}: {port.problem}")
+        if self._entry.pkey is not None and pkey_index(port, self._entry.pkey) is None:
+            raise UnreachableError(
+                f"{end}: {port.device} is not in the partition {self._entry.pkey:#x}. "
+                "Add it at the subnet manager, or change pkey."
+            )
+        return port
+
+    def path(self, a: Endpoint, b: Endpoint) -> Path | None:
+        """None on tcp."""
+        if not self.verbs:
+            self._addresses(a, b)
+            return None
+        entry, ports = self._entry, (self.port(a), self.port(b))
+        try:
+            return choose_path(*ports, mtu=entry.mtu, gid_index=entry.gid_index, gid_subnet=entry.gid_subnet)
+        except RdmalabError as error:
+            raise UnreachableError(f"{a} to {b}: {error}") from None
+
+    def routes(self, a: Endpoint, b: Endpoint, path: Path | None) -> tuple[Route, Route]:
+        """From each end to the other."""
+        if path is None:
+            near, far = self._addresses(a, b)
+            return (
+                Route(b.host, b.rail, address=near, peer_address=far),
+                Route(a.host, a.rail, address=far, peer_address=near),
+            )
+        near_gid, far_gid = path.from_gid, path.to_gid
+        return (
+            Route(b.host, b.rail, path.mtu, near_gid, far_gid.address if far_gid else None, self.port(b).lid),
+            Route(
+                a.host, a.rail, path.mtu, far_gid, near_gid.address if near_gid else None, self.port(a).lid
+            ),
+        )
+
+    def _host(self, end: Endpoint) -> Host:
+        if end.host not in self._fleet:
+            raise UnreachableError(f"{end.host} is not in the quorum")
+        if end.rail >= self.rail_count(end.host):
+            variable = "rdmalab_devices" if self.verbs else "rdmalab_addresses"
+            raise UnreachableError(f"{end.host} has no rail {end.rail}. Check its ports, and its {variable}.")
+        return self._fleet[end.host]
+
+    def _addresses(self, a: Endpoint, b: Endpoint) -> tuple[str, str]:
+        hosts = self._host(a), self._host(b)
+        neighbours = (hosts[0].machine, hosts[0].network) == (hosts[1].machine, hosts[1].network)
+        if neighbours and not any(host.addresses for host in hosts):
+            return _LOOPBACK, _LOOPBACK
+        near, far = _address(hosts[0], a.rail), _address(hosts[1], b.rail)
+        if ipaddress.ip_address(near).version != ipaddress.ip_address(far).version:
+            raise UnreachableError(f"{a} has {near} and {b} has {far}. Set rdmalab_addresses to one family.")
+        return near, far
+
+
+def _address(host: Host, rail: int) -> str:
+    address = host.addresses[rail] if host.addresses else host.default_address
+    if address is None:
+        raise UnreachableError(f"{host.name} has no address for tcp. Set its rdmalab_addresses.")
+    return address
+
+
+def pkey_index(port: Port, pkey: int) -> int | None:
+    matches = (index for index, held in enumerate(port.pkeys) if held & _PKEY_BASE == pkey & _PKEY_BASE)
+    return next(matches, None)

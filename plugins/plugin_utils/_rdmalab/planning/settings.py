@@ -1,0 +1,108 @@
+"""Filling in what an entry leaves to planning, with values that are fast and that the whole team allows."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+from collections import Counter
+from collections.abc import Sequence
+
+from ..benchmark.model import Entry
+from .agreement import Team
+from .fleet import Endpoint
+from .model import Flow
+from .ops import is_lockstep, max_bytes, needs_receives, reads_back
+
+OUTSTANDING_PER_QUEUE_PAIR = 128
+_LOCKSTEP_WINDOW = 128
+_INLINE_BYTES = 256
+_READ_DEPTH = 128
+# Small messages are chained and signalled in groups of about this size. Larger groups would gain no speed,
+# and would make the counts coarse on a slow link.
+_GROUP_BYTES, _GROUP_OPS = 64 << 10, 32
+
+_VERBS_ONLY = (
+    "queue_depth", "inline_bytes", "receives", "cq", "srq", "pd", "mr", "mr_count", "mtu", "gid_index",
+    "gid_subnet", "pkey", "service_level", "traffic_class", "flow_labels", "timeout", "retries", "rnr_retries",
+    "rnr_timer", "read_depth",
+)  # fmt: skip
+
+
+def without_verbs_settings(entry: Entry) -> tuple[Entry, list[str]]:
+    """The entry as tcp runs it, and the keys that it ignores."""
+    plain = Entry(entry.name, entry.ops)
+    defaults = {
+        name: getattr(plain, name) for name in _VERBS_ONLY if getattr(entry, name) != getattr(plain, name)
+    }
+    return dataclasses.replace(entry, **defaults), [name.removesuffix("_bytes") for name in defaults]
+
+
+def resolve(entry: Entry, flows: Sequence[Flow], team: Team, verbs: bool) -> Entry:
+    """`flows` are those that will run. Where endpoints differ, an amount is recorded at its largest."""
+    team.check_features()
+    counts: Counter[Endpoint] = Counter()
+    for flow in flows:
+        counts[flow.from_] += flow.queue_pairs
+    per_request = 2 if reads_back(entry) else 1
+    window = _window(entry, min(counts.values()))
+    depth = team.limit("queue_depth", "queue_depth", entry.queue_depth, window * per_request)
+    if entry.queue_depth is None and entry.outstanding is not None and entry.pattern != "uniform_random":
+        team.limit("a queue depth of", "queue_depth", window * per_request, 0)
+    window = max(1, min(window, depth // per_request))
+    batch, signal_every = _grouping(entry, window)
+    mtus = {flow.path.mtu for flow in flows if flow.path is not None}
+    return dataclasses.replace(
+        entry,
+        outstanding=None if is_lockstep(entry) else _outstanding(entry, window, max(counts.values())),
+        queue_depth=max(depth, per_request),
+        batch=batch,
+        signal_every=signal_every,
+        receives=_receives(entry, team, window, sum(counts.values())) if needs_receives(entry) else None,
+        inline_bytes=team.limit("inline", "inline_bytes", entry.inline_bytes, _INLINE_BYTES)
+        if verbs
+        else None,
+        read_depth=team.limit("read_depth", "read_depth", entry.read_depth, _READ_DEPTH) if verbs else None,
+        mtu=mtus.pop() if len(mtus) == 1 else None,
+    )
+
+
+def window_limit(entry: Entry) -> int:
+    """The most operations that one queue pair of a resolved entry can have in flight."""
+    return (entry.queue_depth or 1) // (2 if reads_back(entry) else 1)
+
+
+def _window(entry: Entry, queue_pairs: int) -> int:
+    if is_lockstep(entry):
+        return max(_LOCKSTEP_WINDOW, entry.burst.ops if entry.burst else 0)
+    if entry.outstanding is None:
+        return OUTSTANDING_PER_QUEUE_PAIR
+    share = math.ceil(entry.outstanding / queue_pairs)
+    # Random picks are uneven, so each queue pair needs room beyond its share.
+    return min(entry.outstanding, max(2 * share, 16)) if entry.pattern == "uniform_random" else share
+
+
+def _outstanding(entry: Entry, window: int, queue_pairs: int) -> int:
+    return min(entry.outstanding or window * queue_pairs, window * queue_pairs)
+
+
+def _grouping(entry: Entry, window: int) -> tuple[int, int]:
+    """The batch and the signalling period. Neither can exceed a queue pair's window."""
+    if is_lockstep(entry):
+        return 1, min(entry.signal_every or max(1, window // 2), window)
+    group = max(1, min(_GROUP_BYTES // max(1, max_bytes(entry)), _GROUP_OPS, window // 4))
+    if entry.pattern == "uniform_random":
+        group = 1
+    # Only signalled operations are timed, and these runs are about each operation's time.
+    timed = entry.rate is not None or len(entry.ops) > 1
+    signal_every = 1 if entry.validate else entry.signal_every or (1 if timed else group)
+    return min(entry.batch or group, window), min(signal_every, window)
+
+
+def _receives(entry: Entry, team: Team, window: int, queue_pairs: int) -> int:
+    if entry.srq:
+        return team.limit(
+            "receives", "srq_depth", entry.receives, min(max(2 * window * queue_pairs, 256), 4096)
+        )
+    # UC and UD drop what finds no receive, and their senders do not wait.
+    spare = 1024 if entry.connection != "rc" and queue_pairs <= 64 else 16
+    return team.limit("receives", "queue_depth", entry.receives, max(2 * window, spare))

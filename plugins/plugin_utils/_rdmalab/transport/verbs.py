@@ -1,0 +1,213 @@
+"""The verbs resources of one trial. pyverbs owns them, and the engine borrows their pointers."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import errno
+import os
+import secrets
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+from ..benchmark.units import format_size
+from ..engine.worker import Worker
+from ..errors import FeatureError, RdmalabError
+from ..planning.assignment import QueuePair, Route
+from ..planning.fleet import Host
+from ..planning.ops import max_bytes
+from . import multicast, pyverbs_versions
+from .base import Offer
+from .states import Connector, access_flags
+
+
+class Resources:
+    def __init__(self, host: Host, routes: Sequence[Route], aborted: threading.Event) -> None:
+        self._verbs = pyverbs_versions.load()
+        self._host = host
+        self._routes = routes
+        self._aborted = aborted
+        # Closed in reverse, so each goes before what it was made from.
+        self._open = contextlib.ExitStack()
+        self._contexts: dict[str, Any] = {}
+        self._pds: dict[tuple[str, int | None], Any] = {}
+        self._to_connect: list[tuple[Worker, Connector, int, Any, Any, Any]] = []
+
+    def create(self, worker: Worker) -> Iterator[tuple[QueuePair, Offer]]:
+        entry, port = worker.entry, self._host.ports[worker.job.rail]
+        if port.device not in self._contexts:
+            self._contexts[port.device] = self._make(
+                worker, "a context", self._verbs.device.Context, name=port.device
+            )
+        connector = Connector(self._contexts[port.device], port, entry, worker.layout)
+        cqs = self._create_cqs(worker)
+        pd = keys = srq = None
+        for place, queue_pair in enumerate(worker.job.queue_pairs):
+            if self._aborted.is_set():
+                return
+            shared = worker.queue_pairs[place]
+            pd = self._pd(worker)
+            if entry.pd == "queue_pair" or entry.mr == "dedicated":
+                keys = self._register(worker, pd, shared.local, worker.layout.area_bytes)
+            keys = keys or self._register(worker, pd, worker.buffers.address, worker.buffers.size_bytes)
+            if entry.srq and worker.layout.receives.count:
+                srq = srq or self._create_srq(worker, pd, cqs[0])
+            worker.set_keys(place, keys[0], None)
+            qp = self._create_qp(worker, place, entry.connection, pd, cqs[place], srq)
+            shared.qkey = secrets.randbits(31)
+            with self._explained(worker, "prepare a queue pair"):
+                connector.initialise(qp, entry.connection, shared.qkey)
+            self._to_connect.append((worker, connector, place, qp, pd, cqs[place]))
+            yield (
+                queue_pair,
+                Offer(qp.qp_num, shared.local, (shared.qkey,) if entry.connection == "ud" else keys[1]),
+            )
+        if worker.job.group and keys:
+            worker.set_keys(len(cqs) - 1, keys[0], None)
+            self._join_group(worker, connector, pd, cqs[-1])
+
+    def connect(self, offers: Mapping[tuple[int, bool], Offer]) -> None:
+        for worker, connector, place, qp, pd, cq in self._to_connect:
+            if self._aborted.is_set():
+                return
+            queue_pair, shared = worker.job.queue_pairs[place], worker.queue_pairs[place]
+            route, offer = self._routes[queue_pair.route], offers[queue_pair.id, not queue_pair.dials]
+            shared.remote, shared.remote_qp_num = offer.address, offer.number
+            with self._explained(worker, f"connect a queue pair to {route.peer}"):
+                address = connector.address(route, queue_pair.flow_label)
+                connector.connect(qp, worker.entry.connection, address, route.mtu, offer.number)
+            if worker.entry.connection == "ud":
+                [shared.qkey] = offer.keys
+                ah = self._make(
+                    worker, f"an address handle for {route.peer}", self._verbs.addr.AH, pd, attr=address
+                )
+                shared.ah = pyverbs_versions.sibling_pointer(ah, "ah", cq)
+            elif offer.keys:
+                worker.set_keys(place, None, offer.keys)
+
+    def close(self) -> None:
+        self._to_connect.clear()
+        self._open.close()
+
+    def _pd(self, worker: Worker) -> Any:
+        device = self._host.ports[worker.job.rail].device
+        scope = (device, None if worker.entry.pd == "follower" else worker.job.entry)
+        if worker.entry.pd == "queue_pair" or scope not in self._pds:
+            self._pds[scope] = self._make(worker, "a PD", self._verbs.pd.PD, self._contexts[device])
+        return self._pds[scope]
+
+    def _register(
+        self, worker: Worker, pd: Any, address: int, size_bytes: int
+    ) -> tuple[tuple[int, ...], ...]:
+        """The local keys, and the remote ones where a peer has any business with this memory."""
+        remote = access_flags(worker.layout)
+        access = remote | (self._verbs.enums.IBV_ACCESS_LOCAL_WRITE if worker.layout.device_writes else 0)
+        what = f"a memory region of {format_size(size_bytes)}"
+        mrs = [
+            self._make(worker, what, self._verbs.mr.MR, pd, size_bytes, access, address=address)
+            for _ in range(worker.entry.mr_count)
+        ]
+        return tuple(mr.lkey for mr in mrs), tuple(mr.rkey for mr in mrs if remote)
+
+    def _create_cqs(self, worker: Worker) -> list[Any]:
+        """Each queue pair's CQ. A CQ has room for all its queue pairs to be flushed, so there may be several."""
+        entry, port = worker.entry, self._host.ports[worker.job.rail]
+        groups: list[list[int]] = []
+        room = 0
+        for shared in worker.queue_pairs:
+            receives = worker.layout.receives.count if entry.srq else shared.receives
+            need = _send_depth(worker, shared.window) + receives
+            if need > room or entry.cq == "private":
+                groups.append([])
+                room = port.capabilities.cq_depth
+            groups[-1].append(need)
+            room -= need
+        context, channel = self._contexts[port.device], None
+        if entry.events:
+            channel = self._make(worker, "a completion channel", self._verbs.cq.CompChannel, context)
+            for name in ("get_cq_event", "ack_cq_events"):
+                function = getattr(pyverbs_versions.library(), f"ibv_{name}")
+                setattr(worker.config, name, ctypes.cast(function, ctypes.c_void_p).value)
+        depths = [min(sum(group), port.capabilities.cq_depth) for group in groups]
+        cqs = [
+            self._make(worker, "a CQ", self._verbs.cq.CQ, context, depth, None, channel) for depth in depths
+        ]
+        worker.set_cqs([pyverbs_versions.cq_pointer(cq) for cq in cqs])
+        return [cq for cq, group in zip(cqs, groups) for _ in group]
+
+    def _create_srq(self, worker: Worker, pd: Any, cq: Any) -> Any:
+        wanted = self._verbs.srq.SrqInitAttr(
+            self._verbs.srq.SrqAttr(max_wr=worker.layout.receives.count, max_sge=1)
+        )
+        srq = self._make(worker, "an SRQ", self._verbs.srq.SRQ, pd, wanted)
+        worker.config.srq = pyverbs_versions.sibling_pointer(srq, "srq", cq)
+        return srq
+
+    def _create_qp(self, worker: Worker, place: int, connection: str, pd: Any, cq: Any, srq: Any) -> Any:
+        shared, entry = worker.queue_pairs[place], worker.entry
+        cap = self._verbs.qp.QPCap(
+            max_send_wr=_send_depth(worker, shared.window),
+            max_recv_wr=0 if srq else max(1, shared.receives),
+            max_send_sge=1,
+            max_recv_sge=0 if srq else 1,
+            # Room for inline data makes every request larger, so ask for no more than will be used.
+            max_inline_data=_inline_bytes(worker) if shared.window else 0,
+        )
+        kind = getattr(self._verbs.enums, f"IBV_QPT_{connection.upper()}")
+        # By default pyverbs would signal every request.
+        wanted = self._verbs.qp.QPInitAttr(qp_type=kind, scq=cq, rcq=cq, srq=srq, cap=cap, sq_sig_all=0)
+        qp = self._make(worker, f"queue pair {place + 1} of '{entry.name}'", self._verbs.qp.QP, pd, wanted)
+        shared.qp, shared.qp_num = pyverbs_versions.qp_pointer(qp), qp.qp_num
+        return qp
+
+    def _join_group(self, worker: Worker, connector: Connector, pd: Any, cq: Any) -> None:
+        place, group = len(worker.queue_pairs) - 1, str(worker.job.group)
+        shared, route = worker.queue_pairs[place], self._routes[worker.job.queue_pairs[0].route]
+        try:
+            with self._explained(worker, f"join the multicast group {group}"):
+                qp = self._create_qp(worker, place, "ud", pd, cq, None)
+                shared.qkey, shared.remote_qp_num = multicast.qkey(group), multicast.QP_NUMBER
+                address = connector.address(multicast.route_to(group, route), 0)
+                connector.initialise(qp, "ud", shared.qkey)
+                connector.connect(qp, "ud", address, route.mtu, 0)
+                ah = self._make(worker, "an address handle", self._verbs.addr.AH, pd, attr=address)
+                shared.ah = pyverbs_versions.sibling_pointer(ah, "ah", cq)
+                if worker.job.rank:
+                    self._open.enter_context(multicast.membership(shared.qp, group, route))
+        except RdmalabError as error:
+            raise FeatureError("multicast", str(error)) from None
+
+    def _make(self, worker: Worker, what: str, kind: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+        with self._explained(worker, f"create {what}"):
+            made = kind(*args, **kwargs)
+        self._open.callback(made.close)
+        return made
+
+    @contextlib.contextmanager
+    def _explained(self, worker: Worker, action: str) -> Iterator[None]:
+        try:
+            yield
+        except RdmalabError:
+            raise
+        except Exception as error:  # pyverbs has several unrelated classes of error.
+            code = getattr(error, "error_code", None) or getattr(error, "errno", None)
+            cause = os.strerror(code) if isinstance(code, int) and code > 0 else str(error)
+            fix = ""
+            if code == errno.ENOMEM and self._host.memlock_bytes is not None:
+                fix = (
+                    f" The follower may lock only {format_size(self._host.memlock_bytes)}, and this worker's "
+                    f"buffers alone take {format_size(worker.buffers.size_bytes)}: raise its memlock limit."
+                )
+            device = self._host.ports[worker.job.rail].device
+            raise RdmalabError(f"{device} could not {action}: {cause}.{fix}") from None
+
+
+def _send_depth(worker: Worker, window: int) -> int:
+    return (worker.entry.queue_depth or 1) if window else 1
+
+
+def _inline_bytes(worker: Worker) -> int:
+    entry = worker.entry
+    small_enough = min(op.min_bytes for op in entry.ops) <= (entry.inline_bytes or 0) or worker.job.group
+    return min(entry.inline_bytes or 0, max_bytes(entry)) if small_enough else 0
