@@ -121,8 +121,8 @@ class Entry:
     traffic_class: int = 0  # `dscp` is stored here, times four.
     flow_labels: Optional[tuple[int, ...]] = None  # Used in turn. None: drawn from the seed for each QP.
     timeout: int = 14
-    retries: int = 7
-    rnr_retries: int = 7
+    retries: int = 6  # Soft-RoCE takes 7 to mean for ever.
+    rnr_retries: int = 6  # Soft-RoCE takes 7 to mean for ever.
     rnr_timer: int = 12
     read_depth: Optional[int] = None
 

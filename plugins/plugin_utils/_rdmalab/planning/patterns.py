@@ -66,8 +66,8 @@ def _one_way(entry: Entry, hosts: Sequence[str], rail_count: int) -> Iterator[Li
     for flow in entry.flows:
         if flow.from_ in hosts and flow.to in hosts:
             for rail, to_rail in rail_pairs if flow.rail is None else [(flow.rail, flow.rail)]:
-                to = Endpoint(flow.to, to_rail if flow.to_rail is None else flow.to_rail)
-                yield Link(Endpoint(flow.from_, rail), to, flow.queue_pairs or entry.queue_pairs)
+                target = Endpoint(flow.to, to_rail if flow.to_rail is None else flow.to_rail)
+                yield Link(Endpoint(flow.from_, rail), target, flow.queue_pairs or entry.queue_pairs)
 
 
 def _host_pairs(entry: Entry, hosts: Sequence[str]) -> list[tuple[str, str]]:
