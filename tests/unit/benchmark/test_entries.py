@@ -153,6 +153,7 @@ def test_refusals(keys, message):
     ("keys", "warning"),
     [
         ("size: 4KB", "4,096 bytes"),
+        ("from: rack_a, to: node08", "no peer: node02, node03, node04"),
         ("count: 1M", "1,048,576"),
         ("arrivals: poisson", "no effect in a closed loop"),
     ],

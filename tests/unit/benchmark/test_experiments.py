@@ -72,6 +72,11 @@ def test_placement(written, placement):
     assert experiments(f"hosts: {written}")[0].placement == placement
 
 
+def test_a_scan_is_given_only_the_hosts_that_it_names():
+    (scan,) = load("traffic: [{pattern: scan, from: rack_b, to: node01}]").experiments
+    assert scan.placement.hosts == ("node01", *HOSTS[4:])
+
+
 def test_for_each_rack_narrows_the_traffic_to_each():
     source = {"for_each": "rack", "overlap": True, "traffic": [{"pattern": "incast", "to": "node01,node08"}]}
     assert [
@@ -140,6 +145,8 @@ def test_refusals(keys, message):
     ("source", "message"),
     [
         ("traffic: [{pattern: scan}, {}]", "a scan must be alone"),
+        ("traffic: [{from: node01, to: node01}]", "traffic[0]: traffic entry 'pairs' (pairs) has no flow"),
+        ("traffic: [{op: read, connection: ud}]", "traffic[0]: UD cannot carry read"),
         ("traffic: [{name: a}, {name: a}]", "two entries are named 'a'"),
         ("{hosts: rack_a, traffic: [{to: node08}]}", "`to` has none of the hosts"),
         ("{hosts: rack_a, traffic: [{flows: [{from: node01, to: node08}]}]}", "leaves the hosts"),

@@ -221,8 +221,9 @@ LOAD = table(
 
 ENGINE = table(
     Key("queue_pairs", integer(1, MAX_QUEUE_PAIRS), "Queue pairs for each flow; on `tcp`, connections.",
-        mistaken_for="qp qps num_qps connections"),
-    Key("threads", integer(1, 1024), "Threads for each endpoint, which share out its queue pairs."),
+        patterns=_all_but(*COLLECTIVES), mistaken_for="qp qps num_qps connections"),
+    Key("threads", integer(1, 1024), "Threads for each endpoint, which share out its queue pairs.",
+        patterns=_all_but(*COLLECTIVES)),
     Key("batch", integer(1, 4096), "Work requests chained in one post.", default="by size and load",
         patterns=(*STREAMS, "scan"), mistaken_for="post_list"),
     Key("signal_every", integer(1, 65536),

@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ..errors import RdmalabError
+from ..planning.refusals import check_entry
 from .document import Node
 from .entries import entry_names, read_entry
 from .entry_keys import ENTRY_KEYS, INHERITED, STREAMS
@@ -15,18 +16,10 @@ from .expectations import Rule, read_rules
 from .experiment_keys import EXPERIMENT_KEYS
 from .kinds import Context, read_keys
 from .model import Entry, Expectation, Experiment, Placement, Search, Transport
-from .placements import narrow, read_placement, split_by_rack
+from .placements import check_flows, fit_scan, narrow, read_placement, split_by_rack
 from .problems import AlreadyReportedError, listed, suggest
 from .settings import traffic_of
 from .sweeps import Axis
-
-try:  # TEMPORARY: until planning/refusals.py exists.
-    from ..planning.refusals import check_entry
-except ModuleNotFoundError:
-
-    def check_entry(entry: Entry, transports: Sequence[Transport]) -> None:
-        return None
-
 
 _MISPLACED = {
     **dict.fromkeys(ENTRY_KEYS, "belongs to a traffic entry: move it under `traffic`"),
@@ -179,7 +172,8 @@ def _read_teams(
             for item, entry in zip(traffic_of(node), traffic):
                 with context.problems.at(item.place):
                     entries.append(narrow(entry, placement))
-            teams.append((rack, placement, tuple(entries)))
+                    check_flows(entries[-1], placement, item.place, context)
+            teams.append((rack, fit_scan(placement, entries), tuple(entries)))
     return teams
 
 

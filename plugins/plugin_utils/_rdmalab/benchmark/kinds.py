@@ -26,6 +26,7 @@ _MOST_LISTED = 65536
 class Context:
     inventory: Inventory
     problems: Problems
+    proven: set[object] = field(default_factory=set)  # What need not be checked again at each sweep point.
 
     def each(self, nodes: Sequence[Node], read: Callable[[Node, Context], T]) -> list[T]:
         values: list[T] = []

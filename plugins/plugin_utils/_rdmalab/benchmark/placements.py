@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ..errors import RdmalabError
+from ..planning.patterns import involved_hosts
 from .hosts import Inventory
 from .kinds import Context
 from .model import Entry, Placement
@@ -83,6 +84,31 @@ def narrow(entry: Entry, placement: Placement) -> Entry:
                 f"{listed(placement.hosts)}"
             )
     return dataclasses.replace(entry, from_=keep("from", entry.from_), to=keep("to", entry.to))
+
+
+def check_flows(entry: Entry, placement: Placement, place: str, context: Context) -> None:
+    """Refuse an entry in which nobody talks, before any host is touched."""
+    issuers = tuple((op.op, op.hosts) for op in entry.ops)
+    who = (entry.pattern, entry.from_, entry.to, entry.flows, entry.rails, entry.to_rails, issuers)
+    if (who, placement.hosts) not in context.proven:
+        involved_hosts([entry], placement.hosts)
+        context.proven.add((who, placement.hosts))
+    if entry.pattern in ("pairs", "pingpong") and entry.from_ and entry.to:
+        spare = entry.from_[len(entry.to) :] + entry.to[len(entry.from_) :]
+        if spare:
+            context.problems.warn(
+                place, f"`from` and `to` differ in length, so these have no peer: {listed(spare)}"
+            )
+
+
+def fit_scan(placement: Placement, traffic: Sequence[Entry]) -> Placement:
+    """A scan tests every host that it is given, so its `from` and `to` must choose those."""
+    named = {host for e in traffic if e.pattern == "scan" for host in (*(e.from_ or ()), *(e.to or ()))}
+    if not named:
+        return placement
+    if placement.count:
+        raise RdmalabError("a scan of any `count` hosts takes no `from` or `to`: use `among`")
+    return dataclasses.replace(placement, hosts=tuple(host for host in placement.hosts if host in named))
 
 
 def _by_rack(placement: Placement, inventory: Inventory) -> dict[str, list[str]]:

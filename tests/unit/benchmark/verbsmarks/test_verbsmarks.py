@@ -85,7 +85,8 @@ def test_every_shape_of_traffic():
             burst=Burst(2, 0.002), duration_s=1, **shared,
         ),
         Entry(
-            "pattern8", (Op("send", 16, 16),), "pingpong", (two,), (three,), count=200, events=True, **shared,
+            "pattern8", (Op("send", 16, 16),), "pingpong", (two,), (three,), count=200, events=True,
+            **{**shared, "cq": "shared"},
         ),
         Entry(
             "pattern9", (Op("write", 2048, 2048),), "pairs", (one,), (zero,), bidirectional=True,

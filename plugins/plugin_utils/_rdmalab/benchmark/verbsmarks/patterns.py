@@ -227,6 +227,7 @@ def _limit_count(entry: dict[str, Any], traits: Any, warn: Warn) -> None:
 def _fit_pingpong(entry: dict[str, Any], warn: Warn) -> None:
     if "rate" in entry or entry["batch"] > 1:
         warn("ping-pong has one message in flight, so the offered load and batch_size are ignored")
+    entry["cq"] = "shared"  # As in VerbsMarks, whatever the policy: there is one queue pair.
     # Its closed_loop_max_outstanding is the number of receives.
     if entry.get("outstanding", 1) > 1:
         entry["receives"] = entry["outstanding"]
