@@ -10,7 +10,7 @@ from itertools import combinations_with_replacement
 import pytest
 from support.fabric_simulation import KINDS, score
 
-FIRST_SEED = 1_000_000  # The thresholds were chosen, and the unit tests run, with seeds under 10,000.
+MILLION = 1_000_000  # Each case has seeds of its own. After tuning on them, give it new ones.
 SCALE = int(os.environ.get("RDMALAB_SOAK_SCALE", "1"))
 ALONE = [(kind,) for kind in KINDS]
 TOGETHER = [kinds for kinds in combinations_with_replacement(KINDS, 2) if kinds != ("fleet", "fleet")]
@@ -19,20 +19,25 @@ TOGETHER = [kinds for kinds in combinations_with_replacement(KINDS, 2) if kinds 
 @pytest.mark.parametrize(("mode", "runs"), [("quick", 200), ("full", 6)])
 def test_healthy_fleets_are_not_accused(mode, runs):
     runs *= SCALE
-    accused = [seed for seed in range(FIRST_SEED, FIRST_SEED + runs) if score(seed, (), mode)[1]]
+    accused = [seed for seed in range(MILLION, MILLION + runs) if score(seed, (), mode)[1]]
     print(f"\n{mode}, healthy: {len(accused)} of {runs} runs accused")
     assert len(accused) < 0.01 * runs, accused
 
 
 @pytest.mark.timeout(600 * SCALE)
 @pytest.mark.parametrize(
-    ("mode", "cases", "runs"),
-    [("quick", ALONE, 30), ("quick", TOGETHER, 10), ("full", ALONE, 1), ("full", TOGETHER, 1)],
+    ("mode", "cases", "runs", "first_seed"),
+    [
+        ("quick", ALONE, 30, 2 * MILLION),
+        ("quick", TOGETHER, 10, 4 * MILLION),
+        ("full", ALONE, 1, 2 * MILLION),
+        ("full", TOGETHER, 1, 3 * MILLION),
+    ],
     ids=["quick-one", "quick-two", "full-one", "full-two"],
 )
-def test_planted_faults_are_found(mode, cases, runs):
+def test_planted_faults_are_found(mode, cases, runs, first_seed):
     planted, missed, wrong = Counter(), [], []
-    for seed, kinds in enumerate(cases * runs * SCALE, start=FIRST_SEED * (1 + len(cases[0]))):
+    for seed, kinds in enumerate(cases * runs * SCALE, start=first_seed):
         faults, findings = score(seed, kinds, mode)
         planted.update(kinds)
         missed += [(seed, fault) for fault in faults]

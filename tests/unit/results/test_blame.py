@@ -93,6 +93,13 @@ def test_a_slow_direction_is_not_blurred_by_its_latency():
     assert_blamed(small(dataclasses.replace(PORT, latency_factor=5)))
 
 
+@pytest.mark.parametrize(
+    "wider", [Fault("uplink", 0.4, "r0"), Fault("host", 0.4, "h02")], ids=["uplink", "host"]
+)
+def test_a_path_is_found_behind_a_worse_fault(wider):
+    assert_blamed(small(wider, Fault("path", 0.1, "h02", 1, "both", "h07"), noise=0.005))
+
+
 def test_a_dead_port_is_found_on_a_slow_rail():
     assert_blamed(small(Fault("rail", 0.3, rail=1), Fault("port", 0, "h02", 1, dead=True)))
 

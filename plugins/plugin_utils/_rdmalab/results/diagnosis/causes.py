@@ -7,6 +7,7 @@ most bad links over good ones is taken, what it accounts for is allowed for, and
 from __future__ import annotations
 
 import heapq
+import statistics
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -190,8 +191,11 @@ class _Search:
         cause.retests = {link: link.retest_states() for link in cause.links if link.alone}
         looks = ((link, link.look(place.kind in SHARED)) for link in cause.evidence)
         effect, spread = middle_and_spread([look.shortfall - link.allowance for link, look in looks if look])
+        alone = [look.shortfall - link.allowance_alone for link in cause.retests for look in link.alone]
+        needs_load = place.kind in ("uplink", "spine") and len(alone) > 1
+        effect_alone = min(effect, statistics.median_low(alone)) if needs_load else effect
         for link in cause.links:
-            link.allow_for(effect, _SPREADS * spread)
+            link.allow_for(effect, effect_alone, _SPREADS * spread)
         return cause
 
 

@@ -49,6 +49,7 @@ class Link:
     # The causes found so far that it runs through, and the shortfall that they account for.
     causes: int = 0
     allowance: float = 0
+    allowance_alone: float = 0  # Less, where a cause shows only under load.
     # What is left after that allowance, in its round and by its last word.
     in_round: State = "unsure"
     at_last: State = "unsure"
@@ -67,9 +68,10 @@ class Link:
         self.in_round = self._state(self.loaded)
         self.at_last = self._state(self.look(loaded=False)) if self.alone else self.in_round
 
-    def allow_for(self, shortfall: float, threshold: float) -> None:
+    def allow_for(self, shortfall: float, shortfall_alone: float, threshold: float) -> None:
         self.causes += 1
         self.allowance += max(0, shortfall)
+        self.allowance_alone += max(0, shortfall_alone)
         self.threshold = max(self.threshold, threshold)
         self.settle()
 
@@ -81,7 +83,7 @@ class Link:
             return "unsure"
         if look.shortfall == math.inf or (look.symptom and not self.causes):
             return "bad"
-        unexplained = look.shortfall - self.allowance
+        unexplained = look.shortfall - (self.allowance_alone if look.sample.is_retest else self.allowance)
         if unexplained < self.threshold / 2:
             return "good"
         return "bad" if unexplained > self.threshold and not look.excused else "unsure"

@@ -7,13 +7,14 @@ from dataclasses import dataclass
 from typing import Literal
 
 from ...planning.fleet import Endpoint
-from .causes import SHARED, Cause, Kind, Place, find_causes
+from .causes import Cause, Kind, Place, find_causes
 from .links import Judged, Link, State, judge_bandwidth, judge_latency
 from .samples import Survey
 
 Verdict = Literal["open", "confirmed", "cleared"]
 
 _AGREEING_RETESTS = 2
+_LINKS_FOR_A_SPREAD = 16
 
 
 @dataclass
@@ -67,8 +68,15 @@ def _with_verdict(cause: Cause, judged: Judged) -> Suspect:
 
 
 def _paths(judged: Judged, causes: Sequence[Cause]) -> list[Suspect]:
-    # A bad port's links differ among themselves, and nobody can judge a path until that port is mended.
-    at_bad_ports = {link for cause in causes if cause.place.kind not in SHARED for link in cause.links}
+    # A bad cable's links differ among themselves, so a path that ends there must wait for the repair.
+    # So must one at a bad host, unless that has enough links to show how much they differ.
+    at_bad_ports = {
+        link
+        for cause in causes
+        if cause.place.kind == "port"
+        or (cause.place.kind == "host" and len(cause.evidence) < _LINKS_FOR_A_SPREAD)
+        for link in cause.links
+    }
     looks = (
         (link, link.look(loaded=False))
         for link in judged.links
