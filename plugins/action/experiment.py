@@ -21,6 +21,8 @@ from ..plugin_utils._rdmalab.results.record import Failure
 from ..plugin_utils._supply import Supply
 from ..plugin_utils._verdict import earlier_run, verdict
 
+Inventory = dict[str, dict[str, Any]]
+
 
 class ActionModule(LabAction):
     documentation = DOCUMENTATION
@@ -34,16 +36,25 @@ class ActionModule(LabAction):
                 "There is no leader. Start it and the followers first, or use the role rdmalab.bench.run.\n"
                 f"{lab.daemon.log_tail()}".strip()
             )
-        submission = self._submission(lab, leaders, options)
+        inventory = _variables.read_inventory(
+            self.variables["hostvars"], self.variables["ansible_play_hosts_all"]
+        )
+        submission = self._submission(lab, leaders, options, inventory)
         if leaders is None:
+            # The role checks this way before every run, which should neither print a plan nor load the planner.
+            if self.variables["ansible_check_mode"]:
+                from ..plugin_utils._preview import preview
+
+                show("\n".join(preview(submission.benchmark, inventory, submission.transports)))
             return {**self.on_failure, "status": "not_run"}
         ended = lab.ask(leaders, "submit", submission, show)
         results = json.loads(Path(ended["run_dir"], "results.json").read_bytes())
         return {"changed": True, **verdict(results, ended["run_dir"], options["fail"])}
 
-    def _submission(self, lab: Lab, leaders: Program | None, options: Options) -> Submission:
-        hosts = tuple(self.variables["ansible_play_hosts_all"])
-        inventory = _variables.read_inventory(self.variables["hostvars"], hosts)
+    def _submission(
+        self, lab: Lab, leaders: Program | None, options: Options, inventory: Inventory
+    ) -> Submission:
+        hosts = tuple(inventory)
         transports = _variables.transports(options["transport"])
         earlier = {name: earlier_run(name, options[name]) for name in ("baseline", "retest", "resume")}
         tolerance = _variables.tolerance(options["tolerance"])
@@ -65,13 +76,12 @@ class ActionModule(LabAction):
             **earlier,
         )
 
-    def _request(self, options: Options, inventory: dict[str, dict[str, Any]]) -> dict[str, Any]:
-        racks = {host: variables.get("rdmalab_rack") for host, variables in inventory.items()}
+    def _request(self, options: Options, inventory: Inventory) -> dict[str, Any]:
         return {
             "source": options["benchmark"],
             "hosts": list(inventory),
             "groups": {name: list(members) for name, members in self.variables["groups"].items()},
-            "racks": {host: None if rack in (None, "") else str(rack) for host, rack in racks.items()},
+            "racks": {host: _variables.rack(its.get("rdmalab_rack")) for host, its in inventory.items()},
             "shipped_dir": str(BENCHMARKS_DIR),
             "cwd": str(Path.cwd()),
             "overrides": options["set"],

@@ -9,6 +9,7 @@ version_added: 0.1.0
 description:
   - Checks the benchmark and the inventory, queues the work with the leader, and shows its progress.
   - The leader and the followers must be running. In check mode it needs neither, and only checks.
+  - With C(--check) it prints the plan, with flows, queue pairs, memory and time.
 author: The rdmalab.bench contributors
 options:
   benchmark:

@@ -63,6 +63,10 @@ def _parse(name: str, parse: Callable[[object], float], value: object) -> float:
         raise RdmalabError(f"{name}: {error}.") from None
 
 
+def rack(value: object) -> str | None:
+    return None if value in (None, "") else str(value)
+
+
 def devices(value: object) -> tuple[str, ...] | None:
     for device in words(value):
         if not re.fullmatch(r"[\w.-]+(:[1-9]\d*)?", device):

@@ -1,0 +1,142 @@
+"""What --check prints: the real planner's work, on stand-ins for hosts that nobody has contacted."""
+
+from __future__ import annotations
+
+import dataclasses
+import sys
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from . import _variables
+from ._rdmalab.benchmark.model import Benchmark, Entry, Experiment, Transport
+from ._rdmalab.planning.agreement import choose_transport
+from ._rdmalab.planning.fleet import Capabilities, Host, Port
+from ._rdmalab.planning.model import Trial
+from ._rdmalab.planning.plan import make_plan
+from ._rdmalab.planning.rounds import Field
+from ._rdmalab.planning.scan import scan_rounds, scan_steps
+from ._rdmalab.results.wording import counted, setting_name
+from ._rdmalab.transport.memory import lay_out
+
+EXPERIMENTS_SHOWN = 40
+HOSTS_SHOWN = 16
+_CAN_DO_ANYTHING = Capabilities(
+    ("rc", "uc", "ud"),
+    **{limit.name: sys.maxsize for limit in dataclasses.fields(Capabilities)[1:]},  # type: ignore[arg-type]
+)
+
+
+@dataclass
+class _Cost:
+    transport: Transport
+    flows: int = 0
+    time_s: float = 0
+    open_ended: bool = False  # It ends at a count, so `time_s` is only the least that it takes.
+    queue_pairs: Counter[str] = field(default_factory=Counter)
+    memory_bytes: Counter[str] = field(default_factory=Counter)
+
+
+def preview(
+    benchmark: Benchmark, inventory: Mapping[str, Mapping[str, Any]], transports: Sequence[Transport]
+) -> Iterator[str]:
+    rails = max((_rails_named(entry) for one in benchmark.experiments for entry in one.traffic), default=1)
+    fleet = {name: _stand_in(name, variables, rails) for name, variables in inventory.items()}
+    settings: dict[str, list[Experiment]] = {}
+    for experiment in benchmark.experiments:
+        settings.setdefault(setting_name(experiment.name, experiment.point), []).append(experiment)
+    costs = {name: _cost(repeats[0], fleet, transports) for name, repeats in settings.items()}
+
+    experiments, hosts = counted(len(benchmark.experiments), "experiment"), counted(len(fleet), "host")
+    yield f"Plan of {benchmark.name}: {experiments} on {hosts}"
+    for name, cost in list(costs.items())[:EXPERIMENTS_SHOWN]:
+        repeats = f", {len(settings[name])} times" if settings[name][1:] else ""
+        took = _time(cost.time_s, cost.open_ended)
+        yield f"  {name}: {counted(cost.flows, 'flow')} over {cost.transport}, {took}{repeats}"
+    if len(costs) > EXPERIMENTS_SHOWN:
+        yield f"  and {len(costs) - EXPERIMENTS_SHOWN:,} more"
+    yield from _peaks(list(costs.values()))
+    total_s = sum(cost.time_s * len(settings[name]) for name, cost in costs.items())
+    open_ended = any(cost.open_ended for cost in costs.values())
+    yield f"Expected traffic, one experiment at a time: {_time(total_s, open_ended)}. Set-up comes on top."
+    yield f"No host was contacted. One that lists no ports is taken to have {counted(rails, 'rail')}."
+    yield from (f"Warning: {warning}" for warning in benchmark.warnings)
+
+
+def _peaks(costs: Sequence[_Cost]) -> Iterator[str]:
+    queue_pairs: Counter[str] = Counter()
+    memory_bytes: Counter[str] = Counter()
+    for cost in costs:
+        queue_pairs |= cost.queue_pairs
+        memory_bytes |= cost.memory_bytes
+    yield "The most that each host needs at once:"
+    for host, size_bytes in memory_bytes.most_common(HOSTS_SHOWN):
+        yield f"  {host}: {counted(queue_pairs[host], 'queue pair')}, {size_bytes / 2**20:,.2f} MiB of buffers"
+    if len(memory_bytes) > HOSTS_SHOWN:
+        yield f"  and {counted(len(memory_bytes) - HOSTS_SHOWN, 'host')} with no more memory than these"
+
+
+def _cost(experiment: Experiment, fleet: Mapping[str, Host], transports: Sequence[Transport]) -> _Cost:
+    hosts = experiment.placement.hosts[: experiment.placement.count]
+    cost = _Cost(choose_transport(experiment.traffic, transports, [fleet[host] for host in hosts])[0])
+    first = experiment.traffic[0]
+    if first.pattern != "scan":
+        trial = Trial(experiment.traffic, hosts, cost.transport, experiment.seed)
+        cost.flows = _add_needs(cost, trial, fleet)
+        turns = experiment.search.steps if experiment.search else 1
+    else:
+        # Every pair's trial is like the first, and the hosts take turns at its two parts.
+        trial = next(scan_steps(experiment, hosts, fleet, cost.transport, None))[0]
+        rounds = scan_rounds(
+            first, Field({host: fleet[host].rack for host in hosts}, first.scope), fleet, None
+        )
+        cost.flows = _add_needs(cost, trial, fleet) * 2 * sum(map(len, rounds))
+        cost.queue_pairs = Counter(dict.fromkeys(hosts, max(cost.queue_pairs.values(), default=0)))
+        cost.memory_bytes = Counter(dict.fromkeys(hosts, max(cost.memory_bytes.values(), default=0)))
+        turns = 2 * len(rounds)
+    cost.time_s = turns * max(
+        entry.delay_s + entry.warmup_s + (entry.duration_s or 0) + entry.cooldown_s for entry in trial.traffic
+    )
+    cost.open_ended = any(entry.duration_s is None for entry in trial.traffic)
+    return cost
+
+
+def _add_needs(cost: _Cost, trial: Trial, fleet: Mapping[str, Host]) -> int:
+    """Return the number of flows."""
+    anywhere = tuple(
+        dataclasses.replace(entry, gid_index=None, gid_subnet=None, pkey=None, cpus={}, pinning="none")
+        for entry in trial.traffic
+    )
+    plan, assignments = make_plan(dataclasses.replace(trial, traffic=anywhere), fleet)
+    for host, assignment in assignments.items():
+        for job in assignment.jobs:
+            layout = lay_out(assignment.traffic[job.entry], job)
+            cost.queue_pairs[host] += len(job.queue_pairs)
+            cost.memory_bytes[host] += layout.area_bytes * (1 if layout.shared else len(job.queue_pairs))
+    return len(plan.flows)
+
+
+def _stand_in(name: str, variables: Mapping[str, Any], rails: int) -> Host:
+    devices = _variables.devices(variables.get("rdmalab_devices")) or ("any",) * rails
+    port = Port("any", link_layer="infiniband", mtu=4096, lid=1, capabilities=_CAN_DO_ANYTHING)
+    return Host(
+        name,
+        _variables.rack(variables.get("rdmalab_rack")),
+        machine=name,
+        cpus=tuple(range(256)),
+        ports=(port,) * len(devices),
+        addresses=("127.0.0.1",) * (len(_variables.addresses(variables.get("rdmalab_addresses"))) or rails),
+    )
+
+
+def _rails_named(entry: Entry) -> int:
+    of_flows = [rail or 0 for flow in entry.flows for rail in (flow.rail, flow.to_rail)]
+    return 1 + max([0, *(entry.rails or ()), *(entry.to_rails or ()), *of_flows])
+
+
+def _time(time_s: float, open_ended: bool) -> str:
+    text = f"{time_s / 60:,.0f} min" if time_s >= 600 else f"{time_s:.3g} s"
+    if not open_ended:
+        return text
+    return f"{text} and the time to reach the count" if time_s else "as long as the count takes"

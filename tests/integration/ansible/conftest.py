@@ -1,0 +1,19 @@
+import pytest
+from support.playbooks import User, copy_of_the_clone
+
+
+@pytest.fixture(scope="session")
+def clone(tmp_path_factory):
+    return copy_of_the_clone(tmp_path_factory.mktemp("source") / "clone")
+
+
+@pytest.fixture(scope="session")
+def cache(tmp_path_factory):
+    return tmp_path_factory.mktemp("cache")
+
+
+@pytest.fixture
+def user(tmp_path, clone, cache):
+    user = User(tmp_path, clone, cache)
+    yield user
+    user.clean_up()

@@ -1,0 +1,46 @@
+"""Daemons that outlive a run, and runs that share them."""
+
+from support.playbooks import wait_until
+
+ENDLESS = {"name": "endless", "duration": "10min", "traffic": [{"rate": "100/s"}]}
+
+
+def pids(user, name):
+    return {pid for pid, log in user.processes().items() if f"-{name}" in log}
+
+
+def test_kept_daemons_are_reused_or_replaced_until_teardown(user):
+    user.run("-i", user.inventory({"same": {}, "moved": {}}), "-e", "rdmalab_keep=true").passes()
+    before = {name: pids(user, name) for name in ("leader", "same", "moved")}
+    assert all(before.values())
+
+    inventory = user.inventory({"same": {}, "moved": {"rdmalab_rack": 7}})
+    user.run("-i", inventory, rdmalab_keep=True).passes()
+    assert [pids(user, name) == before[name] for name in before] == [True, True, False]
+    assert [host["rack"] for host in user.results()["fleet"]] == [None, "7"]
+
+    user.play("playbooks/teardown.yml", "-i", inventory).passes()
+    user.leaves_nothing()
+    assert not list(user.state.iterdir())
+
+
+def test_a_second_run_queues_behind_the_first_until_that_is_cancelled(user):
+    lab = ("-i", user.inventory({"a": {}, "b": {}}))
+    first = user.run(*lab, rdmalab_benchmark=ENDLESS).says("Gb/s")
+    daemons = user.processes()
+    second = user.run(*lab)
+    wait_until(lambda: list(user.results_dir.glob("*tiny*")), "the second run is queued")
+
+    user.play("playbooks/status.yml", *lab).passes().says("running").says("queued")
+    user.play("playbooks/teardown.yml", *lab).fails().says("Another run holds the lab")
+    assert user.processes() == daemons
+
+    (endless,) = user.results_dir.glob("*endless*")
+    user.play("playbooks/cancel.yml", *lab, rdmalab_run=str(endless)).passes().says(
+        f"Cancelled {endless.name}"
+    )
+    first.fails()
+    second.passes()
+    (tiny,) = user.results_dir.glob("*tiny*")
+    assert user.results(tiny.name)["experiments"][0]["traffic"][0]["ops"] == 100
+    user.leaves_nothing()

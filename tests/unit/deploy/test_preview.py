@@ -1,0 +1,35 @@
+import pytest
+from support.playbooks import ROOT
+
+from plugins.plugin_utils._preview import preview
+from plugins.plugin_utils._rdmalab.benchmark.load import Request, load_benchmark
+
+HOSTS = ("a", "b", "c", "d")
+SHIPPED = ROOT / "playbooks" / "benchmarks"
+
+
+def plan_of(source, transport="verbs"):
+    racks = dict.fromkeys(HOSTS)
+    request = Request(source, HOSTS, {"all": HOSTS}, racks, (transport,), str(SHIPPED), str(ROOT))
+    inventory = {host: {"rdmalab_devices": "mlx5_0,mlx5_1"} for host in HOSTS}
+    return "\n".join(preview(load_benchmark(request), inventory, (transport,)))
+
+
+def test_an_incast_is_counted_by_rail_and_repeat():
+    entry = {"pattern": "incast", "queue_pairs": 5, "size": "1MiB"}
+    plan = plan_of({"duration": 2, "warmup": 1, "cooldown": 0, "repeats": 4, "traffic": [entry]})
+
+    assert "6 flows over verbs, 3 s, 4 times" in plan
+    assert "a: 30 queue pairs, 4.00 MiB" in plan
+    assert "b: 10 queue pairs" in plan
+    assert "at a time: 12 s" in plan
+
+
+def test_a_scan_has_two_flows_for_each_rail_of_each_directed_pair():
+    assert "48 flows" in plan_of({"traffic": [{"pattern": "scan"}]})
+
+
+@pytest.mark.parametrize("transport", ["verbs", "tcp"])
+@pytest.mark.parametrize("name", sorted(path.stem for path in SHIPPED.glob("*.yml")))
+def test_every_shipped_benchmark_has_a_plan(name, transport):
+    assert f"flows over {transport}" in plan_of(name, transport).replace("flow over", "flows over")
