@@ -103,7 +103,8 @@ def test_the_example_in_the_docs(tmp_path):
         (tmp_path / name).write_text(text)
     run = ansible_inventory(tmp_path / "slurm.yml")
     assert run.returncode == 0 and "[WARNING]" not in run.stderr, run.stderr
-    inventory = json.loads(run.stdout)
+    # Newer versions of Ansible wrap text that is not to be templated.
+    inventory = json.loads(run.stdout, object_hook=lambda mapping: mapping.get("__ansible_unsafe", mapping))
     assert inventory["spine"] == {"children": ["leaf_1", "leaf_2"]}
     assert inventory["leaf_2"]["hosts"] == ["gpu05", "gpu06", "gpu07", "gpu09", "login1"]
     assert inventory["followers"]["hosts"] == [f"gpu0{number}" for number in (1, 2, 3, 4, 5, 6, 7, 9)]
