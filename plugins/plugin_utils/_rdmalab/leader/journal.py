@@ -117,10 +117,13 @@ def read_record(run_dir: Path, interruption: str = LEADER_GONE) -> RunRecord:
         raise RdmalabError(f"{run_dir / JOURNAL} does not begin as a run's journal does")
     replay = _Replay(interruption)
     for line in lines:
-        if isinstance(line, (TrialBegan, PhaseBegan, Interval, TrialEnded)):
-            replay.take_of_trial(line)
-        else:
+        if not isinstance(line, (TrialBegan, PhaseBegan, Interval, TrialEnded)):
             replay.take(line)
+            continue
+        try:
+            replay.take_of_trial(line)
+        except KeyError:
+            raise RdmalabError(f"{run_dir / JOURNAL} is damaged: trial {line.id} has no beginning") from None
     return replay.record(run)
 
 

@@ -112,7 +112,8 @@ def _ask(folder: DaemonFolder, call: str, request: Any) -> LabStatus:
                 folder.clear_if_dead()
                 return LabStatus()
             raise RdmalabError(
-                f"the leader (pid {ready.pid}) does not answer: {error.details()}. See {folder.log}, or kill it."
+                f"the leader (pid {ready.pid}) does not answer: {error.details()}. "
+                f"See {folder.log}, or kill it."
             ) from None
     if not status.running and not _wait_for(lambda: not process.alive(), _EXIT_S):
         raise RdmalabError(f"the leader (pid {ready.pid}) has not exited. See {folder.log}, or kill it.")

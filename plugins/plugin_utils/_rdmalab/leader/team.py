@@ -189,9 +189,8 @@ class Team:
         """They may still be sending, and a follower that is no longer known exits."""
         for member in stuck:
             member.team = None
-            roster.lose(
-                member, "its follower did not stop when it was told to. The device or driver may be hung."
-            )
+            cause = f"{self.failure.message}. " if self.failure and self.failure.host == member.name else ""
+            roster.lose(member, f"{cause}Its follower did not stop when told to, so a driver may be hung.")
 
     def _fix_start(self, round_trip_ns: int) -> None:
         if self.failure:

@@ -1,4 +1,4 @@
-"""A running trial's measurement, less the seconds already sent, so that an hour costs no more than a minute."""
+"""A running trial's measurement, less the seconds already sent, so that heartbeats stay small."""
 
 from __future__ import annotations
 
