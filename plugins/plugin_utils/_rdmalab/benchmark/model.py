@@ -122,7 +122,7 @@ class Entry:
     flow_labels: Optional[tuple[int, ...]] = None  # Used in turn. None: drawn from the seed for each QP.
     timeout: int = 14
     retries: int = 6  # Soft-RoCE takes 7 to mean for ever.
-    rnr_retries: int = 6  # Soft-RoCE takes 7 to mean for ever.
+    rnr_retries: int = 7  # For ever, which op_timeout bounds.
     rnr_timer: int = 12
     read_depth: Optional[int] = None
 
