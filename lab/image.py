@@ -29,7 +29,7 @@ MODULES = """
 PACKAGES = """
     base-files bash coreutils dash diffutils findutils grep gzip hostname libc-bin mawk mount procps sed tar
     util-linux iproute2 openssh-server podman crun
-    python3 python3-pyverbs ibverbs-providers ibverbs-utils perftest
+    libstdc++6 python3 python3-pyverbs ibverbs-providers ibverbs-utils perftest
 """.split()  # noqa: SIM905
 UNUSED = (
     *(f"./usr/share/{name}/*" for name in ("doc", "man", "info", "locale")),
