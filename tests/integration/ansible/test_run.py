@@ -60,7 +60,7 @@ def test_more_hosts_than_forks_and_a_first_host_that_cannot_be_deployed(user):
 
 
 def test_progress_is_live_and_ctrl_c_leaves_nothing(user):
-    play = user.run("--limit", "rack_a", rdmalab_benchmark=ENDLESS).says("Gb/s")
+    play = user.run("--limit", "rack_a", rdmalab_benchmark=ENDLESS).says("experiment 1 of 1")
     play.process.send_signal(signal.SIGINT)
 
     play.fails()

@@ -26,7 +26,7 @@ def test_kept_daemons_are_reused_or_replaced_until_teardown(user):
 
 def test_a_second_run_queues_behind_the_first_until_that_is_cancelled(user):
     lab = ("-i", user.inventory({"a": {}, "b": {}}))
-    first = user.run(*lab, rdmalab_benchmark=ENDLESS).says("Gb/s")
+    first = user.run(*lab, rdmalab_benchmark=ENDLESS).says("experiment 1 of 1")
     daemons = user.processes()
     second = user.run(*lab)
     wait_until(lambda: list(user.results_dir.glob("*tiny*")), "the second run is queued")
