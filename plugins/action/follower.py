@@ -7,6 +7,7 @@ import dataclasses
 from pathlib import Path
 
 from ansible.errors import AnsibleError
+from ansible.utils.display import Display
 
 from ..module_utils import _route
 from ..module_utils._errors import DeploymentError
@@ -70,15 +71,18 @@ class ActionModule(HostAction):
         tunnel = self._first_route(lab, order, _variables.tunnel(options["tunnel"]))
 
         answer = self.call("start", order, credentials.key)
-        if "lacks_route" in answer:
+        if "lacks" in answer:
             if self._task.check_mode:
                 return {"changed": True}
-            if answer["lacks_route"]:
+            if "route" in answer["lacks"]:
                 _go_through(order, tunnel)
-            warnings = self._bring(order, supply, answer, options["last_try"]) if "lacks" in answer else []
-            answer = {**self.call("start", order, credentials.key), "warnings": warnings}
-        if "lacks_route" in answer:
-            raise RdmalabError(f"the host lacks {', '.join(answer.get('lacks', ['a way to the leader']))}.")
+            if "kind" in answer:
+                self._bring(order, supply, answer, options["last_try"])
+            answer = self.call("start", order, credentials.key)
+        if "lacks" in answer:
+            raise RdmalabError(
+                f"the host lost its {', '.join(answer['lacks'])} during deployment. Run again."
+            )
         if "differs" in answer:
             _refuse_if_held(lab, "be given other settings")
             order.replace = True
@@ -96,13 +100,13 @@ class ActionModule(HostAction):
             return None
         return tunnel
 
-    def _bring(self, order: Order, supply: Supply, answer: Answer, last_try: bool) -> list[str]:
+    def _bring(self, order: Order, supply: Supply, answer: Answer, last_try: bool) -> None:
         kind = Kind(**answer["kind"])
         for part, make in (("program", supply.program), ("wheels", supply.wheels)):
             if part in answer["lacks"]:
                 self.send(order, supply, make(kind))
         if "engine" not in answer["lacks"]:
-            return []
+            return
         try:
             self._bring_engine(order, supply, kind)
         except NoEngineError as error:
@@ -110,8 +114,7 @@ class ActionModule(HostAction):
                 raise
             order.tcp_only = True
             self._bring_engine(order, supply, kind)
-            return [f"Only tcp will work on hosts of this kind ({kind.platform}): {error}"]
-        return []
+            Display().warning(f"Only tcp will work on hosts of this kind ({kind.platform}): {error}")
 
     def _bring_engine(self, order: Order, supply: Supply, kind: Kind) -> None:
         def compile_on_host() -> bytes:

@@ -118,9 +118,9 @@ class Daemon:
         self._clear()
         return pid is not None
 
-    def log_tail(self, lines: int = LOG_TAIL_LINES) -> str:
+    def log_tail(self) -> str:
         with contextlib.suppress(FileNotFoundError):
-            return "\n".join(self.log.read_text(errors="replace").splitlines()[-lines:])
+            return "\n".join(self.log.read_text(errors="replace").splitlines()[-LOG_TAIL_LINES:])
         return ""
 
     def _spawn(self, program: Program, keep_open: Sequence[int]) -> subprocess.Popen[bytes]:

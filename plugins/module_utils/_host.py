@@ -74,8 +74,10 @@ class Host:
             engine = program.compile_engine(not order.tcp_only, self._environment)
             return {"engine": base64.b64encode(engine).decode()}
         target = self._leader_target()
-        if lacks or target is None:
-            return {**lacks, "lacks_route": target is None}
+        if target is None:
+            return {**lacks, "lacks": [*lacks.get("lacks", ()), "route"]}
+        if lacks:
+            return lacks
 
         settings = {**order.settings, "leader": [target]}
         identity = json.dumps([settings, dataclasses.asdict(program), order.environment], sort_keys=True)
@@ -104,9 +106,6 @@ class Host:
         store = Store(Path(self._module.tmpdir, "parts")) if self._order.archives else self._store
         program, lacks = self._deploy(store, ("program",))
         return lacks or {"facts": program.ask(["facts"], self._order.settings, self._environment)}
-
-    def log(self) -> Answer:
-        return {"log": self._daemon.log_tail(2000)}
 
     @functools.cached_property
     def _daemon(self) -> Daemon:

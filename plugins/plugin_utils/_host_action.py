@@ -20,7 +20,7 @@ class HostAction(LabAction):
 
     def order(self, options: Options, **more: Any) -> Order:
         settings = {
-            "name": options.get("name") or self.variables["inventory_hostname"],
+            "name": self.variables["inventory_hostname"],
             "rack": options["rack"] or None,
             "devices": _variables.devices(options["devices"]),
             "addresses": _variables.addresses(options["addresses"]),
