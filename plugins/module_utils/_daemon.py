@@ -22,7 +22,7 @@ from ._errors import DeploymentError
 from ._program import Program
 from ._store import locked, mark_in_use
 
-START_TIMEOUT_S = 120
+START_TIMEOUT_S = 300
 STOP_TIMEOUT_S = 10
 LOG_TAIL_LINES = 20
 
@@ -153,9 +153,10 @@ class Daemon:
 
 
 def _wait(condition: Callable[[], bool], timeout_s: float) -> None:
-    deadline = time.monotonic() + timeout_s
-    while not condition() and time.monotonic() < deadline:
-        time.sleep(0.02)
+    began = time.monotonic()
+    while not condition() and (waited_s := time.monotonic() - began) < timeout_s:
+        # On a slow host, looking often would take its CPU from the daemon.
+        time.sleep(min(0.5, 0.01 + waited_s / 20))
 
 
 def _read(file: Path) -> dict[str, Any]:
