@@ -9,7 +9,7 @@ import time
 
 import pytest
 from _rdmalab.errors import RdmalabError
-from _rdmalab.launch import Failed, Holder
+from _rdmalab.launch import DEFAULT_PORT, Failed, Holder
 from support.cluster import Cluster, Follower, wait_for
 from support.control_plane import Relay, await_seconds, errors, latest_record, pair, scripted, statuses
 
@@ -166,3 +166,15 @@ def test_a_fixed_port_that_is_taken_is_a_clear_error(tmp_path):
     ):
         Cluster(tmp_path, 0, port=taken.getsockname()[1]).__enter__()
     assert not (tmp_path / "leader" / "keys").exists()
+
+
+def test_the_default_port_is_worked_around_and_both_families_are_served(tmp_path):
+    with socket.socket() as taken:
+        # If this fails, something else has taken it already.
+        with contextlib.suppress(OSError):
+            taken.bind(("127.0.0.1", DEFAULT_PORT))
+            taken.listen()
+        with Cluster(tmp_path, 1, loopback_only=False) as cluster:
+            assert cluster.ready.port != DEFAULT_PORT
+            cluster.join(Follower("node2", leader=(f"[::1]:{cluster.ready.port}",)))
+            assert len(cluster.control("status").followers) == 2

@@ -1,6 +1,7 @@
 """What the tests of the leader and the followers share."""
 
 import contextlib
+import re
 import socket
 import threading
 
@@ -23,20 +24,20 @@ def scripted(folder, name, **environment):
     return Follower(name, environment=environment, module="support.scripted_follower"), script
 
 
-def await_journal(cluster, text, times=1):
-    """Wait until the journal of the run that is now being submitted holds some text."""
+def await_journal(cluster, pattern):
+    """Wait until the journal of the run that is now being submitted has a line that matches."""
     latest = cluster.results_dir / "latest"
 
     def holds():
         journal = (latest / JOURNAL).read_text() if latest.exists() else ""
-        return journal.count(text) >= times and "RunEnded" not in journal
+        return re.search(pattern, journal) and "RunEnded" not in journal
 
-    wait_for(holds, f"{text} in the journal")
+    wait_for(holds, f"{pattern} in the journal")
 
 
 def await_seconds(cluster):
     """Wait until a whole second of traffic is in the journal."""
-    await_journal(cluster, '"seconds":[[')
+    await_journal(cluster, r'"Interval".*"seconds":\[\[')
 
 
 def latest_record(cluster):

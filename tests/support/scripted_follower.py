@@ -39,7 +39,7 @@ class Script:
         if action == "feature":
             self._write({})
         if action in ("feature", "feature always"):
-            raise FeatureError("huge_pages", "no huge pages are free")
+            raise FeatureError("multicast", "cannot join the group")
         if action == "fail":
             raise RdmalabError(f"scripted failure in {step}")
         if action == "crash":

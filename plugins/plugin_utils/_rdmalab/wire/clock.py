@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import collections
-import statistics
 import threading
 from pathlib import Path
 
@@ -55,8 +54,9 @@ class LeaderClock:
 
     @property
     def round_trip_ns(self) -> int:
+        """The slowest of the last few, since the start time has to arrive before it is due."""
         with self._lock:
-            return max(0, statistics.median_high(self._round_trips_ns))
+            return max(0, *self._round_trips_ns)
 
     def _aged(self, now_ns: int) -> tuple[int, int]:
         assert self._bounds is not None
