@@ -181,6 +181,8 @@ class Cluster:
 
     def _start(self, arguments, environment, **streams):
         environment = {**os.environ, **self._environment, **environment}
+        # Otherwise each of many short processes compiles the whole program again.
+        environment.pop("PYTHONDONTWRITEBYTECODE", None)
         paths = [ROOT / "plugins" / "plugin_utils", ROOT / "tests", environment.get("PYTHONPATH")]
         if arguments[0] != sys.executable:
             paths.append(sysconfig.get_path("platlib"))
