@@ -38,3 +38,18 @@ def preload_path(name):
 
 def refnic_path():
     return preload_path("refnic")
+
+
+SANITIZERS = ("-g", "-fsanitize=address,undefined", "-fno-sanitize-recover=all")
+
+
+def sanitized_environment(*preloads):
+    """For a follower whose engine runs under the address and undefined-behaviour sanitizers."""
+    runtime = subprocess.check_output(["gcc", "-print-file-name=libasan.so"], text=True).strip()
+    # The runtime must find C++'s exception functions when it loads, or gRPC's first throw aborts.
+    libraries = [runtime, "libstdc++.so.6", *map(str, preloads)]
+    return {
+        "RDMALAB_ENGINE": str(engine_path(flags=SANITIZERS)),
+        "LD_PRELOAD": " ".join(libraries),
+        "ASAN_OPTIONS": "detect_leaks=0",  # Python frees little at exit.
+    }

@@ -3,28 +3,18 @@
 from pathlib import Path
 
 import pytest
-from _rdmalab.planning.fleet import Capabilities, Gid, Host, Port
 from _rdmalab.planning.model import Trial
 from _rdmalab.planning.plan import make_plan
 from support.benchmarks import HOSTS, SHIPPED_DIR, load
+from support.fleets import roce_fleet
 
 SAMPLES = sorted((Path(__file__).parent / "verbsmarks" / "samples").rglob("*.textpb"))
 # A scan is planned pair by pair, not as one trial.
 SHIPPED = sorted(path.stem for path in SHIPPED_DIR.glob("*.yml") if path.stem != "acceptance")
-LIMITS = ("queue_depth", "srq_depth", "cq_depth", "queue_pairs", "cqs", "pds", "mrs")
-DEVICE = Capabilities(
-    ("rc", "uc", "ud"), True, True, True, 512, 16, message_bytes=2**31, **dict.fromkeys(LIMITS, 16384)
-)
-
-
-def host(name, number):
-    gid = Gid(1, f"::ffff:192.0.2.{number}", "roce_v2")
-    port = Port("rxe0", mtu=1024, gids=(gid,), pkeys=(0xFFFF,), capabilities=DEVICE)
-    return Host(name, cpus=tuple(range(8)), ports=(port,), default_address=f"192.0.2.{number}")
 
 
 def plans(source, hosts, transport):
-    fleet = {name: host(name, number) for number, name in enumerate(hosts, start=1)}
+    fleet = roce_fleet(hosts)
     for experiment in load(source, hosts=hosts, transports=(transport,)).experiments:
         yield make_plan(Trial(experiment.traffic, experiment.placement.hosts, transport), fleet)[0]
 

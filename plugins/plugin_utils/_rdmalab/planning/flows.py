@@ -70,8 +70,6 @@ def _with_offered_load(entry: Entry, flows: list[Flow]) -> list[Flow]:
             offered.append(flow)
             continue
         bits = 8 * mean_bytes(entry, poster(flow).host)
-        if not bits and entry.rate.unit == "gbps":
-            raise RdmalabError(f"in traffic entry '{entry.name}', {flow.from_.host} has only empty messages.")
         rate = entry.rate.value * 1e9 / bits if entry.rate.unit == "gbps" else entry.rate.value
         share = rate * flow.queue_pairs / totals[flow.from_]
         offered.append(dataclasses.replace(flow, offered_ops_per_s=share, offered_gbps=share * bits / 1e9))

@@ -10,7 +10,6 @@ from .ops import SENDS, WRITES, is_collective, is_lockstep, max_bytes
 
 _CARRIED = {"uc": (*SENDS, *WRITES), "ud": SENDS}
 _MAX_MTU = 4096
-_MAX_MESSAGE_BYTES = 1 << 31
 _MAX_OPS = 1 << 12  # What the engine's immediate data can tell apart.
 
 
@@ -40,12 +39,8 @@ def _op_problems(entry: Entry) -> Iterator[str]:
             yield f"{connection} cannot carry {name}, only {carried}. Use one of those, or connection: rc."
     if entry.connection == "ud" and max_bytes(entry) > _MAX_MTU:
         yield f"a UD message is one packet, of at most {_MAX_MTU} bytes, not {max_bytes(entry)}. Lower the size."
-    if max_bytes(entry) > _MAX_MESSAGE_BYTES:
-        yield f"a message is at most 2GiB, not {max_bytes(entry)} bytes. Lower the size."
     if len(names) > _MAX_OPS:
         yield f"an entry can have {_MAX_OPS} kinds of operation, not {len(names)}."
-    if entry.rate is not None and entry.rate.unit == "gbps" and not max_bytes(entry):
-        yield "empty messages cannot make up a rate in Gb/s. Give the rate in operations, as 1000/s."
     if entry.pattern == "incast" and "read" in names and set(names) != {"read"}:
         yield "in an incast the sink posts the READs, so they mix with nothing else. Use two entries."
 
@@ -58,13 +53,13 @@ def _pattern_problems(entry: Entry) -> Iterator[str]:
     if entry.pattern == "pingpong":
         if first.op not in (*SENDS, *WRITES):
             yield f"pingpong is by send or write. To time {first.op}, use pattern: pairs with outstanding: 1."
-        if first.op == "write" and not first.max_bytes:
-            yield "pingpong by write watches the last byte, so the size must be at least 1."
     elif is_lockstep(entry):
         if entry.connection != "rc" or entry.rate is not None or entry.bidirectional or entry.to_rails:
             yield f"{what} runs on RC, rail to same rail, with no rate and not bidirectional."
         if entry.burst is not None and first.op not in ("read", "write"):
             yield f"a burst is by read or by write, not {first.op}."
+        if entry.threads > 1:
+            yield f"{what} has one thread on each endpoint. Leave threads out."
     if is_collective(entry) and (entry.pd == "queue_pair" or entry.mr == "dedicated" or entry.srq):
         yield f"{what} shares its buffers among its queue pairs. Leave out pd, mr and srq."
 

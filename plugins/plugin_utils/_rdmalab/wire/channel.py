@@ -37,12 +37,17 @@ SERVER_OPTIONS = (
 )
 
 
-def dial(address: str, credentials: Credentials, options: Sequence[tuple[str, int]] = ()) -> grpc.Channel:
+def dial(
+    address: str,
+    credentials: Credentials,
+    options: Sequence[tuple[str, int]] = (),
+    connect: Callable[..., grpc.Channel] = grpc.secure_channel,
+) -> grpc.Channel:
     tls = grpc.ssl_channel_credentials(
         credentials.authority.encode(), credentials.key.encode(), credentials.certificate.encode()
     )
     # The scheme is spelt out, or a host named `unix` would be taken for one.
-    return grpc.secure_channel(f"dns:///{address}", tls, options=(*_CLIENT, *options))
+    return connect(f"dns:///{address}", tls, options=(*_CLIENT, *options))
 
 
 def server_credentials(credentials: Credentials) -> grpc.ServerCredentials:

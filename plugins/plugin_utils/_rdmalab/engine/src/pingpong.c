@@ -57,12 +57,8 @@ static bool play_round(struct worker *w, struct qp *qp) {
 }
 
 void run_pinger(struct worker *w) {
-    bool paced = w->config.gap_ns > 0;
     uint64_t alive = w->config.queue_pair_count, turn = 0;
-    if (paced) begin_pacing(w);
-    while (alive) {
-        if (paced) sleep_until(w, MIN(w->next_due, w->posting_end)), pace(w);
-        if (!next_iteration(w)) break;
+    while (alive && next_iteration(w)) {
         struct qp *qp;
         uint64_t tries = w->config.queue_pair_count;
         do qp = &w->qps[turn++ % w->config.queue_pair_count];

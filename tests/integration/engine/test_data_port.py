@@ -1,0 +1,63 @@
+"""A tcp data port admits only the planned peer, and strangers do not disturb the trial."""
+
+import contextlib
+import json
+import socket
+import struct
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from _rdmalab.benchmark.model import Entry, Op
+from _rdmalab.follower.work import Work
+from _rdmalab.planning.fleet import Host
+from _rdmalab.planning.model import Trial
+from _rdmalab.planning.plan import make_plan
+from support.engine import engine_path
+
+FLEET = {
+    name: Host(name, cpus=(0,), addresses=(address,))
+    for name, address in [("a", "127.0.0.2"), ("b", "127.0.0.3")]
+}
+
+
+@pytest.fixture
+def works(monkeypatch):
+    monkeypatch.setenv("RDMALAB_ENGINE", str(engine_path()))
+    entry = Entry("e", (Op("write", 64, 64),), count=100, pinning="none")
+    _, assignments = make_plan(Trial((entry,), ("a", "b"), "tcp"), FLEET)
+    with contextlib.ExitStack() as stack:
+        yield [
+            stack.enter_context(contextlib.closing(Work(assignments[name], FLEET[name]))) for name in FLEET
+        ]
+
+
+def is_turned_away(source, port, greeting):
+    with socket.create_connection(("127.0.0.3", port), 60, (source, 0)) as stranger:
+        stranger.sendall(greeting)
+        with contextlib.suppress(ConnectionResetError):
+            return stranger.recv(1) == b""
+    return True
+
+
+def test_only_the_planned_address_with_the_planned_secret_gets_in(works):
+    sender, receiver = works
+    for_receiver, for_sender = sender.create()["b"], receiver.create()["a"]
+    [(number, _, offer)] = json.loads(for_sender)["ends"]
+    port, (first, second) = offer["number"], offer["keys"]
+    with ThreadPoolExecutor(1) as pool, socket.create_connection(("127.0.0.3", port)) as silent:
+        accepting = pool.submit(receiver.connect, {"a": for_receiver})
+        assert is_turned_away("127.0.0.2", port, b"GET / HTTP/1.1\r\n" * 100)
+        assert is_turned_away("127.0.0.2", port, struct.pack("<QQQ", number, first, second ^ 1))
+        assert is_turned_away("127.0.0.9", port, struct.pack("<QQQ", number, first, second))
+        sender.connect({"b": for_sender})
+        accepting.result()
+        assert silent.recv(1) == b""
+    with pytest.raises(ConnectionRefusedError):
+        socket.create_connection(("127.0.0.3", port))
+
+    for work in works:
+        work.start(time.monotonic_ns())
+    while not sender.wait(1):
+        pass
+    assert [flow.ops for flow in sender.finish().flows] == [100]

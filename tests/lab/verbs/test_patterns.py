@@ -1,0 +1,130 @@
+"""Each pattern on Soft-RoCE, checked by the bytes that cross each host's cable."""
+
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+from support.workloads import flow_ops, messages, nodes, passed, run_entry
+
+SIZE = 4096
+VERBSMARKS_FILE = Path(__file__).with_name("every_pattern.textpb")
+
+
+@contextmanager
+def messages_received(lab, ports):
+    """Fills a dict with how many messages of SIZE bytes each port took in. Headers and ACKs add under a tenth."""
+    received = {}
+    before = {port: lab.link_counters(*port)["rx_bytes"] for port in ports}
+    yield received
+    received.update({port: (lab.link_counters(*port)["rx_bytes"] - before[port]) / SIZE for port in ports})
+
+
+def assert_about(received, expected):
+    for (port, count), wanted in zip(received.items(), expected, strict=True):
+        assert wanted <= count < wanted * 1.1 + 12, (port, received)
+
+
+@pytest.mark.parametrize(
+    ("entry", "expected"),
+    [
+        ({"pattern": "pairs", "bidirectional": True}, [100, 100, 0]),
+        ({"flows": [{"from": "node3", "to": "node2"}]}, [0, 100, 0]),
+        ({"pattern": "ring", "op": "send"}, [100, 100, 100]),
+        ({"pattern": "outcast"}, [0, 50, 50]),
+        ({"pattern": "incast"}, [200, 0, 0]),
+        ({"pattern": "incast", "op": "read"}, [200, 0, 0]),
+        ({"pattern": "incast", "burst": {"degree": 1, "ops": 2}, "validate": True}, [200, 0, 0]),
+        ({"pattern": "incast", "op": "read", "to": "node1,node2", "burst": {"rest": "1ms"}}, [100, 100, 0]),
+        ({"pattern": "uniform_random", "to": "node3"}, [0, 0, 200]),
+        ({"pattern": "pingpong"}, [100, 100, 0]),
+        ({"pattern": "pingpong", "op": "write"}, [100, 100, 0]),
+        ({"pattern": "pingpong", "events": True}, [100, 100, 0]),
+        ({"pattern": "pingpong", "op": "write", "events": True}, [100, 100, 0]),
+        ({"pattern": "pingpong", "connection": "ud", "validate": True}, [100, 100, 0]),
+    ],
+    ids=str,
+)
+def test_the_payload_goes_where_the_pattern_says(cluster, entry, expected):
+    with messages_received(cluster.lab, [(host, 0) for host in nodes(3)]) as received:
+        # A long ACK timeout, so that a slow guest repeats no packet.
+        run_entry(cluster, nodes(3), size=SIZE, count=100, timeout=20, **entry)
+    assert_about(received, expected)
+    if entry.get("pattern") == "pingpong":
+        assert [qp["channel"] for qp in cluster.spied("node2")["qp"]] == [entry.get("events", False)]
+
+
+def test_rails_run_at_once_each_on_its_own_cable(cluster):
+    with messages_received(cluster.lab, [("dual2", 0), ("dual2", 1)]) as received:
+        entry = run_entry(cluster, ("dual1", "dual2"), size=SIZE, count=100, timeout=20)
+    assert [(flow["rail"], flow["ops"]) for flow in entry["flows"]] == [(0, 100), (1, 100)]
+    assert_about(received, [100, 100])
+
+
+def test_a_flow_across_rails_with_no_route_finds_no_path(cluster):
+    results = cluster.run(
+        {"traffic": [{"count": 5, "rails": [0], "to_rails": [1]}]}, hosts=("dual1", "dual2")
+    )
+    [flow] = results["experiments"][0]["traffic"][0]["flows"]
+    assert (results["status"], flow["rail"], flow["to_rail"], flow["ops"] or 0) == ("error", 0, 1, 0), (
+        messages(results)
+    )
+
+
+@pytest.mark.parametrize("members", [2, 3, 5, 8])
+def test_collectives_deliver_the_right_bytes_with_every_algorithm(cluster, members):
+    kinds = [
+        ("alltoall", "pairwise"),
+        ("alltoall", "all_at_once"),
+        ("broadcast", "tree"),
+        ("broadcast", "multicast"),
+    ]
+    shared = {"size": 9001, "count": 5, "validate": True, "timeout": 20}
+    experiments = [
+        {"name": name, "traffic": [{"pattern": pattern, "algorithm": name, **shared}]}
+        for pattern, name in kinds
+    ]
+    results = cluster.run({"experiments": experiments}, hosts=nodes(members))
+    assert results["status"] == "passed", messages(results)
+    for experiment, (pattern, name) in zip(results["experiments"], kinds, strict=True):
+        [entry] = experiment["traffic"]
+        assert entry["parameters"]["algorithm"] == [name]
+        assert list(flow_ops(entry).values()) == [5] * (members - 1) * (
+            members if pattern == "alltoall" else 1
+        )
+
+
+def test_multicast_sends_each_block_once_and_survives_loss(cluster):
+    broadcast = {"pattern": "broadcast", "size": 8 * SIZE, "count": 60, "validate": True}
+    before = cluster.lab.link_counters("node1")["tx_bytes"]
+    with cluster.lab.netem("node3", "receive", loss_percent=2):
+        entry = run_entry(cluster, nodes(4), **broadcast)
+    assert entry["parameters"]["algorithm"] == ["multicast"]
+    assert list(flow_ops(entry).values()) == [60] * 3
+    assert entry["retransmitted"] > 0
+    # A tree's root would send each block twice.
+    assert cluster.lab.link_counters("node1")["tx_bytes"] - before < 1.6 * 60 * 8 * SIZE
+
+
+def test_when_one_host_cannot_join_the_group_all_use_the_tree(cluster):
+    broadcast = {"pattern": "broadcast", "size": SIZE, "count": 10, "validate": True}
+    with cluster.planted("node3", "no_multicast"):
+        experiment = passed(cluster.run({"traffic": [broadcast]}, hosts=nodes(4)))
+        insisting = cluster.run({"traffic": [{**broadcast, "algorithm": "multicast"}]}, hosts=nodes(4))
+    decided = {
+        decision["feature"]: (decision["enabled"], decision["host"]) for decision in experiment["decisions"]
+    }
+    assert decided == {"multicast": (False, "node3"), "tree": (True, None)}
+    assert (insisting["status"], "multicast on node3" in messages(insisting)) == ("error", True)
+    cluster.wait_until_no_queue_pairs()
+    assert "239.193." not in cluster.lab.run("guest", "ip maddress").stdout
+
+
+def test_a_verbsmarks_file_runs_each_of_its_patterns(cluster):
+    experiment = passed(cluster.run(str(VERBSMARKS_FILE), hosts=nodes(3)))
+    explicit, random, incast, pingpong, bandwidth = experiment["traffic"]
+    assert flow_ops(explicit) == {("node1", "node2"): 40, ("node2", "node1"): 40}
+    assert (random["ops"], len(random["flows"]), random["parameters"]["connection"]) == (3 * 50, 6, "ud")
+    assert flow_ops(incast).keys() == {("node1", "node3"), ("node2", "node3")}
+    assert incast["completion_us"]["samples"] > 0
+    assert (pingpong["ops"], pingpong["latency_us"]["kind"]) == (30, "half_round_trip")
+    assert (bandwidth["ops"], bandwidth["bytes"]) == (64, 64 * 2048)

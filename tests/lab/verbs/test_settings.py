@@ -1,0 +1,115 @@
+"""Each verbs setting, checked by what the device says of its queue pairs, or by what was posted to it."""
+
+import pytest
+from support.workloads import messages, passed, run_entry
+
+
+def distinct(queue_pairs, field):
+    return len({qp[field] for qp in queue_pairs})
+
+
+def test_path_settings_reach_both_ends(cluster):
+    settings = {
+        "mtu": 1024,
+        "gid_index": 1,
+        "timeout": 17,
+        "retries": 3,
+        "rnr_retries": 5,
+        "rnr_timer": 9,
+        "read_depth": 4,
+    }
+    before = cluster.lab.hw_counters("node2")["sent_pkts"]
+    entry = run_entry(
+        cluster, op="read", size=4096, count=50, queue_pairs=2, dscp=26, flow_labels=[7, 99], pkey=0xFFFF,
+        service_level=3, queue_depth=300, **settings,
+    )  # fmt: skip
+    assert cluster.lab.hw_counters("node2")["sent_pkts"] - before >= 50 * 4
+    assert entry["parameters"].items() >= {**settings, "traffic_class": 104}.items()
+    for host in ("node1", "node2"):
+        seen = cluster.spied(host)
+        assert all(
+            qp.items() >= {**settings, "traffic_class": 104, "pkey_index": 0}.items() for qp in seen["qp"]
+        )
+        assert {qp["flow_label"] for qp in seen["qp"]} == {7, 99}
+        assert {path["service_level"] for path in seen["path"]} == {3}
+    assert all(300 <= qp["send_depth"] < 600 for qp in cluster.spied("node1")["qp"])
+
+
+def test_defaults_are_recorded_as_used(cluster):
+    entry = run_entry(cluster, count=20, queue_pairs=3, gid_subnet="192.0.2.0/24")
+    [flow], queue_pairs = entry["flows"], cluster.spied("node1")["qp"]
+    assert flow["path"]["from_gid"]["address"] == "::ffff:192.0.2.1"
+    assert sorted(qp["flow_label"] for qp in queue_pairs) == sorted(flow["flow_labels"])
+    assert distinct(queue_pairs, "flow_label") == 3
+    for name in ("mtu", "read_depth", "timeout", "retries"):
+        assert {qp[name] for qp in queue_pairs} == {entry["parameters"][name]}
+
+
+@pytest.mark.parametrize(
+    ("settings", "posted"),
+    [
+        ({"batch": 8, "signal_every": 16, "inline": 64}, {"longest": 8, "signalled": 20, "inlined": 320}),
+        ({"batch": 1, "signal_every": 1, "inline": 63}, {"longest": 1, "signalled": 320, "inlined": 0}),
+        ({"mr_count": 5}, {"keys": 5}),
+    ],
+)
+def test_posting(cluster, settings, posted):
+    run_entry(cluster, size=64, count=320, **settings)
+    [seen] = cluster.spied("node1")["close"]
+    assert seen.items() >= {"requests": 320, **posted}.items()
+
+
+@pytest.mark.parametrize(
+    ("settings", "pds", "cqs", "mrs"),
+    [
+        ({}, 2, 2, 2),
+        ({"pd": "follower", "threads": 2}, 1, 4, 4),
+        ({"pd": "queue_pair", "cq": "private"}, 6, 6, 6),
+        ({"mr": "dedicated", "mr_count": 2}, 2, 2, 12),
+    ],
+)
+def test_what_two_entries_of_three_queue_pairs_share(cluster, settings, pds, cqs, mrs):
+    entry = {"op": "send", "size": 100, "count": 30, "queue_pairs": 3, "validate": True, **settings}
+    passed(cluster.run({"traffic": [{"name": "a", **entry}, {"name": "b", **entry}]}))
+    for host in ("node1", "node2"):
+        seen = cluster.spied(host)
+        assert (distinct(seen["qp"], "pd"), distinct(seen["qp"], "cq"), len(seen["mr"])) == (pds, cqs, mrs)
+
+
+def test_receives_are_preposted_on_each_queue_pair_or_on_an_srq(cluster):
+    run_entry(cluster, op="send", size=8, count=50, receives=700)
+    assert [700 <= qp["receive_depth"] < 1400 for qp in cluster.spied("node2")["qp"]] == [True]
+    assert (
+        run_entry(cluster, op="send", size=999, count=500, queue_pairs=4, srq=True, validate=True)["ops"]
+        == 500
+    )
+    assert [qp["srq"] for qp in cluster.spied("node2")["qp"]] == [1] * 4
+
+
+def test_huge_pages_are_used_or_the_run_stops(cluster):
+    run_entry(cluster, count=5, huge_pages=True)
+    assert [mr["huge"] for mr in cluster.spied("node1")["mr"]] == [1]
+    results = cluster.run({"traffic": [{"count": 1, "size": "512MiB", "huge_pages": True}]})
+    assert "vm.nr_hugepages" in messages(results)
+
+
+def test_threads_are_pinned_as_asked(cluster):
+    def cpus(**entry):
+        experiment = passed(cluster.run({"traffic": [{"count": 20, **entry}]}))
+        return [thread["cpu"] for thread in experiment["hosts"][0]["threads"]], experiment["crowded"]
+
+    assert cpus() == ([1], [])
+    assert cpus(pinning="none") == ([None], [])
+    assert cpus(cpus=[0], strict_pinning=True) == ([0], [])
+    assert cpus(threads=3, queue_pairs=3) == ([None] * 3, ["node1", "node2"])
+
+
+def test_a_partition_that_a_port_is_not_in_is_not_tested(cluster):
+    results = cluster.run({"traffic": [{"count": 1, "pkey": 0x8001}]})
+    assert results["status"] == "error"
+    assert "rxe1 is not in the partition 0x8001" in messages(results)
+
+
+def test_ten_thousand_queue_pairs(cluster):
+    [flow] = run_entry(cluster, size=8, queue_pairs=10_000, outstanding=16, count=10_000, timeout=20)["flows"]
+    assert [queue_pair["ops"] for queue_pair in flow["queue_pairs"]] == [1] * 10_000

@@ -1,0 +1,127 @@
+// An LD_PRELOAD spy on the real libibverbs. It logs, as JSON lines, what the product asks of a device and
+// what the device then says of each queue pair. It also plants two faults, while a file of that name exists:
+//   corrupt        flips a byte of the 20th payload that is posted
+//   no_multicast   makes ibv_attach_mcast fail
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <errno.h>
+#include <infiniband/verbs.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#undef ibv_reg_mr
+
+#define FOLDER "/tmp/spy/"
+#define REAL(name) ((__typeof__(&name))dlsym(dlopen("libibverbs.so.1", RTLD_NOW), #name))
+
+enum { MAX_KEYS = 16 };
+static int (*real_post_send)(struct ibv_qp *, struct ibv_send_wr *, struct ibv_send_wr **);
+static struct { long posts, requests, signalled, inlined, longest, keys; uint32_t seen[MAX_KEYS]; } tally;
+static int corrupting;
+
+static void say(const char *format, ...) {
+    FILE *log = fopen(FOLDER "log", "a");
+    if (!log) return;
+    va_list arguments;
+    va_start(arguments, format);
+    vfprintf(log, format, arguments);
+    va_end(arguments);
+    fputc('\n', log);
+    fclose(log);
+}
+
+static void note_key(uint32_t key) {
+    for (int at = 0; at < tally.keys; at++)
+        if (tally.seen[at] == key) return;
+    if (tally.keys < MAX_KEYS) tally.seen[tally.keys++] = key;
+}
+
+// The tally is exact only with one posting thread.
+static int post_send(struct ibv_qp *qp, struct ibv_send_wr *first, struct ibv_send_wr **bad) {
+    long length = 0;
+    for (struct ibv_send_wr *wr = first; wr; wr = wr->next, length++) {
+        tally.signalled += !!(wr->send_flags & IBV_SEND_SIGNALED);
+        tally.inlined += !!(wr->send_flags & IBV_SEND_INLINE);
+        if (!wr->num_sge) continue;
+        note_key(wr->sg_list->lkey);
+        if (corrupting && wr->opcode != IBV_WR_RDMA_READ && ++corrupting == 21) ((char *)wr->sg_list->addr)[wr->sg_list->length / 2] ^= 4;
+    }
+    tally.posts++;
+    tally.requests += length;
+    if (length > tally.longest) tally.longest = length;
+    return real_post_send(qp, first, bad);
+}
+
+struct ibv_context *ibv_open_device(struct ibv_device *device) {
+    struct ibv_context *context = REAL(ibv_open_device)(device);
+    if (!context) return NULL;
+    real_post_send = context->ops.post_send;
+    context->ops.post_send = post_send;
+    corrupting = !access(FOLDER "corrupt", F_OK);
+    memset(&tally, 0, sizeof tally);
+    say("{\"is\": \"open\"}");
+    return context;
+}
+
+int ibv_close_device(struct ibv_context *context) {
+    say("{\"is\": \"close\", \"posts\": %ld, \"requests\": %ld, \"signalled\": %ld, \"inlined\": %ld, \"longest\": %ld, \"keys\": %ld}",
+        tally.posts, tally.requests, tally.signalled, tally.inlined, tally.longest, tally.keys);
+    return REAL(ibv_close_device)(context);
+}
+
+static long page_kb(void *address) {
+    FILE *maps = fopen("/proc/self/smaps", "r");
+    char line[256];
+    unsigned long from, to;
+    long kb = 0;
+    for (int inside = 0; !kb && fgets(line, sizeof line, maps);) {
+        if (sscanf(line, "%lx-%lx ", &from, &to) == 2) inside = from <= (unsigned long)address && (unsigned long)address < to;
+        if (inside) sscanf(line, "KernelPageSize: %ld", &kb);
+    }
+    fclose(maps);
+    return kb;
+}
+
+static void say_mr(struct ibv_mr *mr, int flags) {
+    if (!mr) return;
+    int aligned = (unsigned long)mr->addr % (2 << 20) == 0;
+    say("{\"is\": \"mr\", \"access\": %d, \"huge\": %d}", flags, aligned && page_kb(mr->addr) == 2048);
+}
+
+struct ibv_mr *ibv_reg_mr(struct ibv_pd *pd, void *address, size_t length, int flags) {
+    struct ibv_mr *mr = REAL(ibv_reg_mr)(pd, address, length, flags);
+    say_mr(mr, flags);
+    return mr;
+}
+
+struct ibv_mr *ibv_reg_mr_iova2(struct ibv_pd *pd, void *address, size_t length, uint64_t iova, unsigned flags) {
+    struct ibv_mr *mr = REAL(ibv_reg_mr_iova2)(pd, address, length, iova, flags);
+    say_mr(mr, flags);
+    return mr;
+}
+
+int ibv_destroy_qp(struct ibv_qp *qp) {
+    struct ibv_qp_attr a = {0};
+    struct ibv_qp_init_attr init = {0};
+    if (!ibv_query_qp(qp, &a, ~0 & 0x1fffff, &init))
+        say("{\"is\": \"qp\", \"type\": %d, \"pd\": %u, \"cq\": %u, \"channel\": %d, \"srq\": %d, \"send_depth\": %u, "
+            "\"receive_depth\": %u, \"mtu\": %d, \"gid_index\": %d, \"pkey_index\": %d, \"service_level\": %d, "
+            "\"traffic_class\": %d, \"flow_label\": %u, \"timeout\": %d, \"retries\": %d, \"rnr_retries\": %d, "
+            "\"rnr_timer\": %d, \"read_depth\": %d, \"access\": %u}",
+            qp->qp_type, qp->pd->handle, qp->send_cq->handle, !!qp->send_cq->channel, !!qp->srq, init.cap.max_send_wr,
+            init.cap.max_recv_wr, 128 << a.path_mtu, a.ah_attr.grh.sgid_index, a.pkey_index, a.ah_attr.sl,
+            a.ah_attr.grh.traffic_class, a.ah_attr.grh.flow_label, a.timeout, a.retry_cnt, a.rnr_retry,
+            a.min_rnr_timer, a.max_rd_atomic, a.qp_access_flags);
+    return REAL(ibv_destroy_qp)(qp);
+}
+
+int ibv_modify_qp(struct ibv_qp *qp, struct ibv_qp_attr *a, int mask) {
+    // Soft-RoCE does not keep the service level, so the request is all there is to check.
+    if (mask & IBV_QP_AV) say("{\"is\": \"path\", \"service_level\": %d}", a->ah_attr.sl);
+    return REAL(ibv_modify_qp)(qp, a, mask);
+}
+
+int ibv_attach_mcast(struct ibv_qp *qp, const union ibv_gid *group, uint16_t lid) {
+    return access(FOLDER "no_multicast", F_OK) ? REAL(ibv_attach_mcast)(qp, group, lid) : EOPNOTSUPP;
+}
