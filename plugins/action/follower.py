@@ -2,30 +2,22 @@
 
 from __future__ import annotations
 
-import base64
-import dataclasses
 from pathlib import Path
 
 from ansible.errors import AnsibleError
-from ansible.utils.display import Display
 
 from ..module_utils import _route
 from ..module_utils._errors import DeploymentError
-from ..module_utils._host import Answer, Order
-from ..module_utils._kind import Kind
+from ..module_utils._host import Order
 from ..modules.follower import DOCUMENTATION
 from ..plugin_utils import _variables
 from ..plugin_utils._action import Options, Result
-from ..plugin_utils._host_action import HostAction
+from ..plugin_utils._host_action import HostAction, NoEngineError
 from ..plugin_utils._lab import Lab
 from ..plugin_utils._rdmalab.errors import RdmalabError
 from ..plugin_utils._rdmalab.wire.authority import Authority
 from ..plugin_utils._supply import Supply
 from ..plugin_utils._tunnel import Tunnel, ssh_command
-
-
-class NoEngineError(DeploymentError):
-    """Neither the control node nor this host can compile the engine."""
 
 
 class ActionModule(HostAction):
@@ -77,7 +69,7 @@ class ActionModule(HostAction):
             if "route" in answer["lacks"]:
                 _go_through(order, tunnel)
             if "kind" in answer:
-                self._bring(order, supply, answer, options["last_try"])
+                self.bring(order, supply, answer, options["last_try"])
             answer = self.call("start", order, credentials.key)
         if "lacks" in answer:
             raise RdmalabError(
@@ -99,32 +91,6 @@ class ActionModule(HostAction):
             _go_through(order, tunnel)
             return None
         return tunnel
-
-    def _bring(self, order: Order, supply: Supply, answer: Answer, last_try: bool) -> None:
-        kind = Kind(**answer["kind"])
-        for part, make in (("program", supply.program), ("wheels", supply.wheels)):
-            if part in answer["lacks"]:
-                self.send(order, supply, make(kind))
-        if "engine" not in answer["lacks"]:
-            return
-        try:
-            self._bring_engine(order, supply, kind)
-        except NoEngineError as error:
-            if not (kind.pyverbs and last_try):
-                raise
-            order.tcp_only = True
-            self._bring_engine(order, supply, kind)
-            Display().warning(f"Only tcp will work on hosts of this kind ({kind.platform}): {error}")
-
-    def _bring_engine(self, order: Order, supply: Supply, kind: Kind) -> None:
-        def compile_on_host() -> bytes:
-            return base64.b64decode(self.call("start", dataclasses.replace(order, compile=True))["engine"])
-
-        try:
-            engine = supply.engine(kind, kind.pyverbs and not order.tcp_only, compile_on_host)
-        except DeploymentError as error:
-            raise NoEngineError(f"the engine cannot be compiled. {error} One of the two is enough.") from None
-        self.send(order, supply, engine)
 
 
 def _go_through(order: Order, tunnel: Tunnel | None) -> None:

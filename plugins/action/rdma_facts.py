@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from ..module_utils._kind import Kind
 from ..modules.rdma_facts import DOCUMENTATION
 from ..plugin_utils._action import Options, Result
 from ..plugin_utils._host_action import HostAction
@@ -14,10 +13,10 @@ class ActionModule(HostAction):
     module = "rdmalab.bench.rdma_facts"
 
     def perform(self, options: Options) -> Result:
-        order, supply = self.order(options), Supply(None)
+        order, supply = self.order(options, leave_nothing=True), Supply(None)
         self.offer(order, supply)
         answer = self.call("facts", order)
         if "lacks" in answer:
-            self.send(order, supply, supply.program(Kind(**answer["kind"])))
+            self.bring(order, supply, answer)
             answer = self.call("facts", order)
         return {"ansible_facts": {"rdma": answer["facts"]}}

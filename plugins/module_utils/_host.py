@@ -36,8 +36,8 @@ class Order:
     folder: str = ""
     digests: dict[str, str] = field(default_factory=dict)
     archives: dict[str, str] = field(default_factory=dict)  # The path of each part that came with this call.
-    tcp_only: bool = False
-    compile: bool = False  # Only compile the engine, and send it back.
+    verbs: bool = True  # False: make do with an engine that has only tcp.
+    leave_nothing: bool = False  # Deploy to the task's temporary folder, not to the cache.
     replace: bool = False  # A follower of this leader with other settings may be stopped.
     leader: dict[str, Any] = field(default_factory=dict)
 
@@ -65,14 +65,12 @@ class Host:
         self._key = key
         self._module = module
         self._environment = {**os.environ, **order.environment}
-        self._store = Store(cache_root(self._environment) / "host")
+        root = Path(module.tmpdir) if order.leave_nothing else cache_root(self._environment)
+        self._store = Store(root / "host")
 
     def start(self) -> Answer:
         order = self._order
-        program, lacks = self._deploy(self._store, ("program", "wheels", "engine"))
-        if order.compile:
-            engine = program.compile_engine(not order.tcp_only, self._environment)
-            return {"engine": base64.b64encode(engine).decode()}
+        program, lacks = self._deploy("program", "wheels", "engine")
         target = self._leader_target()
         if target is None:
             return {**lacks, "lacks": [*lacks.get("lacks", ()), "route"]}
@@ -86,6 +84,12 @@ class Host:
             return {"changed": self._daemon.started_with().get("settings") != settings}
         with self._daemon.exclusively():
             return {**self._ensure_running(program, settings), "python": program.python, "leader": target}
+
+    def compile(self) -> Answer:
+        program, _ = self._deploy("program")
+        return {
+            "engine": base64.b64encode(program.compile_engine(self._order.verbs, self._environment)).decode()
+        }
 
     def stop(self) -> Answer:
         if self._module.check_mode or not self._daemon.path.exists():
@@ -102,21 +106,19 @@ class Host:
         return {"changed": changed or bool(unused)}
 
     def facts(self) -> Answer:
-        # Gathering facts must leave nothing behind.
-        store = Store(Path(self._module.tmpdir, "parts")) if self._order.archives else self._store
-        program, lacks = self._deploy(store, ("program",))
+        program, lacks = self._deploy("program", "engine")
         return lacks or {"facts": program.ask(["facts"], self._order.settings, self._environment)}
 
     @functools.cached_property
     def _daemon(self) -> Daemon:
         return Daemon("follower", self._order.folder, self._environment)
 
-    def _deploy(self, store: Store, parts: tuple[str, ...]) -> tuple[Program, Answer]:
-        order = self._order
+    def _deploy(self, *parts: str) -> tuple[Program, Answer]:
+        order, store = self._order, self._store
         for name, archive in order.archives.items():
             store.make(name, functools.partial(_unpack, archive))
         python, kind = choose_python(order.python, self._environment)
-        names = Digests(**order.digests).names(kind, verbs=kind.pyverbs and not order.tcp_only)
+        names = Digests(**order.digests).names(kind, verbs=kind.pyverbs and order.verbs)
         folders = {part: str(store.root / names[part]) for part in parts}
         engine = folders.pop("engine", None)
         missing = [part for part in parts if not store.has(names[part])]

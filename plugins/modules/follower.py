@@ -69,4 +69,4 @@ needs_engine:
 from ..module_utils._host import Host, serve
 
 if __name__ == "__main__":
-    serve({"start": Host.start, "stop": Host.stop, "remove": Host.remove})
+    serve({"start": Host.start, "compile": Host.compile, "stop": Host.stop, "remove": Host.remove})

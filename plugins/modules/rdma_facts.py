@@ -48,4 +48,4 @@ ansible_facts:
 from ..module_utils._host import Host, serve
 
 if __name__ == "__main__":
-    serve({"facts": Host.facts})
+    serve({"facts": Host.facts, "compile": Host.compile})

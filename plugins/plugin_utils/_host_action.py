@@ -2,16 +2,24 @@
 
 from __future__ import annotations
 
+import base64
 import dataclasses
 import json
 from pathlib import Path
 from typing import Any
 
+from ansible.utils.display import Display
+
 from ..module_utils._errors import DeploymentError
 from ..module_utils._host import Answer, Order
+from ..module_utils._kind import Kind
 from . import _variables
 from ._action import LabAction, Options
 from ._supply import Supply
+
+
+class NoEngineError(DeploymentError):
+    """Neither the control node nor this host can compile the engine."""
 
 
 class HostAction(LabAction):
@@ -38,8 +46,35 @@ class HostAction(LabAction):
         answer.pop("invocation", None)
         return answer
 
-    def send(self, order: Order, supply: Supply, part: Path) -> None:
-        """Copy a part to the host, for the next call to unpack."""
+    def bring(self, order: Order, supply: Supply, answer: Answer, last_try: bool = True) -> None:
+        """Copy what the host lacks, for the next call to unpack."""
+        kind = Kind(**answer["kind"])
+        for part, make in (("program", supply.program), ("wheels", supply.wheels)):
+            if part in answer["lacks"]:
+                self._send(order, supply, make(kind))
+        if "engine" not in answer["lacks"]:
+            return
+        order.verbs = kind.pyverbs
+        try:
+            self._bring_engine(order, supply, kind)
+        except NoEngineError as error:
+            if not (kind.pyverbs and last_try):
+                raise
+            order.verbs = False
+            self._bring_engine(order, supply, kind)
+            Display().warning(f"Only tcp will work on hosts of this kind ({kind.platform}): {error}")
+
+    def _bring_engine(self, order: Order, supply: Supply, kind: Kind) -> None:
+        def compile_on_host() -> bytes:
+            return base64.b64decode(self.call("compile", order)["engine"])
+
+        try:
+            engine = supply.engine(kind, order.verbs, compile_on_host)
+        except DeploymentError as error:
+            raise NoEngineError(f"the engine cannot be compiled. {error} One of the two is enough.") from None
+        self._send(order, supply, engine)
+
+    def _send(self, order: Order, supply: Supply, part: Path) -> None:
         shell = self._connection._shell
         folder = shell.tmpdir or self._make_tmp_path()
         archive = self._transfer_file(str(supply.archive(part)), shell.join_path(folder, f"{part.name}.zip"))

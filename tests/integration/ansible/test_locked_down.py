@@ -3,6 +3,7 @@
 import contextlib
 import getpass
 import os
+import shutil
 import socket
 import subprocess
 import sys
@@ -91,3 +92,17 @@ def test_with_no_internet_and_a_compiler_only_on_the_last_host(user):
 
     user.run(*site, rdmalab_wheels=str(wheels)).passes().says("waited for another host")
     assert user.results()["experiments"][0]["traffic"][0]["ops"] == 100
+
+
+def test_with_no_verbs_header_anywhere_tcp_still_works(user):
+    compiler = user.write(
+        "cc",
+        '#!/bin/sh\ncase "$*" in *RL_VERBS*) set -- -nostdinc -include infiniband/verbs.h "$@";; esac\nexec cc "$@"',
+    )
+    compiler.chmod(0o700)
+    cold = user.folder / "cold"
+    for wheels in Path(user.own_folders["RDMALAB_CACHE_DIR"]).glob("*/wheels-*"):
+        shutil.copytree(wheels, cold / wheels.parent.name / wheels.name)
+    user.environment.update(RDMALAB_CACHE_DIR=str(cold), CC=str(compiler))
+
+    user.run("--limit", "rack_a").passes().says("Only tcp will work").says("libibverbs-dev")

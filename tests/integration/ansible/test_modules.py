@@ -3,6 +3,8 @@
 import json
 import sys
 
+from support.engine import refnic_path
+
 FAKE_RDMA = """#!{python}
 import json, pathlib, sys
 file = pathlib.Path(sys.argv[0] + ".json")
@@ -60,8 +62,8 @@ def test_a_follower_that_does_not_start_returns_the_end_of_its_log(user):
 
 def test_facts_need_no_daemon_and_leave_nothing_on_the_host(user):
     cache = user.folder / "host-cache"
-    options = {"python": sys.executable, "rack": "r", "environment": {"RDMALAB_CACHE_DIR": str(cache)}}
-    checks = ["ansible_facts.rdma.rack == 'r'", "'pyverbs' in ansible_facts.rdma.no_verbs"]
+    options = {"environment": {"RDMALAB_CACHE_DIR": str(cache), "LD_PRELOAD": str(refnic_path())}}
+    checks = ["ansible_facts.rdma.ports | map(attribute='device') | list == ['refnic0']"]
     play_tasks(user, [step("rdma_facts", False, True, **options), {"assert": {"that": checks}}]).passes()
 
     assert not cache.exists()
