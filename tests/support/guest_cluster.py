@@ -28,12 +28,14 @@ class GuestCluster(Cluster):
             for host in self.followers:
                 self.lab.copy_in(host, preload_path("spy"), environment["LD_PRELOAD"])
         try:
-            self.user.run(
+            play = self.user.run(
                 *("-i", self.inventory, "--forks", "3"),  # Later hosts then find the shared cache filled.
                 rdmalab_benchmark={"traffic": [{"from": "node1", "to": "node2", "count": 1}]},
                 rdmalab_keep=True,
                 rdmalab_environment=environment,
-            ).passes()
+            )
+            play.process.wait()  # Ten hosts under emulation can outlast the usual deadline.
+            play.passes()
         except BaseException:
             self.user.clean_up()
             raise

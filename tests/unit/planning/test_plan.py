@@ -157,7 +157,7 @@ def test_multicast_gives_way_when_a_member_lacks_it_or_failed_to_set_it_up():
             ("multicast", False, "d"),
             ("tree", True, None),
         ]
-        with pytest.raises(RdmalabError, match="no algorithm left .multicast on d"):
+        with pytest.raises(RdmalabError, match=r"no algorithm left \(multicast on d"):
             plan(entry(pattern="broadcast", algorithm=("multicast",)), **trouble)
 
 
@@ -181,7 +181,7 @@ def test_nothing_falls_back_unless_it_was_listed():
     assert choose_transport([], ["verbs"], [with_verbs, without]) == ("verbs", ())
     passed_over = Decision("verbs", False, "no device.", host="b")
     assert choose_transport([], ["verbs", "tcp"], [with_verbs, without]) == ("tcp", (passed_over,))
-    with pytest.raises(RdmalabError, match="No RDMA on b: no device.*rdmalab_transport=tcp"):
+    with pytest.raises(RdmalabError, match=r"No RDMA on b: no device.*rdmalab_transport=tcp"):
         choose_transport([], ["verbs"], [without])
     with pytest.raises(RdmalabError, match="tcp cannot carry the atomic fetch_add"):
         choose_transport([entry("fetch_add", 8)], ["verbs", "tcp"], [without])

@@ -13,9 +13,8 @@ from .assignment import Job, QueuePair, Role, Route
 from .fleet import Endpoint
 from .flows import poster
 from .model import Flow, Path
-from .ops import is_collective, is_pulled, needs_receives
+from .ops import is_collective, is_pulled, needs_receives, window_limit
 from .reach import Reach
-from .settings import window_limit
 
 Jobs = Iterator[tuple[str, Job]]
 

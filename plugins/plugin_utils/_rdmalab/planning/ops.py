@@ -62,6 +62,11 @@ def reads_back(entry: Entry) -> bool:
     return entry.validate and writes and entry.connection == "rc" and not is_lockstep(entry)
 
 
+def window_limit(entry: Entry) -> int:
+    """The most operations that one queue pair of a resolved entry can have in flight."""
+    return (entry.queue_depth or 1) // (2 if reads_back(entry) else 1)
+
+
 def _sends_overlap(entry: Entry) -> bool:
     ranges = sorted((op.min_bytes, op.max_bytes) for op in entry.ops if op.op == "send")
     return any(low <= high for (_, high), (low, _) in zip(ranges, ranges[1:]))

@@ -66,11 +66,6 @@ def resolve(entry: Entry, flows: Sequence[Flow], team: Team, verbs: bool) -> Ent
     )
 
 
-def window_limit(entry: Entry) -> int:
-    """The most operations that one queue pair of a resolved entry can have in flight."""
-    return (entry.queue_depth or 1) // (2 if reads_back(entry) else 1)
-
-
 def _window(entry: Entry, queue_pairs: int) -> int:
     if is_lockstep(entry):
         return max(_LOCKSTEP_WINDOW, entry.burst.ops if entry.burst else 0)

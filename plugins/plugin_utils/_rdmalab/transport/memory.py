@@ -12,7 +12,7 @@ from ..benchmark.model import ATOMICS, Entry
 from ..benchmark.units import format_size
 from ..errors import RdmalabError
 from ..planning.assignment import Job
-from ..planning.ops import (
+from ..planning.ops import (, window_limit
     SENDS,
     is_collective,
     is_lockstep,
@@ -21,7 +21,6 @@ from ..planning.ops import (
     posted_ops,
     reads_back,
 )
-from ..planning.settings import window_limit
 
 _CACHE_LINE_BYTES = 64
 _GRH_BYTES = 40  # What UD puts before each message.

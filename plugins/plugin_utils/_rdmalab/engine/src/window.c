@@ -63,11 +63,10 @@ void sleep_until(struct worker *w, uint64_t when) {
     }
 }
 
-// The schedule begins when it was meant to, so a late thread shows as latency.
 void begin_pacing(struct worker *w) {
     const struct rl_config *c = &w->config;
     w->gap = c->gap_ns * 0x1p32 / (double)clock_ns_per_tick;
-    w->next_due = w->counting && c->counted ? w->counting_since : w->start + ticks_of(c->delay_ns);
+    w->next_due = w->now;
     w->due_offset = 0;
     // N operations then span N gaps, so a short count does not overstate the rate.
     if (c->counted) pace(w);

@@ -82,6 +82,9 @@ void rl_run(struct worker *w, uint64_t start_ns) {
     uint64_t begin = w->start + ticks_of(w->config.delay_ns);
     sleep_until(w, begin);
     w->status->late_ns = ns_between(begin, w->now);
+    // A late start is not the fabric's doing. It is reported, and costs neither throughput nor latency.
+    open_window(w, start_ns + w->status->late_ns);
+    read_clock(w);
     switch (w->config.role) {
     case RL_SENDER: run_sender(w); break;
     case RL_PINGER: run_pinger(w); break;
