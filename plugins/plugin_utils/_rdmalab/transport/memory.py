@@ -12,7 +12,7 @@ from ..benchmark.model import ATOMICS, Entry
 from ..benchmark.units import format_size
 from ..errors import RdmalabError
 from ..planning.assignment import Job
-from ..planning.ops import (, window_limit
+from ..planning.ops import (
     SENDS,
     is_collective,
     is_lockstep,
@@ -20,6 +20,7 @@ from ..planning.ops import (, window_limit
     needs_receives,
     posted_ops,
     reads_back,
+    window_limit,
 )
 
 _CACHE_LINE_BYTES = 64
