@@ -253,6 +253,8 @@ VERBS = table(
         "What has a protection domain of its own."),
     Key("mr", choice("shared", "dedicated"), "Whether a PD's queue pairs share memory regions."),
     Key("mr_count", integer(1, 65536), "Regions over the same bytes. Operations rotate through their keys."),
+    Key("relaxed_ordering", BOOLEAN, "Lets the device reorder its PCIe writes, which some CPUs need for speed.",
+        default="`true`, but not with `validate` or `pingpong`"),
     Key("mtu", kinds.MTU, "The path MTU.", default="the lower of both ends"),
     Key("gid_index", integer(0, 255), "The GID table's slot, on every port.",
         default="the best that both ends have"),

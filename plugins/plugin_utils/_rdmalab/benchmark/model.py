@@ -113,6 +113,7 @@ class Entry:
     pd: Literal["queue_pair", "entry", "follower"] = "entry"
     mr: Literal["shared", "dedicated"] = "shared"
     mr_count: int = 1  # Regions over the same bytes; operations rotate through their keys.
+    relaxed_ordering: Optional[bool] = None
     mtu: Optional[int] = None
     gid_index: Optional[int] = None
     gid_subnet: Optional[str] = None

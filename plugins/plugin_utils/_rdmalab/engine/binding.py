@@ -69,7 +69,8 @@ class Config(Structure):
 
 class Status(Structure):
     _fields_ = (
-        *_words("done failed whole_seconds measured_ns late_ns idle_ns unsent_ops retransmitted event_count"),
+        *_words("done failed whole_seconds"),
+        *_words("began_ns measured_ns late_ns idle_ns unsent_ops retransmitted event_count"),
         ("events", Event * MAX_EVENTS),
     )
 

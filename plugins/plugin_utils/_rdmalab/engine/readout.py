@@ -18,7 +18,7 @@ from . import binding
 from .worker import Worker
 
 _ERROR_CLASSES: tuple[ErrorClass, ...] = typing.get_args(ErrorClass)
-# A sender that spent less of its time than this waiting for completions was the bottleneck itself.
+# A thread that spent less of its time than this waiting for completions was the bottleneck itself.
 _IDLE_FRACTION = 0.02
 _EXPLANATIONS: dict[ErrorClass, str] = {
     "retry_exceeded": "retries exceeded: the path lost too much, or the peer has died",
@@ -45,7 +45,9 @@ def seconds_so_far(worker: Worker) -> list[FlowCount]:
 
 
 def flow_counts(worker: Worker) -> list[FlowCount]:
-    measured_s = worker.status.measured_ns / 1e9 if _counts(worker) else 0
+    # A lossy sender counts nothing, but only it knows when a count began.
+    timed = _counts(worker) or (worker.job.role == "sender" and worker.entry.count is not None)
+    measured_s = worker.status.measured_ns / 1e9 if timed else 0
     span = worker.status.whole_seconds + 1 if worker.entry.count is not None else math.ceil(measured_s)
     series = _seconds(worker, min(span, worker.second_count - 1) if measured_s else 0)
     by_flow = defaultdict(list)
@@ -68,6 +70,7 @@ def flow_counts(worker: Worker) -> list[FlowCount]:
                     if index is not None and (_counts(worker) or any(shared.errors))
                 ),
                 seconds=series[place],
+                began_s=worker.status.began_ns / 1e9 if worker.leads else 0,
                 errors={name: count for name, count in zip(_ERROR_CLASSES, errors) if count},
                 sent=sum(shared.sent for _, shared in queue_pairs) if lossy else 0,
                 arrived=sum(shared.arrived for _, shared in queue_pairs) if lossy else 0,
@@ -78,12 +81,14 @@ def flow_counts(worker: Worker) -> list[FlowCount]:
 
 def worker_count(worker: Worker) -> WorkerCount:
     status, job = worker.status, worker.job
+    # A receiver is never idle for long in a short count, since it starts at the first arrival.
+    streams = job.role == "sender" or (job.role == "receiver" and worker.entry.count is None)
     return WorkerCount(
         worker.entry.name,
         job.rail,
         sends=job.role in ("sender", "pinger", "source", "member"),
         cpu=worker.cpu,
-        cpu_limited=job.role == "sender" and status.idle_ns < _IDLE_FRACTION * status.measured_ns,
+        cpu_limited=streams and status.idle_ns < _IDLE_FRACTION * status.measured_ns,
         unsent_ops=status.unsent_ops,
         completion=_histogram(binding.Histogram.from_address(worker.completion.address)),
         retransmitted=status.retransmitted,

@@ -39,8 +39,8 @@ class Worker:
 
         count = len(self.job.queue_pairs)
         self.queue_pairs = (binding.QueuePair * (count + (self.job.group is not None)))()
-        area_count = 1 if self.layout.shared else count
-        self.buffers = allocate_buffers(self.layout.area_bytes * area_count, self.entry.huge_pages, near_cpus)
+        size_bytes = self.layout.area_offset(0, count) + self.layout.area_bytes
+        self.buffers = allocate_buffers(size_bytes, self.entry.huge_pages, near_cpus)
         self.second_count = 2 + math.ceil(
             _COUNTED_SECONDS if self.entry.count is not None else self.entry.duration_s or 0
         )
@@ -197,9 +197,7 @@ class Worker:
             shared.flow, shared.peer = places[queue_pair.flow], queue_pair.peer_rank
             shared.window, shared.quota = queue_pair.window, queue_pair.quota
             shared.seed = (seed + queue_pair.id + 1) * _GOLDEN_STEP % 2**64
-            shared.local = self.buffers.address + (
-                0 if self.layout.shared else place * self.layout.area_bytes
-            )
+            shared.local = self.buffers.address + self.layout.area_offset(place, len(self.job.queue_pairs))
             receives = self.layout.multicast_receives if is_group else self.layout.receives
             if self.entry.srq and place:
                 receives = Receives()

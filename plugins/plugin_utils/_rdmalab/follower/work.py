@@ -55,6 +55,8 @@ class Work:
             for queue_pair, offer in self._transport.create(self._workers[-1]):
                 ends[routes[queue_pair.route].peer].append((queue_pair.id, queue_pair.dials, offer))
             self._check_aborted()
+            if job.group:
+                self._workers[-1].prepare()  # Its receives must be there before the root can send a probe.
         return {peer: codec.dumps(_Offers(tuple(offers))) for peer, offers in ends.items()}
 
     def connect(self, offers: Mapping[str, bytes]) -> None:
@@ -63,7 +65,8 @@ class Work:
         self._transport.connect({(number, dials): offer for number, dials, offer in ends})
         self._check_aborted()
         for worker in self._threaded():
-            worker.prepare()
+            if not worker.job.group:
+                worker.prepare()
         # A host's roots go first, since its other workers would keep their members waiting.
         for worker in sorted(self._workers, key=lambda worker: worker.job.rank):
             if worker.job.group:

@@ -58,6 +58,10 @@ class Team:
         self._ports = ports
         self.decisions: list[Decision] = []
 
+    @property
+    def link_gbps(self) -> float | None:
+        return min(filter(None, (port.link_gbps for port in self._ports.values())), default=None)
+
     def check_features(self) -> None:
         """Refuse what the entry demands and some member lacks."""
         entry = self._entry

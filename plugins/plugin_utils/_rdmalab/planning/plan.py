@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from ..benchmark.model import Entry
 from ..errors import RdmalabError
@@ -19,6 +19,15 @@ from .ops import is_collective
 from .reach import Reach
 from .refusals import check_entry
 from .settings import resolve, without_verbs_settings
+
+_ADJUSTED = {
+    "outstanding": "it is bounded by queue_depth, and a burst has its own `ops`",
+    "batch": "a chain must fit one queue pair's share of outstanding",
+    "signal_every": "it must fit one queue pair's share of outstanding, and is 1 for validate and random picks",
+    "threads": "each thread needs a queue pair of its own, so raise queue_pairs",
+    "srq": "none of its operations needs a receive",
+    "relaxed_ordering": "validate and pingpong rely on the order in which bytes land",
+}
 
 
 def make_plan(
@@ -40,8 +49,8 @@ def make_plan(
         planned = plan_flows(entry, trial.hosts, reach, len(flows), trial.seed)
         flows += planned
         if running := [flow for flow in planned if not flow.untested]:
-            entry = _agree(entry, running, reach, dropped, decisions)
-            notes += _adjustments(asked, entry)
+            wanted, entry = entry, _agree(entry, running, reach, dropped, decisions)
+            notes += _adjustments(wanted, entry, running)
             for host, job in plan_jobs(number, entry, running, reach, wiring, trial.seed):
                 jobs[host].append(job)
         traffic.append(entry)
@@ -84,14 +93,16 @@ def _agree(
     return entry
 
 
-def _adjustments(asked: Entry, used: Entry) -> list[str]:
-    changed = [
-        f"{key} {getattr(used, key)} rather than {getattr(asked, key)}"
-        for key in ("outstanding", "batch", "signal_every")
-        if getattr(asked, key) not in (None, getattr(used, key)) and getattr(used, key) is not None
-    ]
-    why = "`validate` and its queue pairs allow" if used.validate else "its pattern and queue pairs allow"
-    return [f"'{used.name}' used {' and '.join(changed)}: that is the most {why}."] if changed else []
+def _adjustments(asked: Entry, used: Entry, flows: Sequence[Flow]) -> Iterator[str]:
+    """Notes on what was asked for and could have no effect, or not all of it."""
+    for key, reason in _ADJUSTED.items():
+        wanted, got = getattr(asked, key), getattr(used, key)
+        if wanted not in (None, got):
+            outcome = "was not used" if not got else f"was {got}, not {wanted}"
+            yield f"In '{used.name}', {key} {outcome}: {reason}."
+    unlabelled = any(flow.path and not flow.path.from_gid for flow in flows)
+    if unlabelled and (used.traffic_class or used.flow_labels):
+        yield f"In '{used.name}', traffic_class and flow_labels did nothing: InfiniBand packets had no GRH."
 
 
 def _for_followers(entry: Entry) -> Entry:

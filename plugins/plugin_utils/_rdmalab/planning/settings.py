@@ -24,7 +24,7 @@ _GROUP_BYTES, _GROUP_OPS = 64 << 10, 32
 _VERBS_ONLY = (
     "queue_depth", "inline_bytes", "receives", "cq", "srq", "pd", "mr", "mr_count", "mtu", "gid_index",
     "gid_subnet", "pkey", "service_level", "traffic_class", "flow_labels", "timeout", "retries", "rnr_retries",
-    "rnr_timer", "read_depth",
+    "rnr_timer", "read_depth", "relaxed_ordering",
 )  # fmt: skip
 
 
@@ -41,10 +41,15 @@ def resolve(entry: Entry, flows: Sequence[Flow], team: Team, verbs: bool) -> Ent
     """`flows` are those that will run. Where endpoints differ, an amount is recorded at its largest."""
     team.check_features()
     counts: Counter[Endpoint] = Counter()
+    arriving: Counter[Endpoint] = Counter()
     for flow in flows:
         counts[flow.from_] += flow.queue_pairs
+        arriving[flow.to] += flow.queue_pairs
+    posted = arriving if flows[0].pulled else counts
     per_request = 2 if reads_back(entry) else 1
     window = _window(entry, min(counts.values()))
+    if entry.outstanding is None and not is_lockstep(entry):
+        window = min(window, _drainable(entry, team, max(*counts.values(), *arriving.values())))
     depth = team.limit("queue_depth", "queue_depth", entry.queue_depth, window * per_request)
     if entry.queue_depth is None and entry.outstanding is not None and entry.pattern != "uniform_random":
         team.limit("a queue depth of", "queue_depth", window * per_request, 0)
@@ -57,12 +62,15 @@ def resolve(entry: Entry, flows: Sequence[Flow], team: Team, verbs: bool) -> Ent
         queue_depth=max(depth, per_request),
         batch=batch,
         signal_every=signal_every,
-        receives=_receives(entry, team, window, sum(counts.values())) if needs_receives(entry) else None,
+        receives=_receives(entry, team, window, max(arriving.values())) if needs_receives(entry) else None,
         inline_bytes=team.limit("inline", "inline_bytes", entry.inline_bytes, _INLINE_BYTES)
         if verbs
         else None,
         read_depth=team.limit("read_depth", "read_depth", entry.read_depth, _READ_DEPTH) if verbs else None,
         mtu=mtus.pop() if len(mtus) == 1 else None,
+        threads=min(entry.threads, max(posted.values())),
+        srq=entry.srq and needs_receives(entry),
+        relaxed_ordering=_relaxes_ordering(entry) if verbs else None,
     )
 
 
@@ -74,6 +82,18 @@ def _window(entry: Entry, queue_pairs: int) -> int:
     share = math.ceil(entry.outstanding / queue_pairs)
     # Random picks are uneven, so each queue pair needs room beyond its share.
     return min(entry.outstanding, max(2 * share, 16)) if entry.pattern == "uniform_random" else share
+
+
+def _drainable(entry: Entry, team: Team, queue_pairs: int) -> int:
+    """The largest window that the busiest port empties well within op_timeout."""
+    if team.link_gbps is None:
+        return OUTSTANDING_PER_QUEUE_PAIR
+    return max(1, int(team.link_gbps * 1e9 / 8 * entry.op_timeout_s / 4 / (queue_pairs * max_bytes(entry))))
+
+
+def _relaxes_ordering(entry: Entry) -> bool:
+    """These two rely on the order in which bytes land."""
+    return entry.relaxed_ordering is not False and not entry.validate and entry.pattern != "pingpong"
 
 
 def _outstanding(entry: Entry, window: int, queue_pairs: int) -> int:
@@ -90,7 +110,9 @@ def _grouping(entry: Entry, window: int) -> tuple[int, int]:
     # Only signalled operations are timed, and these runs are about each operation's time.
     timed = entry.rate is not None or len(entry.ops) > 1
     signal_every = 1 if entry.validate else entry.signal_every or (1 if timed else group)
-    return min(entry.batch or group, window), min(signal_every, window)
+    batch = min(entry.batch or group, window)
+    # The engine signals the end of every chain to a queue pair that it picked at random.
+    return batch, min(signal_every, batch if entry.pattern == "uniform_random" else window)
 
 
 def _receives(entry: Entry, team: Team, window: int, queue_pairs: int) -> int:

@@ -90,8 +90,14 @@ def _credit(reading: Reading, tallies: dict[str, _Tally]) -> None:
         far.sent.append((reading, count, flow.to.rail, back))
         near.received.append((reading, count, flow.from_.rail, back))
     if not reads or not all(reads):
-        near.sent.append((reading, count, flow.from_.rail, count.bytes - back))
+        # A broadcast's root sends a block once, or to a few, and its flows are only the deliveries.
+        if reading.entry.pattern != "broadcast" or not any(_same_rail(one, reading) for one, *_ in near.sent):
+            near.sent.append((reading, count, flow.from_.rail, count.bytes - back))
         far.received.append((reading, count, flow.to.rail, count.bytes - back))
+
+
+def _same_rail(a: Reading, b: Reading) -> bool:
+    return (a.flow.entry, a.flow.from_) == (b.flow.entry, b.flow.from_)
 
 
 def _credit_errors(outcome: Outcome, tallies: dict[str, _Tally]) -> None:

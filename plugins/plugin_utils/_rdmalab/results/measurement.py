@@ -11,7 +11,9 @@ from typing import Literal, Optional
 
 from .histogram import Histogram
 
-ErrorClass = Literal["retry_exceeded", "rnr", "remote_access", "timeout", "connection", "corrupt_data", "other"]
+ErrorClass = Literal[
+    "retry_exceeded", "rnr", "remote_access", "timeout", "connection", "corrupt_data", "other"
+]
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,7 @@ class FlowCount:
     # UC and UD only, warm-up included. The difference was lost.
     sent: int = 0
     arrived: int = 0
+    began_s: float = 0  # When its window began, from the agreed start.
 
     @property
     def ops(self) -> int:

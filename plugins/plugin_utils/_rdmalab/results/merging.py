@@ -20,7 +20,9 @@ def flow_counts(outcome: Outcome) -> dict[int, FlowCount]:
     if outcome.plan is not None:
         for entry in outcome.plan.traffic:
             if entry.count is not None:
-                flows = [flow for flow in outcome.plan.flows if flow.entry == entry.name and flow.id in counts]
+                flows = [
+                    flow for flow in outcome.plan.flows if flow.entry == entry.name and flow.id in counts
+                ]
                 _share_windows(flows, counts)
     return counts
 
@@ -51,6 +53,7 @@ def _add_flows(parts: Sequence[FlowCount]) -> FlowCount:
             for second in zip_longest(*(part.seconds for part in parts), fillvalue=(0, 0))
         ),
         errors=dict(errors),
+        began_s=max(part.began_s for part in parts),
         sent=sum(part.sent for part in parts),
         arrived=sum(part.arrived for part in parts),
     )
@@ -76,16 +79,21 @@ def _add_queue_pairs(parts: Sequence[QueuePairCount]) -> QueuePairCount:
 
 
 def _share_windows(flows: Sequence[Flow], counts: dict[int, FlowCount]) -> None:
-    """Give counted flows that share a port the window of the slowest.
+    """Give counted flows that share a port one window, from the first one's start to the last one's end.
 
-    They end at different times, and rates over their own windows could add up to more than the port carries.
+    Rates over their own windows could add up to more than the port carries.
     """
-    from_s: dict[Endpoint, float] = defaultdict(float)
-    to_s: dict[Endpoint, float] = defaultdict(float)
-    for flow in flows:
-        from_s[flow.from_] = max(from_s[flow.from_], counts[flow.id].measured_s)
-        to_s[flow.to] = max(to_s[flow.to], counts[flow.id].measured_s)
-    for flow in flows:
-        if counts[flow.id].measured_s:
-            shared_s = max(from_s[flow.from_], to_s[flow.to])
-            counts[flow.id] = dataclasses.replace(counts[flow.id], measured_s=shared_s)
+    measured = [flow for flow in flows if counts[flow.id].measured_s]
+    sharing: dict[tuple[str, Endpoint], list[FlowCount]] = defaultdict(list)
+    for flow in measured:
+        sharing["from", flow.from_].append(counts[flow.id])
+        sharing["to", flow.to].append(counts[flow.id])
+    spans_s = {port: _span_s(same) for port, same in sharing.items()}
+    for flow in measured:
+        shared_s = max(spans_s["from", flow.from_], spans_s["to", flow.to])
+        counts[flow.id] = dataclasses.replace(counts[flow.id], measured_s=shared_s)
+
+
+def _span_s(counts: Sequence[FlowCount]) -> float:
+    first_s = min(count.began_s for count in counts)
+    return max(count.began_s - first_s + count.measured_s for count in counts)

@@ -101,7 +101,7 @@ def cpu_warnings(experiments: Sequence[ExperimentResult]) -> list[Finding]:
         *_cpu_warning(
             "cpu_limited",
             limited,
-            "The sender's CPU set the pace on {}, so the fabric may be faster than these numbers.",
+            "The sender's CPU, or its receiver's, set the pace on {}, so the fabric may be faster than these numbers.",
         ),
         *_cpu_warning(
             "crowded",

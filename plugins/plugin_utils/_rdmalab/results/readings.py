@@ -62,7 +62,7 @@ def read_trial(outcome: Outcome, fleet: Mapping[str, Host]) -> list[Reading]:
         (host, worker.rail, worker.entry)
         for host, measured in outcome.measurements.items()
         for worker in measured.workers
-        if worker.cpu_limited and worker.sends
+        if worker.cpu_limited
     }
     links = fleet if outcome.trial.transport == "verbs" else {}
     readings = []
@@ -72,7 +72,6 @@ def read_trial(outcome: Outcome, fleet: Mapping[str, Host]) -> list[Reading]:
         status, problem = _judge(flow, entry, reported, outcome, flow.entry in working)
         count = reported if reported and reported.measured_s else None
         by_op = count.by_op if count else ()
-        poster = flow.to if flow.pulled else flow.from_
         readings.append(
             Reading(
                 flow,
@@ -87,7 +86,7 @@ def read_trial(outcome: Outcome, fleet: Mapping[str, Host]) -> list[Reading]:
                 post_latency=histogram.merge([op.post_latency for op in by_op]),
                 from_link_gbps=_link_gbps(links, flow.from_),
                 to_link_gbps=_link_gbps(links, flow.to),
-                cpu_limited=(poster.host, poster.rail, flow.entry) in limited,
+                cpu_limited=any((end.host, end.rail, flow.entry) in limited for end in (flow.from_, flow.to)),
             )
         )
     return readings

@@ -39,7 +39,7 @@ class _Miss:
         return abs(self.value - self.bound) / (abs(self.bound) or 1)
 
     def __str__(self) -> str:
-        cpu = " (the sender's CPU set the pace)" if self.part.cpu_limited else ""
+        cpu = " (a CPU set the pace)" if self.part.cpu_limited else ""
         return f"{_label(self.part)} got {number(self.value)}, {self.side} {number(self.bound)}{cpu}"
 
 

@@ -48,6 +48,7 @@ class Layout:
     slots: int
     stride: int
     shared: bool
+    srq: bool
     receives: Receives
     multicast_receives: Receives
     peer_may_write: bool
@@ -75,6 +76,11 @@ class Layout:
         )
         return self.atomic_offset + _CACHE_LINE_BYTES + buffers
 
+    def area_offset(self, place: int, count: int) -> int:
+        """The first queue pair's area comes last, since with an SRQ it alone has receive buffers."""
+        spacing = self.atomic_offset + _CACHE_LINE_BYTES if self.srq else self.area_bytes
+        return 0 if self.shared else (count - 1 - place) * spacing
+
 
 def lay_out(entry: Entry, job: Job) -> Layout:
     ops = set(posted_ops(entry))
@@ -98,6 +104,7 @@ def lay_out(entry: Entry, job: Job) -> Layout:
         slots=_slots(entry, stride),
         stride=stride,
         shared=entry.pattern == "broadcast" or not distinct,
+        srq=entry.srq,
         receives=receives,
         multicast_receives=multicast,
         peer_may_write=written,

@@ -21,6 +21,8 @@ from . import multicast, pyverbs_versions
 from .base import Offer
 from .states import Connector, access_flags
 
+_RELAXED_ORDERING = 1 << 20  # Older pyverbs has no name for it, and a device without it ignores it.
+
 
 class Resources:
     def __init__(self, host: Host, routes: Sequence[Route], aborted: threading.Event) -> None:
@@ -103,6 +105,7 @@ class Resources:
         """The local keys, and the remote ones where a peer has any business with this memory."""
         remote = access_flags(worker.layout)
         access = remote | (self._verbs.enums.IBV_ACCESS_LOCAL_WRITE if worker.layout.device_writes else 0)
+        access |= _RELAXED_ORDERING if worker.entry.relaxed_ordering else 0
         what = f"a memory region of {format_size(size_bytes)}"
         mrs = [
             self._make(worker, what, self._verbs.mr.MR, pd, size_bytes, access, address=address)
@@ -114,13 +117,12 @@ class Resources:
         """Each queue pair's CQ. A CQ has room for all its queue pairs to be flushed, so there may be several."""
         entry, port = worker.entry, self._host.ports[worker.job.rail]
         groups: list[list[int]] = []
-        room = 0
+        room, from_srq = 0, worker.layout.receives.count if entry.srq else 0
         for shared in worker.queue_pairs:
-            receives = worker.layout.receives.count if entry.srq else shared.receives
-            need = _send_depth(worker, shared.window) + receives
+            need = _send_depth(worker, shared.window) + (0 if entry.srq else shared.receives)
             if need > room or entry.cq == "private":
                 groups.append([])
-                room = port.capabilities.cq_depth
+                room = port.capabilities.cq_depth - from_srq
             groups[-1].append(need)
             room -= need
         context, channel = self._contexts[port.device], None
@@ -129,7 +131,7 @@ class Resources:
             for name in ("get_cq_event", "ack_cq_events"):
                 function = getattr(pyverbs_versions.library(), f"ibv_{name}")
                 setattr(worker.config, name, ctypes.cast(function, ctypes.c_void_p).value)
-        depths = [min(sum(group), port.capabilities.cq_depth) for group in groups]
+        depths = [min(sum(group) + from_srq, port.capabilities.cq_depth) for group in groups]
         cqs = [
             self._make(worker, "a CQ", self._verbs.cq.CQ, context, depth, None, channel) for depth in depths
         ]
@@ -145,7 +147,7 @@ class Resources:
         return srq
 
     def _create_qp(self, worker: Worker, place: int, connection: str, pd: Any, cq: Any, srq: Any) -> Any:
-        shared, entry = worker.queue_pairs[place], worker.entry
+        shared = worker.queue_pairs[place]
         cap = self._verbs.qp.QPCap(
             max_send_wr=_send_depth(worker, shared.window),
             max_recv_wr=0 if srq else max(1, shared.receives),
@@ -155,9 +157,11 @@ class Resources:
             max_inline_data=_inline_bytes(worker) if shared.window else 0,
         )
         kind = getattr(self._verbs.enums, f"IBV_QPT_{connection.upper()}")
+        # Devices report a limit for each of these, but may refuse the two together.
+        what = f"queue pair {place + 1}, with queue_depth {cap.max_send_wr} and inline {cap.max_inline_data}"
         # By default pyverbs would signal every request.
         wanted = self._verbs.qp.QPInitAttr(qp_type=kind, scq=cq, rcq=cq, srq=srq, cap=cap, sq_sig_all=0)
-        qp = self._make(worker, f"queue pair {place + 1} of '{entry.name}'", self._verbs.qp.QP, pd, wanted)
+        qp = self._make(worker, what, self._verbs.qp.QP, pd, wanted)
         shared.qp, shared.qp_num = pyverbs_versions.qp_pointer(qp), qp.qp_num
         return qp
 

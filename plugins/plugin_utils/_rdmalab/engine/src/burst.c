@@ -43,7 +43,8 @@ static bool run_burst(struct worker *w, uint64_t burst) {
     const struct rl_config *c = &w->config;
     uint64_t began = ticks_before();
     for (uint64_t nth = 0; nth < c->degree; nth++) {
-        struct qp *qp = source_qp(w, burst, nth);
+        // Whoever is told last waits longest, so that takes turns too.
+        struct qp *qp = source_qp(w, burst, (nth + burst) % c->degree);
         qp->answered++;
         if (!(pulls(w) ? deliver(w, qp) : tell(w, qp, 0))) return false;
     }

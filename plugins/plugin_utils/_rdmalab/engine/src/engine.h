@@ -96,6 +96,7 @@ struct rl_config {
 // Python reads `done`, `failed` and `whole_seconds` while the worker runs, and the rest after it.
 struct rl_status {
     uint64_t done, failed, whole_seconds;
+    uint64_t began_ns;  // Of the measured window, from the agreed start.
     uint64_t measured_ns, late_ns, idle_ns, unsent_ops, retransmitted;
     uint64_t event_count;
     struct rl_event events[RL_MAX_EVENTS];

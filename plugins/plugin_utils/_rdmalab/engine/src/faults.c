@@ -15,12 +15,14 @@ static enum rl_error classify(enum ibv_wc_status status) {
 
 static void count_error(struct worker *w, struct qp *qp, enum rl_error error, uint64_t status, uint64_t vendor_error) {
     struct rl_status *s = w->status;
+    // A burst or a collective without one of its members would be another measurement.
+    bool needs_all = w->config.role == RL_SINK || w->config.role == RL_MEMBER;
     qp->shared->errors[error]++;
     if (s->event_count < RL_MAX_EVENTS)
         s->events[s->event_count++] = (struct rl_event){
             .queue_pair = qp->index, .error = error, .at_ns = ns_between(w->start, ticks_after()),
             .status = status, .vendor_error = vendor_error, .had_worked = qp->completed || qp->arrivals};
-    if (w->config.stop_on_error) {
+    if (w->config.stop_on_error || (needs_all && error != RL_CORRUPT_DATA)) {
         __atomic_store_n(&s->failed, 1, __ATOMIC_RELEASE);
         rl_stop(w);
     }

@@ -12,6 +12,7 @@ bool progress(struct worker *w) {
     struct ibv_wc wc[POLL_BATCH];
     // Receives go back only now, so that an answer never waits for them.
     repost_receives(w);
+    uint64_t before = w->now;
     int count = poll_completions(w, wc);
     read_clock(w);
     for (int at = 0; at < count; at++) {
@@ -25,6 +26,8 @@ bool progress(struct worker *w) {
             qp->completed_at = w->now;
         }
     }
+    // Unless this poll and the last both found something, the time between them was spent waiting.
+    if (w->counting && !(count && w->active_at == before)) w->idle += w->now - before;
     if (count)
         w->active_at = w->now;
     else if (!w->watching_memory)

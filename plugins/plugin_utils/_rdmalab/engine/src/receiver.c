@@ -24,6 +24,8 @@ static void take_message(struct worker *w, struct qp *qp, const struct ibv_wc *w
     const struct rl_config *c = &w->config;
     if (reliable(w) && !c->validate) return;
     uint64_t bytes = wc->byte_len - (qp->shared->ah ? GRH_BYTES : 0), op = op_of(w, wc, bytes);
+    // The sender's window says when a count began. This one only shows whether arrivals took longer.
+    if (c->counted && !w->counting) begin_count(w);
     qp->shared->arrived++;
     bool expected = op < c->op_count && bytes >= c->ops[op].min_bytes && bytes <= c->ops[op].max_bytes;
     if (!expected) qp->messages += wc->opcode != IBV_WC_RECV_RDMA_WITH_IMM;
@@ -33,7 +35,4 @@ static void take_message(struct worker *w, struct qp *qp, const struct ibv_wc *w
         credit(w, qp, op, 1, bytes);
 }
 
-void prepare_receiver(struct worker *w) {
-    w->on_arrival = take_message;
-    w->counting = w->config.counted;
-}
+void prepare_receiver(struct worker *w) { w->on_arrival = take_message; }

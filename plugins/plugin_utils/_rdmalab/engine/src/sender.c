@@ -13,12 +13,14 @@ struct sender {
     bool uniform;   // One kind and size of operation, with nothing to check.
     bool prebuilt;  // Also one destination, so a request never changes.
     bool open_loop;
+    // It waits for a full queue pair, since passing it over would favour the fast ones and hide a stall.
+    bool insists;
     double total_weight;
 
     uint64_t least;  // The shortest chain that is worth posting while a completion is on its way.
     uint64_t room, remaining, awaited;
     uint64_t alive;
-    // Queue pairs with room, in turn. Or, to pick at random, those that are alive.
+    // Queue pairs with room, in turn. Or, if it insists, those that are alive.
     struct qp **ready;
     uint64_t ready_mask, ready_head, ready_tail;
     struct qp *picked;
@@ -26,18 +28,25 @@ struct sender {
 
 static uint64_t room_of(const struct qp *qp) { return MIN(qp->window - (qp->posted - qp->retired), qp->quota); }
 
-static inline void enqueue_if_ready(struct worker *w, struct sender *s, struct qp *qp) {
+static inline void enqueue_if_ready(struct sender *s, struct qp *qp) {
     uint64_t room = room_of(qp);
-    if (qp->queued || !room || w->config.pick_at_random) return;
+    if (qp->queued || !room || s->insists) return;
     if (room < MIN(s->least, MIN(qp->window, qp->quota)) && qp->signalled != qp->completed) return;
     qp->queued = true;
     s->ready[s->ready_head++ & s->ready_mask] = qp;
 }
 
+static struct qp *pick(struct worker *w, struct sender *s) {
+    for (uint64_t tried = 0; tried < s->alive; tried++) {
+        struct qp *qp = s->ready[w->config.pick_at_random ? draw_below(&w->random, s->alive) : s->ready_tail++ % s->alive];
+        if (qp->quota) return qp;
+    }
+    return NULL;
+}
+
 static inline struct qp *next_qp(struct worker *w, struct sender *s) {
-    if (UNLIKELY(w->config.pick_at_random)) {
-        // A full queue pair is waited for. Picking again would favour the fast ones.
-        if (!s->picked && s->alive) s->picked = s->ready[draw_below(&w->random, s->alive)];
+    if (UNLIKELY(s->insists)) {
+        if (!s->picked) s->picked = pick(w, s);
         struct qp *qp = s->picked;
         if (!qp || !room_of(qp)) return NULL;
         s->picked = NULL;
@@ -62,7 +71,7 @@ static void bury(struct worker *w, struct sender *s, struct qp *qp) {
     qp->window = qp->quota = qp->unsignalled = 0;
     s->alive--;
     if (s->picked == qp) s->picked = NULL;
-    for (uint64_t at = 0; w->config.pick_at_random && at < s->alive; at++)
+    for (uint64_t at = 0; s->insists && at < s->alive; at++)
         if (s->ready[at] == qp) s->ready[at] = s->ready[s->alive];
 }
 
@@ -178,7 +187,7 @@ static inline bool fill(struct worker *w, struct sender *s) {
             post_prebuilt(w, s, qp, ops);
         else
             post_built(w, s, qp, ops);
-        enqueue_if_ready(w, s, qp);
+        enqueue_if_ready(s, qp);
         chains++;
     }
     return chains > 0;
@@ -226,12 +235,13 @@ static inline void retire(struct worker *w, struct sender *s, struct qp *qp) {
         record(&qp->cells[op].latency, ns_between(began, w->now));
         if (s->open_loop) record(&qp->cells[op].post_latency, ns_between(signal->posted, w->now));
     }
+    if (w->counting) w->counted_at = w->now;
     qp->shared->sent += ops;
     qp->retired = signal->end;
     qp->completed++;
     s->room += ops;
     s->awaited--;
-    enqueue_if_ready(w, s, qp);
+    enqueue_if_ready(s, qp);
 }
 
 static void watch_for_timeouts(struct worker *w, struct sender *s) {
@@ -294,12 +304,13 @@ static void settle(struct worker *w, struct sender *s) {
 }
 
 static void run_phase(struct worker *w, struct sender *s, uint64_t end, bool counted) {
+    s->picked = NULL;
     s->remaining = counted && w->config.pick_at_random ? w->config.count : counted ? 0 : NEVER;
     for (struct qp *qp = w->qps; qp < w->qps + w->config.queue_pair_count; qp++) {
         if (qp->dead) continue;
         qp->quota = counted && !w->config.pick_at_random ? qp->shared->quota : NEVER;
         if (qp->quota != NEVER) s->remaining += qp->quota;
-        enqueue_if_ready(w, s, qp);
+        enqueue_if_ready(s, qp);
     }
     if (s->open_loop) begin_pacing(w);
     drive(w, s, end);
@@ -344,11 +355,12 @@ bool prepare_sender(struct worker *w) {
     s->uniform = c->op_count == 1 && c->ops->min_bytes == c->ops->max_bytes && !c->validate;
     s->prebuilt = s->uniform && !s->open_loop && !c->pick_at_random && c->ops->opcode < RL_FETCH_ADD &&
                   has_one_destination(w);
-    s->least = s->open_loop ? 1 : c->batch;
+    s->insists = s->open_loop || c->pick_at_random;
+    s->least = c->batch;
     s->room = c->window;
     s->alive = c->queue_pair_count;
     for (uint64_t op = 0; op < c->op_count; op++) s->total_weight += c->ops[op].weight;
-    for (uint64_t at = 0; c->pick_at_random && at < s->alive; at++) s->ready[at] = &w->qps[at];
+    for (uint64_t at = 0; s->insists && at < s->alive; at++) s->ready[at] = &w->qps[at];
     for (uint64_t at = 0; at < wr_count; at++) {
         s->wrs[at] = (struct ibv_send_wr){.next = &s->wrs[at + 1], .sg_list = &s->sges[at]};
         if (s->prebuilt) build_op(w, s, w->qps, &s->wrs[at], at);

@@ -44,10 +44,11 @@ void close_window(struct worker *w) {
     read_clock(w);
     if (c->counted)
         w->status->measured_ns = ns_between(w->counting_since, w->counted_at);
-    else if (stopped(w) && w->now < w->window_end)
+    else if (w->now < w->window_end)
         w->status->measured_ns = ns_between(w->window_start, w->now);
     else
         w->status->measured_ns = c->duration_ns;
+    w->status->began_ns = w->status->late_ns + ns_between(w->start, w->counting_since);
     w->status->idle_ns = ns_between(0, w->idle);
 }
 
