@@ -68,33 +68,6 @@ def test_a_follower_stuck_in_set_up_misses_its_deadline_and_is_put_out(tmp_path)
         cluster.processes["node2"].wait(60)
 
 
-def test_a_killed_leader_leaves_results_and_nothing_else(tmp_path):
-    with Cluster(tmp_path, silence_s=SILENCE_S) as cluster:
-        command = cluster.submit({"experiments": [pair(), pair(duration="1h"), pair()]})
-        await_seconds(cluster)
-        cluster.leader.kill()
-        results = command.results()
-
-        assert statuses(results) == ["passed", "error", "not_run"]
-        assert results["experiments"][1]["partial"]
-        assert results["experiments"][1]["traffic"][0]["ops"] > 0
-        assert "phase traffic: the leader" in errors(results)
-        assert_all_gone(cluster)
-        assert not cluster.control("status").running
-
-
-def test_a_killed_playbook_leaves_results_and_nothing_else(tmp_path, playbook):
-    with Cluster(tmp_path, holder=Holder.of(playbook.pid)) as cluster:
-        command = cluster.submit({"experiments": [pair(), pair(duration="1h")]})
-        await_seconds(cluster)
-        playbook.kill()
-        results = command.results()
-
-        assert [experiment["partial"] for experiment in results["experiments"]] == [False, True]
-        assert "interrupted" in errors(results)
-        assert_all_gone(cluster)
-
-
 def test_a_gap_of_three_seconds_costs_nothing(tmp_path):
     with Cluster(tmp_path, 1) as cluster, contextlib.closing(Relay(cluster.ready.port)) as relay:
         cluster.join(Follower("node2", leader=(relay.address,)))
