@@ -104,7 +104,7 @@ struct ibv_mr *ibv_reg_mr_iova2(struct ibv_pd *pd, void *address, size_t length,
 int ibv_destroy_qp(struct ibv_qp *qp) {
     struct ibv_qp_attr a = {0};
     struct ibv_qp_init_attr init = {0};
-    if (!ibv_query_qp(qp, &a, ~0 & 0x1fffff, &init))
+    if (!REAL(ibv_query_qp)(qp, &a, 0x1fffff, &init))
         say("{\"is\": \"qp\", \"type\": %d, \"pd\": %u, \"cq\": %u, \"channel\": %d, \"srq\": %d, \"send_depth\": %u, "
             "\"receive_depth\": %u, \"mtu\": %d, \"gid_index\": %d, \"pkey_index\": %d, \"service_level\": %d, "
             "\"traffic_class\": %d, \"flow_label\": %u, \"timeout\": %d, \"retries\": %d, \"rnr_retries\": %d, "

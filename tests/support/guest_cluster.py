@@ -32,6 +32,7 @@ class GuestCluster(Cluster):
                 *("-i", self.inventory, "--forks", "3"),  # Later hosts then find the shared cache filled.
                 rdmalab_benchmark={"traffic": [{"from": "node1", "to": "node2", "count": 1}]},
                 rdmalab_keep=True,
+                rdmalab_tunnel=True,  # Saves each host a module call.
                 rdmalab_environment=environment,
             )
             play.process.wait()  # Ten hosts under emulation can outlast the usual deadline.

@@ -1,9 +1,11 @@
 """Every workload that tcp carries, through real daemons, with the engine under the sanitizers."""
 
 import itertools
+import signal
+import time
 
 import pytest
-from support.cluster import Cluster, Follower
+from support.cluster import Cluster, Follower, wait_for
 from support.engine import sanitized_environment
 from support.workloads import flow_ops, messages, nodes, passed, run_entry
 
@@ -204,3 +206,21 @@ def test_buffers_that_cannot_fit_are_refused(cluster):
     results = cluster.run({"traffic": [entry]}, hosts=nodes(2))
     assert results["status"] == "error"
     assert "do not fit in the free memory" in messages(results)
+
+
+def test_a_broadcasts_root_is_credited_with_each_block_once(cluster):
+    benchmark = {"traffic": [{"pattern": "broadcast", "rails": [0], "count": 20}]}
+    root, *others = passed(cluster.run(benchmark, hosts=nodes(5)))["hosts"]
+    assert [host["received_gbps"] for host in others] == pytest.approx([root["sent_gbps"]] * 4)
+
+
+def test_an_open_loop_does_not_move_a_stalled_peers_load_to_the_others(cluster):
+    entry = {"pattern": "outcast", "rails": [0], "size": 8, "rate": "2000/s", "outstanding": 8, "batch": 1}
+    run = cluster.submit({"duration": "4s", "warmup": "0s", "traffic": [entry]}, hosts=nodes(3))
+    wait_for(lambda: "traffic" in {one.state for one in cluster.control("status").followers}, "traffic")
+    cluster.processes["node3"].send_signal(signal.SIGSTOP)
+    time.sleep(1)
+    cluster.processes["node3"].send_signal(signal.SIGCONT)
+    [result] = run.results()["experiments"][0]["traffic"]
+    first, second = flow_ops(result).values()
+    assert abs(first - second) <= 8

@@ -1,6 +1,9 @@
 """Each operation and connection type on Soft-RoCE, checked by the bytes that arrive and the packets sent."""
 
+import re
+
 import pytest
+from support.cluster import wait_for
 from support.workloads import messages, passed, run_entry
 
 PROBE_PACKETS = 12  # Preflight sends a few before each run.
@@ -31,7 +34,9 @@ def test_an_op_sends_its_packets_and_opens_only_the_access_that_it_needs(
     assert 0 <= cluster.lab.hw_counters("node1")["sent_pkts"] - before - 100 * packets <= PROBE_PACKETS
     sender, target = cluster.spied("node1"), cluster.spied("node2")
     assert {qp["type"] for qp in sender["qp"] + target["qp"]} == {QP_TYPES[connection]}
-    assert [mr["access"] & ~1 for mr in sender["mr"] + target["mr"]] == [0, access]
+    assert [
+        mr["access"] & (REMOTE_WRITE | REMOTE_READ | REMOTE_ATOMIC) for mr in sender["mr"] + target["mr"]
+    ] == [0, access]
 
 
 @pytest.mark.parametrize(
@@ -116,6 +121,30 @@ def test_a_dead_path_is_one_error_and_spares_the_others_only_if_asked(cluster, o
     assert healthy["ops"] == healthy_ops if healthy_ops else (healthy["ops"] or 0) < 300
     [event] = experiment["events"]
     assert (event["host"], event["peer"]) == ("node1", "node2")
+
+
+def test_a_link_that_goes_down_ends_its_experiment_and_keeps_what_was_measured(cluster):
+    stream = {"size": 4096, "outstanding": 4, "warmup": "0s"}
+    experiments = [
+        {"name": "before", "traffic": [{"count": 10}]},
+        {"name": "broken", "traffic": [{**stream, "duration": "5m"}]},
+    ]
+    earlier = (cluster.results_dir / "latest").resolve()
+    run = cluster.submit({"experiments": experiments})
+    wait_for(lambda: (cluster.results_dir / "latest").resolve() != earlier, "the run to begin")
+    journal = cluster.results_dir / "latest" / "journal.jsonl"
+    wait_for(
+        lambda: re.search(r'"seconds":\[\[\d+,\d+\].*"complete":false', journal.read_text()), "a whole second"
+    )
+    with cluster.lab.link_down("node2"):
+        results = run.results()
+    before, broken = results["experiments"]
+    assert (results["status"], before["status"], broken["partial"]) == ("error", "passed", True)
+    assert broken["traffic"][0]["series"][0]["ops"] > 0
+    assert [(failure["host"], failure["phase"]) for failure in broken["failures"]] == [("node1", "traffic")]
+    assert "node2" in broken["failures"][0]["message"]
+    cluster.wait_until_no_queue_pairs()
+    assert run_entry(cluster, count=10)["ops"] == 10
 
 
 def test_nothing_is_left_on_the_devices(cluster):

@@ -86,6 +86,17 @@ def test_receives_are_preposted_on_each_queue_pair_or_on_an_srq(cluster):
     assert [qp["srq"] for qp in cluster.spied("node2")["qp"]] == [1] * 4
 
 
+def test_memory_has_relaxed_ordering_unless_it_is_turned_off_or_unsafe(cluster):
+    def is_relaxed(**entry):
+        run_entry(cluster, count=5, size=64, **entry)
+        [mr] = cluster.spied("node2")["mr"]
+        return bool(mr["access"] & 1 << 20)
+
+    assert is_relaxed()
+    assert not is_relaxed(relaxed_ordering=False)
+    assert not is_relaxed(pattern="pingpong", op="write")
+
+
 def test_huge_pages_are_used_or_the_run_stops(cluster):
     run_entry(cluster, count=5, huge_pages=True)
     assert [mr["huge"] for mr in cluster.spied("node1")["mr"]] == [1]

@@ -203,3 +203,31 @@ def test_nothing_falls_back_unless_it_was_listed():
 def test_what_cannot_be_carried_is_refused_by_name(refused, transport, cause):
     with pytest.raises(RdmalabError, match=cause):
         check_entry(refused, [transport])
+
+
+@pytest.mark.parametrize(
+    ("asked", "note"),
+    [
+        (entry(threads=8), "threads was 1, not 8"),
+        (entry(srq=True), "srq was not used"),
+        (entry(batch=64, outstanding=16), "batch was 16, not 64"),
+        (entry(pattern="uniform_random", signal_every=9), "signal_every was 1, not 9"),
+        (entry(pattern="incast", burst=Burst(), outstanding=4), "outstanding was not used"),
+        (entry(relaxed_ordering=True, validate=True), "relaxed_ordering was not used"),
+    ],
+)
+def test_a_setting_that_cannot_take_effect_gets_a_note(asked, note):
+    [noted] = plan(asked)[0].notes
+    assert note in noted
+
+
+def test_the_default_window_drains_well_within_op_timeout():
+    fleet = {
+        name: dataclasses.replace(host, ports=(dataclasses.replace(host.ports[0], link_gbps=100),))
+        for name, host in roce_fleet("ab").items()
+    }
+    large, small = (
+        plan(entry(size=size, queue_pairs=1024), "ab", fleet)[0].traffic[0] for size in (1 << 20, 4096)
+    )
+    assert 2 < large.outstanding * (1 << 20) * 8 / 100e9 <= large.op_timeout_s / 4
+    assert small.outstanding == 128 * 1024

@@ -58,6 +58,11 @@ def test_counted_flows_that_share_a_port_share_the_slowest_window():
     assert [count.gbps for count in counted.values()] == [5, 5, 10]
 
 
+def test_counted_flows_that_take_turns_on_a_port_do_not_add_up_to_more_than_it_carries():
+    flows = [flow("a", "c", 10, seconds=1), flow("b", "c", 10, seconds=1, count={"began_s": 1})]
+    assert [count.gbps for count in flow_counts(outcome(flows, [entry(count=10**6)])).values()] == [5, 5]
+
+
 def test_timed_flows_keep_their_windows_and_silent_ones_are_left_out():
     timed = flow_counts(outcome([flow("a", "c", 10, seconds=1), flow("b", "c", 5), flow("d", "c")]))
     assert {flow_id: count.gbps for flow_id, count in timed.items()} == {0: 10, 1: 5}

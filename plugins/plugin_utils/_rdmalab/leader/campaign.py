@@ -22,6 +22,7 @@ from ..planning.scheduler import Job, Refused, Scheduler
 from ..planning.search import search_steps
 from ..planning.steps import Steps
 from ..results.record import Failure, Phase, RunRecord
+from ..results.wording import number
 from .journal import Absent, ExperimentBegan, ExperimentEnded, RunEnded
 from .recorder import Recorder
 from .roster import Member, Roster
@@ -85,6 +86,8 @@ class Campaign:
             text += f", and {len(self.running) - 1} more"
         if trials := self._trials.ended[index]:
             text += f", {trials} trials done"
+        if gbps := self._trials.live_gbps():
+            text += f", {number(gbps)} Gb/s"
         return text
 
     async def _gather_quorum(self) -> None:

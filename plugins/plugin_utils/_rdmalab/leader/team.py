@@ -109,6 +109,11 @@ class Team:
         offers = self._offers.get(member.name) if barrier == _READY.barrier else None
         return pb.Release(offers=offers, start_ns=self._start_ns)
 
+    def live_gbps(self) -> float:
+        """In the last whole second of each flow that has reported one."""
+        flows = (count for measured in self._progress.values() for count in measured.flows)
+        return sum(count.seconds[-1][1] for count in flows if count.seconds) * 8 / 1e9
+
     def report(self, member: Member, progress: Progress) -> None:
         self._progress[member.name] = extend(self._progress.get(member.name), progress)
         self._recorder.write(Interval(self.turn.trial, member.name, progress))

@@ -37,6 +37,9 @@ class Trials:
         """That of the oldest running trial."""
         return self._teams[0].stage.phase if self._teams else None
 
+    def live_gbps(self) -> float:
+        return sum(team.live_gbps() for team in self._teams)
+
     def stop(self, failure: Failure) -> None:
         self.stopped = self.stopped or failure
         for team in self._teams:
