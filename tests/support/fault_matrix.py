@@ -64,8 +64,9 @@ def _strike_and_time(scene):
         within(ENDS_WITHIN_S, "noticed", lambda: '"Absent"' in scene.journal())
     scene.let_go()
     limit_s = GONE_WITHIN_S if case.fault in HOST_FAULTS and case.spare else ENDS_WITHIN_S
+    limit_s += _allowance_s()
     within(limit_s, "written", (user.results_dir / "latest" / "results.json").exists)
-    within(limit_s + _allowance_s(), "ended", lambda: scene.play.process.poll() is not None)
+    within(limit_s, "ended", lambda: scene.play.process.poll() is not None)
     scene.play.fails()
 
     frozen = {scene.pid("victim")} if case.fault == "follower_frozen" else set()
@@ -78,7 +79,7 @@ def _strike_and_time(scene):
 
 
 def _allowance_s():
-    """Ansible's last tasks are all CPU, so they take longer when more wants to run than there are cores."""
+    """Writing the results and Ansible's last tasks are all CPU, so an overloaded machine stretches them."""
     return LAST_TASKS_S * max(0, os.getloadavg()[0] / len(os.sched_getaffinity(0)) - 1)
 
 
