@@ -13,7 +13,11 @@
 #undef ibv_reg_mr
 
 #define FOLDER "/tmp/spy/"
-#define REAL(name) ((__typeof__(&name))dlsym(dlopen("libibverbs.so.1", RTLD_NOW), #name))
+#define REAL(name)                                                                \
+    ({                                                                            \
+        static __typeof__(&name) real;                                            \
+        real ?: (real = dlsym(dlopen("libibverbs.so.1", RTLD_NOW), #name));       \
+    })
 
 enum { MAX_KEYS = 16 };
 static int (*real_post_send)(struct ibv_qp *, struct ibv_send_wr *, struct ibv_send_wr **);

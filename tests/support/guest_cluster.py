@@ -65,7 +65,7 @@ class GuestCluster(Cluster):
     def wait_until_no_queue_pairs(self):
         """Or any other resource of a process. The kernel's own are listed without a pid."""
         command = "for kind in qp cq mr pd srq; do rdma resource show $kind; done"
-        wait_for(lambda: " pid " not in self.lab.run("guest", command).stdout, "the devices to be clear", 30)
+        wait_for(lambda: " pid " not in self.lab.run("guest", command).stdout, "the devices to be clear")
 
     @contextmanager
     def planted(self, host, fault):

@@ -6,7 +6,7 @@ import pytest
 from support.cluster import wait_for
 from support.workloads import messages, passed, run_entry
 
-PROBE_PACKETS = 12  # Preflight sends a few before each run.
+PROBE_PACKETS = 24  # Preflight sends 16 before each run, and may repeat some.
 REMOTE_WRITE, REMOTE_READ, REMOTE_ATOMIC = 2, 4, 8
 QP_TYPES = {"rc": 2, "uc": 3, "ud": 4}
 
@@ -43,6 +43,7 @@ def test_an_op_sends_its_packets_and_opens_only_the_access_that_it_needs(
     ("connection", "ops"),
     [
         ("rc", ["write", "write_imm", "read", "send", "send_imm", "fetch_add", "compare_swap"]),
+        ("rc", ["write", "read"]),  # Their target has no thread.
         ("uc", ["write", "write_imm", "send", "send_imm"]),
         ("ud", ["send", "send_imm"]),
     ],

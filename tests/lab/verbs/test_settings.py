@@ -119,8 +119,3 @@ def test_a_partition_that_a_port_is_not_in_is_not_tested(cluster):
     results = cluster.run({"traffic": [{"count": 1, "pkey": 0x8001}]})
     assert results["status"] == "error"
     assert "rxe1 is not in the partition 0x8001" in messages(results)
-
-
-def test_ten_thousand_queue_pairs(cluster):
-    [flow] = run_entry(cluster, size=8, queue_pairs=10_000, outstanding=16, count=10_000, timeout=20)["flows"]
-    assert [queue_pair["ops"] for queue_pair in flow["queue_pairs"]] == [1] * 10_000

@@ -51,6 +51,7 @@ FIELDS = {
     "srq": ("op: send, srq: true", True),
     "pd": ("pd: follower", "follower"),
     "mr": ("mr: dedicated", "dedicated"),
+    "relaxed_ordering": ("relaxed_ordering: false", False),
     "mr_count": ("mr_count: 4", 4),
     "mtu": ("mtu: 4K", 4096),
     "gid_index": ("gid_index: 3", 3),

@@ -64,7 +64,7 @@ class Work:
         ends = (end for text in offers.values() for end in codec.loads(_Offers, text).ends)
         self._transport.connect({(number, dials): offer for number, dials, offer in ends})
         self._check_aborted()
-        for worker in self._threaded():
+        for worker in self._workers:
             if not worker.job.group:
                 worker.prepare()
         # A host's roots go first, since its other workers would keep their members waiting.
