@@ -6,6 +6,7 @@ The files are those of the program's launch.py, which cannot be imported before 
 from __future__ import annotations
 
 import contextlib
+import errno
 import fcntl
 import json
 import os
@@ -25,6 +26,10 @@ from ._store import locked, mark_in_use
 START_TIMEOUT_S = 300
 STOP_TIMEOUT_S = 10
 LOG_TAIL_LINES = 20
+_OR_ELSEWHERE = (
+    "or name another folder in the environment variable RDMALAB_STATE_DIR "
+    "(for a host, through rdmalab_environment)."
+)
 
 
 def state_root(environment: Mapping[str, str]) -> Path:
@@ -37,8 +42,7 @@ def state_root(environment: Mapping[str, str]) -> Path:
         if not stat.S_ISDIR(found.st_mode) or found.st_uid != os.geteuid() or found.st_mode & 0o077:
             raise DeploymentError(
                 f"{root} would hold keys, but it is not a folder of mode 0700 that belongs to this user. "
-                "Remove it, or name another in the environment variable RDMALAB_STATE_DIR "
-                "(for a host, through rdmalab_environment)."
+                f"Remove it, {_OR_ELSEWHERE}"
             )
     return root
 
@@ -60,12 +64,19 @@ class Daemon:
     @contextlib.contextmanager
     def exclusively(self) -> Iterator[None]:
         """Keep other runs from starting or stopping this daemon."""
-        self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        # Another user may have made the folder since it was first checked.
-        state_root(self._environment)
-        self.path.mkdir(mode=0o700, exist_ok=True)
-        with locked(self.path / "deployer.lock"):
-            yield
+        try:
+            self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            # Another user may have made the folder since it was first checked.
+            state_root(self._environment)
+            self.path.mkdir(mode=0o700, exist_ok=True)
+            with locked(self.path / "deployer.lock"):
+                yield
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EROFS):
+                raise
+            raise DeploymentError(
+                f"cannot write to {self.path.parent}: {error.strerror}. Make room there, {_OR_ELSEWHERE}"
+            ) from None
 
     def is_running(self) -> bool:
         try:
