@@ -14,6 +14,8 @@ requirements:
   - Nothing for the collection's playbooks. For your own, add it to C(callbacks_enabled).
 """
 
+import io
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +36,9 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
     def __init__(self) -> None:
         super().__init__()
         self._run_dirs: dict[str, bool] = {}  # Whether each holds only a comparison.
+        # Ansible never flushes during a task, so a pipe or a log would get no progress until the run's end.
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(line_buffering=True)
 
     def v2_runner_on_ok(self, result: Any) -> None:
         # ansible-core 2.19 made these two attributes public, and began to retire the private ones.
