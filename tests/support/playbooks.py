@@ -86,7 +86,11 @@ class User:
         self.state, self.results_dir = folder / "state", folder / "results"
         self.own_folders = {"RDMALAB_STATE_DIR": str(self.state), "RDMALAB_CACHE_DIR": str(cache)}
         self.environment = {
-            **{name: value for name, value in os.environ.items() if not name.startswith("ANSIBLE_")},
+            **{
+                name: value
+                for name, value in os.environ.items()
+                if not name.startswith(("ANSIBLE_", "PYTHONUNBUFFERED"))
+            },
             **self.own_folders,
             "ANSIBLE_HOME": str(folder / "ansible"),
             "ANSIBLE_REMOTE_TMP": str(folder / "remote"),

@@ -28,7 +28,9 @@ def test_the_readme_lists_every_page():
 
 def test_troubleshooting_quotes_real_messages():
     trees = (ast.parse(source.read_text()) for source in (ROOT / "plugins").rglob("*.py"))
-    texts = " ".join(str(node.value) for tree in trees for node in ast.walk(tree) if isinstance(node, ast.Constant))
+    texts = " ".join(
+        str(node.value) for tree in trees for node in ast.walk(tree) if isinstance(node, ast.Constant)
+    )
     quoted = re.findall(r"^\| `(.*?)` \|", (ROOT / "docs" / "troubleshooting.md").read_text(), re.MULTILINE)
     assert len(quoted) > 20
     assert [message for message in quoted if message not in texts] == []
