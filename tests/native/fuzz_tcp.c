@@ -55,7 +55,8 @@ static void run_connection(void) {
     for (int frames = 0; frames < FRAMES && !tcp->streams->broken; frames++) {
         struct ibv_sge sge = {(uint64_t)fetched, READ_BYTES, 0};
         enum ibv_wr_opcode opcode = draw_below(&state, 8) ? IBV_WR_RDMA_READ : IBV_WR_SEND;
-        tcp_post_send(tcp, 0, &(struct ibv_send_wr){.sg_list = &sge, .opcode = opcode, .send_flags = IBV_SEND_SIGNALED});
+        struct ibv_send_wr wr = {.sg_list = &sge, .opcode = opcode, .send_flags = IBV_SEND_SIGNALED}, *bad;
+        tcp_post_send(tcp_queue_pair(tcp, 0), &wr, &bad);
         struct frame frame = make_frame(tcp->streams);
         uint64_t size = sizeof frame + (payload_bytes(&frame) > AREA ? AREA + 1 : payload_bytes(&frame));
         memset(bytes, 0xab, size);

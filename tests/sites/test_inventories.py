@@ -59,7 +59,7 @@ followers:
 @pytest.mark.parametrize(("name", "text"), [("hosts.ini", INI), ("hosts.yml", YAML)], ids=["ini", "yaml"])
 def test_ranges_groups_and_limit_with_names_that_do_not_resolve(user, wheels, name, text):
     unplug(user)
-    benchmark = {"traffic": [{"from": "left", "to": "right", "count": 100}]}
+    benchmark = {"traffic": [{"pattern": "incast", "from": "left", "to": "right", "count": 100}]}
     site = ("-i", user.write(name, text), "--limit", "all:!n09.invalid:!gpu-a.invalid")
     user.run(*site, rdmalab_benchmark=benchmark, rdmalab_wheels=wheels).passes()
 

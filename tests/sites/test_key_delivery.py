@@ -24,6 +24,6 @@ def test_no_command_line_environment_log_or_file_left_behind_has_a_key(user, pip
     play.passes()
 
     assert len(re.findall(r'"_rdmalab", "follower"', commands.read_text())) == 2
-    assert "BEGIN CERTIFICATE" in log.read_text()
+    assert " EXEC " in log.read_text()  # So the log is as verbose as the run.
     files = [path for path in user.folder.rglob("*") if path.is_file()]
     assert not [path for path in files if KEY_START.encode() in path.read_bytes()]

@@ -12,9 +12,9 @@ bool progress(struct worker *w) {
     struct ibv_wc wc[POLL_BATCH];
     // Receives go back only now, so that an answer never waits for them.
     repost_receives(w);
-    uint64_t before = w->now;
+    uint64_t before = w->now, waited = w->empty_polls;
     int count = poll_completions(w, wc);
-    read_clock(w);
+    note_poll(w, count);
     for (int at = 0; at < count; at++) {
         if (UNLIKELY(wc[at].status != IBV_WC_SUCCESS)) {
             fail_completion(w, &wc[at]);
@@ -27,7 +27,7 @@ bool progress(struct worker *w) {
         }
     }
     // Unless this poll and the last both found something, the time between them was spent waiting.
-    if (w->counting && !(count && w->active_at == before)) w->idle += w->now - before;
+    if (w->counting && (!count || waited)) w->idle += w->now - before;
     if (count)
         w->active_at = w->now;
     else if (!w->watching_memory)

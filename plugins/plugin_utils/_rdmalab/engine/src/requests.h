@@ -17,6 +17,7 @@ enum ibv_wc_status {
 };
 enum ibv_wc_opcode { IBV_WC_SEND, IBV_WC_RECV = 128, IBV_WC_RECV_RDMA_WITH_IMM };
 
+struct ibv_qp;
 struct ibv_sge { uint64_t addr; uint32_t length, lkey; };
 
 struct ibv_send_wr {

@@ -28,6 +28,7 @@ struct tcp *tcp_create(const struct rl_config *config) {
     for (; whole && tcp->count < config->queue_pair_count; tcp->count++) {
         const struct rl_queue_pair *shared = &config->queue_pairs[tcp->count];
         struct stream *stream = &tcp->streams[tcp->count];
+        stream->tcp = tcp;
         stream->shared = shared;
         stream->index = tcp->count;
         stream->requests.mask = mask_for(2 * shared->window);  // A WRITE that is read back is two.
@@ -115,14 +116,16 @@ static void write_stream(struct tcp *tcp, struct stream *stream) {
     if (second->written != second->added) write_frames(tcp, stream, second);
 }
 
-int tcp_post_send(struct tcp *tcp, uint32_t index, const struct ibv_send_wr *wr) {
+struct ibv_qp *tcp_queue_pair(struct tcp *tcp, uint32_t index) { return (struct ibv_qp *)&tcp->streams[index]; }
+
+int tcp_post_send(struct ibv_qp *handle, struct ibv_send_wr *wr, struct ibv_send_wr **bad) {
     static const enum frame_kind kinds[] = {
         [IBV_WR_RDMA_WRITE] = FRAME_WRITE, [IBV_WR_RDMA_WRITE_WITH_IMM] = FRAME_WRITE_IMM, [IBV_WR_SEND] = FRAME_SEND,
         [IBV_WR_SEND_WITH_IMM] = FRAME_SEND_IMM, [IBV_WR_RDMA_READ] = FRAME_READ};
-    struct stream *stream = &tcp->streams[index];
+    struct stream *stream = (struct stream *)handle;
     struct queue *queue = &stream->requests;
     bool backed_up = has_output(stream);
-    for (; wr; wr = wr->next) {
+    for (; (*bad = wr); wr = wr->next) {
         if (wr->opcode > IBV_WR_RDMA_READ) return EOPNOTSUPP;
         if (queue->added - stream->acknowledged > queue->mask) return ENOMEM;
         queue->items[queue->added++ & queue->mask] = (struct outgoing){
@@ -130,7 +133,7 @@ int tcp_post_send(struct tcp *tcp, uint32_t index, const struct ibv_send_wr *wr)
                       .length = wr->sg_list->length, .immediate = wr->imm_data, .offset = wr->wr.rdma.remote_addr},
             .address = wr->sg_list->addr, .wr_id = wr->wr_id};
     }
-    if (!backed_up) write_stream(tcp, stream);
+    if (!backed_up) write_stream(stream->tcp, stream);
     return 0;
 }
 
@@ -157,8 +160,12 @@ static void watch_sockets(struct tcp *tcp, uint64_t ns) {
 void tcp_wait(struct tcp *tcp, uint64_t ns) { watch_sockets(tcp, ns); }
 
 // Asking first, rather than trying each socket, leaves its lock to the kernel while nothing can be done.
+// For one socket with small messages, the second system call costs more than the lock.
 static void pump(struct tcp *tcp) {
-    watch_sockets(tcp, 0);
+    if (tcp->count == 1 && tcp->streams->frame.length < STAGING_BYTES && !has_output(tcp->streams))
+        tcp->sockets->revents = POLLIN;
+    else
+        watch_sockets(tcp, 0);
     for (uint32_t index = 0; index < tcp->count; index++) {
         struct stream *stream = &tcp->streams[index];
         short events = tcp->sockets[index].revents;

@@ -32,6 +32,7 @@ struct queue {
 enum { STAGING_BYTES = 16384, REPLIES = 256 };
 
 struct stream {
+    struct tcp *tcp;
     const struct rl_queue_pair *shared;
     uint32_t index;
     bool broken, stalled;

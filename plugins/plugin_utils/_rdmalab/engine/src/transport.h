@@ -39,13 +39,24 @@ static inline void build_request(const struct worker *w, const struct qp *qp, st
     }
 }
 
-// Returns 0 or an errno.
-static inline int post_requests(struct worker *w, struct qp *qp, struct ibv_send_wr *wr) {
+// How to post to one queue pair, looked up once for many posts. It returns 0 or an errno.
+struct poster {
+    int (*post)(struct ibv_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad);
+    struct ibv_qp *qp;
+};
+
+static inline struct poster poster_of(struct worker *w, struct qp *qp) {
 #ifdef RL_VERBS
-    struct ibv_send_wr *bad;
-    if (!w->tcp) return ibv_post_send(qp->shared->qp, wr, &bad);
+    // What ibv_post_send does.
+    if (!w->tcp) return (struct poster){((struct ibv_qp *)qp->shared->qp)->context->ops.post_send, qp->shared->qp};
 #endif
-    return tcp_post_send(w->tcp, qp->index, wr);
+    return (struct poster){tcp_post_send, tcp_queue_pair(w->tcp, qp->index)};
+}
+
+static inline int post_requests(struct worker *w, struct qp *qp, struct ibv_send_wr *wr) {
+    struct poster poster = poster_of(w, qp);
+    struct ibv_send_wr *bad;
+    return poster.post(poster.qp, wr, &bad);
 }
 
 int poll_private_cqs(struct worker *w, struct ibv_wc *wc);

@@ -63,7 +63,7 @@ struct worker {
     uint64_t next_due;
     double due_offset, gap;  // In ticks.
 
-    uint64_t next_cq;
+    uint64_t next_cq, empty_polls;
     bool armed;  // The CQ will raise an event.
     uint64_t taken[POLL_BATCH], taken_count;  // Receives to post again.
 };
@@ -105,6 +105,12 @@ static inline bool reliable(const struct worker *w) {
 static inline void read_clock(struct worker *w) {
     w->now = ticks_after();
     if (UNLIKELY(w->now >= w->next_tick)) tick(w);
+}
+
+// An empty poll seldom reads the clock, so that the next one comes sooner and a completion is seen on time.
+static inline void note_poll(struct worker *w, int completions) {
+    if (completions) w->empty_polls = 0;
+    if (completions || w->empty_polls++ % 16 == 0 || w->config.crowded || w->config.events) read_clock(w);
 }
 
 static inline void record(struct rl_histogram *histogram, uint64_t ns) {
