@@ -7,7 +7,10 @@ from support.benchmarks import ROOT, SHIPPED_DIR, load
 from tools import benchmark_keys
 
 GUIDE = (ROOT / "docs" / "benchmark-file.md").read_text(encoding="utf-8")
-MIGRATING = (ROOT / "docs" / "migrating.md").read_text(encoding="utf-8")
+OTHERS = "".join(
+    (ROOT / page).read_text(encoding="utf-8")
+    for page in ("README.md", "docs/migrating.md", "docs/results.md")
+)
 
 
 def test_the_reference_page_is_what_the_schema_gives():
@@ -16,7 +19,7 @@ def test_the_reference_page_is_what_the_schema_gives():
     assert [name for name in ENTRY_KEYS if f"\n| `{name}` |" not in page] == []
 
 
-@pytest.mark.parametrize("example", re.findall(r"```yaml\n(.*?)```", GUIDE + MIGRATING, re.DOTALL), ids=len)
+@pytest.mark.parametrize("example", re.findall(r"```yaml\n(.*?)```", GUIDE + OTHERS, re.DOTALL), ids=len)
 def test_examples_load_cleanly(example):
     assert load(example).warnings == ()
 
