@@ -1,4 +1,6 @@
+import pytest
 from hypothesis import HealthCheck, settings
+from support.playbooks import User, copy_of_the_clone
 
 settings.register_profile(
     "seeded",
@@ -9,3 +11,20 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def clone(tmp_path_factory):
+    return copy_of_the_clone(tmp_path_factory.mktemp("source") / "clone")
+
+
+@pytest.fixture(scope="session")
+def cache(tmp_path_factory):
+    return tmp_path_factory.mktemp("cache")
+
+
+@pytest.fixture
+def user(tmp_path, clone, cache):
+    user = User(tmp_path, clone, cache)
+    yield user
+    user.clean_up()

@@ -1,23 +1,10 @@
 """Preflight, the scan and blame, through the playbooks, on Soft-RoCE with real faults."""
 
 import pytest
-from support.playbooks import ROOT, User
 
 HOSTS = ["node1", "node2", "node3", "node4"]
 # A small window, so that a link of 10 Mb/s still completes operations within a trial.
 SCAN = {"traffic": [{"name": "scan", "pattern": "scan", "size": "16KiB", "outstanding": 16}]}
-
-
-@pytest.fixture(scope="module")
-def cache(tmp_path_factory):
-    return tmp_path_factory.mktemp("cache")
-
-
-@pytest.fixture
-def user(tmp_path, cache):
-    someone = User(tmp_path, ROOT, cache)
-    yield someone
-    someone.clean_up()
 
 
 @pytest.fixture

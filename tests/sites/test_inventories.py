@@ -1,16 +1,11 @@
 """Inventories as sites write them."""
 
-import getpass
 import json
-import os
-import socket
-import subprocess
 import sys
-from pathlib import Path
 
 import pytest
-from sites.machine import need_program, unplug
-from support.playbooks import wait_until
+from sites.machine import unplug
+from support.sshd import sshd
 from support.workloads import flow_ops, passed
 
 INI = """
@@ -75,31 +70,8 @@ def test_ranges_groups_and_limit_with_names_that_do_not_resolve(user, wheels, na
 
 @pytest.fixture
 def over_ssh_on_ipv6(user):
-    """The variables that reach an sshd of our own, on ::1."""
-    key, log = user.folder / "key", user.folder / "sshd.log"
-    subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", key], check=True)
-    if os.geteuid() == 0:
-        Path("/run/sshd").mkdir(exist_ok=True)
-    with socket.create_server(("::1", 0), family=socket.AF_INET6) as free:
-        port = free.getsockname()[1]
-    settings = f"ListenAddress [::1]:{port}\nHostKey {key}\nAuthorizedKeysFile {key}.pub\n"
-    settings += "PidFile none\nStrictModes no\nPasswordAuthentication no\nSubsystem sftp internal-sftp\n"
-    sshd = subprocess.Popen([need_program("sshd"), "-D", "-E", log, "-f", user.write("sshd", settings)])
-    try:
-        wait_until(lambda: log.exists() and "listening" in log.read_text(), "sshd listens")
-        yield {
-            "ansible_connection": "ssh",
-            "ansible_host": "::1",
-            "ansible_port": port,
-            "ansible_user": getpass.getuser(),
-            "ansible_private_key_file": str(key),
-            "ansible_host_key_checking": False,
-            "ansible_ssh_args": "-F none -o UserKnownHostsFile=/dev/null -o LogLevel=ERROR",
-            "rdmalab_environment": user.own_folders,
-        }
-    finally:
-        sshd.terminate()
-        sshd.wait()
+    with sshd(user, "::1") as variables:
+        yield variables
 
 
 @pytest.mark.parametrize(

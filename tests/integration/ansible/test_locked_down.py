@@ -1,7 +1,6 @@
 """Sites that lack something: an open port, a host, a compiler or the internet."""
 
 import contextlib
-import getpass
 import os
 import shutil
 import socket
@@ -11,7 +10,7 @@ from pathlib import Path
 
 import pytest
 from _rdmalab.deploy.wheels import REQUIREMENTS
-from support.playbooks import wait_until
+from support.sshd import sshd
 
 
 @contextlib.contextmanager
@@ -23,28 +22,8 @@ def closed_port():
 
 @pytest.fixture
 def over_ssh(user):
-    """The variables that reach an sshd of our own, on loopback."""
-    key = user.folder / "key"
-    subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", key], check=True)
-    if os.geteuid() == 0:
-        Path("/run/sshd").mkdir(exist_ok=True)
-    with closed_port() as port:
-        settings = f"ListenAddress 127.0.0.1:{port}\nHostKey {key}\nAuthorizedKeysFile {key}.pub\n"
-    settings += "PidFile none\nStrictModes no\nPasswordAuthentication no\nSubsystem sftp internal-sftp\n"
-    log = user.folder / "sshd.log"
-    with subprocess.Popen(["/usr/sbin/sshd", "-D", "-E", log, "-f", user.write("sshd", settings)]) as sshd:
-        wait_until(lambda: log.exists() and "listening" in log.read_text(), "sshd listens")
-        yield {
-            "ansible_connection": "ssh",
-            "ansible_host": "127.0.0.1",
-            "ansible_port": port,
-            "ansible_user": getpass.getuser(),
-            "ansible_private_key_file": str(key),
-            "ansible_host_key_checking": False,
-            "ansible_ssh_args": "-F none -o UserKnownHostsFile=/dev/null -o LogLevel=ERROR",
-            "rdmalab_environment": user.own_folders,
-        }
-        sshd.terminate()
+    with sshd(user, "127.0.0.1") as variables:
+        yield variables
 
 
 def listening_addresses(pid):
