@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -13,6 +14,7 @@ from pathlib import Path
 from ._errors import DeploymentError
 
 OLDEST_PYTHON = (3, 9)
+SYSTEM_BIN = Path("/usr/bin")
 TIMEOUT_S = 60
 
 # Any Python must be able to parse this, so that an old one is reported as old.
@@ -95,7 +97,8 @@ def choose_python(wanted: str | None, environment: Mapping[str, str]) -> tuple[s
 
 def _candidates(environment: Mapping[str, str]) -> Iterator[str]:
     # Distributions install pyverbs for their own Python, which is often not the first on PATH.
-    system = ["/usr/bin/python3", *map(str, sorted(Path("/usr/bin").glob("python3.[0-9]*[0-9]")))]
+    names = sorted(SYSTEM_BIN.glob("python3*"))
+    system = [str(python) for python in names if re.fullmatch(r"python3(\.\d+)?", python.name)]
     distinct = {Path(python).resolve(): python for python in reversed(system) if Path(python).exists()}
     on_path = shutil.which("python3", path=environment.get("PATH")) or sys.executable
     yield from dict.fromkeys([*sorted(distinct.values()), sys.executable, on_path])

@@ -6,7 +6,7 @@ from _rdmalab.deploy import compiler, wheels
 from _rdmalab.errors import RdmalabError
 from _rdmalab.launch import DaemonFolder
 
-from plugins.module_utils import _route
+from plugins.module_utils import _kind, _route
 from plugins.module_utils._daemon import Daemon, state_root
 from plugins.module_utils._errors import DeploymentError
 from plugins.module_utils._kind import choose_python
@@ -52,6 +52,17 @@ def test_an_old_python_is_refused_by_its_version(tmp_path):
     python.chmod(0o700)
     with pytest.raises(DeploymentError, match=r"is Python 3\.8.*rdmalab_python"):
         choose_python(str(python), os.environ)
+
+
+@pytest.mark.parametrize("version", ["3.9", "3.12"])
+def test_the_system_python_with_pyverbs_is_found_by_its_versioned_name(tmp_path, monkeypatch, version):
+    for name, has_pyverbs in (("python3", 0), ("python3-config", 1), (f"python{version}", 1)):
+        (tmp_path / name).write_text(
+            f"""#!/bin/sh\necho '["{version}", "x86_64", "2.34", {has_pyverbs}]'\n"""
+        )
+        (tmp_path / name).chmod(0o700)
+    monkeypatch.setattr(_kind, "SYSTEM_BIN", tmp_path)
+    assert choose_python(None, {})[0] == str(tmp_path / f"python{version}")
 
 
 def test_pyverbs_is_found_through_the_followers_environment(tmp_path):
