@@ -42,21 +42,21 @@ EXAMPLES = r"""
 
 RETURN = r"""
 status:
-  description: V(passed), V(failed), V(error) or V(not_run).
-  returned: always
+  description: As M(rdmalab.bench.experiment) returns it. With O(baseline), it includes the comparison.
+  returned: when the runs could be read and the reports written
   type: str
 experiments:
-  description: As in results.json, one for each sweep point and repeat.
-  returned: always
+  description: As in the results.json of RV(run_dir).
+  returned: with RV(status)
   type: list
   elements: dict
 findings:
-  description: As in results.json.
-  returned: always
+  description: As in that file, with any regressions.
+  returned: with RV(status)
   type: list
   elements: dict
 run_dir:
-  description: The folder with results.json and the reports. Null if nothing was written.
-  returned: always
+  description: The run's folder or, with O(baseline), the comparison's.
+  returned: with RV(status)
   type: str
 """

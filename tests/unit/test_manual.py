@@ -1,12 +1,20 @@
-"""The manual's links lead somewhere, and the errors that it quotes exist."""
+"""The manual's links lead somewhere, and the errors and commands that it quotes exist."""
 
 import ast
 import re
+import shlex
 
 import pytest
-from support.benchmarks import ROOT
+from support.benchmarks import ROOT, load
+
+from plugins.plugin_utils._variables import HOST_VARIABLES, PLAYBOOK_VARIABLES, RUN_VARIABLES
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+COMMANDS = [
+    command
+    for page in PAGES
+    for command in re.findall(r"^[ $]*ansible-playbook (.*)", page.read_text(), re.MULTILINE)
+]
 
 
 def anchors(page):
@@ -34,3 +42,21 @@ def test_troubleshooting_quotes_real_messages():
     quoted = re.findall(r"^\| `(.*?)` \|", (ROOT / "docs" / "troubleshooting.md").read_text(), re.MULTILINE)
     assert len(quoted) > 20
     assert [message for message in quoted if message not in texts] == []
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_commands_name_a_real_playbook_variables_and_benchmark(command):
+    words, options, playbooks = iter(shlex.split(command, comments=True)), [], []
+    for word in words:
+        if word in ("-i", "-e", "--limit"):
+            options.append((word, next(words)))
+        elif word != "--check":
+            playbooks.append(word.removeprefix("rdmalab.bench.").removesuffix(".yml"))
+    variables = dict(value.split("=", 1) for option, value in options if option == "-e")
+
+    (playbook,) = playbooks
+    assert (ROOT / "playbooks" / f"{playbook}.yml").exists()
+    assert set(variables) <= {*RUN_VARIABLES, *HOST_VARIABLES, *PLAYBOOK_VARIABLES}
+    benchmark = variables.get("rdmalab_benchmark", "smoke")
+    is_readers_own_file = "." in benchmark
+    assert load("smoke" if is_readers_own_file else benchmark, overrides=variables.get("rdmalab_set"))

@@ -9,6 +9,7 @@ from _rdmalab.planning.agreement import choose_transport
 from _rdmalab.planning.assignment import Assignment
 from _rdmalab.planning.fleet import Host
 from _rdmalab.planning.model import Decision, Trial
+from _rdmalab.planning.ops import posted_ops
 from _rdmalab.planning.plan import make_plan
 from _rdmalab.planning.refusals import check_entry
 from hypothesis import given
@@ -231,3 +232,9 @@ def test_the_default_window_drains_well_within_op_timeout():
     )
     assert 2 < large.outstanding * (1 << 20) * 8 / 100e9 <= large.op_timeout_s / 4
     assert small.outstanding == 128 * 1024
+
+
+def test_a_pingpong_by_write_on_uc_announces_itself_with_immediate_data():
+    (used,) = plan(entry("write", pattern="pingpong", connection="uc"), "ab")[0].traffic
+    assert posted_ops(used) == ("write_imm",)
+    assert used.receives

@@ -273,7 +273,7 @@ VERBS = table(
     Key("rnr_retries", integer(0, 7), "Retries when the receiver is not ready. 7 retries for ever."),
     Key("rnr_timer", integer(0, 31), "The code of `min_rnr_timer`: 12 is 0.64 ms, and 0 is 655 ms."),
     Key("read_depth", integer(1, 255), "READs and atomics in flight on each queue pair.",
-        default="the most that both ends allow", mistaken_for="max_rd_atomic outs"),
+        default="128, or the most that every member allows", mistaken_for="max_rd_atomic outs"),
 )
 # fmt: on
 

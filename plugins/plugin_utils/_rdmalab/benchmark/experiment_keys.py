@@ -53,7 +53,8 @@ def _read_placement(node: Node, context: Context) -> Any:
 
 # fmt: off
 EXPERIMENT_KEYS = table(
-    Key("name", NAME, "Names the experiment in results.", default="the file's name"),
+    Key("name", NAME, "Names the experiment in results.",
+        default="the file's name; under `experiments`, the benchmark's and a number"),
     Key("traffic", unread("list of entries"), "Entries, which run at the same time.", required=True),
     *INHERITED.values(),
     Key("repeats", integer(1, MAX_EXPERIMENTS), "Runs each sweep point this many times.", default="1"),
