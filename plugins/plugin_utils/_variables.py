@@ -14,6 +14,7 @@ from typing import Any, Literal
 from ._collection import role_variables
 from ._rdmalab.benchmark import units
 from ._rdmalab.benchmark.model import Transport
+from ._rdmalab.benchmark.problems import listed
 from ._rdmalab.errors import RdmalabError
 
 HOST_VARIABLES = (
@@ -111,7 +112,9 @@ def _disagreements(found: Mapping[str, Mapping[str, Any]]) -> Iterable[str]:
         for follower, variables in found.items():
             holders.setdefault(_spelling(variables.get(name)), []).append(follower)
         if len(holders) > 1:
-            sides = "; ".join(f"{value[:60]} on {some_of(hosts)}" for value, hosts in holders.items())
+            sides = "; ".join(
+                f"{value[:60]} on {listed(hosts, _NAMES_SHOWN)}" for value, hosts in holders.items()
+            )
             yield f"{name} is for the whole run, but it is {sides}. Set it for all followers, or with -e."
 
 
@@ -134,9 +137,4 @@ def _bad_host_values(found: Mapping[str, Mapping[str, Any]]) -> Iterable[str]:
                 parse(variables.get(name))
             except RdmalabError as error:
                 hosts_by_problem.setdefault(str(error), []).append(follower)
-    return (f"{some_of(hosts)}: {problem}" for problem, hosts in hosts_by_problem.items())
-
-
-def some_of(hosts: list[str]) -> str:
-    more = len(hosts) - _NAMES_SHOWN
-    return ", ".join(hosts[:_NAMES_SHOWN]) + (f" and {more} more" if more > 0 else "")
+    return (f"{listed(hosts, _NAMES_SHOWN)}: {problem}" for problem, hosts in hosts_by_problem.items())

@@ -42,10 +42,6 @@ def plan_flows(entry: Entry, hosts: Sequence[str], reach: Reach, first_id: int, 
     return _whole_rails(flows) if is_collective(entry) else _with_offered_load(entry, flows)
 
 
-def poster(flow: Flow) -> Endpoint:
-    return flow.to if flow.pulled else flow.from_
-
-
 def _labels(entry: Entry, count: int, source: random.Random) -> tuple[int, ...]:
     if entry.flow_labels:
         return tuple(entry.flow_labels[index % len(entry.flow_labels)] for index in range(count))
@@ -69,7 +65,7 @@ def _with_offered_load(entry: Entry, flows: list[Flow]) -> list[Flow]:
         if flow.untested:
             offered.append(flow)
             continue
-        bits = 8 * mean_bytes(entry, poster(flow).host)
+        bits = 8 * mean_bytes(entry, flow.poster.host)
         rate = entry.rate.value * 1e9 / bits if entry.rate.unit == "gbps" else entry.rate.value
         share = rate * flow.queue_pairs / totals[flow.from_]
         offered.append(dataclasses.replace(flow, offered_ops_per_s=share, offered_gbps=share * bits / 1e9))

@@ -11,7 +11,6 @@ from collections.abc import Iterator, Sequence
 from ..benchmark.model import Entry
 from .assignment import Job, QueuePair, Role, Route
 from .fleet import Endpoint
-from .flows import poster
 from .model import Flow, Path
 from .ops import is_collective, is_pulled, needs_receives, window_limit
 from .reach import Reach
@@ -91,7 +90,7 @@ def _stream_jobs(number: int, entry: Entry, flows: Sequence[Flow], reach: Reach,
             quota = _share(entry.count or 0, total, placed[flow.from_])
             placed[flow.from_] += 1
             rate = (flow.offered_ops_per_s or 0) / flow.queue_pairs
-            active[poster(flow)].append(
+            active[flow.poster].append(
                 (dataclasses.replace(posting, window=window, quota=quota), share, rate)
             )
             target = flow.from_ if flow.pulled else flow.to

@@ -49,6 +49,13 @@ class Flow:
     offered_ops_per_s: Optional[float] = None  # Its share of an open loop's rate.
     offered_gbps: Optional[float] = None
 
+    @property
+    def poster(self) -> Endpoint:
+        return self.to if self.pulled else self.from_
+
+    def peer_of(self, host: str) -> str:
+        return (self.to if self.from_.host == host else self.from_).host
+
 
 @dataclass(frozen=True)
 class Decision:

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Mapping
 
 from ..benchmark.model import Experiment
 from ..planning.fleet import Host
+from ..planning.settings import OUTSTANDING_PER_QUEUE_PAIR
 from .diagnosis import evidence
 from .diagnosis.causes import SHARED
 from .diagnosis.links import Judged
@@ -16,7 +17,7 @@ from .diagnosis.naming import suspect_finding
 from .diagnosis.perftest import perftest_commands
 from .diagnosis.samples import Survey
 from .diagnosis.suspects import Diagnosis, Suspect, diagnose
-from .findings import Finding
+from .findings import MOST_EVIDENCE, Finding
 from .port_names import hosts_of
 from .record import ExperimentRecord
 from .wording import counted, number
@@ -27,7 +28,6 @@ _FILLING_MESSAGE_BYTES = 16 << 10
 _FILLING_WINDOW_BYTES = 512 << 10
 _PARTNERS_WITHOUT_RETEST = 5
 _COARSE_THRESHOLD = -math.log(1 - 0.08)
-_MOST_EVIDENCE = 8
 
 
 def blame(experiment: Experiment, record: ExperimentRecord, fleet: Mapping[str, Host]) -> list[Finding]:
@@ -75,7 +75,8 @@ def _identity(suspect: Suspect) -> object:
 def _slow_fleet(survey: Survey, judged: Judged) -> Iterator[Finding]:
     """Flows that agree with each other can still all be slow."""
     entry, share = survey.entry, math.exp(judged.level.score)
-    window_bytes = survey.message_bytes * (entry.outstanding or 128 * entry.queue_pairs)
+    outstanding = entry.outstanding or OUTSTANDING_PER_QUEUE_PAIR * entry.queue_pairs
+    window_bytes = survey.message_bytes * outstanding
     can_fill = survey.message_bytes >= _FILLING_MESSAGE_BYTES and window_bytes >= _FILLING_WINDOW_BYTES
     if not judged.ceilings_gbps or judged.shared_cpus or not can_fill or share >= _LEAST_OF_CEILING:
         return
@@ -129,7 +130,7 @@ def _stray_flows(diagnosis: Diagnosis) -> Iterator[Finding]:
         f"was confirmed as the cause, and {fine:,} did well alone. That fits congestion, such as flows "
         "hashed onto one link, or a fault that comes and goes. Run again with rdmalab_retest.",
         hosts_of(end for link, _ in strays for end in (link.from_, link.to)),
-        evidence=tuple(evidence.flow_line(look, "bandwidth") for _, look in strays[:_MOST_EVIDENCE]),
+        evidence=tuple(evidence.flow_line(look, "bandwidth") for _, look in strays[:MOST_EVIDENCE]),
     )
 
 

@@ -7,12 +7,11 @@ from dataclasses import dataclass
 from statistics import geometric_mean
 from typing import Any, Literal, Optional
 
-from .findings import Finding
+from .findings import MOST_EVIDENCE, Finding
 from .intervals import change_interval, percent_change
 from .likeness import by_setting, differences, setting_key, unlike
 from .metrics import metric_value
 from .model import Change, Comparison, EntryResult, ExperimentResult, Results
-from .problems import MOST_EVIDENCE
 from .wording import counted, number, setting_name, some
 
 # The chance that any interval of a comparison misses, either way. Half of it, at most, is a false regression.

@@ -101,7 +101,7 @@ def _events(outcomes: Sequence[Outcome]) -> tuple[Event, ...]:
                 peer = entry = None
                 if outcome.plan and event.flow is not None:
                     flow = outcome.plan.flows[event.flow]
-                    peer = (flow.to if flow.from_.host == host else flow.from_).host
+                    peer = flow.peer_of(host)
                     entry = (
                         flow.entry
                         if outcome.trial.purpose == "traffic"

@@ -7,6 +7,8 @@ from typing import Literal, Optional
 
 Status = Literal["passed", "failed", "error", "not_run"]
 
+MOST_EVIDENCE = 8
+
 
 @dataclass(frozen=True)
 class PortRef:

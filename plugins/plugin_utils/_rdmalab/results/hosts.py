@@ -83,7 +83,7 @@ def _credit(reading: Reading, tallies: dict[str, _Tally]) -> None:
     far.readings.append(reading)
     if count is None:
         return
-    tallies[reading.poster.host].posted.append((reading, count, reading.poster.rail, count.ops))
+    tallies[flow.poster.host].posted.append((reading, count, flow.poster.rail, count.ops))
     reads = [] if flow.pulled else [op.op == "read" for op in reading.entry.ops]
     back = sum(part.bytes for part in count.by_op if reads and reads[part.op])
     if any(reads):
@@ -105,9 +105,8 @@ def _credit_errors(outcome: Outcome, tallies: dict[str, _Tally]) -> None:
     for host, measured in outcome.measurements.items():
         for count in measured.flows:
             if outcome.plan and any(count.errors.values()):
-                flow = outcome.plan.flows[count.flow]
-                peer = flow.to if flow.from_.host == host else flow.from_
-                tallies[host].errors[peer.host].append(count.errors)
+                peer = outcome.plan.flows[count.flow].peer_of(host)
+                tallies[host].errors[peer].append(count.errors)
 
 
 def _status(readings: Sequence[Reading], in_turns: bool) -> Status:

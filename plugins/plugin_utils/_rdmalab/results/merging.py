@@ -34,6 +34,15 @@ def merge_flows(counts: Iterable[FlowCount]) -> dict[int, FlowCount]:
     return {flow: same[0] if len(same) == 1 else _add_flows(same) for flow, same in parts.items()}
 
 
+def add_seconds(counts: Sequence[FlowCount]) -> tuple[tuple[int, int], ...]:
+    if len(counts) == 1:
+        return counts[0].seconds
+    return tuple(
+        (sum(ops for ops, _ in second), sum(size for _, size in second))
+        for second in zip_longest(*(count.seconds for count in counts), fillvalue=(0, 0))
+    )
+
+
 def _add_flows(parts: Sequence[FlowCount]) -> FlowCount:
     ops, queue_pairs = defaultdict(list), defaultdict(list)
     errors: Counter[str] = Counter()
@@ -48,10 +57,7 @@ def _add_flows(parts: Sequence[FlowCount]) -> FlowCount:
         measured_s=max(part.measured_s for part in parts),
         by_op=tuple(_add_ops(ops[op]) for op in sorted(ops)),
         queue_pairs=tuple(_add_queue_pairs(queue_pairs[index]) for index in sorted(queue_pairs)),
-        seconds=tuple(
-            (sum(ops for ops, _ in second), sum(size for _, size in second))
-            for second in zip_longest(*(part.seconds for part in parts), fillvalue=(0, 0))
-        ),
+        seconds=add_seconds(parts),
         errors=dict(errors),
         began_s=max(part.began_s for part in parts),
         sent=sum(part.sent for part in parts),

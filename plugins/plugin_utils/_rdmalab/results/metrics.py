@@ -5,12 +5,12 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from itertools import zip_longest
 from typing import Any, Callable, TypeVar
 
 from . import histogram
 from .histogram import Histogram
 from .measurement import FlowCount
+from .merging import add_seconds
 from .model import Interval, Latency, LatencyKind, Metrics
 from .readings import Reading, add_errors
 
@@ -103,7 +103,7 @@ def summarise(
 def series_of(first: Reading, counts: Sequence[FlowCount]) -> tuple[Interval, ...]:
     start_s = first.entry.delay_s + first.entry.warmup_s
     measured_s = max(count.measured_s for count in counts)
-    seconds = _add_seconds(counts)
+    seconds = add_seconds(counts)
     series = []
     for index, (ops, size) in enumerate(seconds):
         length_s = min(1.0, measured_s - index)
@@ -119,15 +119,6 @@ def _post_kind(reading: Reading) -> LatencyKind:
 def _offered(shares: Sequence[tuple[Reading, float | None]], in_turns: bool) -> float | None:
     known = [(one.flow.from_.rail, share) for one, share in shares if share is not None]
     return total_rate(known, in_turns) if len(known) == len(shares) else None
-
-
-def _add_seconds(counts: Sequence[FlowCount]) -> Sequence[tuple[int, int]]:
-    if len(counts) == 1:
-        return counts[0].seconds
-    return [
-        (sum(ops for ops, _ in second), sum(size for _, size in second))
-        for second in zip_longest(*(count.seconds for count in counts), fillvalue=(0, 0))
-    ]
 
 
 def _worst_second_gbps(measured: Sequence[tuple[Reading, FlowCount]], in_turns: bool) -> float | None:
@@ -147,7 +138,7 @@ def _least_gbps(counts: Sequence[FlowCount], counted: bool) -> float | None:
     if counted:
         # A flow that has met its count is not slow, so look only at seconds in which all were at work.
         whole = min(whole, min(len(count.seconds) for count in counts) - 1)
-    seconds = _add_seconds(counts)[: max(0, whole)]
+    seconds = add_seconds(counts)[: max(0, whole)]
     return min(size for _, size in seconds) * 8 / 1e9 if seconds else None
 
 

@@ -9,7 +9,7 @@ from ..errors import RdmalabError
 from ..planning.fleet import Endpoint, Host, Port
 from ..planning.probes import FULL, TINY
 from ..planning.usage import Use, verbs_uses
-from .findings import Finding
+from .findings import MOST_EVIDENCE, Finding
 from .merging import flow_counts
 from .port_names import hosts_of, listed, port_name, port_of, port_ref
 from .record import Outcome, RunRecord
@@ -17,7 +17,6 @@ from .skews import host_skews, port_warnings, verbs_host_warnings
 
 Hop = tuple[Endpoint, Endpoint]
 
-_MOST_EVIDENCE = 8
 _NO_PATH = (
     "No path {where}: a tiny WRITE got no answer. Check that the ports are on one rail (rdmalab_devices), "
     "then the GID (gid_subnet), VLAN, P_Key and routes."
@@ -52,7 +51,7 @@ def _error(
     distinct = list(dict.fromkeys(ends))
     ports = tuple(port_ref(fleet, end) for end in distinct)
     return Finding(
-        kind, "error", message, hosts_of(distinct), ports, tuple(evidence[:_MOST_EVIDENCE]), verdict="error"
+        kind, "error", message, hosts_of(distinct), ports, tuple(evidence[:MOST_EVIDENCE]), verdict="error"
     )
 
 

@@ -8,14 +8,13 @@ from collections.abc import Iterable, Sequence
 
 from ..planning.fleet import Endpoint
 from .entries import fell_short
-from .findings import Finding
+from .findings import MOST_EVIDENCE, Finding
 from .metrics import grouped
 from .model import Event, ExperimentResult
 from .readings import Reading, add_errors
 from .record import Failure, RunRecord
 from .wording import counted, number, some
 
-MOST_EVIDENCE = 8
 # Findings of these kinds differ from one sweep point to the next only in their numbers.
 _REPEATING = ("failure", "operations", "untested", "shortfall", "loss")
 _NUMBER = re.compile(r"(?<![\w.-])\d[\d.,]*")

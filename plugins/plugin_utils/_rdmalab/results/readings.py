@@ -38,10 +38,6 @@ class Reading:
     to_link_gbps: float | None
     cpu_limited: bool
 
-    @property
-    def poster(self) -> Endpoint:
-        return self.flow.to if self.flow.pulled else self.flow.from_
-
 
 def worst(statuses: Iterable[Status]) -> Status:
     return min(statuses, key=rank, default="passed")

@@ -8,11 +8,10 @@ from dataclasses import dataclass
 
 from ..benchmark.model import ENTRY_METRICS, Expectation, Limit
 from ..planning.fleet import Endpoint, Host
-from .findings import Finding, Status
+from .findings import MOST_EVIDENCE, Finding, Status
 from .metrics import metric_value
 from .model import Check, EntryResult, ExperimentResult, FlowResult, Metrics, SourceResult
 from .port_names import Direction, port_ref
-from .problems import MOST_EVIDENCE
 from .wording import counted, flow_name, number
 
 

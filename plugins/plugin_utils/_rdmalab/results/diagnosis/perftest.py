@@ -6,6 +6,7 @@ import shlex
 
 from ...benchmark.model import ATOMICS
 from ...planning.fleet import Endpoint, Gid
+from ...planning.reach import pkey_index
 from ..port_names import port_of
 from .samples import Sample, Survey
 
@@ -35,9 +36,8 @@ def perftest_commands(survey: Survey, sample: Sample) -> tuple[str, ...]:
         own: list[object] = ["-d", port.device, "-i", port.number] if port else []
         if gid is not None:
             own += ["-x", gid.index]
-        keys = [key & 0x7FFF for key in port.pkeys] if port else []
-        if entry.pkey is not None and entry.pkey & 0x7FFF in keys:
-            own.append(f"--pkey_index={keys.index(entry.pkey & 0x7FFF)}")
+        if port and entry.pkey is not None and (index := pkey_index(port, entry.pkey)) is not None:
+            own.append(f"--pkey_index={index}")
         return f"{shlex.join(map(str, (program, *own, *shared, *server)))}  # on {' '.join(end.host.split())}"
 
     server = survey.fleet.get(flow.to.host)
