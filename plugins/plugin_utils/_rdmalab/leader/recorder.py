@@ -30,6 +30,7 @@ class Recorder:
     async def close(self) -> None:
         await self._loop.run_in_executor(self._thread, lambda: None)
         self._thread.shutdown()
+        del self._on_error  # It leads back to the owner, and that cycle would keep a whole run in memory.
 
     def _append(self, line: journal.Line) -> None:
         # A failed write may have torn its line, and only the last line may be torn.
