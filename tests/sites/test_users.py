@@ -106,7 +106,8 @@ def test_two_users_of_one_inventory_neither_wait_for_nor_stop_nor_read_each_othe
 
 
 def test_no_key_goes_in_a_folder_that_another_user_made(first, second):
-    first.state.mkdir(mode=0o700)
+    first.state.mkdir()
+    first.state.chmod(0o777)
     os.chown(first.state, second.uid, -1)
 
     first.run("--limit", "rack_a").fails().says(str(first.state)).says("RDMALAB_STATE_DIR")
