@@ -15,9 +15,8 @@ def refnic(tmp_path):
     @contextmanager
     def cluster(**settings):
         environment = {**sanitized_environment(refnic_path()), **settings}
-        with Cluster(
-            tmp_path, [Follower(name, environment=environment, python=SYSTEM_PYTHON) for name in nodes(2)]
-        ) as up:
+        followers = [Follower(name, environment=environment, python=SYSTEM_PYTHON) for name in nodes(2)]
+        with Cluster(tmp_path / "-".join(["nic", *settings]), followers) as up:
             yield up
 
     return cluster
@@ -65,3 +64,24 @@ def test_requests_past_the_devices_limits_are_refused(refnic):
             results = cluster.run({"traffic": [{"count": 1, **entry}]}, transports=["verbs"])
             assert results["status"] == "error"
             assert f"refnic0 on node1 {cause}" in messages(results)
+
+
+def test_a_counts_seconds_start_when_the_warm_up_has_drained(refnic):
+    # A full window takes 0.43 s to drain.
+    window = {"size": "1MiB", "queue_pairs": 4, "outstanding": 512}
+    with refnic(REFNIC_GBPS="10") as cluster:
+        entry = run_entry(cluster, transport="verbs", count=1800, warmup="100ms", **window)
+    first = entry["series"][0]
+    assert first["at_s"] > 0.5
+    assert sum(second["ops"] for second in entry["series"]) == 1800
+    assert first["gbps"] > 0.7 * entry["gbps"]
+
+
+def test_only_a_sender_that_never_waits_is_limited_by_its_cpu(refnic):
+    with refnic() as cluster:
+        assert run_entry(cluster, transport="verbs", size=64, duration="200ms", warmup="0s")["cpu_limited"]
+    # Here one wait spans the whole window.
+    with refnic(REFNIC_DELAY_US="1000000") as cluster:
+        benchmark = {"duration": "200ms", "warmup": "100ms", "traffic": [{"size": 64}]}
+        [entry] = cluster.run(benchmark, transports=["verbs"])["experiments"][0]["traffic"]
+    assert (entry["ops"], entry["cpu_limited"]) == (0, False)

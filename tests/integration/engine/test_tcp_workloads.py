@@ -1,10 +1,12 @@
 """Every workload that tcp carries, through real daemons, with the engine under the sanitizers."""
 
 import itertools
+import math
 import signal
 import time
 
 import pytest
+from _rdmalab.leader.journal import read_record
 from support.cluster import Cluster, Follower, wait_for
 from support.engine import sanitized_environment
 from support.workloads import flow_ops, messages, nodes, passed, run_entry
@@ -214,13 +216,56 @@ def test_a_broadcasts_root_is_credited_with_each_block_once(cluster):
     assert [host["received_gbps"] for host in others] == pytest.approx([root["sent_gbps"]] * 4)
 
 
-def test_an_open_loop_does_not_move_a_stalled_peers_load_to_the_others(cluster):
-    entry = {"pattern": "outcast", "rails": [0], "size": 8, "rate": "2000/s", "outstanding": 8, "batch": 1}
-    run = cluster.submit({"duration": "4s", "warmup": "0s", "traffic": [entry]}, hosts=nodes(3))
+def with_node3_stalled(cluster, stall_s, duration, *traffic):
+    entries = [{"rails": [0], "size": 8, **entry} for entry in traffic]
+    run = cluster.submit({"duration": duration, "warmup": "0s", "traffic": entries}, hosts=nodes(3))
     wait_for(lambda: "traffic" in {one.state for one in cluster.control("status").followers}, "traffic")
+
+    def has_started():
+        experiments = read_record(cluster.results_dir / "latest").experiments
+        return any(
+            (trial.started_at or math.inf) < time.time() for one in experiments for trial in one.outcomes
+        )
+
+    wait_for(has_started, "the start")
     cluster.processes["node3"].send_signal(signal.SIGSTOP)
-    time.sleep(1)
+    time.sleep(stall_s)
     cluster.processes["node3"].send_signal(signal.SIGCONT)
-    [result] = run.results()["experiments"][0]["traffic"]
+    return run.results()["experiments"][0]["traffic"]
+
+
+def test_an_open_loop_does_not_move_a_stalled_peers_load_to_the_others(cluster):
+    entry = {"pattern": "outcast", "rate": "2000/s", "outstanding": 8, "batch": 1}
+    [result] = with_node3_stalled(cluster, 1, "4s", entry)
     first, second = flow_ops(result).values()
     assert abs(first - second) <= 8
+
+
+def test_a_stall_over_the_windows_end_shows_in_every_pattern(cluster):
+    stream, pingpong, burst, broadcast = with_node3_stalled(
+        cluster, 3, "2s",
+        {"from": "node1", "to": "node3"},
+        {"pattern": "pingpong", "from": "node1", "to": "node3"},
+        {"pattern": "incast", "to": "node1", "burst": {"ops": 1}},
+        {"pattern": "broadcast"},
+    )  # fmt: skip
+    longest_us = [stream["latency_us"]["max"], 2 * pingpong["latency_us"]["max"]]
+    longest_us += [burst["completion_us"]["max"], broadcast["completion_us"]["max"]]
+    assert min(longest_us) > 2e6
+
+
+def test_a_cooldown_is_sent_but_not_counted(cluster):
+    times = {"duration": "1s", "warmup": "0s", "cooldown": "2s"}
+    began_s = time.monotonic()
+    entry = on_rail_0(cluster, size=8, rate="1000/s", **times)
+    assert time.monotonic() - began_s > 3
+    assert (entry["measured_s"], entry["ops"] <= 1001) == (1, True)
+
+
+def test_a_search_stops_short_of_a_rate_that_cannot_be_carried(cluster):
+    search = {"metric": "p50_us", "max": "1s", "low": "100/s", "high": "1000000000/s", "steps": 4}
+    benchmark = {"duration": "1s", "warmup": "0s", "traffic": [{"rails": [0], "size": 8}], "search": search}
+    [result] = cluster.run(benchmark, hosts=nodes(2))["searches"]
+    accepted = [step["rate"] for step in result["steps"] if not step["rejected"]]
+    assert 100 <= result["found"] == max(accepted) < 1e9
+    assert len(accepted) < len(result["steps"]) == 4

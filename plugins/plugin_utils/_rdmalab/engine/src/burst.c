@@ -58,12 +58,12 @@ static bool run_burst(struct worker *w, uint64_t burst) {
         struct qp *qp = source_qp(w, burst, nth);
         if (!is_intact(w, qp)) {
             whole = false;
-        } else if (w->counting) {
+        } else if (began < timed_before(w)) {
             credit(w, qp, 0, c->burst_ops, c->burst_ops * c->ops->max_bytes);
             record(&qp->cells->latency, ns_between(began, pulls(w) ? qp->completed_at : qp->arrived_at));
         }
     }
-    if (whole && w->counting) record(c->completion, ns_between(began, ended));
+    if (whole && began < timed_before(w)) record(c->completion, ns_between(began, ended));
     sleep_until(w, ended + ticks_of(c->rest_ns));
     // The last rest belongs to the window too, or a short count would overstate the rate.
     if (w->counting) w->counted_at = w->now;
@@ -90,7 +90,7 @@ void run_sink(struct worker *w) {
     enum round round = WARM;
     for (uint64_t burst = 0; round != OVER; burst++) {
         round = !first ? await_token(w) : !next_iteration(w) ? OVER : w->counting ? COUNTED : WARM;
-        if (!first && c->counted && round == COUNTED) w->counting = true;
+        if (c->counted && round == COUNTED && !w->counting) begin_count(w, w->window_start);
         if (round != OVER && !run_burst(w, burst)) round = OVER;
         if (several && !tell(w, &w->qps[data_qps(w)], round)) return;
         if (several && first && round != OVER) round = await_token(w);

@@ -152,9 +152,11 @@ void run_collective(struct worker *w) {
         while (is_alltoall(w) ? run_alltoall(w, &elapsed_ns) : follow_broadcast(w)) continue;
         return;
     }
-    while (next_iteration(w) && (is_alltoall(w) ? run_alltoall(w, &elapsed_ns) : lead_broadcast(w, &elapsed_ns))) {
+    while (next_iteration(w)) {
+        uint64_t began = w->now;
+        if (!(is_alltoall(w) ? run_alltoall(w, &elapsed_ns) : lead_broadcast(w, &elapsed_ns))) break;
         credit(w, w->qps, 0, 1, block_bytes(w));
-        if (w->counting) record(w->config.completion, elapsed_ns);
+        if (began < timed_before(w)) record(w->config.completion, elapsed_ns);
     }
     if (!stopped(w)) tell_members(w, STOP);
 }

@@ -27,7 +27,7 @@ bool progress(struct worker *w) {
         }
     }
     // Unless this poll and the last both found something, the time between them was spent waiting.
-    if (w->counting && (!count || waited)) w->idle += w->now - before;
+    if (!count || waited) note_wait(w, before);
     if (count)
         w->active_at = w->now;
     else if (!w->watching_memory)
@@ -63,6 +63,6 @@ bool next_iteration(struct worker *w) {
     read_clock(w);
     if (stopped(w) || w->now >= w->posting_end) return false;
     if (!w->config.counted || w->now < w->window_start) return true;
-    if (!w->counting) begin_count(w);
+    if (!w->counting) begin_count(w, w->now);
     return w->iterations++ < w->config.count;
 }

@@ -52,7 +52,7 @@ static bool play_round(struct worker *w, struct qp *qp) {
     if (!hit(w, qp) || !AWAIT(w, qp, has_ball(w, qp, round))) return false;
     if (qp->shared->errors[RL_CORRUPT_DATA] != corrupt) return true;
     credit(w, qp, 0, 1, size_of(w));
-    if (w->counting) record(&qp->cells->latency, ns_between(began, qp->arrived_at) / 2);
+    if (began < timed_before(w)) record(&qp->cells->latency, ns_between(began, qp->arrived_at) / 2);
     return true;
 }
 

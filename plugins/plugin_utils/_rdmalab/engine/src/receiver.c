@@ -25,7 +25,7 @@ static void take_message(struct worker *w, struct qp *qp, const struct ibv_wc *w
     if (reliable(w) && !c->validate) return;
     uint64_t bytes = wc->byte_len - (qp->shared->ah ? GRH_BYTES : 0), op = op_of(w, wc, bytes);
     // The sender's window says when a count began. This one only shows whether arrivals took longer.
-    if (c->counted && !w->counting) begin_count(w);
+    if (c->counted && !w->counting) begin_count(w, w->now);
     qp->shared->arrived++;
     bool expected = op < c->op_count && bytes >= c->ops[op].min_bytes && bytes <= c->ops[op].max_bytes;
     if (!expected) qp->messages += wc->opcode != IBV_WC_RECV_RDMA_WITH_IMM;

@@ -39,9 +39,8 @@ static bool retire_each(struct worker *w, struct qp *qp, uint64_t end, uint32_t 
     return intact;
 }
 
-// What the end of the window overtook is timed too, or a stall there would go unseen.
 static inline void time_signals(struct worker *w, const struct sender *s, struct qp *qp, uint32_t op, uint64_t count) {
-    const uint64_t now = w->now, began_before = w->counting ? NEVER : now >= w->window_end ? w->window_end : 0;
+    const uint64_t now = w->now, began_before = timed_before(w);
     const uint64_t first = qp->completed, mask = qp->mask;
     const bool open_loop = s->open_loop;
     const struct signal *signals = qp->signals;
@@ -112,7 +111,7 @@ static void drive(struct worker *w, struct sender *s, uint64_t end) {
         if (!posting && !s->awaited) break;
         bool posted = posting && fill(w, s);
         if (reap(w, s) || posted) {
-            if (waiting_since && w->counting) w->idle += w->now - waiting_since;
+            if (waiting_since) note_wait(w, waiting_since);
             waiting_since = 0;
             continue;
         }
@@ -123,7 +122,7 @@ static void drive(struct worker *w, struct sender *s, uint64_t end) {
         else
             idle(w, paced ? w->next_due : NEVER);
     }
-    if (waiting_since && w->counting) w->idle += w->now - waiting_since;
+    if (waiting_since) note_wait(w, waiting_since);
 }
 
 // Unsignalled operations at the end are unconfirmed. One more, signalled, settles them.
@@ -156,7 +155,7 @@ void run_sender(struct worker *w) {
     if (w->config.counted) {
         // The warm-up drains first, so that the count is exact.
         if (w->config.warmup_ns) run_phase(w, s, w->window_start, false);
-        begin_count(w);
+        begin_count(w, w->now);
     }
     run_phase(w, s, w->posting_end, w->config.counted);
 }

@@ -19,24 +19,25 @@ void open_window(struct worker *w, uint64_t start_ns) {
 // Called when `now` passes a boundary, before anything that completed at `now` is counted.
 void tick(struct worker *w) {
     const struct rl_config *c = &w->config;
-    if (w->now < w->window_start) {
-        w->next_tick = w->window_start;
+    if (c->counted ? !w->counting : w->now < w->window_start) {
+        w->next_tick = c->counted ? NEVER : w->window_start;
         return;
     }
     if (!c->counted) w->counting = w->now < w->window_end;
-    uint64_t elapsed_ns = w->now < w->window_end ? ns_between(w->window_start, w->now) : c->duration_ns;
+    uint64_t elapsed_ns = w->now < w->window_end ? ns_between(w->counting_since, w->now) : c->duration_ns;
     uint64_t second = elapsed_ns / SECOND_NS;
     // The last row takes whatever does not fit, and is never read.
     uint64_t row = MIN(second, c->second_count - 1);
     w->second = c->seconds + row * c->flow_count;
     __atomic_store_n(&w->status->whole_seconds, row, __ATOMIC_RELEASE);
-    uint64_t next_second = w->window_start + ticks_of((second + 1) * SECOND_NS);
+    uint64_t next_second = w->counting_since + ticks_of((second + 1) * SECOND_NS);
     w->next_tick = w->now < w->window_end ? MIN(next_second, w->window_end) : NEVER;
 }
 
-void begin_count(struct worker *w) {
+void begin_count(struct worker *w, uint64_t since) {
     w->counting = true;
-    w->counting_since = w->now;
+    w->counting_since = since;
+    tick(w);
 }
 
 void close_window(struct worker *w) {

@@ -84,7 +84,7 @@ void run_collective(struct worker *w);
 // window.c
 void open_window(struct worker *w, uint64_t start_ns);
 void tick(struct worker *w);
-void begin_count(struct worker *w);
+void begin_count(struct worker *w, uint64_t since);
 void close_window(struct worker *w);
 void sleep_until(struct worker *w, uint64_t when);
 void begin_pacing(struct worker *w);
@@ -111,6 +111,18 @@ static inline void read_clock(struct worker *w) {
 static inline void note_poll(struct worker *w, int completions) {
     if (completions) w->empty_polls = 0;
     if (completions || w->empty_polls++ % 16 == 0 || w->config.crowded || w->config.events) read_clock(w);
+}
+
+// Just ended work is timed if it began before this. That includes what the end of the window overtook, or a
+// stall there would go unseen.
+static inline uint64_t timed_before(const struct worker *w) {
+    return w->counting ? NEVER : w->now >= w->window_end ? w->window_end : 0;
+}
+
+// Adds the measured part of a wait that has just ended.
+static inline void note_wait(struct worker *w, uint64_t since) {
+    uint64_t from = MAX(since, w->counting_since), to = MIN(w->now, w->window_end);
+    if (to > from && (w->counting || !w->config.counted)) w->idle += to - from;
 }
 
 static inline void record(struct rl_histogram *histogram, uint64_t ns) {
