@@ -90,7 +90,7 @@ def test_a_part_second_is_scaled_and_is_never_the_worst():
 
 
 def test_a_flow_that_has_met_its_count_has_no_bad_second():
-    early = flow("a", "c", 1, count={"seconds": ((1, 10**9), (1, 10)), "measured_s": 1.1})
+    early = flow("a", "c", 1, count={"seconds": ((1, 10**9), (1, 10), (0, 0), (0, 0)), "measured_s": 4})
     assert result([early, flow("b", "c", 1, seconds=4)], [entry(count=9)]).flows[0].worst_second_gbps == 8
 
 

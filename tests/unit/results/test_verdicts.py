@@ -89,3 +89,12 @@ def test_each_flow_is_held_to_its_own_baseline(gbps, status):
     baseline = assemble(record(outcome(FLOWS), fleet=FLEET))
     trial = outcome([*FLOWS[:3], flow("c", "d", gbps, [40])])
     assert judged(Expectation("load", "gbps", min=Limit(95, "baseline")), trial, baseline).status == status
+
+
+def test_a_baselines_repeat_with_errors_sets_no_limit():
+    broken = outcome([flow("a", "b", 0, (), count={"errors": {"timeout": 1}})])
+    expectation = Expectation("load", "gbps", min=Limit(95, "baseline"))
+    slower = outcome([flow("a", "b", 6)])
+    mixed = assemble(record(outcome([flow("a", "b", 10)]), broken, fleet=FLEET))
+    assert judged(expectation, slower, mixed).status == "failed"
+    assert judged(expectation, slower, assemble(record(broken, fleet=FLEET))).status == "error"

@@ -102,6 +102,8 @@ def summarise(
 
 def series_of(first: Reading, counts: Sequence[FlowCount]) -> tuple[Interval, ...]:
     start_s = first.entry.delay_s + first.entry.warmup_s
+    if first.entry.count is not None and first.entry.warmup_s:
+        start_s = max(start_s, min(count.began_s for count in counts))  # The warm-up had to drain.
     measured_s = max(count.measured_s for count in counts)
     seconds = add_seconds(counts)
     series = []
@@ -137,9 +139,13 @@ def _least_gbps(counts: Sequence[FlowCount], counted: bool) -> float | None:
     whole = math.floor(max(count.measured_s for count in counts) + _CLOCK_SLACK_S)
     if counted:
         # A flow that has met its count is not slow, so look only at seconds in which all were at work.
-        whole = min(whole, min(len(count.seconds) for count in counts) - 1)
+        whole = min(whole, min((_last_busy_second(count) for count in counts if count.ops), default=0))
     seconds = add_seconds(counts)[: max(0, whole)]
     return min(size for _, size in seconds) * 8 / 1e9 if seconds else None
+
+
+def _last_busy_second(count: FlowCount) -> int:
+    return max((second for second, (ops, _) in enumerate(count.seconds) if ops), default=0)
 
 
 def _link_gbps(readings: Sequence[Reading], in_turns: bool) -> float | None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -20,6 +21,8 @@ from .port_names import port_of
 from .record import Outcome
 
 _WORST_FIRST: tuple[Status, ...] = ("error", "failed", "not_run", "passed")
+# When this many operations are expected, the odds that chance brings none are e^-20.
+_SURELY_SOME_OPS = 20
 
 
 @dataclass
@@ -53,7 +56,10 @@ def read_trial(outcome: Outcome, fleet: Mapping[str, Host]) -> list[Reading]:
         return []
     counts = flow_counts(outcome)
     entries = {entry.name: entry for entry in outcome.plan.traffic}
-    working = {outcome.plan.flows[flow].entry for flow, count in counts.items() if count.ops}
+    entry_ops: dict[str, list[int]] = defaultdict(list)
+    for number, counted in counts.items():
+        entry_ops[outcome.plan.flows[number].entry].append(counted.ops)
+    mean_ops = {name: sum(ops) / len(ops) for name, ops in entry_ops.items()}
     limited = {
         (host, worker.rail, worker.entry)
         for host, measured in outcome.measurements.items()
@@ -65,7 +71,7 @@ def read_trial(outcome: Outcome, fleet: Mapping[str, Host]) -> list[Reading]:
     for flow in outcome.plan.flows:
         entry = entries[flow.entry]
         reported = None if flow.untested else counts.get(flow.id)
-        status, problem = _judge(flow, entry, reported, outcome, flow.entry in working)
+        status, problem = _judge(flow, entry, reported, outcome, mean_ops.get(flow.entry, 0))
         count = reported if reported and reported.measured_s else None
         by_op = count.by_op if count else ()
         readings.append(
@@ -134,7 +140,7 @@ def _latency_kind(entry: Entry) -> LatencyKind:
 
 
 def _judge(
-    flow: Flow, entry: Entry, count: FlowCount | None, outcome: Outcome, entry_worked: bool
+    flow: Flow, entry: Entry, count: FlowCount | None, outcome: Outcome, mean_ops: float
 ) -> tuple[Status, str | None]:
     if flow.untested:
         return "error", flow.untested
@@ -144,12 +150,19 @@ def _judge(
         return "not_run" if outcome.failure.cancelled else "error", str(outcome.failure)
     if count and count.sent and not count.arrived:
         return "error", "nothing that was sent arrived"
-    # Chance, or a small count, may leave one flow of a healthy entry with nothing to do.
-    may_rest = entry.pattern == "uniform_random" or entry.burst or entry.rate or entry.count is not None
-    if may_rest and entry_worked:
+    if mean_ops and _may_rest(flow, entry, mean_ops):
         return "passed", None
     if count is None or not count.measured_s:
         return "error", "no measurement came back"
     if not count.ops:
         return "error", "no operation completed in the measured window"
     return "passed", None
+
+
+def _may_rest(flow: Flow, entry: Entry, mean_ops: float) -> bool:
+    """Whether chance, or too little work, could leave this flow of a healthy entry with nothing to do."""
+    if entry.count is not None or entry.burst:
+        return True  # Either waits for a stalled flow, until it answers or times out.
+    if flow.offered_ops_per_s is not None:
+        return flow.offered_ops_per_s * (entry.duration_s or 0) < _SURELY_SOME_OPS * flow.queue_pairs
+    return entry.pattern == "uniform_random" and mean_ops < _SURELY_SOME_OPS

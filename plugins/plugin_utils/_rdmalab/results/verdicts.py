@@ -176,11 +176,12 @@ def _baseline_values(
     ):
         for part in _parts(entry, _per(expectation)):
             value = metric_value(part, expectation.metric)
-            if value is not None and not part.untested_flows:
+            broken = part.untested_flows or (part.errors and expectation.metric != "errors")
+            if value is not None and not broken:
                 earlier.setdefault(_label(part), []).append(value)
     for part in parts:
         if _label(part) not in earlier:
-            raise _NoLimitError(f"the baseline has no {expectation.metric} for {_label(part)}")
+            raise _NoLimitError(f"the baseline has no sound {expectation.metric} for {_label(part)}")
     return [statistics.fmean(earlier[_label(part)]) for part in parts]
 
 
