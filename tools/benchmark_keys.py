@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import get_args
 
+from plugins.plugin_utils._preview import MAX_BUFFER_BYTES
 from plugins.plugin_utils._rdmalab.benchmark import (
     document,
     entry_keys,
@@ -17,6 +18,7 @@ from plugins.plugin_utils._rdmalab.benchmark import (
     sweeps,
     units,
 )
+from plugins.plugin_utils._rdmalab.planning.flows import MAX_QUEUE_PAIRS
 
 PAGE = Path(__file__).resolve().parent.parent / "docs" / "benchmark-keys.md"
 
@@ -97,6 +99,8 @@ def _limits() -> str:
         "Values, counting what YAML aliases repeat": f"{document.MAX_VALUES:,}",
         "Points of one sweep": f"{sweeps.MAX_POINTS:,}",
         "Experiments, counting points, repeats and racks": f"{experiment_keys.MAX_EXPERIMENTS:,}",
+        "Queue pairs in an experiment, over all its flows": f"{MAX_QUEUE_PAIRS:,}, and what each device allows",
+        "Buffers on a host": f"Its free memory, which `--check` takes to be {MAX_BUFFER_BYTES >> 30:,} GiB",
         "Any duration": f"{kinds.MAX_DURATION_S // 86400} days",
     }
     rows = "".join(f"| {name} | {limit} |\n" for name, limit in limits.items())

@@ -11,6 +11,7 @@ from typing import Any
 
 from . import _variables
 from ._rdmalab.benchmark.model import Benchmark, Entry, Experiment, Transport
+from ._rdmalab.errors import RdmalabError
 from ._rdmalab.planning.agreement import choose_transport
 from ._rdmalab.planning.fleet import Capabilities, Host, Port
 from ._rdmalab.planning.model import Trial
@@ -22,6 +23,7 @@ from ._rdmalab.transport.memory import lay_out
 
 EXPERIMENTS_SHOWN = 40
 HOSTS_SHOWN = 16
+MAX_BUFFER_BYTES = 4 << 40  # Stands in for a host's free memory.
 _CAN_DO_ANYTHING = Capabilities(
     ("rc", "uc", "ud"),
     **{limit.name: sys.maxsize for limit in dataclasses.fields(Capabilities)[1:]},  # type: ignore[arg-type]
@@ -114,6 +116,11 @@ def _add_needs(cost: _Cost, trial: Trial, fleet: Mapping[str, Host]) -> int:
             layout = lay_out(assignment.traffic[job.entry], job)
             cost.queue_pairs[host] += len(job.queue_pairs)
             cost.memory_bytes[host] += layout.area_bytes * (1 if layout.shared else len(job.queue_pairs))
+        if cost.memory_bytes[host] > MAX_BUFFER_BYTES:
+            raise RdmalabError(
+                f"{host} would need {cost.memory_bytes[host] / 2**30:,.0f} GiB of buffers, and the limit is "
+                f"{MAX_BUFFER_BYTES >> 30:,} GiB. Lower size, outstanding or queue_pairs."
+            )
     return len(plan.flows)
 
 

@@ -3,6 +3,7 @@ from support.playbooks import ROOT
 
 from plugins.plugin_utils._preview import preview
 from plugins.plugin_utils._rdmalab.benchmark.load import Request, load_benchmark
+from plugins.plugin_utils._rdmalab.errors import RdmalabError
 
 HOSTS = ("a", "b", "c", "d")
 SHIPPED = ROOT / "playbooks" / "benchmarks"
@@ -33,3 +34,8 @@ def test_a_scan_has_two_flows_for_each_rail_of_each_directed_pair():
 @pytest.mark.parametrize("name", sorted(path.stem for path in SHIPPED.glob("*.yml")))
 def test_every_shipped_benchmark_has_a_plan(name, transport):
     assert f"flows over {transport}" in plan_of(name, transport).replace("flow over", "flows over")
+
+
+def test_buffers_that_no_host_could_hold_are_refused():
+    with pytest.raises(RdmalabError, match="GiB of buffers, and the limit is 4,096 GiB"):
+        plan_of({"traffic": [{"size": "2GiB", "validate": True, "outstanding": 4096}]})

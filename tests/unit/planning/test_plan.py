@@ -238,3 +238,21 @@ def test_a_pingpong_by_write_on_uc_announces_itself_with_immediate_data():
     (used,) = plan(entry("write", pattern="pingpong", connection="uc"), "ab")[0].traffic
     assert posted_ops(used) == ("write_imm",)
     assert used.receives
+
+
+def test_too_many_queue_pairs_are_refused_before_they_are_planned():
+    with pytest.raises(RdmalabError, match="over 500,000 queue pairs"):
+        plan(entry(pattern="uniform_random", queue_pairs=65536), NAMES)
+
+
+def test_strict_pinning_refuses_more_threads_than_cores():
+    many = {"threads": 200, "queue_pairs": 200}
+    assert plan(entry(**many), "ab")[0].crowded == ("a",)
+    with pytest.raises(RdmalabError, match="a has no free core"):
+        plan(entry(**many, strict_pinning=True), "ab")
+
+
+def test_a_count_notes_that_it_has_no_cooldown():
+    planned = plan(entry(count=5, cooldown_s=3), "ab")[0]
+    assert planned.traffic[0].cooldown_s == 0
+    assert "cooldown was not used" in planned.notes[0]

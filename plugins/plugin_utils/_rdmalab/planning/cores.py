@@ -46,6 +46,7 @@ class Cores:
         elif not neighbours:
             for place in places:
                 self._pin_near_device(place, taken, spare=cores > busy)
+        self._refuse_unpinned(places)
 
     def _pin_as_asked(self, places: Sequence[_Place]) -> Counter[int]:
         taken: Counter[int] = Counter()
@@ -79,6 +80,16 @@ class Cores:
         self._pin(
             place, min(free, key=lambda cpu: (bool(near) and cpu not in near, spare and cpu == 0)), taken
         )
+
+    def _refuse_unpinned(self, places: Sequence[_Place]) -> None:
+        for name, at in places:
+            job = self._jobs[name][at]
+            entry = self._traffic[job.entry]
+            if entry.strict_pinning and entry.pinning != "none" and job.cpu is None:
+                raise RdmalabError(
+                    f"{name} has no free core for a thread of traffic entry '{entry.name}'. "
+                    "Use fewer threads, give `cpus`, or turn strict_pinning off."
+                )
 
     def _pin(self, place: _Place, cpu: int, taken: Counter[int]) -> None:
         jobs = self._jobs[place[0]]

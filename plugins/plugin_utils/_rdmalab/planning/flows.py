@@ -15,17 +15,28 @@ from .ops import is_collective, is_pulled, max_bytes, mean_bytes
 from .patterns import involved_hosts, links
 from .reach import Reach, UnreachableError
 
+MAX_QUEUE_PAIRS = 500_000
 _FLOW_LABELS = 1 << 20
 
 
-def plan_flows(entry: Entry, hosts: Sequence[str], reach: Reach, first_id: int, seed: int) -> list[Flow]:
+def plan_flows(
+    entry: Entry, hosts: Sequence[str], reach: Reach, earlier: Sequence[Flow], seed: int
+) -> list[Flow]:
+    """`earlier` has the flows of the trial's other entries."""
     rail_count = max(reach.rail_count(host) for host in involved_hosts([entry], hosts))
     labels = random.Random(f"{seed} {entry.name}")
     flows = []
-    for number, (from_, to, queue_pairs) in enumerate(links(entry, hosts, rail_count), first_id):
+    room = MAX_QUEUE_PAIRS - sum(flow.queue_pairs for flow in earlier)
+    for number, (from_, to, queue_pairs) in enumerate(links(entry, hosts, rail_count), len(earlier)):
         flow = Flow(
             number, entry.name, from_, to, 1 if is_collective(entry) else queue_pairs, is_pulled(entry)
         )
+        room -= flow.queue_pairs
+        if room < 0:
+            raise RdmalabError(
+                f"with traffic entry '{entry.name}', the flows have over {MAX_QUEUE_PAIRS:,} queue pairs, "
+                "which is the limit. Lower queue_pairs, or use fewer hosts or rails."
+            )
         try:
             path = reach.path(from_, to)
         except UnreachableError as error:

@@ -25,6 +25,7 @@ _ADJUSTED = {
     "batch": "a chain must fit one queue pair's share of outstanding",
     "signal_every": "it must fit one queue pair's share of outstanding, and is 1 for validate and random picks",
     "threads": "each thread needs a queue pair of its own, so raise queue_pairs",
+    "cooldown_s": "a count ends with its last operation",
     "srq": "none of its operations needs a receive",
     "relaxed_ordering": "validate and pingpong rely on the order in which bytes land",
 }
@@ -46,7 +47,7 @@ def make_plan(
         if ignored:
             notes.append(f"tcp ignored these verbs settings of '{entry.name}': {', '.join(ignored)}.")
         reach = Reach(entry, fleet, trial.transport)
-        planned = plan_flows(entry, trial.hosts, reach, len(flows), trial.seed)
+        planned = plan_flows(entry, trial.hosts, reach, flows, trial.seed)
         flows += planned
         if running := [flow for flow in planned if not flow.untested]:
             wanted, entry = entry, _agree(entry, running, reach, dropped, decisions)
@@ -99,7 +100,7 @@ def _adjustments(asked: Entry, used: Entry, flows: Sequence[Flow]) -> Iterator[s
         wanted, got = getattr(asked, key), getattr(used, key)
         if wanted not in (None, got):
             outcome = "was not used" if not got else f"was {got}, not {wanted}"
-            yield f"In '{used.name}', {key} {outcome}: {reason}."
+            yield f"In '{used.name}', {key.removesuffix('_s')} {outcome}: {reason}."
     unlabelled = any(flow.path and not flow.path.from_gid for flow in flows)
     if unlabelled and (used.traffic_class or used.flow_labels):
         yield f"In '{used.name}', traffic_class and flow_labels did nothing: InfiniBand packets had no GRH."

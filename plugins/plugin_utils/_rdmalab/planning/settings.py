@@ -58,6 +58,7 @@ def resolve(entry: Entry, flows: Sequence[Flow], team: Team, verbs: bool) -> Ent
     mtus = {flow.path.mtu for flow in flows if flow.path is not None}
     return dataclasses.replace(
         entry,
+        cooldown_s=entry.cooldown_s if entry.count is None else 0,
         outstanding=None if is_lockstep(entry) else _outstanding(entry, window, max(counts.values())),
         queue_depth=max(depth, per_request),
         batch=batch,
