@@ -21,7 +21,7 @@ lint: .venv/.dev
 
 # Every check that needs no guest.
 quick: lint
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 # Every check. The verbs tests and molecule share one boot of the guest.
 test: packages

@@ -167,6 +167,18 @@ class Lab:
         command = f"ip link set {find_port(host, rail).switch_port} mtu"
         return self._fault(f"{command} {mtu_bytes}", f"{command} {MTU_BYTES}")
 
+    def second_address(self, host: str, rail: int = 0) -> AbstractContextManager[None]:
+        """Give a port another address, and so another GID, in a network that is reserved for benchmarks."""
+        port = find_port(host, rail)
+        address, table = f"198.18.0.{port.number}", port.routing_table
+        steps = [
+            f"ip address {{0}} {address}/24 dev {port.link}",
+            f"ip route {{0}} local {address} dev {port.link} table {table}",
+            f"ip route {{0}} 198.18.0.0/24 dev {port.link} table {table}",
+            f"ip rule {{0}} pref {table} iif lo from {address} lookup {table}",
+        ]
+        return self._fault(" && ".join(steps).format("add"), " && ".join(reversed(steps)).format("del"))
+
     def require_running(self) -> None:
         if not self.is_running:
             raise LabError(

@@ -91,7 +91,7 @@ def _network_commands() -> Iterator[str]:
 
 
 def _port_commands(port: Port) -> Iterator[str]:
-    table = 100 + port.number
+    table = port.routing_table
     yield f"link add {port.switch_port} mtu {MTU_BYTES} type veth peer name {port.link} mtu {MTU_BYTES}"
     yield f"link set {port.switch_port} master br{port.bridge} up"
     yield f"address add {port.address}/24 dev {port.link}"

@@ -34,6 +34,10 @@ class Port:
         return f"sw{self.number}"
 
     @property
+    def routing_table(self) -> int:
+        return 100 + self.number
+
+    @property
     def address(self) -> str:
         return f"{NETWORKS[self.bridge]}.{self.number}"
 

@@ -64,8 +64,11 @@ def test_a_scan_leads_with_its_verdict_and_shows_the_slow_port(show):
     assert page.evaluate(CELL, [1, 3, 0])["colour"][2] > 180
 
 
-def test_a_small_map_grows_when_clicked(show):
-    first = show(assemble(scan_run(12, 3))).locator("#maps canvas").first
+def test_the_page_of_64_hosts_by_8_rails_is_small_and_a_map_grows_when_clicked(show, tmp_path):
+    maps = show(assemble(scan_run(64, 8))).locator("#maps canvas")
+    assert maps.count() == 8
+    assert (tmp_path / "report.html").stat().st_size < 15e6
+    first = maps.first
     before = first.bounding_box()["width"]
     first.click()
     assert first.bounding_box()["width"] > 1.5 * before

@@ -1,43 +1,52 @@
 """Preflight, the scan and blame, through the playbooks, on Soft-RoCE with real faults."""
 
 import pytest
+from support.playbooks import User
 
 HOSTS = ["node1", "node2", "node3", "node4"]
 # A small window, so that a link of 10 Mb/s still completes operations within a trial.
 SCAN = {"traffic": [{"name": "scan", "pattern": "scan", "size": "16KiB", "outstanding": 16}]}
 
 
-@pytest.fixture
-def inventory(lab, tmp_path):
-    return lab.write_inventory(tmp_path / "inventory.yml", HOSTS)
+@pytest.fixture(scope="module")
+def user(tmp_path_factory, clone, cache):
+    """One for all these tests, since deploying under emulation is slow."""
+    user = User(tmp_path_factory.mktemp("acceptance"), clone, cache)
+    yield user
+    user.clean_up()
+
+
+@pytest.fixture(scope="module")
+def site(lab, user):
+    return "-i", lab.write_inventory(user.folder / "inventory.yml", HOSTS), "-e", "rdmalab_keep=true"
 
 
 def errors(user):
     return [finding for finding in user.results()["findings"] if finding["severity"] == "error"]
 
 
-def test_a_healthy_lab_gets_no_blame(user, inventory):
-    user.run("-i", inventory, rdmalab_benchmark=SCAN).passes()
+def test_a_healthy_lab_gets_no_blame(user, site):
+    user.run(*site, rdmalab_benchmark=SCAN).passes()
     (scan,) = user.results()["experiments"][0]["traffic"]
     assert len(scan["flows"]) == 12
     assert all(flow["gbps"] and flow["latency_us"]["p50"] for flow in scan["flows"])
 
 
-def test_a_rate_limit_and_loss_are_each_blamed_on_their_port_and_direction(lab, user, inventory):
-    with lab.netem("node2", "receive", rate_mbps=10), lab.netem("node3", "receive", loss_percent=2):
-        user.run("-i", inventory, rdmalab_benchmark=SCAN).fails()
+def test_a_rate_limit_and_loss_are_each_blamed_on_their_port_and_direction(lab, user, site):
+    with lab.netem("node2", "send", rate_mbps=10), lab.netem("node3", "receive", loss_percent=2):
+        user.run(*site, rdmalab_benchmark=SCAN).fails()
     blamed = {
         (finding["kind"], port["device"], port["direction"]): " ".join(finding["evidence"])
         for finding in errors(user)
         for port in finding["ports"]
     }
-    assert blamed.keys() == {("port", "rxe2", "receive"), ("port", "rxe3", "receive")}
+    assert blamed.keys() == {("port", "rxe2", "send"), ("port", "rxe3", "receive")}
     assert "node3 rail 0 out_of_seq_request" in blamed["port", "rxe3", "receive"]
 
 
-def test_preflight_tells_a_small_mtu_from_no_path(lab, user, inventory):
+def test_preflight_tells_a_small_mtu_from_no_path(lab, user, site):
     with lab.small_mtu("node1"), lab.netem("node3", "receive", loss_percent=100):
-        user.play("playbooks/preflight.yml", "-i", inventory).fails()
+        user.play("playbooks/preflight.yml", *site).fails()
     found = {finding["kind"]: finding["hosts"] for finding in errors(user)}
     assert (found.keys(), found["no_path"]) == ({"no_path", "path_mtu"}, ["node3"])
     assert "node1" in found["path_mtu"]

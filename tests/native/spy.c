@@ -1,6 +1,7 @@
 // An LD_PRELOAD spy on the real libibverbs. It logs, as JSON lines, what the product asks of a device and
-// what the device then says of each queue pair. It also plants two faults, while a file of that name exists:
+// what the device then says of each queue pair. It also plants faults, while a file of that name exists:
 //   corrupt        flips a byte of the 20th payload that is posted
+//   bad_key        spoils the remote key of whatever is posted
 //   no_multicast   makes ibv_attach_mcast fail
 #define _GNU_SOURCE
 #include <dlfcn.h>
@@ -22,7 +23,7 @@
 enum { MAX_KEYS = 16 };
 static int (*real_post_send)(struct ibv_qp *, struct ibv_send_wr *, struct ibv_send_wr **);
 static struct { long posts, requests, signalled, inlined, longest, keys; uint32_t seen[MAX_KEYS]; } tally;
-static int corrupting;
+static int corrupting, spoiling;
 
 static void say(const char *format, ...) {
     FILE *log = fopen(FOLDER "log", "a");
@@ -47,6 +48,7 @@ static int post_send(struct ibv_qp *qp, struct ibv_send_wr *first, struct ibv_se
     for (struct ibv_send_wr *wr = first; wr; wr = wr->next, length++) {
         tally.signalled += !!(wr->send_flags & IBV_SEND_SIGNALED);
         tally.inlined += !!(wr->send_flags & IBV_SEND_INLINE);
+        wr->wr.rdma.rkey ^= spoiling << 20;
         if (!wr->num_sge) continue;
         note_key(wr->sg_list->lkey);
         if (corrupting && wr->opcode != IBV_WR_RDMA_READ && ++corrupting == 21) ((char *)wr->sg_list->addr)[wr->sg_list->length / 2] ^= 4;
@@ -63,6 +65,7 @@ struct ibv_context *ibv_open_device(struct ibv_device *device) {
     real_post_send = context->ops.post_send;
     context->ops.post_send = post_send;
     corrupting = !access(FOLDER "corrupt", F_OK);
+    spoiling = !access(FOLDER "bad_key", F_OK);
     memset(&tally, 0, sizeof tally);
     say("{\"is\": \"open\"}");
     return context;
@@ -124,6 +127,12 @@ int ibv_modify_qp(struct ibv_qp *qp, struct ibv_qp_attr *a, int mask) {
     // Soft-RoCE does not keep the service level, so the request is all there is to check.
     if (mask & IBV_QP_AV) say("{\"is\": \"path\", \"service_level\": %d}", a->ah_attr.sl);
     return REAL(ibv_modify_qp)(qp, a, mask);
+}
+
+struct ibv_ah *ibv_create_ah(struct ibv_pd *pd, struct ibv_ah_attr *a) {
+    say("{\"is\": \"ah\", \"service_level\": %d, \"traffic_class\": %d, \"flow_label\": %u}", a->sl,
+        a->grh.traffic_class, a->grh.flow_label);
+    return REAL(ibv_create_ah)(pd, a);
 }
 
 int ibv_attach_mcast(struct ibv_qp *qp, const union ibv_gid *group, uint16_t lid) {

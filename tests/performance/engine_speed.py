@@ -6,6 +6,7 @@ from pathlib import Path
 
 from support.cluster import Cluster, Follower
 from support.engine import refnic_path
+from support.playbooks import ROOT, User
 from support.workloads import nodes, passed
 
 from .measure import Measure
@@ -49,8 +50,19 @@ def refnic(folder, **settings):
         yield Refnic(cluster, environment)
 
 
+def playbook_rate(user, environment):
+    inventory = user.inventory({"a": {}, "b": {}}, rdmalab_environment=environment, rdmalab_transport="verbs")
+    user.run("-i", inventory, rdmalab_benchmark={**TIMES, "traffic": [{"size": 64}]}).passes()
+    return passed(user.results())["traffic"][0]["ops_per_s"] / 1e6
+
+
 def measures(folder):
     with refnic(folder) as nic:
+        user = User(folder, ROOT, folder / "cache")
+        yield Measure(
+            "64-byte WRITEs, defaults, through the playbook, against `ib_write_bw`", "M ops/s",
+            lambda: playbook_rate(user, nic.environment), lambda: perftest(WRITES, nic.environment)[-1], 2,
+        )  # fmt: skip
         yield Measure(
             "A follower's peak memory after 10 M operations",
             "MB",

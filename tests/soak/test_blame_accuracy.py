@@ -50,5 +50,5 @@ def test_planted_faults_are_found(mode, cases, runs, first_seed):
         *wrong,
         sep="\n",
     )
-    assert sum(found.values()) >= 0.99 * sum(planted.values()), missed
+    assert all(found[kind] >= 0.99 * planted[kind] for kind in KINDS), missed
     assert len(wrong) <= 0.01 * sum(planted.values()), wrong

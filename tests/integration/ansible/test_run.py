@@ -1,8 +1,11 @@
 """run_benchmark, from a clone."""
 
 import signal
+import socket
 
+from support.engine import refnic_path
 from support.playbooks import TABLE_HEADING, TINY
+from support.workloads import flow_ops
 
 ENDLESS = {"duration": "10min", "traffic": [{"rate": "100/s"}]}
 
@@ -96,3 +99,27 @@ def test_stored_runs_are_compared_and_reported_again_and_preflight_runs_no_exper
 
     user.play("playbooks/preflight.yml", *two, **TINY).passes()
     assert (user.results()["status"], user.results()["experiments"]) == ("passed", [])
+
+
+def test_the_variables_of_a_run_reach_a_scan_on_the_reference_nic(user):
+    device = {"rdmalab_environment": {"LD_PRELOAD": str(refnic_path())}, "rdmalab_devices": "refnic0"}
+    inventory = user.inventory({"a": {}, "b": {}, "c": {}}, **device, rdmalab_transport="verbs")
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    variables = {
+        "rdmalab_benchmark": "acceptance",
+        "rdmalab_hosts": "followers:!c",
+        "rdmalab_set": "duration=100ms,warmup=0s,outstanding=8",
+        "rdmalab_defaults": {"outstanding": 4, "retries": 2},
+        "rdmalab_leader_port": port,
+        "rdmalab_fail": False,
+    }
+    user.run("-i", inventory, **variables).passes()
+    first = (user.results_dir / "latest").resolve()
+    (scan,) = user.results()["experiments"][0]["traffic"]
+    assert {pair for pair, ops in flow_ops(scan).items() if ops} == {("a", "b"), ("b", "a")}
+    assert scan["parameters"].items() >= {"outstanding": 8, "retries": 2, "duration_s": 0.1}.items()
+    assert f"listening on port {port}" in next(user.state.glob("*-leader/log")).read_text()
+
+    user.run("-i", inventory, **variables, rdmalab_baseline=str(first)).passes()
+    assert user.results()["comparison"]["changes"]

@@ -1,6 +1,6 @@
 """Daemons that outlive a run, and runs that share them."""
 
-from support.playbooks import wait_until
+from support.workloads import flow_ops, passed
 
 ENDLESS = {"name": "endless", "duration": "10min", "traffic": [{"rate": "100/s"}]}
 
@@ -24,12 +24,14 @@ def test_kept_daemons_are_reused_or_replaced_until_teardown(user):
     assert not list(user.state.iterdir())
 
 
-def test_a_second_run_queues_behind_the_first_until_that_is_cancelled(user):
+def test_runs_queue_until_the_first_is_cancelled_and_each_gets_its_own_results(user):
     lab = ("-i", user.inventory({"a": {}, "b": {}}))
     first = user.run(*lab, rdmalab_benchmark=ENDLESS).says("experiment 1 of 1")
     daemons = user.processes()
     second = user.run(*lab)
-    wait_until(lambda: list(user.results_dir.glob("*tiny*")), "the second run is queued")
+    third = user.run(*lab, rdmalab_benchmark={"name": "other", "traffic": [{"from": "b", "count": 7}]})
+    for waiting in (second, third):
+        waiting.says("queued behind")
 
     user.play("playbooks/status.yml", *lab).passes().says("running").says("queued")
     user.play("playbooks/teardown.yml", *lab).fails().says("Another run holds the lab")
@@ -40,7 +42,8 @@ def test_a_second_run_queues_behind_the_first_until_that_is_cancelled(user):
         f"Cancelled {endless.name}"
     )
     first.fails()
-    second.passes()
-    (tiny,) = user.results_dir.glob("*tiny*")
-    assert user.results(tiny.name)["experiments"][0]["traffic"][0]["ops"] == 100
+    for play, name, flows in ((second, "tiny", {("a", "b"): 100}), (third, "other", {("b", "a"): 7})):
+        (folder,) = user.results_dir.glob(f"*{name}*")
+        assert flow_ops(passed(user.results(folder.name))["traffic"][0]) == flows
+        play.passes().says(f"{name}: transport tcp")
     user.leaves_nothing()

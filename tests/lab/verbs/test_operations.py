@@ -1,6 +1,7 @@
 """Each operation and connection type on Soft-RoCE, checked by the bytes that arrive and the packets sent."""
 
 import re
+import time
 
 import pytest
 from support.cluster import wait_for
@@ -28,8 +29,8 @@ def test_an_op_sends_its_packets_and_opens_only_the_access_that_it_needs(
 ):
     before = cluster.lab.hw_counters("node1")["sent_pkts"]
     sized = {} if op == "fetch_add" else {"size": size}
-    # A long ACK timeout, so that a slow guest repeats no packet.
-    entry = run_entry(cluster, connection=connection, op=op, count=100, outstanding=8, timeout=20, **sized)
+    patient = {"timeout": 20, "receives": 128}  # So that a slow guest repeats no packet.
+    entry = run_entry(cluster, connection=connection, op=op, count=100, outstanding=8, **patient, **sized)
     assert (entry["ops"], entry["bytes"]) == (100, 100 * size)
     assert 0 <= cluster.lab.hw_counters("node1")["sent_pkts"] - before - 100 * packets <= PROBE_PACKETS
     sender, target = cluster.spied("node1"), cluster.spied("node2")
@@ -107,6 +108,12 @@ def test_a_dry_receive_queue_is_an_rnr_error(cluster):
     assert "raise receives" in messages(results)
 
 
+def test_a_refused_key_is_a_remote_access_error(cluster):
+    with cluster.planted("node1", "bad_key"):
+        [entry] = cluster.run({"traffic": [{"size": 4096, "count": 10}]})["experiments"][0]["traffic"]
+    assert (entry["errors"], entry["ops"] or 0) == ({"remote_access": 1}, 0)
+
+
 @pytest.mark.parametrize(("on_error", "healthy_ops"), [("continue", 300), ("stop", None)])
 def test_a_dead_path_is_one_error_and_spares_the_others_only_if_asked(cluster, on_error, healthy_ops):
     traffic = [
@@ -138,7 +145,9 @@ def test_a_link_that_goes_down_ends_its_experiment_and_keeps_what_was_measured(c
         lambda: re.search(r'"seconds":\[\[\d+,\d+\].*"complete":false', journal.read_text()), "a whole second"
     )
     with cluster.lab.link_down("node2"):
+        down_at = time.monotonic()
         results = run.results()
+        assert time.monotonic() - down_at < 15
     before, broken = results["experiments"]
     assert (results["status"], before["status"], broken["partial"]) == ("error", "passed", True)
     assert broken["traffic"][0]["series"][0]["ops"] > 0

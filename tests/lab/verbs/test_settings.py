@@ -11,7 +11,6 @@ def distinct(queue_pairs, field):
 def test_path_settings_reach_both_ends(cluster):
     settings = {
         "mtu": 1024,
-        "gid_index": 1,
         "timeout": 17,
         "retries": 3,
         "rnr_retries": 5,
@@ -35,8 +34,22 @@ def test_path_settings_reach_both_ends(cluster):
     assert all(300 <= qp["send_depth"] < 600 for qp in cluster.spied("node1")["qp"])
 
 
+def test_path_settings_reach_a_ud_address_handle(cluster):
+    path = {"traffic_class": 104, "service_level": 3}
+    run_entry(cluster, connection="ud", op="send", size=64, count=10, flow_labels=[7], **path)
+    assert cluster.spied("node1")["ah"] == [{"is": "ah", "flow_label": 7, **path}]
+
+
+@pytest.mark.parametrize("choice", [{"gid_index": 2}, {"gid_subnet": "198.18.0.0/24"}])
+def test_another_gid_can_be_chosen(cluster, choice):
+    with cluster.lab.second_address("node1"), cluster.lab.second_address("node2"):
+        [flow] = run_entry(cluster, count=10, **choice)["flows"]
+    assert flow["path"]["from_gid"]["address"] == "::ffff:198.18.0.1"
+    assert [qp["gid_index"] for host in ("node1", "node2") for qp in cluster.spied(host)["qp"]] == [2, 2]
+
+
 def test_defaults_are_recorded_as_used(cluster):
-    entry = run_entry(cluster, count=20, queue_pairs=3, gid_subnet="192.0.2.0/24")
+    entry = run_entry(cluster, count=20, queue_pairs=3)
     [flow], queue_pairs = entry["flows"], cluster.spied("node1")["qp"]
     assert flow["path"]["from_gid"]["address"] == "::ffff:192.0.2.1"
     assert sorted(qp["flow_label"] for qp in queue_pairs) == sorted(flow["flow_labels"])
