@@ -55,7 +55,10 @@ def test_a_port_is_named_with_evidence_and_commands():
         "30% slow when receiving."
     )
     evidence = "\n".join(finding.evidence)
-    assert "11 of its 11 flows did badly: 270.2 Gb/s where healthy flows get 386.0" in evidence
+    assert (
+        "11 of its 11 flows did badly: 270.2 Gb/s where healthy flows get 386.0; packets were lost"
+        in evidence
+    )
     assert evidence.count(", alone: 270.2 Gb/s") == 2
     assert "h02 rail 1 out_of_sequence" in evidence
     assert "PCIe runs at 32 GT/s x8" in evidence

@@ -52,6 +52,8 @@ def summary(looks: Sequence[Look], metric: Metric) -> str:
         parts.append("errors: " + ", ".join(f"{count:,} {name}" for name, count in (+errors).items()))
     elif len(working) < len(looks):
         parts.append(f"no operation completed on {counted(len(looks) - len(working), 'flow')}")
+    if any(look.symptom and look.sample.gaps_per_packet > 0 for look in looks):
+        parts.append("packets were lost")
     if any(look.symptom and look.sample.dipped for look in looks):
         parts.append("one second had under half the traffic of the best")
     return "; ".join(parts)
