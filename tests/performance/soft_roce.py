@@ -16,8 +16,9 @@ from .peers import is_listening, perftest_row
 PORTS = itertools.count(19000)
 WITHIN_15_PERCENT = {"at_least": 0.85, "at_most": 1.15}
 # perftest's own, where ours differ.
-STREAM = {"size": "64KiB", "outstanding": 16, "batch": 1, "signal_every": 1, "count": 1000, "retries": 7}
-LATENCY = {"size": 8, "count": 2000, "retries": 7}
+AS_PERFTEST = {"retries": 7, "pinning": "none"}
+STREAM = {"size": "64KiB", "outstanding": 16, "batch": 1, "signal_every": 1, "count": 1000, **AS_PERFTEST}
+LATENCY = {"size": 8, "count": 2000, **AS_PERFTEST}
 
 
 def perftest(lab, command):

@@ -99,6 +99,12 @@ def test_receives_are_preposted_on_each_queue_pair_or_on_an_srq(cluster):
     assert [qp["srq"] for qp in cluster.spied("node2")["qp"]] == [1] * 4
 
 
+def test_the_default_receives_do_not_run_out_under_a_short_window(cluster):
+    before = cluster.lab.hw_counters("node1")["rcvd_rnr_err"]
+    run_entry(cluster, op="send", size="64KiB", outstanding=4, count=500)
+    assert cluster.lab.hw_counters("node1")["rcvd_rnr_err"] == before
+
+
 def test_memory_has_relaxed_ordering_unless_it_is_turned_off_or_unsafe(cluster):
     def is_relaxed(**entry):
         run_entry(cluster, count=5, size=64, **entry)

@@ -240,6 +240,22 @@ def test_a_pingpong_by_write_on_uc_announces_itself_with_immediate_data():
     assert used.receives
 
 
+@pytest.mark.parametrize(
+    ("settings", "receives"),
+    [
+        ({}, 1024),
+        ({"srq": True}, 1024),
+        ({"connection": "uc"}, 1024),
+        ({"validate": True}, 32),
+        ({"queue_pairs": 100, "outstanding": 1600}, 32),
+    ],
+)
+@pytest.mark.parametrize("op", ["send", "write_imm"])
+def test_a_short_window_still_gets_deep_receives_where_they_are_cheap(op, settings, receives):
+    (used,) = plan(entry(op, **{"outstanding": 16, **settings}), "ab")[0].traffic
+    assert used.receives == receives
+
+
 def test_too_many_queue_pairs_are_refused_before_they_are_planned():
     with pytest.raises(RdmalabError, match="over 500,000 queue pairs"):
         plan(entry(pattern="uniform_random", queue_pairs=65536), NAMES)

@@ -17,6 +17,7 @@ OUTSTANDING_PER_QUEUE_PAIR = 128
 _LOCKSTEP_WINDOW = 128
 _INLINE_BYTES = 256
 _READ_DEPTH = 128
+_DEEP_RECEIVES = 1024
 # Small messages are chained and signalled in groups of about this size. Larger groups would gain no speed,
 # and would make the counts coarse on a slow link.
 _GROUP_BYTES, _GROUP_OPS = 64 << 10, 32
@@ -117,10 +118,11 @@ def _grouping(entry: Entry, window: int) -> tuple[int, int]:
 
 
 def _receives(entry: Entry, team: Team, window: int, queue_pairs: int) -> int:
+    # A sender's window does not wait for receives to be posted again. With none left, RC stalls, and UC and UD
+    # drop. On RC, lockstep cannot run ahead, and `validate` would need a buffer for each.
+    deep = entry.connection != "rc" or not (is_lockstep(entry) or entry.validate)
     if entry.srq:
-        return team.limit(
-            "receives", "srq_depth", entry.receives, min(max(2 * window * queue_pairs, 256), 4096)
-        )
-    # UC and UD drop what finds no receive, and their senders do not wait.
-    spare = 1024 if entry.connection != "rc" and queue_pairs <= 64 else 16
+        wanted = max(2 * window * queue_pairs, _DEEP_RECEIVES if deep else 256)
+        return team.limit("receives", "srq_depth", entry.receives, min(wanted, 4096))
+    spare = _DEEP_RECEIVES if deep and queue_pairs <= 64 else 16
     return team.limit("receives", "queue_depth", entry.receives, max(2 * window, spare))
