@@ -256,6 +256,12 @@ def test_a_short_window_still_gets_deep_receives_where_they_are_cheap(op, settin
     assert used.receives == receives
 
 
+@pytest.mark.parametrize(("transport", "period"), [("verbs", 1), ("tcp", 4)])
+def test_tcp_signals_large_messages_less_often(transport, period):
+    planned, _ = make_plan(Trial((entry(size=128 << 10),), ("a", "b"), transport), roce_fleet("ab"), ())
+    assert planned.traffic[0].signal_every == period
+
+
 def test_too_many_queue_pairs_are_refused_before_they_are_planned():
     with pytest.raises(RdmalabError, match="over 500,000 queue pairs"):
         plan(entry(pattern="uniform_random", queue_pairs=65536), NAMES)

@@ -21,6 +21,7 @@ _DEEP_RECEIVES = 1024
 # Small messages are chained and signalled in groups of about this size. Larger groups would gain no speed,
 # and would make the counts coarse on a slow link.
 _GROUP_BYTES, _GROUP_OPS = 64 << 10, 32
+_TCP_GROUP_BYTES = 512 << 10  # There each signal costs a reply, and so a system call at both ends.
 
 _VERBS_ONLY = (
     "queue_depth", "inline_bytes", "receives", "cq", "srq", "pd", "mr", "mr_count", "mtu", "gid_index",
@@ -55,7 +56,7 @@ def resolve(entry: Entry, flows: Sequence[Flow], team: Team, verbs: bool) -> Ent
     if entry.queue_depth is None and entry.outstanding is not None and entry.pattern != "uniform_random":
         team.limit("a queue depth of", "queue_depth", window * per_request, 0)
     window = max(1, min(window, depth // per_request))
-    batch, signal_every = _grouping(entry, window)
+    batch, signal_every = _grouping(entry, window, _GROUP_BYTES if verbs else _TCP_GROUP_BYTES)
     mtus = {flow.path.mtu for flow in flows if flow.path is not None}
     return dataclasses.replace(
         entry,
@@ -102,11 +103,11 @@ def _outstanding(entry: Entry, window: int, queue_pairs: int) -> int:
     return min(entry.outstanding or window * queue_pairs, window * queue_pairs)
 
 
-def _grouping(entry: Entry, window: int) -> tuple[int, int]:
+def _grouping(entry: Entry, window: int, group_bytes: int) -> tuple[int, int]:
     """The batch and the signalling period. Neither can exceed a queue pair's window."""
     if is_lockstep(entry):
         return 1, min(entry.signal_every or max(1, window // 2), window)
-    group = max(1, min(_GROUP_BYTES // max(1, max_bytes(entry)), _GROUP_OPS, window // 4))
+    group = max(1, min(group_bytes // max(1, max_bytes(entry)), _GROUP_OPS, window // 4))
     if entry.pattern == "uniform_random":
         group = 1
     # Only signalled operations are timed, and these runs are about each operation's time.
