@@ -38,9 +38,10 @@ def follow(folder: DaemonFolder) -> Failed | None:
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda got, _: reasons.put(f"it was stopped by {signal.Signals(got).name}"))
     commands = Commands(settings, folder, link)
+    # Before the first beat, which carries the log and may be the only one.
+    logging.info("%s joined the leader at %s", settings.name, link.address)
     _start(lambda: _beat(link, commands, folder), reasons)
     obeying = _start(commands.obey, reasons)
-    logging.info("%s joined the leader at %s", settings.name, link.address)
     port = int(link.address.rpartition(":")[2])
     folder.write(folder.ready, Ready(os.getpid(), settings.version, port, link.address))
 
