@@ -1,5 +1,7 @@
 """Preflight, the scan and blame, through the playbooks, on Soft-RoCE with real faults."""
 
+import json
+
 import pytest
 from support.playbooks import User
 
@@ -44,9 +46,26 @@ def test_a_rate_limit_and_loss_are_each_blamed_on_their_port_and_direction(lab, 
     assert "node3 rail 0 out_of_seq_request" in blamed["port", "rxe3", "receive"]
 
 
-def test_preflight_tells_a_small_mtu_from_no_path(lab, user, site):
+@pytest.mark.parametrize("forgotten", [False, True], ids=["as_it_is", "no_arp_entries"])
+def test_preflight_tells_a_small_mtu_from_no_path(lab, user, site, forgotten):
     with lab.small_mtu("node1"), lab.netem("node3", "receive", loss_percent=100):
+        if forgotten:
+            lab.run("guest", "ip neighbour flush all")
         user.play("playbooks/preflight.yml", *site).fails()
     found = {finding["kind"]: finding["hosts"] for finding in errors(user)}
     assert (found.keys(), found["no_path"]) == ({"no_path", "path_mtu"}, ["node3"])
     assert "node1" in found["path_mtu"]
+
+
+def test_a_peer_that_does_not_resolve_stops_a_run_or_costs_only_its_flow(lab, user, site):
+    def run(on_error):
+        entry = {"pattern": "outcast", "from": "node1", "count": 12, "queue_pairs": 2, "on_error": on_error}
+        user.run(*site, rdmalab_benchmark={"traffic": [entry]}).fails()
+        assert "did not resolve" in json.dumps(user.results())
+
+    with lab.netem("node3", "receive", loss_percent=100):
+        lab.run("guest", "ip neighbour flush all")
+        run("stop")
+        run("continue")
+    flows = user.results()["experiments"][0]["traffic"][0]["flows"]
+    assert [flow["ops"] > 0 for flow in flows] == [True, False, True]

@@ -43,7 +43,7 @@ class QueuePair(Structure):
         *_words(
             "qp ah qp_num remote_qp_num qkey socket flow peer seed local remote lkeys rkeys window quota"
         ),
-        *_words("receives receive_bytes receive_stride ops bytes sent arrived"),
+        *_words("receives receive_bytes receive_stride unresolved ops bytes sent arrived"),
         ("errors", c_uint64 * ERROR_CLASSES),
     )
 

@@ -30,6 +30,7 @@ _EXPLANATIONS: dict[ErrorClass, str] = {
     "other": "the device refused or failed a request",
 }
 _NO_PATH = "the first message got no answer, so there is no path: check the GID, VLAN, route and MTU"
+UNRESOLVED = "the peer's address did not resolve, so there is no path: check the cable, VLAN and route"
 
 
 def seconds_so_far(worker: Worker) -> list[FlowCount]:
@@ -101,10 +102,14 @@ def error_events(worker: Worker, routes: Sequence[Route]) -> list[ErrorEvent]:
         # The multicast queue pair comes last, and belongs to no one peer.
         planned = worker.job.queue_pairs[min(event.queue_pair, len(worker.job.queue_pairs) - 1)]
         error, route = _ERROR_CLASSES[event.error], routes[planned.route]
-        unanswered = error == "retry_exceeded" and not event.had_worked
+        cause = _EXPLANATIONS[error]
+        if worker.queue_pairs[event.queue_pair].unresolved:
+            cause = UNRESOLVED
+        elif error == "retry_exceeded" and not event.had_worked:
+            cause = _NO_PATH
         message = (
             f"'{worker.entry.name}' on rail {worker.job.rail}, with {route.peer} rail {route.peer_rail}: "
-            f"{_NO_PATH if unanswered else _EXPLANATIONS[error]}{_codes(event, tcp=route.address is not None)}"
+            f"{cause}{_codes(event, tcp=route.address is not None)}"
         )
         events.append(ErrorEvent(planned.flow, error, event.at_ns / 1e9, message))
     return events

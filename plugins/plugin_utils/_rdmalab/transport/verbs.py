@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from ..benchmark.units import format_size
+from ..engine.readout import UNRESOLVED
 from ..engine.worker import Worker
 from ..errors import FeatureError, RdmalabError
 from ..planning.assignment import QueuePair, Route
@@ -22,6 +23,12 @@ from .base import Offer
 from .states import Connector, access_flags
 
 _RELAXED_ORDERING = 1 << 20  # Older pyverbs has no name for it, and a device without it ignores it.
+# On RoCE, connecting a queue pair looks up the next hop's MAC address, and fails so if nobody answers.
+_UNRESOLVED_ERRORS = (errno.ETIMEDOUT, errno.EHOSTUNREACH, errno.ENETUNREACH)
+
+
+class _UnresolvedError(RdmalabError):
+    pass
 
 
 class Resources:
@@ -70,15 +77,25 @@ class Resources:
             self._join_group(worker, connector, pd, cqs[-1])
 
     def connect(self, offers: Mapping[tuple[int, bool], Offer]) -> None:
+        unresolved: set[int] = set()  # Each try at such a route would take another second.
         for worker, connector, place, qp, pd, cq in self._to_connect:
             if self._aborted.is_set():
                 return
             queue_pair, shared = worker.job.queue_pairs[place], worker.queue_pairs[place]
             route, offer = self._routes[queue_pair.route], offers[queue_pair.id, not queue_pair.dials]
             shared.remote, shared.remote_qp_num = offer.address, offer.number
-            with self._explained(worker, f"connect a queue pair to {route.peer}"):
-                address = connector.address(route, queue_pair.flow_label)
-                connector.connect(qp, worker.entry.connection, address, route.mtu, offer.number)
+            if queue_pair.route in unresolved and _outlives_a_dead_path(worker):
+                shared.unresolved = True
+                continue
+            try:
+                with self._explained(worker, f"connect a queue pair to {route.peer}"):
+                    address = connector.address(route, queue_pair.flow_label)
+                    connector.connect(qp, worker.entry.connection, address, route.mtu, offer.number)
+            except _UnresolvedError:
+                if not _outlives_a_dead_path(worker):
+                    raise
+                unresolved.add(queue_pair.route)
+                shared.unresolved = True
             if worker.entry.connection == "ud":
                 [shared.qkey] = offer.keys
                 ah = self._make(
@@ -204,7 +221,19 @@ class Resources:
                     f"buffers alone take {format_size(worker.buffers.size_bytes)}: raise its memlock limit."
                 )
             device = self._host.ports[worker.job.rail].device
+            if code in _UNRESOLVED_ERRORS:
+                raise _UnresolvedError(f"{device} could not {action}: {UNRESOLVED} ({cause}).") from None
             raise RdmalabError(f"{device} could not {action}: {cause}.{fix}") from None
+
+
+def _outlives_a_dead_path(worker: Worker) -> bool:
+    """Its flow then fails alone. If only the receiver is unconnected, the sender finds that out by itself."""
+    entry = worker.entry
+    return (
+        entry.on_error == "continue"
+        and entry.connection == "rc"
+        and worker.job.role in ("sender", "receiver")
+    )
 
 
 def _send_depth(worker: Worker, window: int) -> int:

@@ -50,6 +50,7 @@ struct rl_queue_pair {
     const uint32_t *lkeys, *rkeys;  // `key_count` of each.
     uint64_t window, quota;         // Its share of the operations in flight, and of the count.
     uint64_t receives, receive_bytes, receive_stride;
+    uint64_t unresolved;            // It is unconnected, because the peer's address did not resolve.
 
     struct rl_amount amount;
     uint64_t sent, arrived, errors[RL_ERRORS];

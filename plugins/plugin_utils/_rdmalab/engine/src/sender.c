@@ -152,6 +152,11 @@ static void run_phase(struct worker *w, struct sender *s, uint64_t end, bool cou
 
 void run_sender(struct worker *w) {
     struct sender *s = w->state;
+    for (struct qp *qp = w->qps; qp < w->qps + w->config.queue_pair_count; qp++) {
+        if (!qp->shared->unresolved) continue;
+        fail(w, qp, RL_CONNECTION, 0, 0);
+        bury(w, s, qp);
+    }
     if (w->config.counted) {
         // The warm-up drains first, so that the count is exact.
         if (w->config.warmup_ns) run_phase(w, s, w->window_start, false);
