@@ -29,8 +29,8 @@ def test_an_op_sends_its_packets_and_opens_only_the_access_that_it_needs(
 ):
     before = cluster.lab.hw_counters("node1")["sent_pkts"]
     sized = {} if op == "fetch_add" else {"size": size}
-    patient = {"timeout": 20}  # So that a slow guest repeats no packet.
-    entry = run_entry(cluster, connection=connection, op=op, count=100, outstanding=8, **patient, **sized)
+    # A long ACK timeout, so that a slow guest repeats no packet.
+    entry = run_entry(cluster, connection=connection, op=op, count=100, outstanding=8, timeout=20, **sized)
     assert (entry["ops"], entry["bytes"]) == (100, 100 * size)
     assert 0 <= cluster.lab.hw_counters("node1")["sent_pkts"] - before - 100 * packets <= PROBE_PACKETS
     sender, target = cluster.spied("node1"), cluster.spied("node2")

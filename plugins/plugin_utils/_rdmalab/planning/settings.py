@@ -21,7 +21,7 @@ _DEEP_RECEIVES = 1024
 # Small messages are chained and signalled in groups of about this size. Larger groups would gain no speed,
 # and would make the counts coarse on a slow link.
 _GROUP_BYTES, _GROUP_OPS = 64 << 10, 32
-_TCP_GROUP_BYTES = 512 << 10  # There each signal costs a reply, and so a system call at both ends.
+_TCP_GROUP_BYTES = 512 << 10  # On tcp each signal costs a reply, and so a system call at both ends.
 
 _VERBS_ONLY = (
     "queue_depth", "inline_bytes", "receives", "cq", "srq", "pd", "mr", "mr_count", "mtu", "gid_index",
