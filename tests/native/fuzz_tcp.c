@@ -5,8 +5,9 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "random.h"
-#include "tcp_stream.h"
+#include "base/random.h"
+#include "tcp/stream.h"
+#include "tcp/tcp.h"
 
 enum { AREA = 40000, BUFFER = 300, READ_BYTES = 100, RECEIVES = 4, FRAMES = 40 };
 static uint64_t state;

@@ -26,7 +26,8 @@ def build(name, command, sources):
 
 
 def engine_path(verbs=True, flags=()):
-    return build("engine.so", lambda out: [*compile_command("gcc", out, verbs), *flags], SOURCE_DIR.iterdir())
+    sources = SOURCE_DIR.rglob("*.[ch]")
+    return build("engine.so", lambda out: [*compile_command("gcc", out, verbs), *flags], sources)
 
 
 def preload_path(name):

@@ -28,7 +28,7 @@ def test_it_needs_neither_libibverbs_nor_a_recent_c_library():
 
 
 def fuzz(folder, sources, connections):
-    files = [NATIVE_DIR / "fuzz_tcp.c", sources / "tcp.c", sources / "tcp_input.c"]
+    files = [NATIVE_DIR / "fuzz_tcp.c", *sources.glob("tcp/*.c")]
     flags = ["-O1", "-Wall", "-Werror", "-D_GNU_SOURCE", *SANITIZERS, f"-I{sources}"]
     subprocess.run(["gcc", *flags, "-o", folder / "fuzz", *files], check=True)
     return subprocess.run(
@@ -45,7 +45,7 @@ def test_no_frame_reaches_outside_the_buffers(tmp_path):
 
 def test_the_fuzzer_notices_a_missing_bounds_check(tmp_path):
     sources = Path(shutil.copytree(SOURCE_DIR, tmp_path / "src"))
-    parser, check = sources / "tcp_input.c", "frame->length <= buffer->length"
+    parser, check = sources / "tcp/input.c", "frame->length <= buffer->length"
     assert check in parser.read_text()
     parser.write_text(parser.read_text().replace(check, check + " + 1"))
     assert "heap-buffer-overflow" in fuzz(tmp_path, sources, 20_000).stderr

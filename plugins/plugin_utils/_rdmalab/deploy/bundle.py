@@ -32,6 +32,6 @@ def engine_digest(package_dir: Path) -> str:
     """Name the engine by its sources and its compiler options."""
     engine = package_dir / "engine"
     digest = hashlib.sha256()
-    for path in [engine / "build.py", *sorted(engine.glob("src/*.[ch]"))]:
-        digest.update(f"{path.name}\0".encode() + path.read_bytes())
+    for path in [engine / "build.py", *sorted(engine.glob("src/**/*.[ch]"))]:
+        digest.update(f"{path.relative_to(engine)}\0".encode() + path.read_bytes())
     return digest.hexdigest()[:16]

@@ -18,8 +18,9 @@ def compile_command(compiler: str, output: str | Path, verbs: bool) -> list[str]
         "-fPIC",
         "-fvisibility=hidden",
         "-D_GNU_SOURCE",
+        f"-I{SOURCE_DIR}",
     ]
     # These would tie the library to the C library of the machine that built it.
     flags += ["-U_FORTIFY_SOURCE", "-D_FORTIFY_SOURCE=0"]
-    sources = sorted(str(source) for source in SOURCE_DIR.glob("*.c"))
+    sources = sorted(str(source) for source in SOURCE_DIR.rglob("*.c"))
     return [compiler, *flags, *(["-DRL_VERBS"] if verbs else []), "-o", str(output), *sources, "-lm"]

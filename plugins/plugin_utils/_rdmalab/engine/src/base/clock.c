@@ -1,6 +1,4 @@
-#include "clock.h"
-
-#include "engine.h"
+#include "base/clock.h"
 
 #if defined(__x86_64__)
 #include <cpuid.h>
@@ -39,7 +37,7 @@ __attribute__((constructor)) static void choose_clock(void) {
     anchor = read_both_clocks();
 }
 
-void rl_calibrate(void) {
+void calibrate_clock(void) {
     const uint64_t shortest_ns = 20 * MILLISECOND_NS;
     if (!clock_counts_cycles) return;
     // A standing follower may have been suspended or moved since its last trial.

@@ -1,11 +1,13 @@
 // The tcp transport's queues and its output.
+#include "tcp/tcp.h"
+
 #include <errno.h>
 #include <stdlib.h>
 #include <sys/socket.h>
 #include <sys/uio.h>
 #include <time.h>
 
-#include "tcp_stream.h"
+#include "tcp/input.h"
 
 enum { FRAMES_AT_ONCE = 64, BYTES_AT_ONCE = 256 * 1024 };
 
@@ -58,18 +60,6 @@ void tcp_destroy(struct tcp *tcp) {
     free(tcp->sockets);
     free(tcp->completions);
     free(tcp);
-}
-
-void complete(struct tcp *tcp, struct stream *stream, struct ibv_wc wc) {
-    wc.qp_num = (uint32_t)stream->shared->qp_num;
-    tcp->completions[tcp->completions_added++ & tcp->completion_mask] = wc;
-}
-
-void break_stream(struct tcp *tcp, struct stream *stream, enum ibv_wc_status status, int error) {
-    stream->broken = true;
-    stream->stalled = false;
-    tcp->sockets[stream->index].fd = -1;
-    complete(tcp, stream, (struct ibv_wc){.status = status, .vendor_err = (uint32_t)error});
 }
 
 static bool has_output(const struct stream *stream) {

@@ -1,7 +1,10 @@
 // What a sender posts, and where.
+#include "roles/posting.h"
+
 #include <stdlib.h>
 
-#include "sender.h"
+#include "core/transport.h"
+#include "core/window.h"
 
 // Small messages rotate through this many prebuilt requests, so that they do not all hit one cache line.
 enum { PREBUILT = 64 };

@@ -1,5 +1,5 @@
 // Receive queues, private CQs, and waiting.
-#include "transport.h"
+#include "core/transport.h"
 
 #include <poll.h>
 #include <sched.h>

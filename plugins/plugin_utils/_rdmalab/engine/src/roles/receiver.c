@@ -1,5 +1,8 @@
-// The far end of a sender: it checks payloads, and counts arrivals where messages can be lost.
-#include "transport.h"
+#include "roles/receiver.h"
+
+#include "core/counters.h"
+#include "core/transport.h"
+#include "core/window.h"
 
 // A plain SEND does not say which op it is. Planning adds immediate data where the size would not tell.
 static uint64_t op_of(const struct worker *w, const struct ibv_wc *wc, uint64_t bytes) {

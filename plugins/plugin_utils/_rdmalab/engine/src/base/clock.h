@@ -48,5 +48,7 @@ static inline uint64_t ns_between(uint64_t from, uint64_t to) {
 
 static inline uint64_t ticks_of(uint64_t ns) { return (uint64_t)(((unsigned __int128)ns << 32) / clock_ns_per_tick); }
 
+// Measures the length of a tick against the monotonic clock.
+void calibrate_clock(void);
 uint64_t ticks_at(uint64_t when_monotonic_ns);
 void nap(uint64_t ns);

@@ -1,5 +1,4 @@
-// Classifying errors, and taking a broken queue pair out of use.
-#include "worker.h"
+#include "core/errors.h"
 
 static enum rl_error classify(enum ibv_wc_status status) {
     switch (status) {
@@ -24,14 +23,12 @@ static void count_error(struct worker *w, struct qp *qp, enum rl_error error, ui
             .status = status, .vendor_error = vendor_error, .had_worked = qp->completed || qp->arrivals};
     if (w->config.stop_on_error || (needs_all && error != RL_CORRUPT_DATA)) {
         __atomic_store_n(&s->failed, 1, __ATOMIC_RELEASE);
-        rl_stop(w);
+        request_stop(w);
     }
 }
 
-// An operation went wrong, and its queue pair still works. This counts even after a stop.
 void report(struct worker *w, struct qp *qp, enum rl_error error) { count_error(w, qp, error, 0, 0); }
 
-// One fault is one error. The flushes that follow it, or that follow our own stop, are not counted.
 void fail(struct worker *w, struct qp *qp, enum rl_error error, uint64_t status, uint64_t vendor_error) {
     if (!qp->dead && !stopped(w)) count_error(w, qp, error, status, vendor_error);
     qp->dead = true;

@@ -2,7 +2,10 @@
 // sources to WRITE. Several sinks pass a token round, so that their bursts never overlap.
 //
 // A sink's queue pairs are each source's in turn, then one to the next sink and one from the previous.
-#include "lockstep.h"
+#include "roles/burst.h"
+
+#include "core/counters.h"
+#include "core/lockstep.h"
 
 // What the first sink decided about a round of bursts.
 enum round { WARM, COUNTED, OVER };

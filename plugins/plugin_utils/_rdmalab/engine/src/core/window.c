@@ -1,8 +1,7 @@
-// A worker's timeline: when it starts, which completions count, and when operations are due.
+#include "core/window.h"
+
 #include <math.h>
 #include <sched.h>
-
-#include "worker.h"
 
 void open_window(struct worker *w, uint64_t start_ns) {
     const struct rl_config *c = &w->config;

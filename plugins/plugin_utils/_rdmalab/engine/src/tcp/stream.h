@@ -3,7 +3,8 @@
 #include <poll.h>
 #include <stdbool.h>
 
-#include "tcp.h"
+#include "base/requests.h"
+#include "engine.h"
 
 enum frame_kind { FRAME_WRITE, FRAME_WRITE_IMM, FRAME_SEND, FRAME_SEND_IMM, FRAME_READ, FRAME_ACK, FRAME_DATA };
 
@@ -69,5 +70,3 @@ static inline uint64_t payload_bytes(const struct frame *frame) {
 
 void complete(struct tcp *tcp, struct stream *stream, struct ibv_wc wc);
 void break_stream(struct tcp *tcp, struct stream *stream, enum ibv_wc_status status, int error);
-// tcp_input.c: reads what has arrived and acts on it.
-void read_stream(struct tcp *tcp, struct stream *stream);

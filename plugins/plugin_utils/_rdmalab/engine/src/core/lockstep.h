@@ -1,6 +1,7 @@
 // For roles that wait for their peers: one request at a time, and waits that end in a timeout.
 #pragma once
-#include "transport.h"
+#include "core/transport.h"
+#include "core/window.h"
 
 // Polls once, handles what came, and idles if nothing did. False once the worker cannot go on.
 bool progress(struct worker *w);

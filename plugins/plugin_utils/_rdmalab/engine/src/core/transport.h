@@ -1,7 +1,7 @@
 // Posting and polling, on either transport.
 #pragma once
-#include "tcp.h"
-#include "worker.h"
+#include "core/errors.h"
+#include "tcp/tcp.h"
 
 // Offsets are from the start of the queue pair's area at each end.
 struct request { uint64_t opcode, bytes, local_offset, remote_offset, immediate; };

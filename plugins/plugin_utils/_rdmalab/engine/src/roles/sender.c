@@ -1,20 +1,10 @@
 // A sender's loop, and its completions.
-#include "sender.h"
+#include "roles/sender.h"
 
-// Gives a dead queue pair's share of the window back, and forgets what it had in flight.
-void bury(struct worker *w, struct sender *s, struct qp *qp) {
-    if (!qp->window) return;
-    s->room += qp->posted - qp->retired;
-    s->awaited -= qp->signalled - qp->completed;
-    if (w->config.counted && w->counting && !w->config.pick_at_random) s->remaining -= qp->quota;
-    qp->retired = qp->posted;
-    qp->completed = qp->signalled;
-    qp->window = qp->quota = qp->unsignalled = 0;
-    s->alive--;
-    if (s->picked == qp) s->picked = NULL;
-    for (uint64_t at = 0; s->insists && at < s->alive; at++)
-        if (s->ready[at] == qp) s->ready[at] = s->ready[s->alive];
-}
+#include "core/counters.h"
+#include "core/transport.h"
+#include "core/window.h"
+#include "roles/posting.h"
 
 static bool is_intact(struct worker *w, struct qp *qp, struct drawn drawn, uint64_t number) {
     uint64_t opcode = w->config.ops[drawn.op].opcode;

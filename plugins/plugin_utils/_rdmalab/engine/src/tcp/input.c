@@ -1,11 +1,11 @@
 // Parsing what a tcp peer sends. Nothing in a frame is trusted: one that would reach outside the area, a
 // posted buffer or a pending READ breaks the connection.
+#include "tcp/input.h"
+
 #include <errno.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/uio.h>
-
-#include "tcp_stream.h"
 
 enum { READS_AT_ONCE = 8 };
 enum verdict { ACCEPTED, NOT_YET, REFUSED };

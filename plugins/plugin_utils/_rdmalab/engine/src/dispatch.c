@@ -1,8 +1,24 @@
-// A worker's life, from its creation to its stop.
+// The functions that Python calls. They create a worker, hand it to its role, and destroy it.
+//
+// Each layer of the engine includes and calls only those below it:
+//   dispatch.c  this file
+//   roles/      what a worker does: sender, receiver, ping-pong, burst, collective
+//   core/       what all roles use: a worker's state, timeline, counters and errors, and posting and polling
+//   tcp/        sockets that behave like reliable queue pairs
+//   base/       the clock, random numbers, and the verbs types
+//   engine.h    the structures shared with Python
 #include <errno.h>
 #include <stdlib.h>
 
-#include "lockstep.h"
+#include "core/lockstep.h"
+#include "engine.h"
+#include "roles/burst.h"
+#include "roles/collective.h"
+#include "roles/multicast.h"
+#include "roles/pingpong.h"
+#include "roles/posting.h"
+#include "roles/receiver.h"
+#include "roles/sender.h"
 
 int rl_has_verbs(void) {
 #ifdef RL_VERBS
@@ -16,6 +32,8 @@ uint64_t rl_layout_bytes(void) {
     return sizeof(struct rl_config) + sizeof(struct rl_status) + sizeof(struct rl_queue_pair) + sizeof(struct rl_cell) +
            sizeof(struct rl_op);
 }
+
+void rl_calibrate(void) { calibrate_clock(); }
 
 static int by_qp_num(const void *a, const void *b) {
     uint64_t left = (*(struct qp *const *)a)->shared->qp_num, right = (*(struct qp *const *)b)->shared->qp_num;
@@ -73,6 +91,8 @@ struct worker *rl_create(const struct rl_config *config, struct rl_status *statu
     return NULL;
 }
 
+int rl_probe_multicast(struct worker *w, uint64_t patience_ns) { return probe_multicast(w, patience_ns); }
+
 static bool is_passive(const struct worker *w) {
     return w->config.role == RL_RECEIVER || w->config.role == RL_PONGER || w->config.role == RL_SOURCE;
 }
@@ -125,7 +145,7 @@ void rl_serve(struct worker *w, uint64_t start_ns) {
     close_window(w);
 }
 
-void rl_stop(struct worker *w) { __atomic_store_n(&w->stop, 1, __ATOMIC_RELAXED); }
+void rl_stop(struct worker *w) { request_stop(w); }
 
 void rl_destroy(struct worker *w) {
     for (uint64_t index = 0; w->qps && index < w->config.queue_pair_count; index++) {

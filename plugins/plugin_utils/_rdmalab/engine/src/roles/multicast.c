@@ -3,7 +3,9 @@
 // Each packet carries its iteration and sequence number. A member that is slow to answer is told, over RC,
 // that all were sent. It then names those it lacks, and the root writes them straight into its block.
 // The multicast queue pair is the worker's last.
-#include "collective.h"
+#include "roles/multicast.h"
+
+#include "core/lockstep.h"
 
 enum { ITERATION_SHIFT = 24, PROBES = 20 };
 #define PROBE UINT32_MAX
@@ -94,8 +96,7 @@ bool receive_multicast(struct worker *w) {
     return true;
 }
 
-// Attaching to a group can succeed on a fabric that delivers nothing.
-int rl_probe_multicast(struct worker *w, uint64_t patience_ns) {
+bool probe_multicast(struct worker *w, uint64_t patience_ns) {
     struct collective *c = w->state;
     struct qp *group = group_of(w);
     read_clock(w);

@@ -1,8 +1,8 @@
 // SEND, WRITE and READ over sockets, behind the calls of a reliable queue pair.
 // A request completes when the peer has acknowledged it, as on RC.
 #pragma once
+#include "base/requests.h"
 #include "engine.h"
-#include "requests.h"
 
 struct tcp;
 

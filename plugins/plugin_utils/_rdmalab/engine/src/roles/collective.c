@@ -1,6 +1,10 @@
-#include "collective.h"
+#include "roles/collective.h"
 
 #include <stdlib.h>
+
+#include "core/counters.h"
+#include "core/lockstep.h"
+#include "roles/multicast.h"
 
 // A time in a message's 29 bits: 24 significant ones, and a shift.
 static uint32_t pack_ns(uint64_t ns) {

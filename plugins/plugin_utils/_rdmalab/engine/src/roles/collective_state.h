@@ -1,7 +1,7 @@
 // Collectives. Rank 0 is the root: it starts each iteration, hears from every member that it is done,
 // and does all the counting. Blocks travel as WRITEs with immediate data, or by multicast.
 #pragma once
-#include "lockstep.h"
+#include "core/worker.h"
 
 // Immediate data: one of these in the top three bits, and its value in the rest.
 enum message { BLOCK, GO, DONE, STOP, SENT, MISSING, REPAIR };
@@ -37,9 +37,3 @@ static inline uint64_t landing(const struct worker *w, uint64_t iteration) {
 }
 
 static inline bool is_multicast_qp(const struct qp *qp) { return qp->shared->ah; }
-
-// multicast.c
-void take_packet(struct worker *w, const struct ibv_wc *wc);
-void take_multicast_message(struct worker *w, struct peer *peer, enum message kind, uint32_t value);
-bool send_multicast(struct worker *w);
-bool receive_multicast(struct worker *w);

@@ -1,4 +1,4 @@
-#include "lockstep.h"
+#include "core/lockstep.h"
 
 static void take_arrival(struct worker *w, const struct ibv_wc *wc) {
     struct qp *qp = w->config.srq ? find_qp(w, wc->qp_num) : &w->qps[(uint32_t)wc->wr_id];

@@ -1,6 +1,6 @@
 // The role that keeps a window of operations in flight: every pattern that need not wait for its peer.
 #pragma once
-#include "transport.h"
+#include "core/worker.h"
 
 struct sender {
     struct ibv_send_wr *wrs;    // Each linked to the next; or if prebuilt, in chains of `batch`.
@@ -33,9 +33,5 @@ static inline void enqueue_if_ready(struct sender *s, struct qp *qp) {
     s->ready[s->ready_head++ & s->ready_mask] = qp;
 }
 
-// posting.c
-bool fill(struct worker *w, struct sender *s);                      // Whether it posted anything.
-void post_last(struct worker *w, struct sender *s, struct qp *qp);  // One more operation, signalled.
-
-// sender.c
+// Takes a dead queue pair out of use: frees its share of the window, and forgets what it had in flight.
 void bury(struct worker *w, struct sender *s, struct qp *qp);

@@ -1,7 +1,10 @@
 // Ping-pong. A plain WRITE raises no completion where it lands, so there each side watches the last byte.
+#include "roles/pingpong.h"
+
 #include <sched.h>
 
-#include "lockstep.h"
+#include "core/counters.h"
+#include "core/lockstep.h"
 
 static uint64_t size_of(const struct worker *w) { return w->config.ops->max_bytes; }
 
