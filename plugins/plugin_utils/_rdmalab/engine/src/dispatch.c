@@ -46,12 +46,13 @@ static bool prepare_qp(struct worker *w, uint32_t index) {
     uint64_t ring = 1;
     while (ring < shared->window) ring *= 2;
     struct qp *qp = w->by_number[index] = &w->qps[index];
-    // A period within the window means that a full queue pair always has a completion coming.
+    // The signal period is at most the window, so that a full queue pair always has a completion coming.
     *qp = (struct qp){
-        .shared = shared, .index = index, .flow = (uint32_t)shared->flow, .cells = c->cells + shared->flow * c->op_count,
+        .shared = shared, .index = index, .flow = (uint32_t)shared->flow,
+        .cells = c->cells + shared->flow * c->op_count,
         .window = shared->window, .period = MAX(1, MIN(c->signal_every, shared->window)), .mask = ring - 1,
         .signals = malloc(ring * sizeof *qp->signals), .drawn = malloc(ring * sizeof *qp->drawn)};
-    // What a peer reads, and what a source writes.
+    // This is the payload that a peer's READs fetch, and that a burst's source writes.
     if (c->validate && c->role != RL_MEMBER) fill_payload(shared->local, c->stride, shared->seed, 0);
     return qp->signals && qp->drawn;
 }
@@ -83,7 +84,7 @@ struct worker *rl_create(const struct rl_config *config, struct rl_status *statu
     struct worker *w = malloc(sizeof *w);
     if (!w) return NULL;
     *w = (struct worker){.config = *config, .status = status, .random = config->seed, .second = config->seconds,
-                         .timeout = ticks_of(config->timeout_ns), .next_tick = NEVER};
+                         .timeout = ticks_of(config->timeout_ns), .next_boundary = NEVER};
     if (prepare(w)) return w;
     int error = errno;
     rl_destroy(w);
@@ -102,7 +103,7 @@ void rl_run(struct worker *w, uint64_t start_ns) {
     uint64_t begin = w->start + ticks_of(w->config.delay_ns);
     sleep_until(w, begin);
     w->status->late_ns = ns_between(begin, w->now);
-    // A late start is not the fabric's doing. It is reported, and costs neither throughput nor latency.
+    // A late start is not the fabric's fault. The timeline moves by the same amount, so the results do not suffer.
     open_window(w, start_ns + w->status->late_ns);
     read_clock(w);
     switch (w->config.role) {
@@ -120,7 +121,7 @@ static bool is_quiet_for(const struct worker *w, uint64_t since, uint64_t ticks)
 }
 
 // The last messages of an unreliable flow may still be on their way when their sender is done.
-static void await_stragglers(struct worker *w) {
+static void await_late_messages(struct worker *w) {
     uint64_t since = w->now, quiet = ticks_of(20 * MILLISECOND_NS);
     while (!is_quiet_for(w, since, quiet) && w->now < since + w->timeout) progress(w);
 }
@@ -128,20 +129,20 @@ static void await_stragglers(struct worker *w) {
 void rl_serve(struct worker *w, uint64_t start_ns) {
     if (is_passive(w)) {
         open_window(w, start_ns);
-        // Awake a little early, since the peers' clocks may be ahead.
+        // Wake a little early, since the peers' clocks may be ahead.
         sleep_until(w, w->start + ticks_of(w->config.delay_ns) - ticks_of(2 * MILLISECOND_NS));
     } else if (!w->tcp || w->config.role == RL_SENDER) {
-        return;  // Only on tcp may a peer still need something that this end has queued.
+        return;  // Only tcp may still hold queued frames that a peer needs.
     }
     uint64_t quiet = ticks_of(10 * MILLISECOND_NS), expected_until = is_passive(w) ? w->posting_end : 0;
     while (progress(w)) {
         if (w->config.role == RL_PONGER) answer_pings(w);
         if (w->config.role == RL_SOURCE) answer_sinks(w);
-        // Other entries may go on for long after this one, and need the core.
-        if (UNLIKELY(is_quiet_for(w, expected_until, quiet))) nap(200 * MICROSECOND_NS);
+        // Sleep once the traffic has ended: other traffic entries may run much longer, and need the core.
+        if (UNLIKELY(is_quiet_for(w, expected_until, quiet))) sleep_ns(200 * MICROSECOND_NS);
     }
     if (w->config.role != RL_RECEIVER) return;
-    if (!reliable(w) || w->config.validate) await_stragglers(w);
+    if (!reliable(w) || w->config.validate) await_late_messages(w);
     close_window(w);
 }
 

@@ -1,7 +1,7 @@
 // The engine's interface. binding.py mirrors these structures, so every field is 8 bytes wide.
 //
 // A worker is one thread's share of one traffic entry on one endpoint. Python owns its queue pairs, its
-// buffers and the counters that it fills.
+// buffers and the counters that it fills. An "area" is the memory that one end of a queue pair uses.
 #pragma once
 #include <stdint.h>
 
@@ -43,12 +43,12 @@ struct rl_queue_pair {
     void *qp, *ah;
     uint64_t qp_num, remote_qp_num, qkey;
     uint64_t socket;
-    uint64_t flow;                  // Its place among this worker's flows.
+    uint64_t flow;                  // The index of its flow among this worker's flows.
     uint64_t peer;                  // Collectives: the rank at its far end.
-    uint64_t seed;                  // The same at both ends.
-    uint64_t local, remote;         // Where each end's area begins. Both have the same layout.
+    uint64_t seed;                  // For payloads. Both ends have the same one.
+    uint64_t local, remote;         // The address of each end's area. Both areas have the same layout.
     const uint32_t *lkeys, *rkeys;  // `key_count` of each.
-    uint64_t window, quota;         // Its share of the operations in flight, and of the count.
+    uint64_t window, quota;         // Its shares of rl_config's `window` and `count`.
     uint64_t receives, receive_bytes, receive_stride;
     uint64_t unresolved;            // It is unconnected, because the peer's address did not resolve.
 
@@ -58,8 +58,8 @@ struct rl_queue_pair {
 
 struct rl_event {
     uint64_t queue_pair, error, at_ns;
-    uint64_t status, vendor_error;  // Of the completion, if there was one. On tcp the latter is an errno.
-    uint64_t had_worked;            // Whether anything had got through before.
+    uint64_t status, vendor_error;  // From the completion, if there was one. On tcp, vendor_error is an errno.
+    uint64_t had_worked;            // Whether the queue pair had completed or received anything before.
 };
 
 struct rl_config {
@@ -70,18 +70,20 @@ struct rl_config {
     uint64_t queue_pair_count;
     void **cqs;
     uint64_t cq_count;
-    void *srq;  // If set, the first queue pair's `receives` go here.
-    // libibverbs has these two only as functions, and the engine does not link to it.
+    void *srq;  // A shared receive queue, or NULL. The first queue pair's `receives` are posted to it.
+    // ibv_get_cq_event and ibv_ack_cq_events. They are not inline, and the engine does not link to libibverbs.
     void *get_cq_event, *ack_cq_events;
 
-    // An area has an outgoing zone at its start, then these. A zone is `slots` of `stride` bytes.
+    // An area begins with the data to send. The offsets locate incoming WRITEs and READ results, the receive
+    // buffers, and the word for atomics. Outgoing and incoming data each have `slots` slots of `stride` bytes.
     uint64_t incoming_offset, receive_offset, atomic_offset, area_bytes, slots, stride, key_count;
     uint64_t peer_may_write, peer_may_read;
 
     uint64_t delay_ns, warmup_ns, duration_ns, cooldown_ns, timeout_ns;  // A duration of 0 is no limit.
-    uint64_t counted, count;
+    uint64_t counted, count;  // If `counted`, the run ends after `count` operations.
     double gap_ns;  // Open loop: the mean time between operations.
     uint64_t arrivals, window, batch, signal_every, inline_bytes, pick_at_random;
+    // `events`: sleep on the CQ rather than spin. `crowded`: the worker shares its core, and must yield it.
     uint64_t validate, stop_on_error, events, crowded;
 
     uint64_t rank, members;  // Among the sinks of a burst, or the members of a collective.
@@ -97,7 +99,7 @@ struct rl_config {
 // Python reads `done`, `failed` and `whole_seconds` while the worker runs, and the rest after it.
 struct rl_status {
     uint64_t done, failed, whole_seconds;
-    uint64_t began_ns;  // Of the measured window, from the agreed start.
+    uint64_t began_ns;  // When the measured window began, counted from the agreed start.
     uint64_t measured_ns, late_ns, idle_ns, unsent_ops, retransmitted;
     uint64_t event_count;
     struct rl_event events[RL_MAX_EVENTS];
@@ -111,11 +113,11 @@ RL_API void rl_calibrate(void);         // Before each trial, with no worker run
 
 // Fills the buffers and posts receives. NULL, with errno, if that fails.
 RL_API struct worker *rl_create(const struct rl_config *config, struct rl_status *status);
-// The root sends probes, and the others wait for one. Nonzero if it worked.
+// Rank 0 sends multicast probes, and the other members wait for one. Nonzero if it worked.
 RL_API int rl_probe_multicast(struct worker *w, uint64_t patience_ns);
 // Runs the traffic of a sender, pinger, sink or member, from `start_ns` on the monotonic clock.
 RL_API void rl_run(struct worker *w, uint64_t start_ns);
-// Answers the worker's peers until rl_stop. For the other roles this is all there is.
+// Answers the worker's peers until rl_stop. A receiver, ponger or source needs only this call, and no rl_run.
 RL_API void rl_serve(struct worker *w, uint64_t start_ns);
 RL_API void rl_stop(struct worker *w);  // From any thread.
 RL_API void rl_destroy(struct worker *w);

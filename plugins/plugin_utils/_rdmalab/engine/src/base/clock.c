@@ -21,7 +21,7 @@ static bool has_invariant_counter(void) {
 #endif
 }
 
-// The tightest of several readings, since the thread may be interrupted within any one.
+// Keeps the quickest of several attempts, since the thread may be interrupted during any of them.
 static struct instant read_both_clocks(void) {
     struct instant best = {0, 0};
     uint64_t best_spread = UINT64_MAX;
@@ -40,10 +40,10 @@ __attribute__((constructor)) static void choose_clock(void) {
 void calibrate_clock(void) {
     const uint64_t shortest_ns = 20 * MILLISECOND_NS;
     if (!clock_counts_cycles) return;
-    // A standing follower may have been suspended or moved since its last trial.
+    // A follower that stays up between runs may have been suspended or migrated since its last trial.
     if (monotonic_ns() - anchor.ns > 60 * SECOND_NS) anchor = read_both_clocks();
     struct instant now;
-    while ((now = read_both_clocks()).ns - anchor.ns < shortest_ns) nap(shortest_ns - (now.ns - anchor.ns));
+    while ((now = read_both_clocks()).ns - anchor.ns < shortest_ns) sleep_ns(shortest_ns - (now.ns - anchor.ns));
     clock_ns_per_tick = (uint64_t)(((unsigned __int128)(now.ns - anchor.ns) << 32) / (now.ticks - anchor.ticks));
 }
 
@@ -52,6 +52,6 @@ uint64_t ticks_at(uint64_t when_ns) {
     return when_ns > now.ns ? now.ticks + ticks_of(when_ns - now.ns) : now.ticks - ticks_of(now.ns - when_ns);
 }
 
-void nap(uint64_t ns) {
+void sleep_ns(uint64_t ns) {
     nanosleep(&(struct timespec){(time_t)(ns / SECOND_NS), (long)(ns % SECOND_NS)}, NULL);
 }

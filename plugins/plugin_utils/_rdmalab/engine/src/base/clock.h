@@ -51,4 +51,4 @@ static inline uint64_t ticks_of(uint64_t ns) { return (uint64_t)(((unsigned __in
 // Measures the length of a tick against the monotonic clock.
 void calibrate_clock(void);
 uint64_t ticks_at(uint64_t when_monotonic_ns);
-void nap(uint64_t ns);
+void sleep_ns(uint64_t ns);

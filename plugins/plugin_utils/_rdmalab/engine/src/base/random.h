@@ -43,7 +43,7 @@ static inline bool is_payload(uint64_t address, uint64_t bytes, uint64_t seed, u
     return true;
 }
 
-// Also clears the buffer, so that the next payload cannot pass without arriving.
+// Checks a payload and then clears it, so that stale bytes cannot pass for the next one.
 static inline bool take_payload(uint64_t address, uint64_t bytes, uint64_t seed, uint64_t number) {
     bool intact = is_payload(address, bytes, seed, number);
     memset((void *)address, 0, bytes);

@@ -6,7 +6,7 @@ static enum rl_error classify(enum ibv_wc_status status) {
     case IBV_WC_RNR_RETRY_EXC_ERR: return RL_RNR;
     case IBV_WC_REM_ACCESS_ERR:
     case IBV_WC_REM_INV_REQ_ERR: return RL_REMOTE_ACCESS;
-    case IBV_WC_WR_FLUSH_ERR:  // With no error before it, so something else broke the queue pair.
+    case IBV_WC_WR_FLUSH_ERR:  // A flush counts only as a first error: something else broke the queue pair.
     case IBV_WC_FATAL_ERR: return RL_CONNECTION;
     default: return RL_OTHER;
     }
@@ -14,7 +14,7 @@ static enum rl_error classify(enum ibv_wc_status status) {
 
 static void count_error(struct worker *w, struct qp *qp, enum rl_error error, uint64_t status, uint64_t vendor_error) {
     struct rl_status *s = w->status;
-    // A burst or a collective without one of its members would be another measurement.
+    // A burst or a collective stops when it loses a member, since the rest would measure a different workload.
     bool needs_all = w->config.role == RL_SINK || w->config.role == RL_MEMBER;
     qp->shared->errors[error]++;
     if (s->event_count < RL_MAX_EVENTS)
@@ -27,16 +27,16 @@ static void count_error(struct worker *w, struct qp *qp, enum rl_error error, ui
     }
 }
 
-void report(struct worker *w, struct qp *qp, enum rl_error error) { count_error(w, qp, error, 0, 0); }
+void report_error(struct worker *w, struct qp *qp, enum rl_error error) { count_error(w, qp, error, 0, 0); }
 
-void fail(struct worker *w, struct qp *qp, enum rl_error error, uint64_t status, uint64_t vendor_error) {
+void fail_qp(struct worker *w, struct qp *qp, enum rl_error error, uint64_t status, uint64_t vendor_error) {
     if (!qp->dead && !stopped(w)) count_error(w, qp, error, status, vendor_error);
     qp->dead = true;
 }
 
 struct qp *fail_completion(struct worker *w, const struct ibv_wc *wc) {
     struct qp *qp = find_qp(w, wc->qp_num);
-    fail(w, qp, classify(wc->status), wc->status, wc->vendor_err);
+    fail_qp(w, qp, classify(wc->status), wc->status, wc->vendor_err);
     return qp;
 }
 

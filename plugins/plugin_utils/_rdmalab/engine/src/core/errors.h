@@ -3,10 +3,10 @@
 #include "core/worker.h"
 
 // An operation went wrong, but its queue pair still works. This is counted even after a stop.
-void report(struct worker *w, struct qp *qp, enum rl_error error);
+void report_error(struct worker *w, struct qp *qp, enum rl_error error);
 // Marks the queue pair as dead. Only its first error is counted, and none after the worker was stopped,
 // because the flushed completions that follow are not new faults.
-void fail(struct worker *w, struct qp *qp, enum rl_error error, uint64_t status, uint64_t vendor_error);
+void fail_qp(struct worker *w, struct qp *qp, enum rl_error error, uint64_t status, uint64_t vendor_error);
 // The same for a completion that has an error status. Returns its queue pair.
 struct qp *fail_completion(struct worker *w, const struct ibv_wc *wc);
 

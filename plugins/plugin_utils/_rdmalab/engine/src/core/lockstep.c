@@ -2,7 +2,7 @@
 
 static void take_arrival(struct worker *w, const struct ibv_wc *wc) {
     struct qp *qp = w->config.srq ? find_qp(w, wc->qp_num) : &w->qps[(uint32_t)wc->wr_id];
-    w->taken[w->taken_count++] = wc->wr_id;
+    w->used_receives[w->used_count++] = wc->wr_id;
     qp->arrivals++;
     qp->arrived_at = w->now;
     if (w->on_arrival) w->on_arrival(w, qp, wc);
@@ -10,7 +10,7 @@ static void take_arrival(struct worker *w, const struct ibv_wc *wc) {
 
 bool progress(struct worker *w) {
     struct ibv_wc wc[POLL_BATCH];
-    // Receives go back only now, so that an answer never waits for them.
+    // The last poll's receive buffers are reposted only now, so that reposting did not delay the role's answer.
     repost_receives(w);
     uint64_t before = w->now, waited = w->empty_polls;
     int count = poll_completions(w, wc);
@@ -36,7 +36,7 @@ bool progress(struct worker *w) {
 }
 
 bool keep_waiting(struct worker *w, struct qp *qp, uint64_t since) {
-    if (w->now > since + w->timeout) fail(w, qp, RL_TIMEOUT, 0, 0);
+    if (w->now > since + w->timeout) fail_qp(w, qp, RL_TIMEOUT, 0, 0);
     return !qp->dead && progress(w);
 }
 
@@ -51,11 +51,11 @@ bool post_one(struct worker *w, struct qp *qp, struct request request, bool sign
         qp->unsignalled = 0;
     }
     int error = post_requests(w, qp, &wr);
-    if (error) fail(w, qp, RL_OTHER, 0, (uint64_t)error);
+    if (error) fail_qp(w, qp, RL_OTHER, 0, (uint64_t)error);
     return !error;
 }
 
-bool tell(struct worker *w, struct qp *qp, uint32_t immediate) {
+bool send_notice(struct worker *w, struct qp *qp, uint32_t immediate) {
     return post_one(w, qp, (struct request){.opcode = RL_SEND_IMM, .immediate = immediate}, false);
 }
 

@@ -13,7 +13,7 @@ uint64_t received_at(const struct worker *w, const struct ibv_wc *wc) {
     return receive_buffer(w, wc->wr_id) + (w->qps[(uint32_t)wc->wr_id].shared->ah ? GRH_BYTES : 0);
 }
 
-// All the ids are one queue pair's.
+// All of `ids` must belong to one queue pair.
 static int post_receives(struct worker *w, const uint64_t *ids, uint64_t count) {
     struct ibv_recv_wr wrs[POLL_BATCH];
     struct ibv_sge sges[POLL_BATCH];
@@ -22,7 +22,8 @@ static int post_receives(struct worker *w, const uint64_t *ids, uint64_t count) 
     uint64_t at = 0;
     do {
         sges[at] = (struct ibv_sge){receive_buffer(w, ids[at]), (uint32_t)shared->receive_bytes, shared->lkeys[0]};
-        wrs[at] = (struct ibv_recv_wr){ids[at], at + 1 < count ? &wrs[at + 1] : NULL, &sges[at], shared->receive_bytes > 0};
+        wrs[at] = (struct ibv_recv_wr){ids[at], at + 1 < count ? &wrs[at + 1] : NULL, &sges[at],
+                                       shared->receive_bytes > 0};
     } while (++at < count);
 #ifdef RL_VERBS
     struct ibv_recv_wr *bad;
@@ -45,13 +46,13 @@ int post_all_receives(struct worker *w, struct qp *qp) {
 }
 
 void repost_receives(struct worker *w) {
-    for (uint64_t first = 0, end; first < w->taken_count; first = end) {
-        uint32_t index = (uint32_t)w->taken[first];
-        for (end = first + 1; end < w->taken_count && (uint32_t)w->taken[end] == index;) end++;
-        int error = post_receives(w, &w->taken[first], end - first);
-        if (error) fail(w, &w->qps[index], RL_OTHER, 0, (uint64_t)error);
+    for (uint64_t first = 0, end; first < w->used_count; first = end) {
+        uint32_t index = (uint32_t)w->used_receives[first];
+        for (end = first + 1; end < w->used_count && (uint32_t)w->used_receives[end] == index;) end++;
+        int error = post_receives(w, &w->used_receives[first], end - first);
+        if (error) fail_qp(w, &w->qps[index], RL_OTHER, 0, (uint64_t)error);
     }
-    w->taken_count = 0;
+    w->used_count = 0;
 }
 
 #ifdef RL_VERBS
@@ -72,7 +73,7 @@ static void await_event(struct worker *w, uint64_t ns) {
     struct ibv_cq *cq = w->config.cqs[0];
     if (!w->armed) {
         int error = ibv_req_notify_cq(cq, 0);
-        if (error) fail(w, w->qps, RL_OTHER, 0, (uint64_t)error);
+        if (error) fail_qp(w, w->qps, RL_OTHER, 0, (uint64_t)error);
         w->armed = true;
         return;
     }
@@ -87,7 +88,7 @@ static void await_event(struct worker *w, uint64_t ns) {
 
 void idle(struct worker *w, uint64_t until) {
     if (!w->config.events && !w->config.crowded) return;
-    uint64_t ns = MIN(ns_between(w->now, MIN(until, w->next_tick)), 2 * MILLISECOND_NS);
+    uint64_t ns = MIN(ns_between(w->now, MIN(until, w->next_boundary)), 2 * MILLISECOND_NS);
     if (w->tcp) tcp_wait(w->tcp, ns);
 #ifdef RL_VERBS
     else if (w->config.events) await_event(w, ns);

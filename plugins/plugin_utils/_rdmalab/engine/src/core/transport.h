@@ -6,7 +6,7 @@
 // Offsets are from the start of the queue pair's area at each end.
 struct request { uint64_t opcode, bytes, local_offset, remote_offset, immediate; };
 
-// `wr` must have its sg_list. Everything else but `next` is set, unsignalled.
+// Fills in `wr` as an unsignalled request. The caller provides its `sg_list` and sets its `next`.
 static inline void build_request(const struct worker *w, const struct qp *qp, struct ibv_send_wr *wr,
                                  struct request request, uint64_t number) {
     static const enum ibv_wr_opcode opcodes[] = {
@@ -66,7 +66,7 @@ static inline int poll_completions(struct worker *w, struct ibv_wc *wc) {
 #ifdef RL_VERBS
     if (!w->tcp) {
         int count = w->config.cq_count == 1 ? ibv_poll_cq(w->config.cqs[0], POLL_BATCH, wc) : poll_private_cqs(w, wc);
-        if (UNLIKELY(count < 0)) fail(w, w->qps, RL_OTHER, 0, (uint64_t)-count);
+        if (UNLIKELY(count < 0)) fail_qp(w, w->qps, RL_OTHER, 0, (uint64_t)-count);
         return MAX(count, 0);
     }
 #endif
@@ -77,5 +77,6 @@ static inline int poll_completions(struct worker *w, struct ibv_wc *wc) {
 uint64_t received_at(const struct worker *w, const struct ibv_wc *wc);
 int post_all_receives(struct worker *w, struct qp *qp);
 void repost_receives(struct worker *w);
-// Called when a poll found nothing. Gives up the core, at most until `until`, unless the worker has its own.
+// Called when a poll found nothing. A worker that uses events or shares its core gives up the CPU, at the
+// latest until `until`. Any other returns at once.
 void idle(struct worker *w, uint64_t until);

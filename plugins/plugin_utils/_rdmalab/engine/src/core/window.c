@@ -12,31 +12,31 @@ void open_window(struct worker *w, uint64_t start_ns) {
     w->window_end = c->counted ? NEVER : end;
     w->posting_end = c->counted ? end : end + ticks_of(c->cooldown_ns);
     w->counting_since = w->window_start;
-    w->next_tick = 0;
+    w->next_boundary = 0;
 }
 
 // Called when `now` passes a boundary, before anything that completed at `now` is counted.
-void tick(struct worker *w) {
+void update_window(struct worker *w) {
     const struct rl_config *c = &w->config;
     if (c->counted ? !w->counting : w->now < w->window_start) {
-        w->next_tick = c->counted ? NEVER : w->window_start;
+        w->next_boundary = c->counted ? NEVER : w->window_start;
         return;
     }
     if (!c->counted) w->counting = w->now < w->window_end;
     uint64_t elapsed_ns = w->now < w->window_end ? ns_between(w->counting_since, w->now) : c->duration_ns;
     uint64_t second = elapsed_ns / SECOND_NS;
-    // The last row takes whatever does not fit, and is never read.
+    // Seconds beyond the end of the table all go to its last row, which is never read.
     uint64_t row = MIN(second, c->second_count - 1);
     w->second = c->seconds + row * c->flow_count;
     __atomic_store_n(&w->status->whole_seconds, row, __ATOMIC_RELEASE);
     uint64_t next_second = w->counting_since + ticks_of((second + 1) * SECOND_NS);
-    w->next_tick = w->now < w->window_end ? MIN(next_second, w->window_end) : NEVER;
+    w->next_boundary = w->now < w->window_end ? MIN(next_second, w->window_end) : NEVER;
 }
 
 void begin_count(struct worker *w, uint64_t since) {
     w->counting = true;
     w->counting_since = since;
-    tick(w);
+    update_window(w);
 }
 
 void close_window(struct worker *w) {
@@ -58,7 +58,7 @@ void sleep_until(struct worker *w, uint64_t when) {
     for (read_clock(w); w->now < when && !stopped(w); read_clock(w)) {
         uint64_t left_ns = ns_between(w->now, when);
         if (left_ns > spin_ns)
-            nap(MIN(left_ns - spin_ns, 20 * MILLISECOND_NS));
+            sleep_ns(MIN(left_ns - spin_ns, 20 * MILLISECOND_NS));
         else if (w->config.crowded)
             sched_yield();
     }
@@ -69,16 +69,16 @@ void begin_pacing(struct worker *w) {
     w->gap = c->gap_ns * 0x1p32 / (double)clock_ns_per_tick;
     w->next_due = w->now;
     w->due_offset = 0;
-    // N operations then span N gaps, so a short count does not overstate the rate.
-    if (c->counted) pace(w);
+    // Wait one gap before the first operation, so that N operations take N gaps and the rate is not overstated.
+    if (c->counted) schedule_next_op(w);
 }
 
-void pace(struct worker *w) {
+void schedule_next_op(struct worker *w) {
     double gaps = 1;
     if (w->config.arrivals == RL_UNIFORM) gaps = 2 * draw_fraction(&w->random);
     if (w->config.arrivals == RL_POISSON) gaps = -log1p(-draw_fraction(&w->random));
     w->due_offset += gaps * w->gap;
-    // Whole ticks move out of the double, whose precision would otherwise fade in a long run.
+    // The double keeps only the fraction of a tick, since a large sum would lose precision in a long run.
     uint64_t whole = (uint64_t)w->due_offset;
     w->due_offset -= (double)whole;
     w->next_due += whole;

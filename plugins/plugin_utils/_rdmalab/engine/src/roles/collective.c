@@ -6,7 +6,7 @@
 #include "core/lockstep.h"
 #include "roles/multicast.h"
 
-// A time in a message's 29 bits: 24 significant ones, and a shift.
+// Fits a time into a message's 29 bits, as 24 significant bits and a 5-bit shift.
 static uint32_t pack_ns(uint64_t ns) {
     uint32_t shift = 0;
     while (ns >> shift >= 1 << 24) shift++;
@@ -23,11 +23,11 @@ static void take_message(struct worker *w, struct qp *qp, const struct ibv_wc *w
     uint32_t value = wc->imm_data & ((1u << MESSAGE_SHIFT) - 1);
     switch (kind) {
     case BLOCK: peer->blocks++; break;
-    case GO: c->gos++; break;
-    case STOP: c->over = true; break;
+    case GO: c->go_count++; break;
+    case STOP: c->finished = true; break;
     case DONE:
-        peer->dones++;
-        c->dones++;
+        peer->done_count++;
+        c->done_count++;
         c->slowest_ns = MAX(c->slowest_ns, unpack_ns(value));
         break;
     default: take_multicast_message(w, peer, kind, value);
@@ -36,21 +36,22 @@ static void take_message(struct worker *w, struct qp *qp, const struct ibv_wc *w
 
 static bool write_block(struct worker *w, struct peer *peer, uint64_t from, bool signalled) {
     struct collective *c = w->state;
-    struct request request = {RL_WRITE_IMM, block_bytes(w), from, landing(w, c->iteration), MESSAGE(BLOCK, 0)};
+    struct request request = {RL_WRITE_IMM, block_bytes(w), from, block_offset(w, c->iteration), MESSAGE(BLOCK, 0)};
     return post_one(w, peer->qp, request, signalled);
 }
 
-static bool tell_members(struct worker *w, enum message kind) {
+static bool notify_members(struct worker *w, enum message kind) {
     struct collective *c = w->state;
-    bool told = true;
-    for (uint64_t rank = 1; rank < w->config.members; rank++) told &= tell(w, c->peers[rank].qp, MESSAGE(kind, 0));
-    return told;
+    bool sent = true;
+    for (uint64_t rank = 1; rank < w->config.members; rank++)
+        sent &= send_notice(w, c->peers[rank].qp, MESSAGE(kind, 0));
+    return sent;
 }
 
 static bool await_members(struct worker *w) {
     struct collective *c = w->state;
     for (struct peer *peer = c->peers + 1; peer < c->peers + w->config.members; peer++)
-        if (!AWAIT(w, peer->qp, peer->dones > c->iteration)) return false;
+        if (!AWAIT(w, peer->qp, peer->done_count > c->iteration)) return false;
     return true;
 }
 
@@ -85,19 +86,21 @@ static void fill_blocks(struct worker *w, uint64_t iteration) {
 }
 
 static void check_block(struct worker *w, struct qp *qp, uint64_t seed, uint64_t iteration) {
-    if (w->config.validate && !take_payload(qp->shared->local + landing(w, iteration), block_bytes(w), seed, iteration))
-        report(w, qp, RL_CORRUPT_DATA);
+    if (w->config.validate &&
+        !take_payload(qp->shared->local + block_offset(w, iteration), block_bytes(w), seed, iteration))
+        report_error(w, qp, RL_CORRUPT_DATA);
 }
 
 static bool run_alltoall(struct worker *w, uint64_t *elapsed_ns) {
     struct collective *c = w->state;
     struct qp *root = c->peers[0].qp;
-    if (!(root ? AWAIT(w, root, c->over || c->gos > c->iteration) && !c->over : tell_members(w, GO))) return false;
+    if (!(root ? AWAIT(w, root, c->finished || c->go_count > c->iteration) && !c->finished : notify_members(w, GO)))
+        return false;
     if (!exchange_blocks(w, elapsed_ns)) return false;
     for (struct qp *qp = w->qps; qp < w->qps + w->config.queue_pair_count; qp++)
         check_block(w, qp, qp->shared->seed + qp->shared->peer, c->iteration);
     fill_blocks(w, c->iteration + 1);
-    if (!(root ? tell(w, root, MESSAGE(DONE, pack_ns(*elapsed_ns))) : await_members(w))) return false;
+    if (!(root ? send_notice(w, root, MESSAGE(DONE, pack_ns(*elapsed_ns))) : await_members(w))) return false;
     *elapsed_ns = MAX(*elapsed_ns, c->slowest_ns);
     c->slowest_ns = 0;
     c->iteration++;
@@ -117,11 +120,11 @@ static bool receive_from_tree(struct worker *w) {
     struct collective *c = w->state;
     uint64_t rank = w->config.rank;
     struct peer *parent = &c->peers[rank ^ UINT64_C(1) << (63 - __builtin_clzll(rank))];
-    return AWAIT(w, parent->qp, c->over || parent->blocks > c->iteration) && !c->over &&
-           pass_down_tree(w, landing(w, c->iteration));
+    return AWAIT(w, parent->qp, c->finished || parent->blocks > c->iteration) && !c->finished &&
+           pass_down_tree(w, block_offset(w, c->iteration));
 }
 
-// Only the root's clock sees both the start and, by their word, the last member's end.
+// The root times a broadcast on its own clock, from the first send until the last member's DONE arrives.
 static bool lead_broadcast(struct worker *w, uint64_t *elapsed_ns) {
     struct collective *c = w->state;
     if (w->config.validate) fill_payload(w->qps->shared->local, block_bytes(w), w->config.seed, c->iteration);
@@ -136,9 +139,9 @@ static bool follow_broadcast(struct worker *w) {
     struct collective *c = w->state;
     struct qp *root = c->peers[0].qp;
     if (!(w->config.algorithm == RL_TREE ? receive_from_tree(w) : receive_multicast(w))) return false;
-    // The next block may come as soon as the root has heard.
+    // Advance the iteration first, since the next block may arrive as soon as the root has our DONE.
     uint64_t iteration = c->iteration++;
-    if (!tell(w, root, MESSAGE(DONE, 0))) return false;
+    if (!send_notice(w, root, MESSAGE(DONE, 0))) return false;
     // Checking clears the block, which the children may still be receiving.
     for (struct qp *qp = w->qps; w->config.validate && qp < w->qps + w->config.queue_pair_count; qp++)
         if (!AWAIT(w, qp, qp->completed == qp->signalled)) return false;
@@ -159,19 +162,20 @@ void run_collective(struct worker *w) {
     while (next_iteration(w)) {
         uint64_t began = w->now;
         if (!(is_alltoall(w) ? run_alltoall(w, &elapsed_ns) : lead_broadcast(w, &elapsed_ns))) break;
-        credit(w, w->qps, 0, 1, block_bytes(w));
-        if (began < timed_before(w)) record(w->config.completion, elapsed_ns);
+        count_ops(w, w->qps, 0, 1, block_bytes(w));
+        if (began < timing_cutoff(w)) record_latency(w->config.completion, elapsed_ns);
     }
-    if (!stopped(w)) tell_members(w, STOP);
+    if (!stopped(w)) notify_members(w, STOP);
 }
 
 bool prepare_collective(struct worker *w) {
     const struct rl_config *config = &w->config;
-    uint64_t packets = config->packet_bytes ? MAX(1, (block_bytes(w) + config->packet_bytes - 1) / config->packet_bytes) : 0;
+    uint64_t packets =
+        config->packet_bytes ? MAX(1, (block_bytes(w) + config->packet_bytes - 1) / config->packet_bytes) : 0;
     struct collective *c = w->state = calloc(1, sizeof *c + config->members * sizeof *c->peers + packets);
     if (!c) return false;
     c->packets = packets;
-    c->here = (uint8_t *)(c->peers + config->members);
+    c->received = (uint8_t *)(c->peers + config->members);
     for (struct qp *qp = w->qps; qp < w->qps + config->queue_pair_count; qp++)
         if (!is_multicast_qp(qp)) c->peers[qp->shared->peer].qp = qp;
     if (is_alltoall(w)) fill_blocks(w, 0);

@@ -1,7 +1,8 @@
 // Broadcast by UD multicast, made reliable.
 //
-// Each packet carries its iteration and sequence number. A member that is slow to answer is told, over RC,
-// that all were sent. It then names those it lacks, and the root writes them straight into its block.
+// Each packet carries its iteration and sequence number. If a member is slow to answer, the root sends it SENT
+// over RC. The member replies with MISSING for each packet that it lacks, and the root writes that packet
+// straight into the member's block (REPAIR).
 // The multicast queue pair is the worker's last.
 #include "roles/multicast.h"
 
@@ -10,20 +11,20 @@
 enum { ITERATION_SHIFT = 24, PROBES = 20 };
 #define PROBE UINT32_MAX
 
-static struct qp *group_of(struct worker *w) { return &w->qps[w->config.queue_pair_count - 1]; }
+static struct qp *multicast_qp(struct worker *w) { return &w->qps[w->config.queue_pair_count - 1]; }
 
 static uint32_t tag_of(const struct collective *c) { return c->iteration & 0x7f; }
 
 static struct request packet(const struct worker *w, uint64_t opcode, uint64_t number, uint32_t immediate) {
     const struct collective *c = w->state;
     uint64_t offset = number * w->config.packet_bytes, bytes = MIN(w->config.packet_bytes, block_bytes(w) - offset);
-    return (struct request){opcode, bytes, offset, landing(w, c->iteration) + offset, immediate};
+    return (struct request){opcode, bytes, offset, block_offset(w, c->iteration) + offset, immediate};
 }
 
 static bool note_packet(struct collective *c, uint64_t number) {
-    if (number >= c->packets || c->here[number]) return false;
-    c->here[number] = 1;
-    c->packets_here++;
+    if (number >= c->packets || c->received[number]) return false;
+    c->received[number] = 1;
+    c->received_count++;
     return true;
 }
 
@@ -39,7 +40,8 @@ void take_packet(struct worker *w, const struct ibv_wc *wc) {
 void take_multicast_message(struct worker *w, struct peer *peer, enum message kind, uint32_t value) {
     struct collective *c = w->state;
     if (kind == SENT && value == tag_of(c)) c->all_sent = true;
-    if (kind == MISSING && value < c->packets && peer->missing_count < MAX_REPAIRS) peer->missing[peer->missing_count++] = value;
+    if (kind == MISSING && value < c->packets && peer->missing_count < MAX_REPAIRS)
+        peer->missing[peer->missing_count++] = value;
     if (kind == REPAIR) {
         note_packet(c, value);
         c->repairs_awaited--;
@@ -60,49 +62,50 @@ static bool repair(struct worker *w) {
 
 bool send_multicast(struct worker *w) {
     struct collective *c = w->state;
-    struct qp *group = group_of(w);
+    struct qp *group = multicast_qp(w);
     uint64_t began = w->now, all_done = (c->iteration + 1) * (w->config.members - 1);
     for (uint64_t number = 0; number < c->packets; number++) {
         uint32_t immediate = tag_of(c) << ITERATION_SHIFT | (uint32_t)number;
         if (!post_one(w, group, packet(w, RL_SEND_IMM, number, immediate), number + 1 == c->packets)) return false;
     }
-    // Without loss, nobody needs telling, and the root's work does not grow with the team.
+    // SENT goes only to members that are not done within twice the fastest broadcast so far. So without loss,
+    // the root's work does not grow with the number of members.
     if (!AWAIT(w, group, group->retired == group->posted)) return false;
-    while (c->dones < all_done && w->now < began + 2 * c->fastest)
+    while (c->done_count < all_done && w->now < began + 2 * c->fastest_ticks)
         if (!progress(w)) return false;
     for (struct peer *peer = c->peers + 1; peer < c->peers + w->config.members; peer++)
-        if (peer->dones <= c->iteration && !tell(w, peer->qp, MESSAGE(SENT, tag_of(c)))) return false;
+        if (peer->done_count <= c->iteration && !send_notice(w, peer->qp, MESSAGE(SENT, tag_of(c)))) return false;
     for (struct peer *peer = c->peers + 1; peer < c->peers + w->config.members; peer++)
-        if (!AWAIT(w, peer->qp, !repair(w) || peer->dones > c->iteration)) return false;
-    if (!c->fastest || w->now - began < c->fastest) c->fastest = w->now - began;
+        if (!AWAIT(w, peer->qp, !repair(w) || peer->done_count > c->iteration)) return false;
+    if (!c->fastest_ticks || w->now - began < c->fastest_ticks) c->fastest_ticks = w->now - began;
     return true;
 }
 
 bool receive_multicast(struct worker *w) {
     struct collective *c = w->state;
     struct qp *root = c->peers[0].qp;
-    if (!AWAIT(w, root, c->over || c->all_sent || c->packets_here == c->packets) || c->over) return false;
-    for (uint64_t number = 0; number < c->packets && c->packets_here < c->packets; number++) {
+    if (!AWAIT(w, root, c->finished || c->all_sent || c->received_count == c->packets) || c->finished) return false;
+    for (uint64_t number = 0; number < c->packets && c->received_count < c->packets; number++) {
         if (!AWAIT(w, root, c->repairs_awaited < MAX_REPAIRS)) return false;
-        if (c->here[number]) continue;
+        if (c->received[number]) continue;
         c->repairs_awaited++;
-        if (!tell(w, root, MESSAGE(MISSING, number))) return false;
+        if (!send_notice(w, root, MESSAGE(MISSING, number))) return false;
     }
-    // A repair that a late packet made needless must still land before the block is used again.
+    // Wait for every repair, even if the original packet came after all, or it could overwrite a later block.
     if (!AWAIT(w, root, !c->repairs_awaited)) return false;
-    memset(c->here, 0, c->packets);
-    c->packets_here = 0;
+    memset(c->received, 0, c->packets);
+    c->received_count = 0;
     c->all_sent = false;
     return true;
 }
 
 bool probe_multicast(struct worker *w, uint64_t patience_ns) {
     struct collective *c = w->state;
-    struct qp *group = group_of(w);
+    struct qp *group = multicast_qp(w);
     read_clock(w);
     uint64_t deadline = w->now + ticks_of(patience_ns);
-    for (int sent = 0; w->config.rank == 0 && sent < PROBES; sent++, nap(MILLISECOND_NS))
-        if (!tell(w, group, PROBE)) return false;
-    while (w->config.rank > 0 && !c->probed && w->now < deadline && progress(w)) nap(MILLISECOND_NS);
+    for (int sent = 0; w->config.rank == 0 && sent < PROBES; sent++, sleep_ns(MILLISECOND_NS))
+        if (!send_notice(w, group, PROBE)) return false;
+    while (w->config.rank > 0 && !c->probed && w->now < deadline && progress(w)) sleep_ns(MILLISECOND_NS);
     return !group->dead && (w->config.rank == 0 || c->probed);
 }

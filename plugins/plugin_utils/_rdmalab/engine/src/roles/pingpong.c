@@ -8,19 +8,19 @@
 
 static uint64_t size_of(const struct worker *w) { return w->config.ops->max_bytes; }
 
-static uint8_t mark_of(uint64_t round) { return (uint8_t)(round % 255 + 1); }
+static uint8_t marker_of(uint64_t round) { return (uint8_t)(round % 255 + 1); }
 
-static void check_ball(struct worker *w, struct qp *qp, const struct ibv_wc *wc) {
+static void check_payload(struct worker *w, struct qp *qp, const struct ibv_wc *wc) {
     bool written = wc->opcode == IBV_WC_RECV_RDMA_WITH_IMM;
     uint64_t address = written ? qp->shared->local + w->config.incoming_offset : received_at(w, wc);
-    if (!take_payload(address, size_of(w), qp->shared->seed, qp->arrivals - 1)) report(w, qp, RL_CORRUPT_DATA);
+    if (!take_payload(address, size_of(w), qp->shared->seed, qp->arrivals - 1)) report_error(w, qp, RL_CORRUPT_DATA);
 }
 
-// Whether the ball of that round, counted from 0, has come.
-static inline bool has_ball(struct worker *w, struct qp *qp, uint64_t round) {
+// Whether the peer's message for that round has arrived. Rounds are numbered from 0.
+static inline bool has_message(struct worker *w, struct qp *qp, uint64_t round) {
     if (w->watching_memory && qp->arrivals == round) {
         uint8_t *last = (uint8_t *)(qp->shared->local + w->config.incoming_offset + size_of(w) - 1);
-        if (__atomic_load_n(last, __ATOMIC_ACQUIRE) == mark_of(round)) {
+        if (__atomic_load_n(last, __ATOMIC_ACQUIRE) == marker_of(round)) {
             read_clock(w);
             qp->arrivals++;
             qp->arrived_at = w->active_at = w->now;
@@ -31,31 +31,31 @@ static inline bool has_ball(struct worker *w, struct qp *qp, uint64_t round) {
     return qp->arrivals > round;
 }
 
-static void prepare_ball(struct worker *w, struct qp *qp, uint64_t round) {
+static void prepare_message(struct worker *w, struct qp *qp, uint64_t round) {
     if (w->config.validate) fill_payload(qp->shared->local, size_of(w), qp->shared->seed, round);
-    if (w->watching_memory) *(uint8_t *)(qp->shared->local + size_of(w) - 1) = mark_of(round);
+    if (w->watching_memory) *(uint8_t *)(qp->shared->local + size_of(w) - 1) = marker_of(round);
 }
 
-static bool hit(struct worker *w, struct qp *qp) {
+static bool post_message(struct worker *w, struct qp *qp) {
     struct request request = {w->config.ops->opcode, size_of(w), 0, w->config.incoming_offset, 0};
     return post_one(w, qp, request, false);
 }
 
 void prepare_pingpong(struct worker *w) {
     w->watching_memory = w->config.ops->opcode == RL_WRITE;
-    if (w->config.validate) w->on_arrival = check_ball;
+    if (w->config.validate) w->on_arrival = check_payload;
 }
 
-static bool play_round(struct worker *w, struct qp *qp) {
+static bool time_round_trip(struct worker *w, struct qp *qp) {
     uint64_t round = qp->answered++, corrupt = qp->shared->errors[RL_CORRUPT_DATA];
-    prepare_ball(w, qp, round);
-    // Room comes first, so that the wait for it is not timed.
+    prepare_message(w, qp, round);
+    // Wait for room in the send queue first, so that this wait is not part of the latency.
     if (!AWAIT(w, qp, qp->posted - qp->retired < qp->window)) return false;
     uint64_t began = ticks_before();
-    if (!hit(w, qp) || !AWAIT(w, qp, has_ball(w, qp, round))) return false;
+    if (!post_message(w, qp) || !AWAIT(w, qp, has_message(w, qp, round))) return false;
     if (qp->shared->errors[RL_CORRUPT_DATA] != corrupt) return true;
-    credit(w, qp, 0, 1, size_of(w));
-    if (began < timed_before(w)) record(&qp->cells->latency, ns_between(began, qp->arrived_at) / 2);
+    count_ops(w, qp, 0, 1, size_of(w));
+    if (began < timing_cutoff(w)) record_latency(&qp->cells->latency, ns_between(began, qp->arrived_at) / 2);
     return true;
 }
 
@@ -66,7 +66,7 @@ void run_pinger(struct worker *w) {
         uint64_t tries = w->config.queue_pair_count;
         do qp = &w->qps[turn++ % w->config.queue_pair_count];
         while (qp->dead && --tries);
-        if (play_round(w, qp)) continue;
+        if (time_round_trip(w, qp)) continue;
         alive = 0;
         for (qp = w->qps; qp < w->qps + w->config.queue_pair_count; qp++) alive += !qp->dead;
     }
@@ -74,8 +74,8 @@ void run_pinger(struct worker *w) {
 
 void answer_pings(struct worker *w) {
     for (struct qp *qp = w->qps; qp < w->qps + w->config.queue_pair_count; qp++) {
-        if (!has_ball(w, qp, qp->answered)) continue;
-        prepare_ball(w, qp, qp->answered++);
-        hit(w, qp);
+        if (!has_message(w, qp, qp->answered)) continue;
+        prepare_message(w, qp, qp->answered++);
+        post_message(w, qp);
     }
 }

@@ -8,18 +8,19 @@
 
 // Small messages rotate through this many prebuilt requests, so that they do not all hit one cache line.
 enum { PREBUILT = 64 };
-enum { OPEN_LOOP_CHAINS = 4, CLOSED_LOOP_CHAINS = 128 };  // Between two polls.
+enum { OPEN_LOOP_CHAINS = 4, CLOSED_LOOP_CHAINS = 128 };  // The most chains to post between two polls.
 
 static struct qp *pick(struct worker *w, struct sender *s) {
     for (uint64_t tried = 0; tried < s->alive; tried++) {
-        struct qp *qp = s->ready[w->config.pick_at_random ? draw_below(&w->random, s->alive) : s->ready_tail++ % s->alive];
+        struct qp *qp =
+            s->ready[w->config.pick_at_random ? draw_below(&w->random, s->alive) : s->ready_tail++ % s->alive];
         if (qp->quota) return qp;
     }
     return NULL;
 }
 
 static inline struct qp *next_qp(struct worker *w, struct sender *s) {
-    if (UNLIKELY(s->insists)) {
+    if (UNLIKELY(s->waits_for_full_qp)) {
         if (!s->picked) s->picked = pick(w, s);
         struct qp *qp = s->picked;
         if (!qp || !room_of(qp)) return NULL;
@@ -46,7 +47,7 @@ static struct drawn draw_op(struct worker *w, const struct sender *s) {
     return (struct drawn){op, (uint32_t)(kind->min_bytes + (spread ? draw_below(&w->random, spread + 1) : 0))};
 }
 
-static struct request describe(const struct worker *w, struct drawn drawn, uint64_t number) {
+static struct request request_for(const struct worker *w, struct drawn drawn, uint64_t number) {
     const struct rl_config *c = &w->config;
     uint64_t opcode = c->ops[drawn.op].opcode, slot = slot_offset(w, number), incoming = c->incoming_offset + slot;
     // The immediate data tells the receiver which op this is, and where a WRITE landed.
@@ -60,7 +61,7 @@ static struct request describe(const struct worker *w, struct drawn drawn, uint6
 static struct ibv_send_wr *build_op(struct worker *w, struct sender *s, struct qp *qp, struct ibv_send_wr *wr,
                                     uint64_t number) {
     struct drawn drawn = draw_op(w, s);
-    struct request request = describe(w, drawn, number);
+    struct request request = request_for(w, drawn, number);
     if (!s->uniform) qp->drawn[number & qp->mask] = drawn;
     build_request(w, qp, wr, request, number);
     if (request.opcode >= RL_FETCH_ADD) qp->atomics++;
@@ -71,7 +72,8 @@ static struct ibv_send_wr *build_op(struct worker *w, struct sender *s, struct q
     uint64_t payload = !reliable(w) ? 0 : writes ? number : qp->messages++;
     fill_payload(qp->shared->local + request.local_offset, request.bytes, qp->shared->seed, payload);
     if (!writes || !reliable(w)) return wr;
-    build_request(w, qp, wr + 1, (struct request){RL_READ, request.bytes, request.remote_offset, request.remote_offset, 0}, number);
+    struct request read_back = {RL_READ, request.bytes, request.remote_offset, request.remote_offset, 0};
+    build_request(w, qp, wr + 1, read_back, number);
     return wr + 1;
 }
 
@@ -82,21 +84,23 @@ static inline void signal_op(struct qp *qp, struct ibv_send_wr *wr, uint64_t end
     qp->unsignalled = 0;
 }
 
-static inline void account(struct sender *s, struct qp *qp, uint64_t ops, uint64_t since) {
+static inline void note_posted(struct sender *s, struct qp *qp, uint64_t ops, uint64_t since) {
     qp->posted += ops;
     qp->quota -= ops;
     s->room -= ops;
     s->remaining -= ops;
-    s->awaited += qp->signalled - since;
+    s->pending_signals += qp->signalled - since;
 }
 
-static void refuse(struct worker *w, struct sender *s, struct qp *qp, int error) {
-    fail(w, qp, RL_OTHER, 0, (uint64_t)error);
-    bury(w, s, qp);
+static void fail_post(struct worker *w, struct sender *s, struct qp *qp, int error) {
+    fail_qp(w, qp, RL_OTHER, 0, (uint64_t)error);
+    retire_failed_qp(w, s, qp);
 }
 
-// Posts a prebuilt chain that has signals in it, or that is cut short. `done` operations are before it.
-static inline int post_marked(struct worker *w, struct qp *qp, struct ibv_send_wr *first, uint64_t ops, uint64_t done) {
+// Posts the first `ops` requests of a prebuilt chain, signalling those that need it, and then restores the chain.
+// `done` is how many operations the caller has posted but not yet added to qp->posted.
+static inline int post_with_signals(struct worker *w, struct qp *qp, struct ibv_send_wr *first, uint64_t ops,
+                                    uint64_t done) {
     struct ibv_send_wr *last = first + ops - 1, *after = last->next;
     uint64_t since = qp->signalled, base = qp->posted + done, marked = 0;
     while (ops - marked >= qp->period - qp->unsignalled) {
@@ -124,7 +128,7 @@ static inline void post_prebuilt(struct worker *w, struct sender *s, struct qp *
     struct ibv_send_wr *const chains = s->wrs, *const end = chains + s->wr_count, *chain = s->chain, *bad;
     uint64_t done = 0;
     int error = 0;
-    // Where each chain ends in its one signal, as by default, there is nothing to work out.
+    // The default case: only the last request of each chain is signalled.
     if (qp->period == batch && !qp->unsignalled) {
         struct signal *const signals = qp->signals;
         uint64_t signalled = since, base = qp->posted, mask = qp->mask;
@@ -149,13 +153,13 @@ static inline void post_prebuilt(struct worker *w, struct sender *s, struct qp *
         qp->unsignalled += plain - left;
         if (done == ops || error) break;
         uint64_t length = MIN(batch, ops - done);
-        error = post_marked(w, qp, chain, length, done);
+        error = post_with_signals(w, qp, chain, length, done);
         if ((chain += batch) == end) chain = chains;
         done += length;
     }
     s->chain = chain;
-    account(s, qp, done, since);
-    if (UNLIKELY(error)) refuse(w, s, qp, error);
+    note_posted(s, qp, done, since);
+    if (UNLIKELY(error)) fail_post(w, s, qp, error);
 }
 
 static void post_built(struct worker *w, struct sender *s, struct qp *qp, uint64_t most) {
@@ -164,23 +168,23 @@ static void post_built(struct worker *w, struct sender *s, struct qp *qp, uint64
     for (bool more = true; more;) {
         uint64_t due = w->next_due;
         last = build_op(w, s, qp, last + 1, qp->posted + ops++);
-        if (s->open_loop) pace(w);
+        if (s->open_loop) schedule_next_op(w);
         more = ops < most && (!s->open_loop || w->next_due <= w->now);
         // A queue pair picked at random may never be picked again, so it is left with nothing unsignalled.
         if (++qp->unsignalled == qp->period || ops == qp->quota || (!more && w->config.pick_at_random))
             signal_op(qp, last, qp->posted + ops, due);
     }
-    account(s, qp, ops, since);
+    note_posted(s, qp, ops, since);
     uint64_t now = since != qp->signalled ? ticks_before() : 0;
     for (; since != qp->signalled; since++) qp->signals[since & qp->mask].posted = now;
     last->next = NULL;
     int error = post_requests(w, qp, s->wrs);
     last->next = last + 1;
-    if (UNLIKELY(error)) refuse(w, s, qp, error);
+    if (UNLIKELY(error)) fail_post(w, s, qp, error);
 }
 
-// It gets back to polling after a while, or completions would wait, and that would add to their latency.
-bool fill(struct worker *w, struct sender *s) {
+// The number of chains is limited, because a completion that waits to be polled gets a longer latency.
+bool post_available(struct worker *w, struct sender *s) {
     const uint64_t batch = w->config.batch, room = s->room;
     uint64_t chains = s->open_loop ? OPEN_LOOP_CHAINS : CLOSED_LOOP_CHAINS;
     while (s->room && s->remaining && chains && (!s->open_loop || w->next_due <= w->now)) {
@@ -233,12 +237,12 @@ bool prepare_sender(struct worker *w) {
     s->uniform = c->op_count == 1 && c->ops->min_bytes == c->ops->max_bytes && !c->validate;
     s->prebuilt = s->uniform && !s->open_loop && !c->pick_at_random && c->ops->opcode < RL_FETCH_ADD &&
                   has_one_destination(w);
-    s->insists = s->open_loop || c->pick_at_random;
-    s->least = c->batch;
+    s->waits_for_full_qp = s->open_loop || c->pick_at_random;
+    s->min_chain = c->batch;
     s->room = c->window;
     s->alive = c->queue_pair_count;
     for (uint64_t op = 0; op < c->op_count; op++) s->total_weight += c->ops[op].weight;
-    for (uint64_t at = 0; s->insists && at < s->alive; at++) s->ready[at] = &w->qps[at];
+    for (uint64_t at = 0; s->waits_for_full_qp && at < s->alive; at++) s->ready[at] = &w->qps[at];
     for (uint64_t at = 0; at < wr_count; at++) {
         s->wrs[at] = (struct ibv_send_wr){.next = &s->wrs[at + 1], .sg_list = &s->sges[at]};
         if (!s->prebuilt) continue;

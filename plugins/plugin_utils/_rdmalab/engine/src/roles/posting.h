@@ -5,6 +5,6 @@
 // Allocates the sender's state, and builds its work requests in advance where it can. False if out of memory.
 bool prepare_sender(struct worker *w);
 // Posts what the window, the count and the pacing allow. Returns whether it posted anything.
-bool fill(struct worker *w, struct sender *s);
+bool post_available(struct worker *w, struct sender *s);
 // Posts one more operation, signalled.
 void post_last(struct worker *w, struct sender *s, struct qp *qp);

@@ -14,7 +14,7 @@ static bool is_intact(struct worker *w, struct qp *qp, struct drawn drawn, uint6
     return take_payload(incoming, drawn.bytes, qp->shared->seed, opcode == RL_READ ? 0 : number);
 }
 
-// Credits the operations before `end`. Returns whether the last one succeeded, and which op it was.
+// Checks and counts the operations before `end`. Returns whether the last was intact, and its kind in `op`.
 static bool retire_each(struct worker *w, struct qp *qp, uint64_t end, uint32_t *op) {
     bool intact = true;
     for (uint64_t number = qp->retired; number < end; number++) {
@@ -22,15 +22,15 @@ static bool retire_each(struct worker *w, struct qp *qp, uint64_t end, uint32_t 
         *op = drawn.op;
         intact = !w->config.validate || is_intact(w, qp, drawn, number);
         if (!intact)
-            report(w, qp, RL_CORRUPT_DATA);
+            report_error(w, qp, RL_CORRUPT_DATA);
         else if (reliable(w))
-            credit(w, qp, drawn.op, 1, drawn.bytes);
+            count_ops(w, qp, drawn.op, 1, drawn.bytes);
     }
     return intact;
 }
 
 static inline void time_signals(struct worker *w, const struct sender *s, struct qp *qp, uint32_t op, uint64_t count) {
-    const uint64_t now = w->now, began_before = timed_before(w);
+    const uint64_t now = w->now, began_before = timing_cutoff(w);
     const uint64_t first = qp->completed, mask = qp->mask;
     const bool open_loop = s->open_loop;
     const struct signal *signals = qp->signals;
@@ -39,41 +39,41 @@ static inline void time_signals(struct worker *w, const struct sender *s, struct
         const struct signal *signal = &signals[at & mask];
         uint64_t began = open_loop ? signal->due : signal->posted;
         if (began >= began_before) break;
-        record(&cell->latency, ns_between(began, now));
-        if (open_loop) record(&cell->post_latency, ns_between(signal->posted, now));
+        record_latency(&cell->latency, ns_between(began, now));
+        if (open_loop) record_latency(&cell->post_latency, ns_between(signal->posted, now));
     }
 }
 
-// Takes a queue pair's next `count` completions. Only a uniform sender's may be more than one.
+// Handles a queue pair's next `count` completions. `count` is 1 unless the sender is uniform.
 static inline void retire(struct worker *w, struct sender *s, struct qp *qp, uint64_t count) {
     if (UNLIKELY(w->now > qp->signals[qp->completed & qp->mask].posted + w->timeout)) {
-        fail(w, qp, RL_TIMEOUT, 0, 0);
-        bury(w, s, qp);
+        fail_qp(w, qp, RL_TIMEOUT, 0, 0);
+        retire_failed_qp(w, s, qp);
         return;
     }
     uint64_t end = qp->signals[(qp->completed + count - 1) & qp->mask].end, ops = end - qp->retired;
     uint32_t op = 0;
-    if (s->uniform && reliable(w)) credit(w, qp, 0, ops, ops * w->config.ops->min_bytes);
+    if (s->uniform && reliable(w)) count_ops(w, qp, 0, ops, ops * w->config.ops->min_bytes);
     if (s->uniform || retire_each(w, qp, end, &op)) time_signals(w, s, qp, op, count);
     if (w->counting) w->counted_at = w->now;
     qp->shared->sent += ops;
     qp->retired = end;
     qp->completed += count;
     s->room += ops;
-    s->awaited -= count;
+    s->pending_signals -= count;
     enqueue_if_ready(s, qp);
 }
 
-static void watch_for_timeouts(struct worker *w, struct sender *s) {
+static void check_timeouts(struct worker *w, struct sender *s) {
     for (struct qp *qp = w->qps; qp < w->qps + w->config.queue_pair_count; qp++) {
         if (qp->signalled != qp->completed && w->now > qp->signals[qp->completed & qp->mask].posted + w->timeout)
-            fail(w, qp, RL_TIMEOUT, 0, 0);
-        if (qp->dead) bury(w, s, qp);
+            fail_qp(w, qp, RL_TIMEOUT, 0, 0);
+        if (qp->dead) retire_failed_qp(w, s, qp);
     }
-    w->next_watch = w->now + MIN(w->timeout / 4, ticks_of(100 * MILLISECOND_NS));
+    w->next_timeout_check = w->now + MIN(w->timeout / 4, ticks_of(100 * MILLISECOND_NS));
 }
 
-static inline bool reap(struct worker *w, struct sender *s) {
+static inline bool take_completions(struct worker *w, struct sender *s) {
     struct ibv_wc wc[POLL_BATCH];
     int count = poll_completions(w, wc);
     if (s->open_loop)
@@ -83,31 +83,31 @@ static inline bool reap(struct worker *w, struct sender *s) {
     for (int at = 0, end; at < count; at = end) {
         end = at + 1;
         if (UNLIKELY(wc[at].status != IBV_WC_SUCCESS)) {
-            bury(w, s, fail_completion(w, &wc[at]));
+            retire_failed_qp(w, s, fail_completion(w, &wc[at]));
             continue;
         }
         while (s->uniform && end < count && wc[end].wr_id == wc[at].wr_id && wc[end].status == IBV_WC_SUCCESS) end++;
         if (w->qps[wc[at].wr_id].window) retire(w, s, &w->qps[wc[at].wr_id], (uint64_t)(end - at));
     }
-    if (UNLIKELY(w->now >= w->next_watch) && count < POLL_BATCH) watch_for_timeouts(w, s);
+    if (UNLIKELY(w->now >= w->next_timeout_check) && count < POLL_BATCH) check_timeouts(w, s);
     return count > 0;
 }
 
 // Posts until `end` or until the count is used up, and then waits for what is in flight.
-static void drive(struct worker *w, struct sender *s, uint64_t end) {
+static void post_and_poll(struct worker *w, struct sender *s, uint64_t end) {
     uint64_t waiting_since = 0;
     while (!stopped(w)) {
         bool posting = w->now < end && s->remaining && s->alive;
-        if (!posting && !s->awaited) break;
-        bool posted = posting && fill(w, s);
-        if (reap(w, s) || posted) {
+        if (!posting && !s->pending_signals) break;
+        bool posted = posting && post_available(w, s);
+        if (take_completions(w, s) || posted) {
             if (waiting_since) note_wait(w, waiting_since);
             waiting_since = 0;
             continue;
         }
         if (!waiting_since) waiting_since = w->now;
         bool paced = posting && s->open_loop && w->next_due > w->now;
-        if (paced && !s->awaited)
+        if (paced && !s->pending_signals)
             sleep_until(w, MIN(w->next_due, end));
         else
             idle(w, paced ? w->next_due : NEVER);
@@ -115,12 +115,12 @@ static void drive(struct worker *w, struct sender *s, uint64_t end) {
     if (waiting_since) note_wait(w, waiting_since);
 }
 
-// Unsignalled operations at the end are unconfirmed. One more, signalled, settles them.
-static void settle(struct worker *w, struct sender *s) {
+// Nothing shows that the last unsignalled operations completed. One more operation, signalled, confirms them.
+static void confirm_unsignalled(struct worker *w, struct sender *s) {
     for (struct qp *qp = w->qps; qp < w->qps + w->config.queue_pair_count && !stopped(w); qp++) {
         if (qp->unsignalled) post_last(w, s, qp);
     }
-    drive(w, s, 0);
+    post_and_poll(w, s, 0);
 }
 
 static void run_phase(struct worker *w, struct sender *s, uint64_t end, bool counted) {
@@ -133,19 +133,20 @@ static void run_phase(struct worker *w, struct sender *s, uint64_t end, bool cou
         enqueue_if_ready(s, qp);
     }
     if (s->open_loop) begin_pacing(w);
-    drive(w, s, end);
+    post_and_poll(w, s, end);
     uint64_t last_due = MIN(MIN(end, w->window_end), w->now);
     if (s->open_loop && s->remaining && w->next_due < last_due)
-        w->status->unsent_ops = (uint64_t)((double)(last_due - MAX(w->next_due, MIN(w->window_start, last_due))) / w->gap);
-    settle(w, s);
+        w->status->unsent_ops =
+            (uint64_t)((double)(last_due - MAX(w->next_due, MIN(w->window_start, last_due))) / w->gap);
+    confirm_unsignalled(w, s);
 }
 
 void run_sender(struct worker *w) {
     struct sender *s = w->state;
     for (struct qp *qp = w->qps; qp < w->qps + w->config.queue_pair_count; qp++) {
         if (!qp->shared->unresolved) continue;
-        fail(w, qp, RL_CONNECTION, 0, 0);
-        bury(w, s, qp);
+        fail_qp(w, qp, RL_CONNECTION, 0, 0);
+        retire_failed_qp(w, s, qp);
     }
     if (w->config.counted) {
         // The warm-up drains first, so that the count is exact.

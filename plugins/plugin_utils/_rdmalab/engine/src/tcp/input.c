@@ -8,7 +8,7 @@
 #include <sys/uio.h>
 
 enum { READS_AT_ONCE = 8 };
-enum verdict { ACCEPTED, NOT_YET, REFUSED };
+enum admission { ACCEPTED, NOT_YET, REFUSED };
 
 static bool is_in_area(const struct tcp *tcp, const struct frame *frame) {
     return frame->offset <= tcp->area_bytes && frame->length <= tcp->area_bytes - frame->offset;
@@ -18,18 +18,19 @@ static struct outgoing *request_at(struct stream *stream, uint32_t number) {
     return &stream->requests.items[number & stream->requests.mask];
 }
 
-// Completes our requests before `end`. A READ among them has had no data, which the peer may not claim.
+// Completes our requests before `end`. False if the peer acknowledges a request that we have not sent, or a
+// READ whose data it has not returned.
 static bool acknowledge(struct tcp *tcp, struct stream *stream, uint32_t end, bool last_has_data) {
     if (end - stream->acknowledged > stream->requests.written - stream->acknowledged) return false;
     for (; stream->acknowledged != end; stream->acknowledged++) {
         const struct outgoing *request = request_at(stream, stream->acknowledged);
         if (request->frame.kind == FRAME_READ && !(last_has_data && stream->acknowledged + 1 == end)) return false;
-        if (request->frame.wants_ack) complete(tcp, stream, (struct ibv_wc){.wr_id = request->wr_id});
+        if (request->frame.wants_ack) add_completion(tcp, stream, (struct ibv_wc){.wr_id = request->wr_id});
     }
     return true;
 }
 
-static enum verdict admit_data(struct tcp *tcp, struct stream *stream) {
+static enum admission admit_data(struct tcp *tcp, struct stream *stream) {
     const struct frame *frame = &stream->frame;
     if (!acknowledge(tcp, stream, frame->handled - 1, false) || stream->acknowledged == stream->requests.written)
         return REFUSED;
@@ -39,7 +40,7 @@ static enum verdict admit_data(struct tcp *tcp, struct stream *stream) {
 }
 
 // Decides where the frame's payload goes.
-static enum verdict admit(struct tcp *tcp, struct stream *stream) {
+static enum admission admit(struct tcp *tcp, struct stream *stream) {
     const struct frame *frame = &stream->frame;
     if (frame->kind == FRAME_ACK) return acknowledge(tcp, stream, frame->handled, false) ? ACCEPTED : REFUSED;
     if (frame->kind == FRAME_DATA) return admit_data(tcp, stream);
@@ -61,15 +62,16 @@ static enum verdict admit(struct tcp *tcp, struct stream *stream) {
 
 static void reply(struct stream *stream, enum frame_kind kind) {
     struct queue *queue = &stream->replies;
-    // An ACK that is still waiting says less than this reply, so it gives way.
+    // Acknowledgements are cumulative, so this reply replaces an ACK that has not been sent yet.
     uint32_t waiting = queue->added - queue->written - (stream->writing == queue);
     if (waiting && queue->items[(queue->added - 1) & queue->mask].frame.kind == FRAME_ACK) queue->added--;
     queue->items[queue->added++ & queue->mask] = (struct outgoing){
-        .frame = {.kind = kind, .length = stream->frame.length, .handled = stream->handled}, .address = stream->payload_at};
+        .frame = {.kind = kind, .length = stream->frame.length, .handled = stream->handled},
+        .address = stream->payload_at};
 }
 
 // Acts on a frame whose payload is all here.
-static void finish(struct tcp *tcp, struct stream *stream) {
+static void finish_frame(struct tcp *tcp, struct stream *stream) {
     const struct frame *frame = &stream->frame;
     stream->in_payload = false;
     if (frame->kind == FRAME_DATA) acknowledge(tcp, stream, frame->handled, true);
@@ -78,7 +80,7 @@ static void finish(struct tcp *tcp, struct stream *stream) {
     if (frame->kind == FRAME_READ) return reply(stream, FRAME_DATA);
     if (frame->wants_ack) reply(stream, FRAME_ACK);
     if (frame->kind == FRAME_WRITE) return;
-    complete(tcp, stream, (struct ibv_wc){
+    add_completion(tcp, stream, (struct ibv_wc){
         .wr_id = stream->buffers[stream->buffers_taken++ & stream->buffer_mask].wr_id,
         .opcode = frame->kind == FRAME_WRITE_IMM ? IBV_WC_RECV_RDMA_WITH_IMM : IBV_WC_RECV,
         .wc_flags = frame->kind == FRAME_SEND ? 0 : IBV_WC_WITH_IMM,
@@ -104,15 +106,15 @@ static bool parse(struct tcp *tcp, struct stream *stream) {
             if (taken) memcpy(to, next, taken);
             stream->staged_from += (uint32_t)taken;
             if (stream->payload_left) return true;
-            finish(tcp, stream);
+            finish_frame(tcp, stream);
             continue;
         }
         if (staged < sizeof stream->frame) return true;
         memcpy(&stream->frame, next, sizeof stream->frame);
-        enum verdict verdict = admit(tcp, stream);
-        if (verdict == REFUSED) break_stream(tcp, stream, IBV_WC_REM_INV_REQ_ERR, EPROTO);
-        stream->stalled = verdict == NOT_YET;
-        if (verdict != ACCEPTED) return false;
+        enum admission admission = admit(tcp, stream);
+        if (admission == REFUSED) break_stream(tcp, stream, IBV_WC_REM_INV_REQ_ERR, EPROTO);
+        stream->stalled = admission == NOT_YET;
+        if (admission != ACCEPTED) return false;
         stream->staged_from += sizeof stream->frame;
         stream->payload_left = payload_bytes(&stream->frame);
         stream->in_payload = true;
@@ -125,7 +127,8 @@ static bool receive(struct tcp *tcp, struct stream *stream) {
     memmove(stream->staging, stream->staging + stream->staged_from, staged);
     stream->staged_from = 0;
     stream->staged_to = staged;
-    uint64_t room = stream->in_payload && stream->frame.length >= STAGING_BYTES ? sizeof stream->frame : STAGING_BYTES - staged;
+    uint64_t room =
+        stream->in_payload && stream->frame.length >= STAGING_BYTES ? sizeof stream->frame : STAGING_BYTES - staged;
     struct iovec pieces[] = {{(void *)stream->payload_at, stream->payload_left}, {stream->staging + staged, room}};
     struct msghdr message = {.msg_iov = pieces + !stream->in_payload, .msg_iovlen = 1 + stream->in_payload};
     uint64_t wanted = stream->payload_left + room;

@@ -24,7 +24,7 @@ struct outgoing {
 
 struct buffer { uint64_t address, length, wr_id; };
 
-// Counters only grow; an item's place is its counter under the mask.
+// A ring. The counters only grow, and an item's index is its counter & mask.
 struct queue {
     struct outgoing *items;
     uint32_t mask, added, written;
@@ -36,17 +36,17 @@ struct stream {
     struct tcp *tcp;
     const struct rl_queue_pair *shared;
     uint32_t index;
-    bool broken, stalled;
+    bool broken, stalled;  // `stalled`: the next frame must wait for a receive buffer, or for room to reply.
 
     struct queue requests, replies;
     uint32_t acknowledged;    // Requests of ours that the peer has handled.
-    struct queue *writing;    // Whose first frame is partly written.
+    struct queue *writing;    // The queue whose first frame is partly written, if any.
     uint64_t written_bytes;
 
     struct buffer *buffers;
     uint32_t buffer_mask, buffers_posted, buffers_taken;
 
-    uint32_t handled;  // Requests of the peer's.
+    uint32_t handled;  // Requests of the peer's that we have handled.
     struct frame frame;
     bool in_payload;
     uint64_t payload_at, payload_left;
@@ -68,5 +68,5 @@ static inline uint64_t payload_bytes(const struct frame *frame) {
     return frame->kind == FRAME_READ || frame->kind == FRAME_ACK ? 0 : frame->length;
 }
 
-void complete(struct tcp *tcp, struct stream *stream, struct ibv_wc wc);
+void add_completion(struct tcp *tcp, struct stream *stream, struct ibv_wc wc);
 void break_stream(struct tcp *tcp, struct stream *stream, enum ibv_wc_status status, int error);

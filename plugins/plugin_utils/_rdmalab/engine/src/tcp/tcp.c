@@ -25,26 +25,26 @@ struct tcp *tcp_create(const struct rl_config *config) {
     tcp->peer_may_read = config->peer_may_read;
     tcp->streams = calloc(config->queue_pair_count, sizeof *tcp->streams);
     tcp->sockets = calloc(config->queue_pair_count, sizeof *tcp->sockets);
-    bool whole = tcp->streams && tcp->sockets;
+    bool allocated = tcp->streams && tcp->sockets;
     uint64_t completions = 0;
-    for (; whole && tcp->count < config->queue_pair_count; tcp->count++) {
+    for (; allocated && tcp->count < config->queue_pair_count; tcp->count++) {
         const struct rl_queue_pair *shared = &config->queue_pairs[tcp->count];
         struct stream *stream = &tcp->streams[tcp->count];
         stream->tcp = tcp;
         stream->shared = shared;
         stream->index = tcp->count;
-        stream->requests.mask = mask_for(2 * shared->window);  // A WRITE that is read back is two.
+        stream->requests.mask = mask_for(2 * shared->window);  // A validated WRITE takes two requests.
         stream->replies.mask = REPLIES - 1;
         stream->buffer_mask = mask_for(shared->receives);
         stream->requests.items = malloc((stream->requests.mask + 1) * sizeof(struct outgoing));
         stream->replies.items = malloc(REPLIES * sizeof(struct outgoing));
         stream->buffers = malloc((stream->buffer_mask + 1) * sizeof(struct buffer));
-        whole = stream->requests.items && stream->replies.items && stream->buffers;
+        allocated = stream->requests.items && stream->replies.items && stream->buffers;
         tcp->sockets[tcp->count].fd = (int)shared->socket;
         completions += stream->requests.mask + stream->buffer_mask + 3;
     }
     tcp->completion_mask = mask_for(completions);
-    if (whole && (tcp->completions = malloc((tcp->completion_mask + 1) * sizeof *tcp->completions))) return tcp;
+    if (allocated && (tcp->completions = malloc((tcp->completion_mask + 1) * sizeof *tcp->completions))) return tcp;
     tcp_destroy(tcp);
     return NULL;
 }
@@ -70,9 +70,11 @@ static bool has_output(const struct stream *stream) {
 static bool write_frames(struct tcp *tcp, struct stream *stream, struct queue *queue) {
     struct iovec pieces[2 * FRAMES_AT_ONCE];
     uint64_t count = 0, offered = 0, skip = stream->written_bytes;
-    for (uint32_t at = queue->written; at != queue->added && count + 2 <= 2 * FRAMES_AT_ONCE && offered < BYTES_AT_ONCE; at++) {
+    for (uint32_t at = queue->written;
+         at != queue->added && count + 2 <= 2 * FRAMES_AT_ONCE && offered < BYTES_AT_ONCE; at++) {
         struct outgoing *item = &queue->items[at & queue->mask];
-        struct iovec parts[] = {{&item->frame, sizeof item->frame}, {(void *)item->address, payload_bytes(&item->frame)}};
+        struct iovec parts[] = {{&item->frame, sizeof item->frame},
+                                {(void *)item->address, payload_bytes(&item->frame)}};
         for (struct iovec *part = parts; part < parts + 2; part++) {
             uint64_t skipped = skip < part->iov_len ? skip : part->iov_len;
             skip -= skipped;
@@ -141,7 +143,7 @@ static void watch_sockets(struct tcp *tcp, uint64_t ns) {
     for (uint32_t index = 0; index < tcp->count; index++) {
         const struct stream *stream = &tcp->streams[index];
         tcp->sockets[index].events = (short)((stream->stalled ? 0 : POLLIN) | (has_output(stream) ? POLLOUT : 0));
-        // With nothing to write, it is waiting for a receive buffer, which only this thread can post.
+        // A stalled stream with no output needs a receive buffer. Only this thread can post one, so do not sleep.
         if (stream->stalled && !has_output(stream)) ns = 0;
     }
     ppoll(tcp->sockets, tcp->count, &(struct timespec){0, (long)ns}, NULL);
@@ -149,9 +151,9 @@ static void watch_sockets(struct tcp *tcp, uint64_t ns) {
 
 void tcp_wait(struct tcp *tcp, uint64_t ns) { watch_sockets(tcp, ns); }
 
-// Asking first, rather than trying each socket, leaves its lock to the kernel while nothing can be done.
-// For one socket with small messages, the second system call costs more than the lock.
-static void pump(struct tcp *tcp) {
+// Calls ppoll first, because reading an idle socket takes the lock that the kernel needs to deliver data to it.
+// A single socket with small messages is read directly: there the extra system call costs more than the lock.
+static void service_sockets(struct tcp *tcp) {
     if (tcp->count == 1 && tcp->streams->frame.length < STAGING_BYTES && !has_output(tcp->streams))
         tcp->sockets->revents = POLLIN;
     else
@@ -166,7 +168,7 @@ static void pump(struct tcp *tcp) {
 }
 
 int tcp_poll(struct tcp *tcp, struct ibv_wc *wc, int most) {
-    if (tcp->completions_taken == tcp->completions_added) pump(tcp);
+    if (tcp->completions_taken == tcp->completions_added) service_sockets(tcp);
     int count = 0;
     while (count < most && tcp->completions_taken != tcp->completions_added)
         wc[count++] = tcp->completions[tcp->completions_taken++ & tcp->completion_mask];
