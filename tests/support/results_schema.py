@@ -8,6 +8,7 @@ import json
 import typing
 from pathlib import Path
 
+from _rdmalab import codec
 from _rdmalab.results.model import FORMAT, Results
 
 SCHEMA_FILE = Path(__file__).parents[2] / "docs" / "results.schema.json"
@@ -28,8 +29,7 @@ def generate():
 
 def _object(kind, definitions):
     hints = typing.get_type_hints(kind)
-    fields = dataclasses.fields(kind)
-    properties = {field.name.rstrip("_"): _schema(hints[field.name], definitions) for field in fields}
+    properties = {key: _schema(hints[name], definitions) for name, key in codec.stored_keys(kind)}
     # Without a docstring of its own, a dataclass is given its signature.
     described = (
         {}

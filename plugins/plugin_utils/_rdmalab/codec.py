@@ -1,6 +1,7 @@
 """Typed values to and from JSON, for the wire, the journal and results.json.
 
-A trailing underscore in a field's name is dropped, so `from_` is stored as `from`.
+A field is stored under its name, less any trailing underscore: `from_` is stored as `from`. Stored keys are a
+promise, so a field that is renamed keeps its key with `stored_as`.
 """
 
 from __future__ import annotations
@@ -19,6 +20,20 @@ _Decoder = Callable[[Any], Any]
 _SCALARS = (str, int, float, bool, type(None))
 
 
+def stored_as(key: str) -> dict[str, str]:
+    """The `metadata` of a field whose stored key is not its name."""
+    return {"stored_as": key}
+
+
+@functools.cache
+def stored_keys(kind: Any) -> tuple[tuple[str, str], ...]:
+    """Each field's name, and the key that it is stored under."""
+    return tuple(
+        (field.name, field.metadata.get("stored_as", field.name.rstrip("_")))
+        for field in dataclasses.fields(kind)
+    )
+
+
 def to_plain(value: object) -> Any:
     """Return `value` as nested dicts, lists and scalars."""
     if isinstance(value, _SCALARS):
@@ -27,7 +42,7 @@ def to_plain(value: object) -> Any:
         return [to_plain(item) for item in value]
     if isinstance(value, Mapping):
         return {str(key): to_plain(item) for key, item in value.items()}
-    return {key: to_plain(getattr(value, name)) for name, key in _keys(type(value))}  # type: ignore[arg-type]
+    return {key: to_plain(getattr(value, name)) for name, key in stored_keys(type(value))}  # type: ignore[arg-type]
 
 
 def from_plain(kind: type[T], plain: object) -> T:
@@ -54,12 +69,7 @@ def loads(kind: type[T], text: bytes | str) -> T:
 def _members(value: Any) -> dict[Any, Any]:
     if not hasattr(value, "__dataclass_fields__") and isinstance(value, Mapping):
         return dict(value)
-    return {key: getattr(value, name) for name, key in _keys(type(value))}  # type: ignore[arg-type]
-
-
-@functools.cache
-def _keys(kind: Any) -> tuple[tuple[str, str], ...]:
-    return tuple((field.name, field.name.rstrip("_")) for field in dataclasses.fields(kind))
+    return {key: getattr(value, name) for name, key in stored_keys(type(value))}  # type: ignore[arg-type]
 
 
 @functools.cache
@@ -89,10 +99,10 @@ def _decoder(kind: Any) -> _Decoder:
 
 def _dataclass_decoder(kind: Any) -> _Decoder:
     hints = typing.get_type_hints(kind)
-    fields = [(name, key, _decoder(hints[name])) for name, key in _keys(kind)]
+    fields = [(name, key, _decoder(hints[name])) for name, key in stored_keys(kind)]
     required = [
-        (field.name, field.name.rstrip("_"))
-        for field in dataclasses.fields(kind)
+        names
+        for names, field in zip(stored_keys(kind), dataclasses.fields(kind))
         if field.default is dataclasses.MISSING and field.default_factory is dataclasses.MISSING
     ]
 

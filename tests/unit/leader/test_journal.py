@@ -3,7 +3,7 @@ import asyncio
 import pytest
 from _rdmalab.benchmark.model import Benchmark
 from _rdmalab.errors import RdmalabError
-from _rdmalab.leader import journal
+from _rdmalab.leader import journal, journal_format
 from _rdmalab.leader.recorder import Recorder
 from _rdmalab.planning.model import Plan, Trial
 from _rdmalab.results.measurement import FlowCount, Measurement
@@ -15,14 +15,14 @@ TRIAL, PLAN = Trial((), ("a", "b"), "tcp"), Plan((), ())
 ONE, TWO = (Measurement((FlowCount(0, seconds=((5, 320),) * length),)) for length in (1, 2))
 LINES = [
     RUN,
-    journal.ExperimentBegan(0),
-    journal.TrialBegan(1, 0, TRIAL, PLAN),
-    journal.PhaseBegan(1, "traffic", 2.0),
-    journal.Interval(1, "a", since(None, ONE)),
-    journal.Interval(1, "a", since(ONE, TWO)),
-    journal.TrialEnded(1, {"a": TWO, "b": ONE}, None, 2.0, 0.001),
-    journal.ExperimentEnded(0),
-    journal.RunEnded(),
+    journal_format.ExperimentBegan(0),
+    journal_format.TrialBegan(1, 0, TRIAL, PLAN),
+    journal_format.PhaseBegan(1, "traffic", 2.0),
+    journal_format.Interval(1, "a", since(None, ONE)),
+    journal_format.Interval(1, "a", since(ONE, TWO)),
+    journal_format.TrialEnded(1, {"a": TWO, "b": ONE}, None, 2.0, 0.001),
+    journal_format.ExperimentEnded(0),
+    journal_format.RunEnded(),
 ]
 
 
@@ -69,3 +69,12 @@ def test_a_full_disk_stops_the_run_once(tmp_path):
     (stop,) = stops
     assert "No space left on device" in stop
     assert "rdmalab_results_dir" in stop
+
+
+def test_a_journal_gives_its_format_and_a_later_one_is_refused(tmp_path):
+    journal.append(tmp_path, LINES)
+    path = tmp_path / journal.JOURNAL
+    assert path.read_text().startswith('{"format":2,"Run":')
+    path.write_text(path.read_text().replace('"format":2', '"format":3'))
+    with pytest.raises(RdmalabError, match="line 1: the journal has format 3"):
+        journal.read_record(tmp_path)

@@ -45,7 +45,7 @@ def test_a_healthy_fleet_is_tested_once_each_way_and_not_retested(hosts):
     fabric = Fabric(hosts=hosts, rails=1, noise=0.002)
     outcomes = fabric.scan()
     assert sorted(pairs(outcomes)) == sorted(permutations(fabric.racks, 2))
-    assert pairs(outcomes, "retest") == []
+    assert pairs(outcomes, "recheck") == []
 
 
 @pytest.mark.parametrize(("scope", "count"), [("all", 30), ("within_rack", 2 + 6 + 2), ("across_racks", 22)])
@@ -67,8 +67,8 @@ def test_a_scan_with_no_pairs_is_refused(hosts, scope):
 def test_suspects_are_retested_alone_with_good_partners():
     faults = (Fault("port", 0.3, "h02", 0, "receive"), Fault("port", 0.3, "h00", 0, "send"))
     outcomes = Fabric(hosts=8, rails=1, faults=faults).scan()
-    retested = pairs(outcomes, "retest")
-    assert all(one.trial.alone for one in outcomes if one.trial.purpose == "retest")
+    retested = pairs(outcomes, "recheck")
+    assert all(one.trial.alone for one in outcomes if one.trial.purpose == "recheck")
     assert len({sender for sender, receiver in retested if receiver == "h02"}) == 2
     assert len({receiver for sender, receiver in retested if sender == "h00"}) == 2
     assert ("h00", "h02") not in retested
@@ -80,7 +80,7 @@ def test_retests_are_bounded():
         for a in range(24)
         for step in (1, 5)
     )
-    assert len(pairs(Fabric(hosts=24, rails=1, faults=faults).scan(), "retest")) == MOST_RETESTS
+    assert len(pairs(Fabric(hosts=24, rails=1, faults=faults).scan(), "recheck")) == MOST_RETESTS
 
 
 @pytest.mark.parametrize(

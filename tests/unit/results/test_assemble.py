@@ -172,7 +172,7 @@ def test_a_dead_port_that_fails_with_every_partner_is_one_finding():
         return outcome(dead, trial.trial.traffic, purpose=purpose)
 
     turns = [turn(a, b) for a, b in itertools.permutations("abcde", 2)]
-    turns += [turn(*pair, "retest") for pair in ("ea", "eb", "ae", "be")]
+    turns += [turn(*pair, "recheck") for pair in ("ea", "eb", "ae", "be")]
     results = assemble(record(scan_of(turns)))
     assert (results.status, [finding.hosts for finding in errors(results)]) == ("error", [("e",)])
     assert [one.name for one in results.experiments[0].hosts if one.status != "passed"] == ["e"]

@@ -134,7 +134,7 @@ def test_a_scan_averages_its_turns_and_keeps_retests_apart():
         scan_turn("b", "a", [379, 380]),
     ]
     experiment = assemble(
-        record(scan_of([*turns, scan_turn("a", "b", [381, 381], purpose="retest")]))
+        record(scan_of([*turns, scan_turn("a", "b", [381, 381], purpose="recheck")]))
     ).experiments[0]
     (scan,) = experiment.traffic
     assert (scan.name, scan.parameters["pattern"], scan.gbps) == ("scan", "scan", approx(761))

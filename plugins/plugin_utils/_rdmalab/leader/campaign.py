@@ -23,7 +23,7 @@ from ..planning.search import search_steps
 from ..planning.steps import Steps
 from ..results.record import Failure, Phase, RunRecord
 from ..results.wording import number
-from .journal import Absent, ExperimentBegan, ExperimentEnded, RunEnded
+from .journal_format import Absent, ExperimentBegan, ExperimentEnded, RunEnded
 from .recorder import Recorder
 from .roster import Member, Roster
 from .trials import Trials

@@ -2,99 +2,30 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Optional, Union, get_args
 
-from .. import codec
 from ..errors import RdmalabError
 from ..planning.fleet import Host
-from ..planning.model import Decision, Plan, Trial
-from ..results.measurement import Measurement
 from ..results.record import ExperimentRecord, Failure, Outcome, Phase, Run, RunRecord
-from ..wire.progress import Progress, extend
+from ..wire.progress import extend
+from .journal_format import (
+    Absent,
+    Decoder,
+    ExperimentBegan,
+    ExperimentEnded,
+    Interval,
+    Line,
+    PhaseBegan,
+    RunEnded,
+    TrialBegan,
+    TrialEnded,
+    encode,
+)
 
 JOURNAL = "journal.jsonl"
 LEADER_GONE = "the leader on the control node ended before the run did"
-
-
-@dataclass(frozen=True)
-class Absent:
-    failure: Failure
-
-
-@dataclass(frozen=True)
-class ExperimentBegan:
-    index: int
-    decisions: tuple[Decision, ...] = ()
-
-
-@dataclass(frozen=True)
-class TrialBegan:
-    """Written again for each attempt."""
-
-    id: int  # Rises in the order in which the trials were asked for.
-    experiment: Optional[int]  # None: a preflight probe.
-    trial: Trial
-    plan: Optional[Plan]
-
-
-@dataclass(frozen=True)
-class PhaseBegan:
-    id: int
-    phase: Phase
-    started_at: Optional[float] = None
-
-
-@dataclass(frozen=True)
-class Interval:
-    id: int
-    host: str
-    progress: Progress
-
-
-@dataclass(frozen=True)
-class TrialEnded:
-    id: int
-    measurements: dict[str, Measurement]
-    failure: Optional[Failure]
-    started_at: Optional[float]
-    start_spread_s: Optional[float]
-
-    @classmethod
-    def of(cls, trial_id: int, outcome: Outcome) -> TrialEnded:
-        return cls(
-            trial_id, outcome.measurements, outcome.failure, outcome.started_at, outcome.start_spread_s
-        )
-
-
-@dataclass(frozen=True)
-class ExperimentEnded:
-    index: int
-    failure: Optional[Failure] = None
-
-
-@dataclass(frozen=True)
-class RunEnded:
-    failure: Optional[Failure] = None
-
-
-# A Run comes first. A Host is a follower's description of itself.
-Line = Union[
-    Run,
-    Host,
-    Absent,
-    ExperimentBegan,
-    TrialBegan,
-    PhaseBegan,
-    Interval,
-    TrialEnded,
-    ExperimentEnded,
-    RunEnded,
-]
-_KINDS = {kind.__name__: kind for kind in get_args(Line)}
 
 
 def append(run_dir: Path, lines: Iterable[Line]) -> None:
@@ -102,7 +33,7 @@ def append(run_dir: Path, lines: Iterable[Line]) -> None:
     try:
         with path.open("ab") as stream:
             for line in lines:
-                stream.write(codec.dumps({type(line).__name__: line}) + b"\n")
+                stream.write(encode(line))
     except OSError as error:
         raise RdmalabError(
             f"cannot write {path}: {error.strerror}. Make room there, or set rdmalab_results_dir."
@@ -144,23 +75,15 @@ def lines_of(experiments: Iterable[ExperimentRecord]) -> list[Line]:
 
 
 def _read_lines(path: Path) -> Iterator[Line]:
+    decoder = Decoder()
     try:
         with path.open("rb") as stream:
             for number, text in enumerate(stream, 1):
                 # Only a write that was cut short leaves a line with no end.
                 if text.endswith(b"\n"):
-                    yield _parse(text, f"{path}, line {number}")
+                    yield decoder.decode(text, f"{path}, line {number}")
     except OSError as error:
         raise RdmalabError(f"cannot read {path}: {error.strerror}") from None
-
-
-def _parse(text: bytes, place: str) -> Line:
-    try:
-        ((kind, plain),) = json.loads(text).items()
-        line: Line = codec.from_plain(_KINDS[kind], plain)
-    except (ValueError, KeyError, AttributeError, RecursionError, RdmalabError) as error:
-        raise RdmalabError(f"{place} is damaged, or from another version: {error}") from None
-    return line
 
 
 class _Replay:

@@ -17,6 +17,7 @@ from ..launch import Submission
 from ..results.findings import Status
 from ..results.record import ExperimentRecord, Failure, Run
 from . import journal
+from .journal_format import Absent, Line
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ def create(submission: Submission) -> Path:
     )
     carried = _finished_lines(resume if resume.is_dir() else resume.parent, run) if resume else []
     run_dir = _new_folder(Path(submission.results_dir), run)
-    journal.append(run_dir, [run, *map(journal.Absent, submission.absent), *carried])
+    journal.append(run_dir, [run, *map(Absent, submission.absent), *carried])
     _point_latest_at(run_dir)
     return run_dir
 
@@ -91,7 +92,7 @@ def _earlier_run(path: str | None, variable: str) -> Path | None:
         raise RdmalabError(f"{variable}: there is no run at {path}. Name an earlier run's folder.") from None
 
 
-def _finished_lines(earlier_dir: Path, run: Run) -> list[journal.Line]:
+def _finished_lines(earlier_dir: Path, run: Run) -> list[Line]:
     earlier = journal.read_record(earlier_dir)
     for what, old, new in (
         ("on other hosts", earlier.run.hosts, run.hosts),

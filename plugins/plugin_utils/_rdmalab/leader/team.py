@@ -14,7 +14,7 @@ from ..results.measurement import Measurement
 from ..results.record import Failure, Phase
 from ..wire import control_pb2 as pb
 from ..wire.progress import Progress, extend
-from .journal import Interval, PhaseBegan
+from .journal_format import Interval, PhaseBegan
 from .recorder import Recorder
 from .roster import Member, Roster
 from .waiting import Signal

@@ -15,7 +15,7 @@ from ..planning.plan import make_plan
 from ..planning.steps import Steps
 from ..results.record import Failure, Outcome, Phase
 from ..wire import control_pb2 as pb
-from .journal import TrialBegan, TrialEnded
+from .journal_format import TrialBegan, TrialEnded
 from .recorder import Recorder
 from .roster import Member, Roster
 from .team import Team

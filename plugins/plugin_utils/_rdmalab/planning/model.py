@@ -20,7 +20,7 @@ class Trial:
     hosts: tuple[str, ...]  # In inventory order. Patterns choose among them; the rest are idle.
     transport: Transport
     seed: int = 1
-    purpose: Literal["traffic", "search", "scan", "retest", "probe"] = "traffic"
+    purpose: Literal["traffic", "search", "scan", "recheck", "probe"] = "traffic"
     alone: bool = True  # False when other trials may run at the same time.
 
 

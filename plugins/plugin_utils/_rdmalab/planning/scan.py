@@ -38,7 +38,7 @@ def scan_steps(
     field = Field({host: fleet[host].rack if host in fleet else None for host in hosts}, entry.scope)
     survey = Survey(entry, fleet)
 
-    def trial(pair: Pair, purpose: Literal["scan", "retest"], alone: bool) -> Trial:
+    def trial(pair: Pair, purpose: Literal["scan", "recheck"], alone: bool) -> Trial:
         team = tuple(host for host in hosts if host in pair)
         return Trial(_pair_traffic(entry, pair), team, transport, experiment.seed, purpose, alone)
 
@@ -55,7 +55,7 @@ def scan_steps(
             return
         budget -= len(wanted)
         for pair in wanted:
-            survey.add((yield [trial(pair[::-1] if survey.pulls else pair, "retest", alone=True)]))
+            survey.add((yield [trial(pair[::-1] if survey.pulls else pair, "recheck", alone=True)]))
 
 
 def scan_rounds(

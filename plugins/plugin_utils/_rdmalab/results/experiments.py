@@ -33,8 +33,8 @@ def measure(
     retests: list[Reading] = []
     if scan:
         # A run that only retests has no other readings.
-        first = [one for one in outcomes if one.trial.purpose != "retest"] or outcomes
-        again = [one for one in outcomes if one.trial.purpose == "retest" and first is not outcomes]
+        first = [one for one in outcomes if one.trial.purpose != "recheck"] or outcomes
+        again = [one for one in outcomes if one.trial.purpose == "recheck" and first is not outcomes]
         readings = read_scan(experiment.traffic[0].name, first, fleet)
         retests = read_scan(experiment.traffic[0].name, again, fleet)
     else:

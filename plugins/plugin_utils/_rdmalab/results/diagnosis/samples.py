@@ -85,7 +85,7 @@ class Survey:
             if worker.cpu_limited and worker.sends and worker.entry == self.entry.name
         }
         counted = any(measured.counters for measured in outcome.measurements.values())
-        is_retest = outcome.trial.purpose == "retest"
+        is_retest = outcome.trial.purpose == "recheck"
         for flow in plan.flows:
             count = counts.get(flow.id)
             failed = count is not None and any(count.errors.values())
@@ -109,7 +109,7 @@ def _steps(outcomes: Iterable[Outcome]) -> Iterator[list[Outcome]]:
     step: list[Outcome] = []
     busy: set[str] = set()
     for outcome in outcomes:
-        if outcome.trial.purpose == "retest" or not busy.isdisjoint(outcome.trial.hosts):
+        if outcome.trial.purpose == "recheck" or not busy.isdisjoint(outcome.trial.hosts):
             yield step
             step, busy = [], set()
         step.append(outcome)

@@ -1,0 +1,147 @@
+"""The lines of a journal, and how they are stored.
+
+Each line is a JSON object whose one key names the kind of line. The first line also gives the format's number.
+Stored journals must open in every later release, so a change to what is stored raises FORMAT and adds a migration.
+"""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass
+from typing import Any, Callable, Optional, Union
+
+from .. import codec
+from ..errors import RdmalabError
+from ..planning.fleet import Host
+from ..planning.model import Decision, Plan, Trial
+from ..results.measurement import Measurement
+from ..results.record import Failure, Outcome, Phase, Run
+from ..wire.progress import Progress
+
+FORMAT = 2
+
+
+@dataclass(frozen=True)
+class Absent:
+    failure: Failure
+
+
+@dataclass(frozen=True)
+class ExperimentBegan:
+    index: int
+    decisions: tuple[Decision, ...] = ()
+
+
+@dataclass(frozen=True)
+class TrialBegan:
+    """Written again for each attempt."""
+
+    id: int  # Rises in the order in which the trials were asked for.
+    experiment: Optional[int]  # None: a preflight probe.
+    trial: Trial
+    plan: Optional[Plan]
+
+
+@dataclass(frozen=True)
+class PhaseBegan:
+    id: int
+    phase: Phase
+    started_at: Optional[float] = None
+
+
+@dataclass(frozen=True)
+class Interval:
+    id: int
+    host: str
+    progress: Progress
+
+
+@dataclass(frozen=True)
+class TrialEnded:
+    id: int
+    measurements: dict[str, Measurement]
+    failure: Optional[Failure]
+    started_at: Optional[float]
+    start_spread_s: Optional[float]
+
+    @classmethod
+    def of(cls, trial_id: int, outcome: Outcome) -> TrialEnded:
+        return cls(
+            trial_id, outcome.measurements, outcome.failure, outcome.started_at, outcome.start_spread_s
+        )
+
+
+@dataclass(frozen=True)
+class ExperimentEnded:
+    index: int
+    failure: Optional[Failure] = None
+
+
+@dataclass(frozen=True)
+class RunEnded:
+    failure: Optional[Failure] = None
+
+
+# A Run comes first. A Host is a follower's description of itself.
+Line = Union[
+    Run, Host, Absent, ExperimentBegan, TrialBegan, PhaseBegan, Interval, TrialEnded, ExperimentEnded, RunEnded
+]  # fmt: skip
+
+# The stored name of each kind of line. These stay as they are when a class is renamed.
+LINE_TYPES: dict[str, type[Any]] = {
+    "Run": Run,
+    "Host": Host,
+    "Absent": Absent,
+    "ExperimentBegan": ExperimentBegan,
+    "TrialBegan": TrialBegan,
+    "PhaseBegan": PhaseBegan,
+    "Interval": Interval,
+    "TrialEnded": TrialEnded,
+    "ExperimentEnded": ExperimentEnded,
+    "RunEnded": RunEnded,
+}
+_LINE_NAMES = {kind: name for name, kind in LINE_TYPES.items()}
+
+
+def encode(line: Line) -> bytes:
+    header = {"format": FORMAT} if isinstance(line, Run) else {}
+    return codec.dumps({**header, _LINE_NAMES[type(line)]: line}) + b"\n"
+
+
+class Decoder:
+    """Reads one journal's lines in order, and brings those of an older format up to date."""
+
+    def __init__(self) -> None:
+        self._format = 1  # That format did not give its number.
+
+    def decode(self, text: bytes, place: str) -> Line:
+        try:
+            stored = json.loads(text)
+            self._format = stored.pop("format", self._format)
+            if self._format not in range(1, FORMAT + 1):
+                raise _LaterFormatError
+            ((name, plain),) = stored.items()
+            for older in range(self._format, FORMAT):
+                _MIGRATIONS[older](name, plain)
+            line: Line = codec.from_plain(LINE_TYPES[name], plain)
+        except _LaterFormatError:
+            raise RdmalabError(
+                f"{place}: the journal has format {self._format!r}, and this version reads formats up to "
+                f"{FORMAT}. Use the version of rdmalab.bench that wrote it."
+            ) from None
+        except (ValueError, TypeError, KeyError, AttributeError, RecursionError, RdmalabError) as error:
+            raise RdmalabError(f"{place} is damaged: {error}") from None
+        return line
+
+
+class _LaterFormatError(Exception):
+    pass
+
+
+def _from_format_1(name: str, plain: dict[str, Any]) -> None:
+    if name == "TrialBegan" and plain["trial"]["purpose"] == "retest":
+        plain["trial"]["purpose"] = "recheck"
+
+
+# Each changes a line of that format, in place, into one of the next.
+_MIGRATIONS: dict[int, Callable[[str, dict[str, Any]], None]] = {1: _from_format_1}
