@@ -1,5 +1,5 @@
 ---
-- name: Show the lab's followers and queues
+- name: Show the leader's followers and queues
   hosts: "{{ lookup('rdmalab.bench.followers', otherwise='localhost') }}"
   gather_facts: false
   run_once: true

@@ -1,5 +1,5 @@
 ---
-- name: Stop the lab, and remove its files from the hosts
+- name: Stop the daemons, and remove their files from the hosts
   hosts: "{{ lookup('rdmalab.bench.followers') }}"
   gather_facts: false
   tasks:
@@ -10,11 +10,11 @@
         force: "{{ rdmalab_force | default(omit) }}"
       register: _rdmalab_leader
 
-    - name: Leave a lab that another run holds
+    - name: Leave a leader that another run holds
       run_once: true
       when: _rdmalab_leader.held
       ansible.builtin.fail:
-        msg: Another run holds the lab. Wait for it, cancel it, or add -e rdmalab_force=true.
+        msg: Another run holds the leader. Wait for it, cancel it, or add -e rdmalab_force=true.
 
     - name: Remove the followers
       rdmalab.bench.follower:

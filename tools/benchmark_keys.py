@@ -14,10 +14,10 @@ from plugins.plugin_utils._rdmalab.benchmark import (
     experiment_keys,
     files,
     kinds,
-    model,
     sweeps,
     units,
 )
+from plugins.plugin_utils._rdmalab.model import benchmark as model
 from plugins.plugin_utils._rdmalab.planning.flows import MAX_QUEUE_PAIRS
 
 PAGE = Path(__file__).resolve().parent.parent / "docs" / "benchmark-keys.md"

@@ -10,36 +10,36 @@ from typing import Any, ClassVar
 from ..module_utils._program import Program
 from ..modules.experiment import DOCUMENTATION
 from ..plugin_utils import _variables
-from ..plugin_utils._action import LabAction, Options, Result, show
+from ..plugin_utils._action import BenchAction, Options, Result, show
 from ..plugin_utils._collection import BENCHMARKS_DIR, collection_version
-from ..plugin_utils._lab import Lab
+from ..plugin_utils._daemons import Daemons
 from ..plugin_utils._rdmalab import codec
-from ..plugin_utils._rdmalab.benchmark.model import Benchmark
 from ..plugin_utils._rdmalab.errors import RdmalabError
 from ..plugin_utils._rdmalab.launch import Submission
-from ..plugin_utils._rdmalab.results.record import Failure
+from ..plugin_utils._rdmalab.model.benchmark import Benchmark
+from ..plugin_utils._rdmalab.model.record import Failure
 from ..plugin_utils._supply import Supply
 from ..plugin_utils._verdict import earlier_run, verdict
 
-Inventory = dict[str, dict[str, Any]]
+HostVariables = dict[str, dict[str, Any]]
 
 
-class ActionModule(LabAction):
+class ActionModule(BenchAction):
     documentation = DOCUMENTATION
     on_failure: ClassVar[Result] = {"status": "error", "experiments": [], "findings": [], "run_dir": None}
 
     def perform(self, options: Options) -> Result:
-        lab = self.lab()
-        leaders = None if self._task.check_mode else lab.program()
+        daemons = self.daemons()
+        leaders = None if self._task.check_mode else daemons.program()
         if leaders is None and not self._task.check_mode:
             raise RdmalabError(
                 "There is no leader. Start it and the followers first, or use the role rdmalab.bench.run.\n"
-                f"{lab.daemon.log_tail()}".strip()
+                f"{daemons.daemon.log_tail()}".strip()
             )
         inventory = _variables.read_inventory(
             self.variables["hostvars"], self.variables["ansible_play_hosts_all"]
         )
-        submission = self._submission(lab, leaders, options, inventory)
+        submission = self._submission(daemons, leaders, options, inventory)
         if leaders is None:
             # The role checks this way before every run, which should neither print a plan nor load the planner.
             if self.variables["ansible_check_mode"]:
@@ -47,12 +47,12 @@ class ActionModule(LabAction):
 
                 show("\n".join(preview(submission.benchmark, inventory, submission.transports)))
             return {**self.on_failure, "status": "not_run"}
-        ended = lab.ask(leaders, "submit", submission, show)
+        ended = daemons.ask(leaders, "submit", submission, show)
         results = json.loads(Path(ended["run_dir"], "results.json").read_bytes())
         return {"changed": True, **verdict(results, ended["run_dir"], options["fail"])}
 
     def _submission(
-        self, lab: Lab, leaders: Program | None, options: Options, inventory: Inventory
+        self, daemons: Daemons, leaders: Program | None, options: Options, inventory: HostVariables
     ) -> Submission:
         hosts = tuple(inventory)
         transports = _variables.transports(options["transport"])
@@ -65,18 +65,18 @@ class ActionModule(LabAction):
             request = {**self._request(options, inventory), "transports": transports}
             benchmark = codec.from_plain(Benchmark, program.ask(["check"], request, os.environ))
         return Submission(
-            holder=lab.holder,
+            holder=daemons.holder,
             benchmark=benchmark,
             hosts=hosts,
             transports=transports,
             results_dir=str(Path(options["results_dir"]).absolute()),
-            absent=self._absent(lab, hosts),
+            absent=self._absent(daemons, hosts),
             version=collection_version(),
             tolerance=tolerance,
             **earlier,
         )
 
-    def _request(self, options: Options, inventory: Inventory) -> dict[str, Any]:
+    def _request(self, options: Options, inventory: HostVariables) -> dict[str, Any]:
         return {
             "source": options["benchmark"],
             "hosts": list(inventory),
@@ -88,8 +88,8 @@ class ActionModule(LabAction):
             "defaults": options["defaults"],
         }
 
-    def _absent(self, lab: Lab, hosts: tuple[str, ...]) -> tuple[Failure, ...]:
+    def _absent(self, daemons: Daemons, hosts: tuple[str, ...]) -> tuple[Failure, ...]:
         playing = set(self.variables["ansible_play_hosts"])
         dropped = "an earlier task failed there, or could not reach it"
-        reasons = {host: lab.absence(host) or (None if host in playing else dropped) for host in hosts}
+        reasons = {host: daemons.absence(host) or (None if host in playing else dropped) for host in hosts}
         return tuple(Failure("deploy", reason, host) for host, reason in reasons.items() if reason)

@@ -6,53 +6,55 @@ import shutil
 
 from ..modules.leader import DOCUMENTATION
 from ..plugin_utils import _variables
-from ..plugin_utils._action import LabAction, Options, Result, show
-from ..plugin_utils._lab import Lab
+from ..plugin_utils._action import BenchAction, Options, Result, show
+from ..plugin_utils._daemons import Daemons
 from ..plugin_utils._rdmalab.errors import RdmalabError
 from ..plugin_utils._rdmalab.launch import LeaderSettings
 from ..plugin_utils._supply import Supply
 
 
-class ActionModule(LabAction):
+class ActionModule(BenchAction):
     documentation = DOCUMENTATION
 
     def perform(self, options: Options) -> Result:
-        lab = self.lab()
-        return self._start(lab, options) if options["state"] == "started" else self._stop(lab, options)
+        daemons = self.daemons()
+        return (
+            self._start(daemons, options) if options["state"] == "started" else self._stop(daemons, options)
+        )
 
-    def _start(self, lab: Lab, options: Options) -> Result:
+    def _start(self, daemons: Daemons, options: Options) -> Result:
         port = options["port"]
         if port is not None and not 0 < port < 65536:
             raise RdmalabError(f"rdmalab_leader_port is {port}. Use 1 to 65535, or leave it out.")
         supply = Supply(options["wheels"])
         settings = LeaderSettings(
-            lab.holder,
+            daemons.holder,
             supply.digests.program,
             port,
             self._loopback_is_enough(options),
             _variables.idle_limit_s(options["idle_limit"]) if options["keep"] else 0,
         )
         if self._task.check_mode:
-            ready = lab.ready()
+            ready = daemons.ready()
             return {
                 "changed": not ready or ready.version != settings.version or port not in (None, ready.port)
             }
-        changed = lab.hold(supply.own_program(), settings, show)
-        ready = lab.ready()
+        changed = daemons.hold(supply.own_program(), settings, show)
+        ready = daemons.ready()
         if ready is None:
-            raise RdmalabError(f"The leader left as soon as it had started:\n{lab.daemon.log_tail()}")
+            raise RdmalabError(f"The leader left as soon as it had started:\n{daemons.daemon.log_tail()}")
         return {"changed": changed, "pid": ready.pid, "port": ready.port}
 
-    def _stop(self, lab: Lab, options: Options) -> Result:
-        remove = options["state"] == "absent" and lab.daemon.path.exists()
-        there = remove or lab.daemon.is_running()
+    def _stop(self, daemons: Daemons, options: Options) -> Result:
+        remove = options["state"] == "absent" and daemons.daemon.path.exists()
+        there = remove or daemons.daemon.is_running()
         if self._task.check_mode:
-            kept = options["unless_kept"] and lab.control("status").keep_s > 0
-            held = kept or (not options["force"] and bool(lab.other_holders()))
+            kept = options["unless_kept"] and daemons.control("status").keep_s > 0
+            held = kept or (not options["force"] and bool(daemons.other_holders()))
             return {"changed": there and not held, "held": held}
-        status = lab.release() if options["unless_kept"] else lab.stop(options["force"])
+        status = daemons.release() if options["unless_kept"] else daemons.stop(options["force"])
         if remove and not status.running:
-            shutil.rmtree(lab.daemon.path, ignore_errors=True)
+            shutil.rmtree(daemons.daemon.path, ignore_errors=True)
         return {"changed": there and not status.running, "held": status.running}
 
     def _loopback_is_enough(self, options: Options) -> bool:

@@ -7,14 +7,14 @@ from pathlib import Path
 
 from ..modules.report import DOCUMENTATION
 from ..plugin_utils import _variables
-from ..plugin_utils._action import LabAction, Options, Result
+from ..plugin_utils._action import BenchAction, Options, Result
 from ..plugin_utils._rdmalab import codec
 from ..plugin_utils._rdmalab.report.files import read_results, write_reports
-from ..plugin_utils._rdmalab.results.assemble import with_comparison
+from ..plugin_utils._rdmalab.verdicts.assemble import with_comparison
 from ..plugin_utils._verdict import earlier_run, verdict
 
 
-class ActionModule(LabAction):
+class ActionModule(BenchAction):
     documentation = DOCUMENTATION
 
     def perform(self, options: Options) -> Result:

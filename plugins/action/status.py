@@ -1,20 +1,20 @@
-"""Show the lab's followers and queues."""
+"""Show the leader's followers and queues."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 
 from ..modules.status import DOCUMENTATION
-from ..plugin_utils._action import LabAction, Options, Result
+from ..plugin_utils._action import BenchAction, Options, Result
 from ..plugin_utils._rdmalab import codec
-from ..plugin_utils._rdmalab.launch import LabStatus
+from ..plugin_utils._rdmalab.launch import LeaderStatus
 
 
-class ActionModule(LabAction):
+class ActionModule(BenchAction):
     documentation = DOCUMENTATION
 
     def perform(self, options: Options) -> Result:
-        status = self.lab().control("status")
+        status = self.daemons().control("status")
         plain = codec.to_plain(status)
         return {
             "msg": "\n".join(_lines(status)),
@@ -22,9 +22,9 @@ class ActionModule(LabAction):
         }
 
 
-def _lines(status: LabStatus) -> Iterator[str]:
+def _lines(status: LeaderStatus) -> Iterator[str]:
     if not status.running:
-        yield "No lab is running for this inventory."
+        yield "No leader is running for this inventory."
         return
     holders = ", ".join(f"pid {holder.pid}" for holder in status.holders) or "nobody"
     yield f"The leader is on port {status.port}, held by {holders}. Its idle limit is {status.keep_s:g} s."

@@ -27,7 +27,7 @@ Answer = dict[str, Any]
 
 
 @dataclass
-class Order:
+class HostRequest:
     """What an action plugin sends to its module, beyond the user's options."""
 
     settings: dict[str, Any]  # The program's description of this follower.
@@ -42,7 +42,7 @@ class Order:
     leader: dict[str, Any] = field(default_factory=dict)
 
 
-def serve(jobs: dict[str, Callable[[Host], Answer]]) -> None:
+def serve(jobs: dict[str, Callable[[HostDeployer], Answer]]) -> None:
     """Be the module whose jobs these are."""
     module = AnsibleModule(
         argument_spec={
@@ -53,14 +53,14 @@ def serve(jobs: dict[str, Callable[[Host], Answer]]) -> None:
         supports_check_mode=True,
     )
     try:
-        host = Host(Order(**json.loads(module.params["order"])), module.params["key"], module)
+        host = HostDeployer(HostRequest(**json.loads(module.params["order"])), module.params["key"], module)
         module.exit_json(**jobs[module.params["job"]](host))
     except (DeploymentError, OSError) as error:
         module.fail_json(msg=str(error))
 
 
-class Host:
-    def __init__(self, order: Order, key: str | None, module: AnsibleModule) -> None:
+class HostDeployer:
+    def __init__(self, order: HostRequest, key: str | None, module: AnsibleModule) -> None:
         self._order = order
         self._key = key
         self._module = module

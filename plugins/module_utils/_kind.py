@@ -31,7 +31,7 @@ print('["%s", "%s", "%s", %d]' % (python, os.uname()[4], glibc, pyverbs))
 
 
 @dataclass(frozen=True)
-class Kind:
+class HostKind:
     python: str
     machine: str
     glibc: str | None
@@ -50,7 +50,7 @@ class Digests:
     wheels: str
     engine: str
 
-    def names(self, kind: Kind, verbs: bool = False) -> dict[str, str]:
+    def names(self, kind: HostKind, verbs: bool = False) -> dict[str, str]:
         """Each part's folder in a cache."""
         return {
             "program": f"program-{self.program}-py{kind.python}",
@@ -59,7 +59,7 @@ class Digests:
         }
 
 
-def describe(python: str, environment: Mapping[str, str]) -> Kind:
+def describe(python: str, environment: Mapping[str, str]) -> HostKind:
     try:
         done = subprocess.run(
             [python, "-c", _DESCRIBE], env=environment, capture_output=True, timeout=TIMEOUT_S, check=True
@@ -73,10 +73,10 @@ def describe(python: str, environment: Mapping[str, str]) -> Kind:
         raise DeploymentError(f"{python} does not answer as Python does") from None
     if tuple(map(int, version.split("."))) < OLDEST_PYTHON:
         raise DeploymentError(f"{python} is Python {version}")
-    return Kind(version, machine, glibc or None, bool(pyverbs))
+    return HostKind(version, machine, glibc or None, bool(pyverbs))
 
 
-def choose_python(wanted: str | None, environment: Mapping[str, str]) -> tuple[str, Kind]:
+def choose_python(wanted: str | None, environment: Mapping[str, str]) -> tuple[str, HostKind]:
     """Return the user's choice, else an interpreter that has pyverbs, else Ansible's own."""
     usable, problems = {}, []
     for python in [wanted] if wanted else _candidates(environment):

@@ -14,8 +14,8 @@ options:
     description: A run's id, as M(rdmalab.bench.status) gives it, or its folder. By default, every run.
     type: str
 extends_documentation_fragment:
-  - rdmalab.bench.lab.check_mode
-  - rdmalab.bench.lab.control_node
+  - rdmalab.bench.options.check_mode
+  - rdmalab.bench.options.control_node
 """
 
 EXAMPLES = r"""

@@ -51,9 +51,9 @@ options:
     type: bool
     default: true
 extends_documentation_fragment:
-  - rdmalab.bench.lab
-  - rdmalab.bench.lab.check_mode
-  - rdmalab.bench.lab.control_node
+  - rdmalab.bench.options
+  - rdmalab.bench.options.check_mode
+  - rdmalab.bench.options.control_node
 """
 
 EXAMPLES = r"""

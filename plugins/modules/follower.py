@@ -10,7 +10,7 @@ description:
   - Copies the program, its packages and its engine to the user's cache on the host, and starts a follower
     that has joined the leader by the time the task ends. The host needs no root, pip or internet.
   - A running follower is reused if its code and settings match, and otherwise replaced.
-    It is never stopped or replaced while another run holds the lab.
+    It is never stopped or replaced while another run holds the leader.
   - If it does not start, the error ends with its log, and the playbook's next
     M(rdmalab.bench.experiment) reports the host as not tested.
 author: The rdmalab.bench contributors
@@ -35,9 +35,9 @@ options:
     type: bool
     default: true
 extends_documentation_fragment:
-  - rdmalab.bench.lab
-  - rdmalab.bench.lab.host
-  - rdmalab.bench.lab.check_mode
+  - rdmalab.bench.options
+  - rdmalab.bench.options.host
+  - rdmalab.bench.options.check_mode
 """
 
 EXAMPLES = r"""
@@ -66,7 +66,14 @@ needs_engine:
   type: bool
 """
 
-from ..module_utils._host import Host, serve
+from ..module_utils._host import HostDeployer, serve
 
 if __name__ == "__main__":
-    serve({"start": Host.start, "compile": Host.compile, "stop": Host.stop, "remove": Host.remove})
+    serve(
+        {
+            "start": HostDeployer.start,
+            "compile": HostDeployer.compile,
+            "stop": HostDeployer.stop,
+            "remove": HostDeployer.remove,
+        }
+    )

@@ -15,7 +15,7 @@ author: The rdmalab.bench contributors
 options:
   state:
     description:
-      - V(stopped) also ends the followers. If another run holds the lab, it only lets go of it.
+      - V(stopped) also ends the followers. If another run holds the leader, it only lets go of it.
       - V(absent) also removes the leader's folder, with its log.
     type: str
     choices: [started, stopped, absent]
@@ -24,11 +24,11 @@ options:
     description: The port to listen on. By default 18520, or any free one.
     type: int
   keep:
-    description: Stay up when nobody holds the lab, to O(idle_limit).
+    description: Stay up when nobody holds the leader, to O(idle_limit).
     type: bool
     default: false
   idle_limit:
-    description: How long a kept lab waits for its next run.
+    description: How long a kept leader waits for its next run.
     type: str
     default: 1h
   tunnel:
@@ -39,17 +39,17 @@ options:
     description: As given to the followers.
     type: str
   unless_kept:
-    description: Do not stop a lab that this run, or one that overlapped it, started with O(keep).
+    description: Do not stop a leader that this run, or one that overlapped it, started with O(keep).
     type: bool
     default: false
   force:
-    description: Stop even while other runs hold the lab. They end as cancelled.
+    description: Stop even while other runs hold the leader. They end as cancelled.
     type: bool
     default: false
 extends_documentation_fragment:
-  - rdmalab.bench.lab
-  - rdmalab.bench.lab.check_mode
-  - rdmalab.bench.lab.control_node
+  - rdmalab.bench.options
+  - rdmalab.bench.options.check_mode
+  - rdmalab.bench.options.control_node
 """
 
 EXAMPLES = r"""

@@ -10,8 +10,8 @@ description:
   - Gathers what a follower would tell the leader. It needs no daemon, and leaves nothing on the host.
 author: The rdmalab.bench contributors
 extends_documentation_fragment:
-  - rdmalab.bench.lab.host
-  - rdmalab.bench.lab.check_mode
+  - rdmalab.bench.options.host
+  - rdmalab.bench.options.check_mode
 """
 
 EXAMPLES = r"""
@@ -45,7 +45,7 @@ ansible_facts:
           type: int
 """
 
-from ..module_utils._host import Host, serve
+from ..module_utils._host import HostDeployer, serve
 
 if __name__ == "__main__":
-    serve({"facts": Host.facts, "compile": Host.compile})
+    serve({"facts": HostDeployer.facts, "compile": HostDeployer.compile})

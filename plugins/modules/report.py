@@ -27,8 +27,8 @@ options:
     type: bool
     default: false
 extends_documentation_fragment:
-  - rdmalab.bench.lab.check_mode
-  - rdmalab.bench.lab.control_node
+  - rdmalab.bench.options.check_mode
+  - rdmalab.bench.options.control_node
 """
 
 EXAMPLES = r"""

@@ -25,7 +25,7 @@ options:
     type: str
     choices: [present, absent]
     default: present
-extends_documentation_fragment: rdmalab.bench.lab.check_mode
+extends_documentation_fragment: rdmalab.bench.options.check_mode
 """
 
 EXAMPLES = r"""

@@ -4,21 +4,21 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: status
-short_description: Describe the lab's followers and runs
+short_description: Describe the leader's followers and runs
 version_added: 0.1.0
 description:
-  - Asks the leader of this user and inventory. It changes nothing, and does not hold the lab.
+  - Asks the leader of this user and inventory. It changes nothing, and does not hold it.
 author: The rdmalab.bench contributors
 extends_documentation_fragment:
-  - rdmalab.bench.lab.check_mode
-  - rdmalab.bench.lab.control_node
+  - rdmalab.bench.options.check_mode
+  - rdmalab.bench.options.control_node
 """
 
 EXAMPLES = r"""
 - name: Ask the leader
   run_once: true
   rdmalab.bench.status:
-  register: lab
+  register: daemons
 """
 
 RETURN = r"""

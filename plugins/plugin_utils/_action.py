@@ -8,9 +8,9 @@ from ansible.module_utils.common.yaml import yaml_load
 from ansible.plugins.action import ActionBase
 from ansible.utils.display import Display
 
-from ..doc_fragments.lab import ModuleDocFragment
+from ..doc_fragments.options import ModuleDocFragment
 from ..module_utils._errors import DeploymentError
-from ._lab import Lab
+from ._daemons import Daemons
 from ._rdmalab.errors import RdmalabError
 
 Options = dict[str, Any]
@@ -23,7 +23,7 @@ def argument_spec(documentation: str) -> dict[str, dict[str, Any]]:
     page = yaml_load(documentation)
     options = page.get("options", {})
     for fragment in page["extends_documentation_fragment"]:
-        name = fragment.removeprefix("rdmalab.bench.lab").lstrip(".").upper() or "DOCUMENTATION"
+        name = fragment.removeprefix("rdmalab.bench.options").lstrip(".").upper() or "DOCUMENTATION"
         options.update(yaml_load(getattr(ModuleDocFragment, name))["options"])
     return {name: {key: said[key] for key in _SPEC_KEYS if key in said} for name, said in options.items()}
 
@@ -32,7 +32,7 @@ def show(text: str) -> None:
     Display().display(text)
 
 
-class LabAction(ActionBase):  # type: ignore[misc]
+class BenchAction(ActionBase):  # type: ignore[misc]
     documentation: ClassVar[str]
     on_failure: ClassVar[Result] = {}
     _requires_connection = False
@@ -50,5 +50,5 @@ class LabAction(ActionBase):  # type: ignore[misc]
         except (RdmalabError, DeploymentError, OSError) as error:
             return {**self.on_failure, "changed": False, "failed": True, "msg": str(error)}
 
-    def lab(self) -> Lab:
-        return Lab(self.variables["ansible_inventory_sources"] or ())
+    def daemons(self) -> Daemons:
+        return Daemons(self.variables["ansible_inventory_sources"] or ())

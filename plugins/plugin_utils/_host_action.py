@@ -11,10 +11,10 @@ from typing import Any
 from ansible.utils.display import Display
 
 from ..module_utils._errors import DeploymentError
-from ..module_utils._host import Answer, Order
-from ..module_utils._kind import Kind
+from ..module_utils._host import Answer, HostRequest
+from ..module_utils._kind import HostKind
 from . import _variables
-from ._action import LabAction, Options
+from ._action import BenchAction, Options
 from ._supply import Supply
 
 
@@ -22,11 +22,11 @@ class NoEngineError(DeploymentError):
     """Neither the control node nor this host can compile the engine."""
 
 
-class HostAction(LabAction):
+class HostAction(BenchAction):
     _requires_connection = True
     module: str
 
-    def order(self, options: Options, **more: Any) -> Order:
+    def order(self, options: Options, **more: Any) -> HostRequest:
         settings = {
             "name": self.variables["inventory_hostname"],
             "rack": options["rack"] or None,
@@ -34,9 +34,9 @@ class HostAction(LabAction):
             "addresses": _variables.addresses(options["addresses"]),
         }
         environment = {str(name): str(value) for name, value in options["environment"].items()}
-        return Order(settings, options["python"] or None, environment, **more)
+        return HostRequest(settings, options["python"] or None, environment, **more)
 
-    def call(self, job: str, order: Order, key: str | None = None) -> Answer:
+    def call(self, job: str, order: HostRequest, key: str | None = None) -> Answer:
         arguments = {"job": job, "order": json.dumps(vars(order)), **({"key": key} if key else {})}
         answer: Answer = self._execute_module(self.module, arguments, task_vars=self.variables)
         order.archives.clear()
@@ -46,9 +46,9 @@ class HostAction(LabAction):
         answer.pop("invocation", None)
         return answer
 
-    def bring(self, order: Order, supply: Supply, answer: Answer, last_try: bool = True) -> None:
+    def bring(self, order: HostRequest, supply: Supply, answer: Answer, last_try: bool = True) -> None:
         """Copy what the host lacks, for the next call to unpack."""
-        kind = Kind(**answer["kind"])
+        kind = HostKind(**answer["kind"])
         for part, make in (("program", supply.program), ("wheels", supply.wheels)):
             if part in answer["lacks"]:
                 self._send(order, supply, make(kind))
@@ -64,7 +64,7 @@ class HostAction(LabAction):
             self._bring_engine(order, supply, kind)
             Display().warning(f"Only tcp will work on hosts of this kind ({kind.platform}): {error}")
 
-    def _bring_engine(self, order: Order, supply: Supply, kind: Kind) -> None:
+    def _bring_engine(self, order: HostRequest, supply: Supply, kind: HostKind) -> None:
         def compile_on_host() -> bytes:
             return base64.b64decode(self.call("compile", order)["engine"])
 
@@ -74,7 +74,7 @@ class HostAction(LabAction):
             raise NoEngineError(f"the engine cannot be compiled. {error} One of the two is enough.") from None
         self._send(order, supply, engine)
 
-    def _send(self, order: Order, supply: Supply, part: Path) -> None:
+    def _send(self, order: HostRequest, supply: Supply, part: Path) -> None:
         shell = self._connection._shell
         folder = shell.tmpdir or self._make_tmp_path()
         archive = self._transfer_file(str(supply.archive(part)), shell.join_path(folder, f"{part.name}.zip"))
@@ -82,5 +82,5 @@ class HostAction(LabAction):
         order.archives[part.name] = archive
 
     @staticmethod
-    def offer(order: Order, supply: Supply) -> None:
+    def offer(order: HostRequest, supply: Supply) -> None:
         order.digests = dataclasses.asdict(supply.digests)

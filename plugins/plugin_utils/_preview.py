@@ -10,16 +10,17 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from . import _variables
-from ._rdmalab.benchmark.model import Benchmark, Entry, Experiment, Transport
 from ._rdmalab.errors import RdmalabError
+from ._rdmalab.model.benchmark import Benchmark, Entry, Experiment, Transport
+from ._rdmalab.model.fleet import Capabilities, Host, Port
+from ._rdmalab.model.plan import Trial
 from ._rdmalab.planning.agreement import choose_transport
-from ._rdmalab.planning.fleet import Capabilities, Host, Port
-from ._rdmalab.planning.model import Trial
+from ._rdmalab.planning.layout import lay_out
 from ._rdmalab.planning.plan import make_plan
-from ._rdmalab.planning.rounds import Field
-from ._rdmalab.planning.scan import scan_rounds, scan_steps
-from ._rdmalab.results.wording import counted, setting_name
-from ._rdmalab.transport.memory import lay_out
+from ._rdmalab.results.names import setting_name
+from ._rdmalab.scan.rounds import ScanHosts
+from ._rdmalab.scan.steps import scan_rounds, scan_steps
+from ._rdmalab.text import counted
 
 EXPERIMENTS_SHOWN = 40
 HOSTS_SHOWN = 16
@@ -83,7 +84,7 @@ def _cost(experiment: Experiment, fleet: Mapping[str, Host], transports: Sequenc
     hosts = experiment.placement.hosts[: experiment.placement.count]
     cost = _Cost(choose_transport(experiment.traffic, transports, [fleet[host] for host in hosts])[0])
     first = experiment.traffic[0]
-    if first.pattern != "scan":
+    if not first.traits.is_scan:
         trial = Trial(experiment.traffic, hosts, cost.transport, experiment.seed)
         cost.flows = _add_needs(cost, trial, fleet)
         turns = experiment.search.steps if experiment.search else 1
@@ -91,7 +92,7 @@ def _cost(experiment: Experiment, fleet: Mapping[str, Host], transports: Sequenc
         # Every pair's trial is like the first, and the hosts take turns at its two parts.
         trial = next(scan_steps(experiment, hosts, fleet, cost.transport, None))[0]
         rounds = scan_rounds(
-            first, Field({host: fleet[host].rack for host in hosts}, first.scope), fleet, None
+            first, ScanHosts({host: fleet[host].rack for host in hosts}, first.scope), fleet, None
         )
         cost.flows = _add_needs(cost, trial, fleet) * 2 * sum(map(len, rounds))
         cost.queue_pairs = Counter(dict.fromkeys(hosts, max(cost.queue_pairs.values(), default=0)))

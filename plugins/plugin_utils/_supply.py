@@ -10,7 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from ..module_utils._errors import DeploymentError
-from ..module_utils._kind import Digests, Kind, describe
+from ..module_utils._kind import Digests, HostKind, describe
 from ..module_utils._program import ENGINE_FILE, Program
 from ..module_utils._store import Store, cache_root
 from ._rdmalab.deploy import bundle, compiler, wheels
@@ -34,16 +34,16 @@ class Supply:
         """The program for the control node. It runs in Ansible's Python, which has yaml and jinja2."""
         return Program(sys.executable, [str(self.program(self._own_kind)), str(self.wheels(self._own_kind))])
 
-    def program(self, kind: Kind) -> Path:
+    def program(self, kind: HostKind) -> Path:
         return self._python_part("program", kind, functools.partial(bundle.copy_program, self._package_dir))
 
-    def wheels(self, kind: Kind) -> Path:
+    def wheels(self, kind: HostKind) -> Path:
         def fetch(folder: Path) -> None:
             wheels.fetch(folder, kind.python, kind.machine, kind.glibc, self._wheels_dir)
 
         return self._python_part("wheels", kind, fetch)
 
-    def engine(self, kind: Kind, verbs: bool, compile_on_host: Callable[[], bytes]) -> Path:
+    def engine(self, kind: HostKind, verbs: bool, compile_on_host: Callable[[], bytes]) -> Path:
         def build(folder: Path) -> None:
             try:
                 library = self._compile_here(kind, verbs)
@@ -63,10 +63,10 @@ class Supply:
         return self._store.make(f"{part.name}-archive", pack) / "part.zip"
 
     @functools.cached_property
-    def _own_kind(self) -> Kind:
+    def _own_kind(self) -> HostKind:
         return describe(sys.executable, os.environ)
 
-    def _python_part(self, part: str, kind: Kind, fill: Callable[[Path], None]) -> Path:
+    def _python_part(self, part: str, kind: HostKind, fill: Callable[[Path], None]) -> Path:
         def fill_and_compile(folder: Path) -> None:
             fill(folder)
             if kind.python == self._own_kind.python:
@@ -74,7 +74,7 @@ class Supply:
 
         return self._store.make(self.digests.names(kind)[part], fill_and_compile)
 
-    def _compile_here(self, kind: Kind, verbs: bool) -> bytes:
+    def _compile_here(self, kind: HostKind, verbs: bool) -> bytes:
         own = self._own_kind
         if own.machine != kind.machine or bool(own.glibc) != bool(kind.glibc):
             raise DeploymentError(f"the platform is {own.platform}, not {kind.platform}")

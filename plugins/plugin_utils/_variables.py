@@ -13,9 +13,9 @@ from typing import Any, Literal
 
 from ._collection import role_variables
 from ._rdmalab.benchmark import units
-from ._rdmalab.benchmark.model import Transport
-from ._rdmalab.benchmark.problems import listed
 from ._rdmalab.errors import RdmalabError
+from ._rdmalab.model.benchmark import Transport
+from ._rdmalab.text import listed
 
 HOST_VARIABLES = (
     "rdmalab_rack",

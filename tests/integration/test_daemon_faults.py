@@ -106,7 +106,7 @@ def test_shutdown_cancels_running_and_queued_work_and_refuses_more(tmp_path):
         wait_for(lambda: len(cluster.control("status").runs) == 2, "both runs")
 
         assert len(cluster.control("shutdown", {"force": True}).cancelled) == 2
-        assert all("the lab was shut down" in errors(command.results()) for command in commands)
+        assert all("the leader was shut down" in errors(command.results()) for command in commands)
         assert_all_gone(cluster)
         assert statuses(cluster.run(pair())) == ["not_run"]
 
@@ -121,7 +121,7 @@ def test_who_may_join(tmp_path):
     with Cluster(tmp_path, 1) as cluster, socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         nowhere = f"127.0.0.1:{closed.getsockname()[1]}"
-        assert "already in this lab" in refusal(Follower("node1")).message
+        assert "already with this leader" in refusal(Follower("node1")).message
         assert "runs version old" in refusal(Follower("node2"), version="old").message
         assert refusal(Follower("node2", leader=(nowhere,))).reason == "unreachable"
 

@@ -4,7 +4,7 @@ import os
 import subprocess
 
 from _rdmalab import codec
-from _rdmalab.planning.fleet import Gid, Host
+from _rdmalab.model.fleet import Gid, Host
 from support.engine import engine_path, refnic_path
 
 SCRIPT = """

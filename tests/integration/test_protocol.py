@@ -1,13 +1,13 @@
-"""Runs on one standing lab, whose followers live through every failure here."""
+"""Runs on one leader, whose followers live through every failure here."""
 
 import itertools
 import json
 from pathlib import Path
 
 import pytest
-from _rdmalab.benchmark.model import Benchmark
 from _rdmalab.errors import RdmalabError
-from _rdmalab.results.record import Failure
+from _rdmalab.model.benchmark import Benchmark
+from _rdmalab.model.record import Failure
 from support.cluster import Cluster, wait_for
 from support.control_plane import (
     await_journal,

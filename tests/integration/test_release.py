@@ -9,11 +9,11 @@ import yaml
 from _rdmalab import codec
 from _rdmalab.benchmark.entry_keys import ENTRY_KEYS
 from _rdmalab.benchmark.experiment_keys import EXPERIMENT_KEYS
-from _rdmalab.benchmark.model import Entry
 from _rdmalab.leader import journal, run_folder
 from _rdmalab.leader.journal_format import LINE_TYPES
+from _rdmalab.model.benchmark import Entry
+from _rdmalab.model.results import Results
 from _rdmalab.report.files import read_results
-from _rdmalab.results.model import Results
 from support.cluster import Cluster, Follower
 from support.playbooks import ROOT
 from support.stored_keys import stored_keys

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 from _rdmalab.report.html import render_html
-from _rdmalab.results.assemble import assemble
+from _rdmalab.verdicts.assemble import assemble
 from playwright.sync_api import sync_playwright
 from support.records import host, record
 from support.sample_runs import scan_run, varied_run

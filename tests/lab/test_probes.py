@@ -4,8 +4,8 @@ import json
 
 import pytest
 from _rdmalab import codec
+from _rdmalab.model.fleet import Host
 from _rdmalab.planning.addressing import choose_path
-from _rdmalab.planning.fleet import Host
 
 FOLDER = "/tmp/probes"
 SCRIPT = """

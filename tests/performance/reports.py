@@ -3,7 +3,7 @@
 import time
 
 from _rdmalab.report.files import write_reports
-from _rdmalab.results.assemble import assemble
+from _rdmalab.verdicts.assemble import assemble
 from support.sample_runs import scan_run
 
 from .measure import Measure

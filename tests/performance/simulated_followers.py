@@ -15,7 +15,7 @@ import grpc
 from _rdmalab import codec
 from _rdmalab.leader.journal import read_record
 from _rdmalab.leader.team import STAGES
-from _rdmalab.planning.fleet import Host
+from _rdmalab.model.fleet import Host
 from _rdmalab.wire import channel
 from _rdmalab.wire import control_pb2 as pb
 from _rdmalab.wire.authority import Authority

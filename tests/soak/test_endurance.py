@@ -1,4 +1,4 @@
-"""Ten thousand experiments on one standing lab."""
+"""Ten thousand experiments on the same daemons."""
 
 import re
 from pathlib import Path

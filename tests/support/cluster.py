@@ -16,18 +16,18 @@ from pathlib import Path
 
 from _rdmalab import codec
 from _rdmalab.benchmark.load import Request, load_benchmark
-from _rdmalab.benchmark.model import Benchmark
 from _rdmalab.errors import RdmalabError
 from _rdmalab.launch import (
     DaemonFolder,
     Failed,
     FollowerSettings,
     Holder,
-    LabStatus,
     LeaderSettings,
+    LeaderStatus,
     Ready,
     Submission,
 )
+from _rdmalab.model.benchmark import Benchmark
 from _rdmalab.wire.authority import Authority
 from support.engine import engine_path
 
@@ -156,7 +156,7 @@ class Cluster:
         )
 
     def control(self, action, request=None):
-        return codec.from_plain(LabStatus, self._command(action, request or {}).answer())
+        return codec.from_plain(LeaderStatus, self._command(action, request or {}).answer())
 
     def _load(self, source, hosts, transports, overrides):
         racks = {name: self.followers[name].rack if name in self.followers else None for name in hosts}

@@ -7,15 +7,15 @@ import random
 from collections import Counter
 from dataclasses import dataclass, replace
 
-from _rdmalab.benchmark.model import Entry, Experiment, Op, Placement
-from _rdmalab.planning.fleet import Endpoint, Gid, Host, Port
-from _rdmalab.planning.model import Flow, Path, Plan
-from _rdmalab.planning.rounds import Field
-from _rdmalab.planning.scan import scan_rounds, scan_steps
-from _rdmalab.results.blame import blame
-from _rdmalab.results.histogram import Histogram, bucket_of
-from _rdmalab.results.measurement import FlowCount, Measurement, OpCount, PortCounters, WorkerCount
-from _rdmalab.results.record import ExperimentRecord, Outcome
+from _rdmalab.model.benchmark import Entry, Experiment, Op, Placement
+from _rdmalab.model.fleet import Endpoint, Gid, Host, Port
+from _rdmalab.model.histogram import Histogram, bucket_of
+from _rdmalab.model.measurement import FlowCount, Measurement, OpCount, PortCounters, WorkerCount
+from _rdmalab.model.plan import Flow, Path, Plan
+from _rdmalab.model.record import ExperimentRecord, Outcome
+from _rdmalab.scan.blame import blame
+from _rdmalab.scan.rounds import ScanHosts
+from _rdmalab.scan.steps import scan_rounds, scan_steps
 
 KINDS = ("port", "host", "rail", "uplink", "path", "fleet")
 MESSAGE_BYTES = 65536
@@ -105,7 +105,9 @@ class Fabric:
         fault = Fault(kind, self.random.uniform(0.08, 0.5), direction=choose(("send", "receive", "both")))
         host, rail = choose(list(self.racks)), self.random.randrange(self.rails)
         if kind == "path":  # A quick scan can only find a path that it takes.
-            rounds = scan_rounds(self.experiment(mode=mode).traffic[0], Field(self.racks), self.fleet, None)
+            rounds = scan_rounds(
+                self.experiment(mode=mode).traffic[0], ScanHosts(self.racks), self.fleet, None
+            )
             host, peer = self.random.sample(choose(choose(rounds)), 2)
             return replace(fault, name=host, peer=peer, rail=rail, direction=choose(("send", "both")))
         places = {

@@ -2,7 +2,7 @@
 
 import dataclasses
 
-from _rdmalab.planning.fleet import Capabilities, Gid, Host, Port
+from _rdmalab.model.fleet import Capabilities, Gid, Host, Port
 
 LIMITS = ("queue_depth", "srq_depth", "cq_depth", "queue_pairs", "cqs", "pds", "mrs")
 DEVICE = Capabilities(

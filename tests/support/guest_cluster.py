@@ -1,4 +1,4 @@
-"""A standing lab on the guest's containers: the playbook starts it once, and runs go straight to its leader."""
+"""Daemons on the guest's containers: the playbook starts them once, and runs go straight to the leader."""
 
 import json
 from contextlib import contextmanager

@@ -89,7 +89,7 @@ def _hold_steps(hold):
 def _watch_link(hold):
     from _rdmalab.follower import daemon
 
-    class WatchedLink(daemon.Link):
+    class WatchedConnection(daemon.LeaderConnection):
         def __init__(self, settings, credentials):
             while not (hold.leader.exists() and (address := hold.leader.read_text())):
                 time.sleep(0.05)
@@ -99,7 +99,7 @@ def _watch_link(hold):
             hold.note(name)
             return super().call(name, *arguments)
 
-    daemon.Link = WatchedLink
+    daemon.LeaderConnection = WatchedConnection
 
 
 def _main():

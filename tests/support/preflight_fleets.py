@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
-from _rdmalab.benchmark.model import Benchmark, Entry, Experiment, Op, Placement
-from _rdmalab.planning.fleet import Capabilities, Gid, Host, PcieLink, Port
-from _rdmalab.results.record import Run
+from _rdmalab.model.benchmark import Benchmark, Entry, Experiment, Op, Placement
+from _rdmalab.model.fleet import Capabilities, Gid, Host, PcieLink, Port
+from _rdmalab.model.record import Run
 
 HOSTS = ("a", "b", "c", "d")
 

@@ -3,12 +3,12 @@
 import dataclasses
 from collections import Counter
 
-from _rdmalab.benchmark.model import Benchmark, Entry, Experiment, Op, Placement
-from _rdmalab.planning.fleet import Endpoint, Gid, Host, Port
-from _rdmalab.planning.model import Flow, Path, Plan, Trial
-from _rdmalab.results.histogram import Histogram, bucket_of
-from _rdmalab.results.measurement import FlowCount, Measurement, OpCount, QueuePairCount
-from _rdmalab.results.record import ExperimentRecord, Outcome, Run, RunRecord
+from _rdmalab.model.benchmark import Benchmark, Entry, Experiment, Op, Placement
+from _rdmalab.model.fleet import Endpoint, Gid, Host, Port
+from _rdmalab.model.histogram import Histogram, bucket_of
+from _rdmalab.model.measurement import FlowCount, Measurement, OpCount, QueuePairCount
+from _rdmalab.model.plan import Flow, Path, Plan, Trial
+from _rdmalab.model.record import ExperimentRecord, Outcome, Run, RunRecord
 
 SIZE = 1250  # So that 100,000 operations a second are 1 Gb/s.
 WRITE = Op("write", SIZE, SIZE)

@@ -9,7 +9,7 @@ import typing
 from pathlib import Path
 
 from _rdmalab import codec
-from _rdmalab.results.model import FORMAT, Results
+from _rdmalab.model.results import FORMAT, Results
 
 SCHEMA_FILE = Path(__file__).parents[2] / "docs" / "results.schema.json"
 _TYPES = {str: "string", int: "integer", float: "number", bool: "boolean", type(None): "null"}

@@ -4,10 +4,10 @@ import dataclasses
 import itertools
 import random
 
-from _rdmalab.benchmark.model import Expectation, Experiment, Limit, Placement, Rate
-from _rdmalab.planning.scan import LATENCY_SUFFIX
-from _rdmalab.results.measurement import ErrorEvent, OpCount
-from _rdmalab.results.record import ExperimentRecord, Failure
+from _rdmalab.model.benchmark import Expectation, Experiment, Limit, Placement, Rate
+from _rdmalab.model.measurement import ErrorEvent, OpCount
+from _rdmalab.model.plan import LATENCY_SUFFIX
+from _rdmalab.model.record import ExperimentRecord, Failure
 
 from .records import READ, entry, experiment, flow, histogram_of, host, outcome, record
 

@@ -53,7 +53,7 @@ class Script:
 
 def _main():
     from _rdmalab.__main__ import main
-    from _rdmalab.follower import commands, link
+    from _rdmalab.follower import commands, connection
 
     script = Script(os.environ[SCRIPT])
     # As on another machine, the control plane's monotonic clock is not the leader's.
@@ -80,7 +80,7 @@ def _main():
             self._work.start(at_ns - shift_ns)
 
     commands.Work = ScriptedWork
-    commands.time = link.time = ShiftedTime
+    commands.time = connection.time = ShiftedTime
     return main()
 
 

@@ -4,7 +4,7 @@ from typing import Any, Literal, Optional, Union
 import pytest
 from _rdmalab import codec
 from _rdmalab.errors import RdmalabError
-from _rdmalab.results.record import RunRecord
+from _rdmalab.model.record import RunRecord
 from hypothesis import given
 from hypothesis import strategies as st
 from support.sample_runs import varied_run

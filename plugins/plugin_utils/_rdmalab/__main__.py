@@ -2,7 +2,7 @@
 
 Daemons run in the foreground, and log to standard error:
 
-    leader DIR      Needs DIR's settings. Makes the lab's authority and keys itself.
+    leader DIR      Needs DIR's settings. Makes the leader's authority and keys itself.
     follower DIR    Needs DIR's settings and credentials.
 
 The other commands read one JSON value from standard input, and print JSON lines: any number of
@@ -11,13 +11,13 @@ The other commands read one JSON value from standard input, and print JSON lines
     check                  benchmark.load.Request -> Benchmark
     facts                  {"name", "rack"?, "devices"?, "addresses"?} -> Host
     conclude RUN_DIR       Nothing -> {"status", "run_dir"}. Writes a run's results from its journal.
-    control DIR status     Nothing -> LabStatus. With no leader, this and the next four say `running: false`.
-    control DIR hold       LeaderSettings -> LabStatus. `accepted` unless the leader's version, port or
+    control DIR status     Nothing -> LeaderStatus. With no leader, this and the next four say `running: false`.
+    control DIR hold       LeaderSettings -> LeaderStatus. `accepted` unless the leader's version, port or
                            interfaces do not suit. The holder in a new leader's settings holds it already.
-    control DIR release    Holder -> LabStatus. If that ends the lab, returns once the daemons have left.
-    control DIR cancel     {"run"?: id or folder} -> LabStatus. Without `run`, cancels every run.
-    control DIR shutdown   {"force"?: bool, "holder"?: Holder} -> LabStatus, once the daemons have left.
-                           Without `force`, not `accepted` while anyone but `holder` holds the lab.
+    control DIR release    Holder -> LeaderStatus. If that ends the leader, returns once the daemons have left.
+    control DIR cancel     {"run"?: id or folder} -> LeaderStatus. Without `run`, cancels every run.
+    control DIR shutdown   {"force"?: bool, "holder"?: Holder} -> LeaderStatus, once the daemons have left.
+                           Without `force`, not `accepted` while anyone but `holder` holds the leader.
     control DIR submit     Submission -> {"status", "run_dir"}, for a failed run too, even with no leader.
                            An error means that no results could be written.
 """

@@ -21,9 +21,9 @@ from pathlib import Path
 from typing import Literal, Optional, TypeVar
 
 from . import codec
-from .benchmark.model import Benchmark, Transport
 from .errors import RdmalabError
-from .results.record import Failure
+from .model.benchmark import Benchmark, Transport
+from .model.record import Failure
 
 T = TypeVar("T")
 DEFAULT_PORT = 18520
@@ -32,7 +32,7 @@ LOG_TAIL_BYTES = 8192
 
 @dataclass(frozen=True)
 class Holder:
-    """A process on the control node, usually ansible-playbook, that keeps the lab up while it lives."""
+    """A process on the control node, usually ansible-playbook, that keeps the leader up while it lives."""
 
     pid: int
     start_ticks: int  # Tells it from a later process with the same pid.
@@ -51,7 +51,7 @@ class LeaderSettings:
     version: str  # `program_digest()`. Followers of any other version are refused.
     port: Optional[int] = None  # None: DEFAULT_PORT, or any free one.
     loopback_only: bool = False
-    keep_s: float = 0  # How long the lab stays up once nobody holds it.
+    keep_s: float = 0  # How long the leader stays up once nobody holds it.
     silence_s: float = 10  # After this long without a word, either end takes the other for lost.
     setup_s: float = 300  # For each step of a trial's set-up. Many queue pairs add to it.
 
@@ -64,7 +64,7 @@ class FollowerSettings:
     rack: Optional[str] = None
     devices: Optional[tuple[str, ...]] = None
     addresses: tuple[str, ...] = ()
-    fingerprint: str = ""  # The deployer's digest of how it was started. Only shown back, in LabStatus.
+    fingerprint: str = ""  # The deployer's digest of how it was started. Only shown back, in LeaderStatus.
     dial_timeout_s: float = 5
 
 
@@ -133,7 +133,7 @@ class RunStatus:
 
 
 @dataclass(frozen=True)
-class LabStatus:
+class LeaderStatus:
     """The answer to every `control` command but `submit`."""
 
     running: bool = False  # False: there is no leader, or no longer.

@@ -17,7 +17,7 @@
     # A failed task would print every flow, so the verdict has a task of its own.
     fail: false
 
-- name: Use the lab
+- name: Run on the daemons
   when: not ansible_check_mode
   block:
     - name: Start the leader

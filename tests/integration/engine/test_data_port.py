@@ -8,10 +8,10 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from _rdmalab.benchmark.model import Entry, Op
 from _rdmalab.follower.work import Work
-from _rdmalab.planning.fleet import Host
-from _rdmalab.planning.model import Trial
+from _rdmalab.model.benchmark import Entry, Op
+from _rdmalab.model.fleet import Host
+from _rdmalab.model.plan import Trial
 from _rdmalab.planning.plan import make_plan
 from support.engine import engine_path
 

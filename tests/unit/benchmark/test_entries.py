@@ -2,7 +2,7 @@ import dataclasses
 
 import pytest
 from _rdmalab.benchmark.entry_keys import ENTRY_KEYS
-from _rdmalab.benchmark.model import Burst, Entry, ExplicitFlow, Op, Rate
+from _rdmalab.model.benchmark import Burst, Entry, ExplicitFlow, Op, Rate
 from support.benchmarks import HOSTS, entry, load, refusal
 
 # What to write, and the field's value. The last test checks that no field is missing here.
@@ -154,7 +154,7 @@ def test_refusals(keys, message):
     ("keys", "warning"),
     [
         ("size: 4KB", "4,096 bytes"),
-        ("from: rack_a, to: node08", "no peer: node02, node03, node04"),
+        ("from: rack_a, to: node08", "no peer: node02, node03 and node04"),
         ("count: 1M", "1,048,576"),
         ("arrivals: poisson", "no effect in a closed loop"),
     ],

@@ -1,5 +1,5 @@
 import pytest
-from _rdmalab.benchmark.model import Expectation, Limit, Placement, Rate, Search
+from _rdmalab.model.benchmark import Expectation, Limit, Placement, Rate, Search
 from support.benchmarks import HOSTS, RACKS, load, refusal
 
 TRAFFIC = "traffic: [{name: load, pattern: incast}, {name: probe, pattern: pingpong}]"
@@ -130,7 +130,7 @@ def test_experiments_share_the_keys_beside_them():
         ("search: {entry: load, low: 1Gb/s, max: 1}", "`high` is missing"),
         ("hosts: {count: 9}", "asks for 9 hosts, and has 8"),
         ("hosts: {count: 5, rack: a, required: true}", "asks for 5 hosts, and has 4"),
-        ("hosts: {count: 2, rack: c}", "the racks are a, b"),
+        ("hosts: {count: 2, rack: c}", "the racks are a and b"),
         ("hosts: {rack: a}", "add `count`"),
         ("hosts: {count: 2, among: rack_a, host: node08}", "`among` leaves out"),
         ("hosts: {count: 2, rack: a}, for_each: rack", "runs in every rack"),

@@ -4,8 +4,8 @@ import pytest
 from _rdmalab import codec
 from _rdmalab.benchmark.entry_keys import ENTRY_KEYS
 from _rdmalab.benchmark.experiment_keys import EXPERIMENT_KEYS
-from _rdmalab.benchmark.model import Benchmark
 from _rdmalab.errors import RdmalabError
+from _rdmalab.model.benchmark import Benchmark
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.benchmarks import HOSTS, SHIPPED_DIR, load, refusal

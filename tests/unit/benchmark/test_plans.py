@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import pytest
-from _rdmalab.planning.model import Trial
+from _rdmalab.model.plan import Trial
 from _rdmalab.planning.plan import make_plan
 from support.benchmarks import HOSTS, SHIPPED_DIR, load
 from support.fleets import roce_fleet

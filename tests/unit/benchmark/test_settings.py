@@ -1,5 +1,5 @@
 import pytest
-from _rdmalab.benchmark.model import Limit, Rate
+from _rdmalab.model.benchmark import Limit, Rate
 from support.benchmarks import entry, load, refusal
 
 TWO = {"traffic": [{"name": "load", "pattern": "incast"}, {"name": "probe", "pattern": "pingpong"}]}

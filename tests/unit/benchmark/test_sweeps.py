@@ -1,5 +1,5 @@
 import pytest
-from _rdmalab.benchmark.model import Rate
+from _rdmalab.model.benchmark import Rate
 from hypothesis import given
 from hypothesis import strategies as st
 from support.benchmarks import load, refusal

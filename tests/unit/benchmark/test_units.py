@@ -2,8 +2,8 @@ import contextlib
 
 import pytest
 from _rdmalab.benchmark import units
-from _rdmalab.benchmark.model import Rate
 from _rdmalab.errors import RdmalabError
+from _rdmalab.model.benchmark import Rate
 from hypothesis import given
 from hypothesis import strategies as st
 

@@ -5,8 +5,8 @@ import struct
 import pytest
 from _rdmalab.follower import sysfs
 from _rdmalab.follower.counters import changes, read_counters
-from _rdmalab.planning.fleet import Port
-from _rdmalab.results.measurement import PortCounters
+from _rdmalab.model.fleet import Port
+from _rdmalab.model.measurement import PortCounters
 
 
 @pytest.fixture

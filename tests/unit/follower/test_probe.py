@@ -6,7 +6,7 @@ import pytest
 from _rdmalab.engine import binding
 from _rdmalab.errors import RdmalabError
 from _rdmalab.follower import probe, sysfs
-from _rdmalab.planning.fleet import Gid, PcieLink
+from _rdmalab.model.fleet import Gid, PcieLink
 from _rdmalab.transport import pyverbs_versions
 from support.fake_host import DISABLED, NO_MANAGER, POLLING, RC, UD, Card, FakeHost
 

@@ -1,13 +1,13 @@
 import asyncio
 
 import pytest
-from _rdmalab.benchmark.model import Benchmark
 from _rdmalab.errors import RdmalabError
 from _rdmalab.leader import journal, journal_format
 from _rdmalab.leader.recorder import Recorder
-from _rdmalab.planning.model import Plan, Trial
-from _rdmalab.results.measurement import FlowCount, Measurement
-from _rdmalab.results.record import Failure, Run
+from _rdmalab.model.benchmark import Benchmark
+from _rdmalab.model.measurement import FlowCount, Measurement
+from _rdmalab.model.plan import Plan, Trial
+from _rdmalab.model.record import Failure, Run
 from _rdmalab.wire.progress import since
 
 RUN = Run(Benchmark("sample", ()), ("a", "b"), ("tcp",), started_at=1.0)
@@ -18,8 +18,8 @@ LINES = [
     journal_format.ExperimentBegan(0),
     journal_format.TrialBegan(1, 0, TRIAL, PLAN),
     journal_format.PhaseBegan(1, "traffic", 2.0),
-    journal_format.Interval(1, "a", since(None, ONE)),
-    journal_format.Interval(1, "a", since(ONE, TWO)),
+    journal_format.ProgressReported(1, "a", since(None, ONE)),
+    journal_format.ProgressReported(1, "a", since(ONE, TWO)),
     journal_format.TrialEnded(1, {"a": TWO, "b": ONE}, None, 2.0, 0.001),
     journal_format.ExperimentEnded(0),
     journal_format.RunEnded(),

@@ -2,10 +2,10 @@ import dataclasses
 import shutil
 
 import pytest
-from _rdmalab.benchmark.model import Benchmark
 from _rdmalab.errors import RdmalabError
 from _rdmalab.launch import Holder, Submission
 from _rdmalab.leader import journal, run_folder
+from _rdmalab.model.benchmark import Benchmark
 
 
 @pytest.fixture

@@ -1,12 +1,12 @@
 import asyncio
 
-from _rdmalab.benchmark.model import Entry
 from _rdmalab.launch import Holder, LeaderSettings
 from _rdmalab.leader import trials
 from _rdmalab.leader.recorder import Recorder
 from _rdmalab.leader.roster import Roster
 from _rdmalab.leader.team import STAGES
-from _rdmalab.planning.model import Decision, Plan, Trial
+from _rdmalab.model.benchmark import Entry
+from _rdmalab.model.plan import Decision, Plan, Trial
 from _rdmalab.wire import control_pb2 as pb
 
 NAMES = ("a", "b", "c")

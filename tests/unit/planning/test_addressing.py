@@ -1,7 +1,7 @@
 import pytest
 from _rdmalab.errors import RdmalabError
+from _rdmalab.model.fleet import Gid, Port
 from _rdmalab.planning.addressing import choose_path
-from _rdmalab.planning.fleet import Gid, Port
 from hypothesis import given
 from hypothesis import strategies as st
 

@@ -3,15 +3,15 @@ from collections import Counter
 
 import pytest
 from _rdmalab import codec
-from _rdmalab.benchmark.model import Burst, Entry, Op, Rate
+from _rdmalab.benchmark.refusals import check_entry
 from _rdmalab.errors import RdmalabError
+from _rdmalab.model.assignment import Assignment
+from _rdmalab.model.benchmark import Burst, Entry, Op, Rate
+from _rdmalab.model.fleet import Host
+from _rdmalab.model.ops import posted_ops
+from _rdmalab.model.plan import Decision, Trial
 from _rdmalab.planning.agreement import choose_transport
-from _rdmalab.planning.assignment import Assignment
-from _rdmalab.planning.fleet import Host
-from _rdmalab.planning.model import Decision, Trial
-from _rdmalab.planning.ops import posted_ops
 from _rdmalab.planning.plan import make_plan
-from _rdmalab.planning.refusals import check_entry
 from hypothesis import given
 from hypothesis import strategies as st
 from support.fleets import roce_fleet, roce_host

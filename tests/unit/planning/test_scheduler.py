@@ -1,8 +1,8 @@
 import collections
 
-from _rdmalab.benchmark.model import Placement
-from _rdmalab.planning.fleet import Host
-from _rdmalab.planning.scheduler import PASSES, Job, Refused, Scheduler, Started
+from _rdmalab.model.benchmark import Placement
+from _rdmalab.model.fleet import Host
+from _rdmalab.planning.scheduler import PASSES, Booking, Refused, Scheduler, Started
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -13,7 +13,7 @@ NAMES = tuple(host.name for host in HOSTS)
 def scheduler_of(*placements, hosts=HOSTS, overlap=True):
     scheduler = Scheduler(hosts)
     for number, placement in enumerate(placements):
-        scheduler.submit(Job(number, placement, overlap))
+        scheduler.submit(Booking(number, placement, overlap))
     return scheduler
 
 
@@ -33,7 +33,7 @@ def labs(draw):
             near = draw(st.sampled_from([{}, {"host": among[-1]}, {"host": among[0]}, {"rack": "a"}]))
             required = bool(near) and draw(st.booleans())
             placement = Placement(among, draw(st.integers(1, len(among))), required=required, **near)
-        jobs.append(Job(number, placement, overlap=draw(st.integers(0, 4)) > 0))
+        jobs.append(Booking(number, placement, overlap=draw(st.integers(0, 4)) > 0))
     return hosts, jobs
 
 
@@ -75,8 +75,6 @@ def test_every_job_ends_exactly_once_and_no_promise_is_broken(lab, random):
             scheduler.submit(unsent.popleft())
         if living and random.random() < 0.1:
             scheduler.lose(living.pop(random.choice(sorted(living))).name)
-        if random.random() < 0.2 and scheduler.cancel(victim := random.randrange(len(jobs))):
-            ends.append(victim)
         for event in scheduler.poll():
             job = jobs[event.job]
             if isinstance(event, Refused):

@@ -1,5 +1,5 @@
 from _rdmalab.report.charts import experiment_charts, sweep_charts
-from _rdmalab.results.assemble import assemble
+from _rdmalab.verdicts.assemble import assemble
 from pytest import approx
 from support.records import experiment, flow, outcome, record
 from support.sample_runs import varied_run

@@ -6,12 +6,12 @@ from xml.etree import ElementTree
 
 import jsonschema
 import pytest
-from _rdmalab.benchmark.model import METRICS
 from _rdmalab.errors import RdmalabError
+from _rdmalab.model.benchmark import METRICS
+from _rdmalab.model.record import Failure
 from _rdmalab.report.files import read_results, write_reports
 from _rdmalab.report.table import render_comparison
-from _rdmalab.results.assemble import assemble, with_comparison
-from _rdmalab.results.record import Failure
+from _rdmalab.verdicts.assemble import assemble, with_comparison
 from support import results_schema
 from support.records import flow, host, outcome, record
 from support.sample_runs import scan_run, varied_run

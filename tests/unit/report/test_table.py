@@ -4,9 +4,9 @@ import sys
 from pathlib import Path
 
 import _rdmalab
+from _rdmalab.model.findings import Finding
 from _rdmalab.report.table import render_table
-from _rdmalab.results.assemble import assemble
-from _rdmalab.results.findings import Finding
+from _rdmalab.verdicts.assemble import assemble
 from hypothesis import given
 from hypothesis import strategies as st
 from support.records import entry, experiment, flow, host, outcome, record

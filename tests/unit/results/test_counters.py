@@ -1,7 +1,8 @@
 import pytest
 from _rdmalab import codec
-from _rdmalab.results.counters import CounterChange, counter_findings, explain_counters
-from _rdmalab.results.measurement import PortCounters
+from _rdmalab.model.measurement import PortCounters
+from _rdmalab.model.results import CounterChange
+from _rdmalab.results.counters import counter_findings, explain_counters
 from support import records
 
 FLEET = {name: records.host(name) for name in "abc"}

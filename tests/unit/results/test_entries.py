@@ -1,10 +1,10 @@
 import dataclasses
 
 import pytest
-from _rdmalab.benchmark.model import Burst, Op, Rate
+from _rdmalab.model.benchmark import Burst, Op, Rate
+from _rdmalab.model.measurement import WorkerCount
 from _rdmalab.results import entries
-from _rdmalab.results.assemble import assemble
-from _rdmalab.results.measurement import WorkerCount
+from _rdmalab.verdicts.assemble import assemble
 from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
@@ -139,7 +139,7 @@ def test_a_scan_averages_its_turns_and_keeps_retests_apart():
     (scan,) = experiment.traffic
     assert (scan.name, scan.parameters["pattern"], scan.gbps) == ("scan", "scan", approx(761))
     assert [one.gbps for one in scan.flows] == [380, 382, 384, 378, 379, 380]
-    assert [one.gbps for one in scan.retests] == [381, 381]
+    assert [one.gbps for one in scan.rechecks] == [381, 381]
     assert {one.latency_us.p50 for one in (scan, *scan.flows, *experiment.hosts[:2])} == {3}
     assert [(one.sent_gbps, one.received_gbps) for one in experiment.hosts] == [
         (762, 759),

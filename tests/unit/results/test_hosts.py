@@ -1,4 +1,4 @@
-from _rdmalab.results.assemble import assemble
+from _rdmalab.verdicts.assemble import assemble
 from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx

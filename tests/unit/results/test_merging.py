@@ -1,4 +1,4 @@
-from _rdmalab.results.measurement import FlowCount, OpCount, QueuePairCount
+from _rdmalab.model.measurement import FlowCount, OpCount, QueuePairCount
 from _rdmalab.results.merging import flow_counts, merge_flows
 from hypothesis import given
 from hypothesis import strategies as st

@@ -1,4 +1,4 @@
-from _rdmalab.results.measurement import FlowCount, Measurement
+from _rdmalab.model.measurement import FlowCount, Measurement
 from _rdmalab.wire.progress import extend, since
 from hypothesis import given
 from hypothesis import strategies as st

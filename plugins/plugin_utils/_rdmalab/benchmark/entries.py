@@ -5,28 +5,29 @@ from __future__ import annotations
 import contextlib
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 from ..errors import RdmalabError
+from ..model.benchmark import ATOMICS, Entry, Op
+from ..model.patterns import TRAITS, Pattern, Traits
+from ..text import listed
 from .document import Node
 from .entry_keys import ENTRY_KEYS, RIVALS, Size
 from .experiment_keys import EXPERIMENT_KEYS
 from .kinds import Context, by_field, read_keys
-from .model import ALGORITHMS, ATOMICS, Entry, Op
-from .problems import listed
 
 _ATOMIC_SIZE = (Size(8, 8),)
 _MISPLACED = dict.fromkeys(EXPERIMENT_KEYS, "belongs to the experiment: move it out, beside `traffic`")
 _MISPLACED["hosts"] += ", or use `from` and `to`"
 
 
-def pattern_of(node: Node, context: Context) -> str | None:
+def pattern_of(node: Node, context: Context) -> Pattern | None:
     """Return the pattern of an entry that has not been read yet, or None if it is misspelt."""
     pattern = node.get("pattern")
     if pattern is None:
         return "explicit" if node.get("flows") else "pairs"
     with contextlib.suppress(RdmalabError):
-        return str(ENTRY_KEYS["pattern"].kind.read(pattern, context))
+        return cast(Pattern, ENTRY_KEYS["pattern"].kind.read(pattern, context))
     return None
 
 
@@ -60,30 +61,32 @@ def read_entry(node: Node, name: str, inherited: Mapping[str, Any], context: Con
             if key in values and child.value is not None:
                 with context.problems.at(child.place):
                     _check_key(key, values, pattern)
-    if pattern == "explicit" and "flows" not in values:
+    assert pattern is not None  # A misspelt one has just been reported.
+    traits = TRAITS[pattern]
+    if traits.pairing == "listed" and "flows" not in values:
         raise RdmalabError("the pattern `explicit` needs `flows`, such as [{from: node01, to: node02}]")
     if "count" not in values:
-        values.setdefault("duration", 1.0 if pattern == "scan" else 2.0)
-        values.setdefault("warmup", 0.2 if pattern == "scan" else 0.5)
+        values.setdefault("duration", traits.default_duration_s)
+        values.setdefault("warmup", traits.default_warmup_s)
     if "dscp" in values:
         values["traffic_class"] = values.pop("dscp") * 4
-    values.update(name=name, pattern=pattern, ops=_ops(values, pattern))
+    values.update(name=name, pattern=pattern, ops=_ops(values, traits))
     for key in ("op", "size"):
         values.pop(key, None)
     return Entry(**by_field(values, ENTRY_KEYS))
 
 
-def _check_key(key: str, values: Mapping[str, Any], pattern: str | None) -> None:
+def _check_key(key: str, values: Mapping[str, Any], pattern: Pattern | None) -> None:
     if not applies(key, pattern):
         patterns = listed(ENTRY_KEYS[key].patterns, most=10)
         raise RdmalabError(f"does not apply to the pattern `{pattern}`, only to {patterns}: remove it")
     if RIVALS.get(key, "") in values and key < RIVALS[key]:
         raise RdmalabError(f"`{key}` and `{RIVALS[key]}` set the same thing: keep one")
-    if key == "algorithm" and pattern in ALGORITHMS:
+    if key == "algorithm" and pattern is not None:
         for algorithm in values[key]:
-            if algorithm not in ALGORITHMS[pattern]:
+            if algorithm not in TRAITS[pattern].algorithms:
                 raise RdmalabError(
-                    f"`{pattern}` has no `{algorithm}`: use {' or '.join(ALGORITHMS[pattern])}"
+                    f"`{pattern}` has no `{algorithm}`: use {' or '.join(TRAITS[pattern].algorithms)}"
                 )
     if key == "rails" and len(set(values[key])) < len(values[key]):
         raise RdmalabError("lists a rail twice: for more traffic on a rail, raise `queue_pairs`")
@@ -108,11 +111,10 @@ def _uses_entry_size(values: Mapping[str, Any]) -> bool:
     )
 
 
-def _ops(values: Mapping[str, Any], pattern: str | None) -> tuple[Op, ...]:
-    default_op, default_bytes = ("send", 8) if pattern == "pingpong" else ("write", 65536)
-    entry_sizes = values.get("size", (Size(default_bytes, default_bytes),))
+def _ops(values: Mapping[str, Any], traits: Traits) -> tuple[Op, ...]:
+    entry_sizes = values.get("size", (Size(traits.default_size_bytes, traits.default_size_bytes),))
     ops = []
-    for item in _op_items(values, default_op):
+    for item in _op_items(values, traits.default_op):
         sizes = item.get("size", _ATOMIC_SIZE if item["op"] in ATOMICS else entry_sizes)
         if item["op"] in ATOMICS and sizes != _ATOMIC_SIZE:
             raise RdmalabError(f"`{item['op']}` is always 8 bytes: remove its `size`")

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from typing import Any, get_args
 
 from ..errors import RdmalabError
+from ..model.benchmark import Burst, ExplicitFlow, OpName
+from ..model.patterns import TRAITS, patterns_where
 from . import kinds
 from .document import Node
 from .kinds import (
@@ -17,24 +19,29 @@ from .kinds import (
     WEIGHT,
     Context,
     Key,
-    Kind,
+    ValueKind,
     choice,
     integer,
     integers,
     table,
 )
-from .model import ALGORITHMS, Burst, ExplicitFlow, OpName, Pattern
 from .units import parse_boolean
 
 MAX_QUEUE_PAIRS = 65536
 MAX_RAIL = 255
 
-STREAMS = ("pairs", "explicit", "incast", "outcast", "ring", "uniform_random")
-COLLECTIVES = tuple(ALGORITHMS)
+# The patterns that a key applies to.
+_STREAMS = patterns_where(lambda traits: traits.style == "stream")
+_SCANS = patterns_where(lambda traits: traits.is_scan)
+_ROUND_TRIPS = patterns_where(lambda traits: traits.is_round_trip)
+_COLLECTIVES = patterns_where(lambda traits: traits.is_collective)
+_LISTED = patterns_where(lambda traits: traits.pairing == "listed")
+_ALGORITHMS = dict.fromkeys(name for traits in TRAITS.values() for name in traits.algorithms)
+_CONVERGING = patterns_where(lambda traits: traits.converges)
 
 
 def _all_but(*patterns: str) -> tuple[str, ...]:
-    return tuple(pattern for pattern in get_args(Pattern) if pattern not in patterns)
+    return tuple(pattern for pattern in TRAITS if pattern not in patterns)
 
 
 @dataclass(frozen=True)
@@ -56,7 +63,12 @@ def _read_size_range(node: Node, context: Context) -> tuple[int, int]:
 
 
 SIZE_KEYS = table(
-    Key("size", Kind("size or range", _read_size_range), "A size, or a range to draw from.", required=True),
+    Key(
+        "size",
+        ValueKind("size or range", _read_size_range),
+        "A size, or a range to draw from.",
+        required=True,
+    ),
     Key("weight", WEIGHT, "Its share of the operations, relative to the other sizes.", default="1"),
 )
 
@@ -79,7 +91,7 @@ def _read_sizes(node: Node, context: Context) -> tuple[Size, ...]:
     return tuple(context.each(items, _read_size_item))
 
 
-SIZES = Kind("size, range or weighted list", _read_sizes, SIZE_KEYS)
+SIZES = ValueKind("size, range or weighted list", _read_sizes, SIZE_KEYS)
 _OP = choice(
     *get_args(OpName),
     write_with_imm="write_imm",
@@ -151,40 +163,40 @@ def _refuse_memory(_: Node, __: Context) -> None:
 WHO = table(
     Key("name", NAME, "Names the entry in results, `sweep`, `expect` and `rdmalab_set`.",
         default="its pattern"),
-    Key("pattern", choice(*get_args(Pattern), ping_pong="pingpong", all_to_all="alltoall"),
+    Key("pattern", choice(*TRAITS, ping_pong="pingpong", all_to_all="alltoall"),
         "Who talks to whom.",
         default="`pairs`; with `flows`, `explicit`", mistaken_for="type"),
     Key("from", HOSTS, "The hosts that post. In `incast`, the sources.", "from_", default="by pattern",
-        patterns=_all_but("explicit"), mistaken_for="src source sources initiator initiators client"),
+        patterns=_all_but(*_LISTED), mistaken_for="src source sources initiator initiators client"),
     Key("to", HOSTS, "Their peers. In `incast`, the sinks.", default="by pattern",
-        patterns=_all_but("explicit"),
+        patterns=_all_but(*_LISTED),
         mistaken_for="dst dest destination target targets sink server"),
-    Key("flows", kinds.list_of(Kind("", _read_flow, FLOW_KEYS), "list of flows"), "The flows, one by one.",
-        patterns=("explicit",)),
+    Key("flows", kinds.list_of(ValueKind("", _read_flow, FLOW_KEYS), "list of flows"), "The flows, one by one.",
+        patterns=_LISTED),
     Key("rails", integers(MAX_RAIL), "The rails to use, numbered from 0.", default="all"),
     Key("to_rails", integers(MAX_RAIL), "Cross-rail traffic: the n-th of `rails` sends to the n-th of these.",
-        default="the same rail", patterns=(*STREAMS, "pingpong")),
-    Key("bidirectional", BOOLEAN, "Adds the reverse of each flow.", patterns=STREAMS,
+        default="the same rail", patterns=(*_STREAMS, *_ROUND_TRIPS)),
+    Key("bidirectional", BOOLEAN, "Adds the reverse of each flow.", patterns=_STREAMS,
         mistaken_for="duplex bidir"),
-    Key("burst", Kind("mapping or boolean", _read_burst, BURST_KEYS),
+    Key("burst", ValueKind("mapping or boolean", _read_burst, BURST_KEYS),
         "Synchronised bursts of one `read` or `write` of a fixed size, on RC, with no `rate`.",
-        default="steady", patterns=("incast",)),
-    Key("mode", choice("quick", "full"), "Three partners for each port, or every pair.", patterns=("scan",)),
-    Key("scope", choice("all", "within_rack", "across_racks"), "Which pairs to test.", patterns=("scan",)),
+        default="steady", patterns=_CONVERGING),
+    Key("mode", choice("quick", "full"), "Three partners for each port, or every pair.", patterns=_SCANS),
+    Key("scope", choice("all", "within_rack", "across_racks"), "Which pairs to test.", patterns=_SCANS),
     Key("algorithm",
-        kinds.list_of(choice(*(name for names in ALGORITHMS.values() for name in names)), "list"),
+        kinds.list_of(choice(*_ALGORITHMS), "list"),
         "In order of preference: `pairwise` and `all_at_once` for `alltoall`; `multicast` and `tree` for "
-        "`broadcast`.", default="the best available", patterns=COLLECTIVES),
+        "`broadcast`.", default="the best available", patterns=_COLLECTIVES),
 )
 
 WHAT = table(
     Key("op", _OP, "The operation. Short for `ops` with one item.", default="`write`; `pingpong`: `send`",
-        patterns=_all_but(*COLLECTIVES), mistaken_for="operation opcode verb"),
-    Key("ops", kinds.list_of(Kind("", _read_op, OP_KEYS), "list of ops"), "A weighted mix of operations.",
-        patterns=_all_but(*COLLECTIVES), mistaken_for="operations mix"),
+        patterns=_all_but(*_COLLECTIVES), mistaken_for="operation opcode verb"),
+    Key("ops", kinds.list_of(ValueKind("", _read_op, OP_KEYS), "list of ops"), "A weighted mix of operations.",
+        patterns=_all_but(*_COLLECTIVES), mistaken_for="operations mix"),
     Key("size", SIZES, "The payload of ops that give none. Atomics are 8 bytes. For a collective, the block.",
         default="64KiB; `pingpong`: 8", mistaken_for="msg_size message_size bytes length"),
-    Key("memory", Kind("reserved", _refuse_memory), "Refused: buffers are always host memory."),
+    Key("memory", ValueKind("reserved", _refuse_memory), "Refused: buffers are always host memory."),
 )
 
 # An experiment may give these for all of its entries.
@@ -202,17 +214,17 @@ INHERITED = table(
 
 LOAD = table(
     Key("delay", kinds.duration(zero=True), "Starts the entry this long after the experiment.", "delay_s",
-        patterns=_all_but("scan")),
+        patterns=_all_but(*_SCANS)),
     Key("count", integer(1, 2**53),
         "Ends after this many operations for each sending endpoint (round trips, bursts for each sink, or a "
         "collective's iterations), or at `duration` if that is given and comes first.",
-        patterns=_all_but("scan"), mistaken_for="iterations iters total"),
+        patterns=_all_but(*_SCANS), mistaken_for="iterations iters total"),
     Key("rate", RATE, "Open loop: the load that each sending endpoint offers.", default="closed loop",
-        patterns=STREAMS, mistaken_for="load offered_load bandwidth rate_limit"),
+        patterns=_STREAMS, mistaken_for="load offered_load bandwidth rate_limit"),
     Key("arrivals", choice("fixed", "uniform", "poisson"), "How an open loop spaces its operations.",
-        patterns=STREAMS),
+        patterns=_STREAMS),
     Key("outstanding", integer(1, 2**24), "Most operations in flight for each sending endpoint.",
-        default="128 for each queue pair", patterns=(*STREAMS, "scan"),
+        default="128 for each queue pair", patterns=(*_STREAMS, *_SCANS),
         mistaken_for="tx_depth depth window clients concurrency inflight in_flight"),
     Key("validate", BOOLEAN,
         "Checks every payload. It signals every operation and reads RC WRITEs back, so it is slow.",
@@ -221,22 +233,22 @@ LOAD = table(
 
 ENGINE = table(
     Key("queue_pairs", integer(1, MAX_QUEUE_PAIRS), "Queue pairs for each flow; on `tcp`, connections.",
-        patterns=_all_but(*COLLECTIVES), mistaken_for="qp qps num_qps connections"),
+        patterns=_all_but(*_COLLECTIVES), mistaken_for="qp qps num_qps connections"),
     Key("threads", integer(1, 1024), "Threads for each endpoint, which share out its queue pairs.",
-        patterns=_all_but(*COLLECTIVES)),
+        patterns=_all_but(*_COLLECTIVES)),
     Key("batch", integer(1, 4096), "Work requests chained in one post.", default="by size and load",
-        patterns=(*STREAMS, "scan"), mistaken_for="post_list"),
+        patterns=(*_STREAMS, *_SCANS), mistaken_for="post_list"),
     Key("signal_every", integer(1, 65536),
         "Signals one operation in so many. Only those are timed.",
-        default="by size and load; open loop: 1", patterns=(*STREAMS, "scan"), mistaken_for="cq_mod"),
+        default="by size and load; open loop: 1", patterns=(*_STREAMS, *_SCANS), mistaken_for="cq_mod"),
     Key("pinning", choice("auto", "none", false="none", off="none", no="none", true="auto"),
         "Whether threads are pinned to cores near their NIC."),
-    Key("cpus", Kind("list, or mapping of hosts to lists", _read_cpus, plural=True),
+    Key("cpus", ValueKind("list, or mapping of hosts to lists", _read_cpus, plural=True),
         "The cores to pin threads to, in place of `pinning`. A later host pattern wins over an earlier.",
         mistaken_for="cores affinity"),
     Key("strict_pinning", BOOLEAN, "Fails if a thread cannot be pinned."),
     Key("huge_pages", BOOLEAN, "Puts buffers in huge pages."),
-    Key("events", BOOLEAN, "Sleeps until a completion, rather than poll.", patterns=("pingpong",)),
+    Key("events", BOOLEAN, "Sleeps until a completion, rather than poll.", patterns=_ROUND_TRIPS),
 )
 
 VERBS = table(

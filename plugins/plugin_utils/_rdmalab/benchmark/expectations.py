@@ -8,13 +8,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..errors import RdmalabError
+from ..model.benchmark import ENTRY_METRICS, METRICS, Entry, Expectation, Limit
+from ..text import listed
 from . import units
 from .document import Node
-from .entry_keys import COLLECTIVES
 from .experiment_keys import EXPECTATION_KEYS
 from .kinds import Context, choice, section
-from .model import ENTRY_METRICS, METRICS, Entry, Expectation, Limit
-from .problems import listed, suggest
+from .problems import suggest
 from .sweeps import Axis, expand_values, point_value
 
 _RELATIVE = re.compile(r"(?:(.+?%)\s*(?:of\s+)?(?:the\s+)?)?([a-z]+)", re.IGNORECASE)
@@ -56,8 +56,8 @@ def read_rules(expect: Node, names: Sequence[str], axes: Sequence[Axis], context
 
 def _has_metric(entry: Entry, metric: str) -> bool:
     if metric in ("algorithm_gbps", "bus_gbps"):
-        return entry.pattern in COLLECTIVES
-    return not metric.startswith("completion_") or entry.pattern in COLLECTIVES or entry.burst is not None
+        return entry.traits.is_collective
+    return not metric.startswith("completion_") or entry.traits.is_collective or entry.burst is not None
 
 
 def _split_path(path: str, names: Sequence[str]) -> tuple[str | None, str]:

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
+from ..model.benchmark import LATENCY_METRICS
 from . import kinds
 from .document import Node
 from .entry_keys import INHERITED
-from .kinds import BOOLEAN, HOST, HOSTS, NAME, RATE, Context, Key, Kind, choice, integer, table, unread
-from .model import LATENCY_METRICS
+from .kinds import BOOLEAN, HOST, HOSTS, NAME, RATE, Context, Key, ValueKind, choice, integer, table, unread
 
 MAX_EXPERIMENTS = 100_000
 
@@ -63,7 +63,7 @@ EXPERIMENT_KEYS = table(
     Key("search", kinds.section("mapping", SEARCH_KEYS),
         "Finds the highest rate that keeps a latency under a limit."),
     Key("expect", unread("mapping", EXPECTATION_KEYS), "Limits on metrics, by `ENTRY.METRIC`."),
-    Key("hosts", Kind("hosts or mapping", _read_placement, PLACEMENT_KEYS, plural=True),
+    Key("hosts", ValueKind("hosts or mapping", _read_placement, PLACEMENT_KEYS, plural=True),
         "Where the experiment may run.", default="all followers", mistaken_for="placement nodes"),
     Key("overlap", BOOLEAN, "May run beside other such experiments, on different hosts.",
         mistaken_for="parallel"),

@@ -8,16 +8,17 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ..errors import RdmalabError
-from ..planning.refusals import check_entry
+from ..model.benchmark import Entry, Expectation, Experiment, Placement, Search, Transport
+from ..text import listed
 from .document import Node
 from .entries import entry_names, read_entry
-from .entry_keys import ENTRY_KEYS, INHERITED, STREAMS
+from .entry_keys import ENTRY_KEYS, INHERITED
 from .expectations import Rule, read_rules
 from .experiment_keys import EXPERIMENT_KEYS
 from .kinds import Context, read_keys
-from .model import Entry, Expectation, Experiment, Placement, Search, Transport
 from .placements import check_flows, fit_scan, narrow, read_placement, split_by_rack
-from .problems import AlreadyReportedError, listed, suggest
+from .problems import AlreadyReportedError, suggest
+from .refusals import check_entry
 from .settings import traffic_of
 from .sweeps import Axis
 
@@ -93,7 +94,7 @@ def _read_traffic(
             context.problems.error(_place(item, "name"), f"two entries are named {name!r}: rename one")
         with context.problems.at(item.place):
             entry = read_entry(item, name, inherited, context)
-            if entry.pattern == "scan" and (len(nodes) > 1 or "search" in values):
+            if entry.traits.is_scan and (len(nodes) > 1 or "search" in values):
                 raise RdmalabError(
                     "a scan must be alone in its experiment: move the rest under `experiments`"
                 )
@@ -147,7 +148,7 @@ def _search(
         if wanted not in entries:
             raise RdmalabError(f"no entry is named {wanted!r}: {suggest(wanted, entries, 'entries')}")
     entry = entries[search.entry]
-    if entry.pattern not in STREAMS:
+    if entry.traits.style != "stream":
         raise RdmalabError(f"the pattern `{entry.pattern}` has no rate to vary")
     if entry.rate:
         raise RdmalabError(f"varies the rate of {entry.name!r}: remove that entry's own `rate`")

@@ -8,8 +8,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from ..errors import RdmalabError
+from ..text import listed
 from .host_ranges import expand_ranges, split_outside_brackets
-from .problems import listed, suggest
+from .problems import suggest
 
 _SUBSCRIPT = re.compile(r"(.+)\[(?:(-?[0-9]{1,9})|([0-9]{0,9})[:-]([0-9]{0,9}))\]")
 

@@ -9,11 +9,12 @@ from dataclasses import dataclass, field
 from typing import Any, Callable, TypeVar
 
 from ..errors import RdmalabError
+from ..model.benchmark import Rate
+from ..text import listed
 from . import units
 from .document import Node
 from .hosts import Inventory
-from .model import Rate
-from .problems import MOST_SHOWN, Problems, listed, suggest
+from .problems import MOST_SHOWN, Problems, suggest
 
 T = TypeVar("T")
 
@@ -40,7 +41,7 @@ class Context:
 
 
 @dataclass(frozen=True)
-class Kind:
+class ValueKind:
     describe: str  # For the reference page.
     read: Callable[[Node, Context], Any]
     keys: Mapping[str, Key] = field(default_factory=dict)  # Of the mapping, or of each item of the list.
@@ -50,7 +51,7 @@ class Kind:
 @dataclass(frozen=True)
 class Key:
     name: str
-    kind: Kind
+    kind: ValueKind
     meaning: str
     field: str = ""  # The model's field, where its name differs.
     default: str = ""  # In words, where the model's default does not say it.
@@ -93,23 +94,23 @@ def by_field(values: Mapping[str, Any], keys: Mapping[str, Key]) -> dict[str, An
     return {keys[name].field or name: value for name, value in values.items()}
 
 
-def section(describe: str, keys: Mapping[str, Key]) -> Kind:
+def section(describe: str, keys: Mapping[str, Key]) -> ValueKind:
     """A nested mapping, read as a dict by the model's field names."""
 
     def read(node: Node, context: Context) -> dict[str, Any]:
         with context.problems.all_or_nothing():
             return by_field(read_keys(node, keys, context), keys)
 
-    return Kind(describe, read, keys)
+    return ValueKind(describe, read, keys)
 
 
-def list_of(kind: Kind, describe: str) -> Kind:
+def list_of(kind: ValueKind, describe: str) -> ValueKind:
     """A list, or text with commas between its items."""
 
     def read(node: Node, context: Context) -> tuple[Any, ...]:
         return tuple(context.each(split_commas(node), kind.read))
 
-    return Kind(describe, read, kind.keys)
+    return ValueKind(describe, read, kind.keys)
 
 
 def split_commas(node: Node) -> list[Node]:
@@ -118,17 +119,17 @@ def split_commas(node: Node) -> list[Node]:
     return node.items()
 
 
-def choice(*options: str, **synonyms: str) -> Kind:
+def choice(*options: str, **synonyms: str) -> ValueKind:
     def read(node: Node, _: Context) -> str:
         word = re.sub(r"[-\s]", "_", node.text().lower())
         if word not in options and word not in synonyms:
             raise RdmalabError(f"{node.text()!r} is not a choice here: {suggest(word, options, 'choices')}")
         return synonyms.get(word, word)
 
-    return Kind(", ".join(f"`{option}`" for option in options), read)
+    return ValueKind(", ".join(f"`{option}`" for option in options), read)
 
 
-def integer(low: int, high: int) -> Kind:
+def integer(low: int, high: int) -> ValueKind:
     def read(node: Node, context: Context) -> int:
         number = units.parse_integer(node.text())
         if not low <= number <= high:
@@ -137,10 +138,10 @@ def integer(low: int, high: int) -> Kind:
             context.problems.warn(node.place, f"{node.text()} is read as {number:,}")
         return number
 
-    return Kind(f"{low:,} to {high:,}" if high < 2**40 else f"{low:,} or more", read)
+    return ValueKind(f"{low:,} to {high:,}" if high < 2**40 else f"{low:,} or more", read)
 
 
-def integers(high: int) -> Kind:
+def integers(high: int) -> ValueKind:
     """Such as 3, [0, 2], 0..7 or Linux's 0-3,8."""
     one = integer(0, high)
 
@@ -157,10 +158,10 @@ def integers(high: int) -> Kind:
             raise RdmalabError(f"lists more than {_MOST_LISTED:,} numbers: narrow it")
         return tuple(number for span in spans for number in span)
 
-    return Kind(f"list of 0 to {high:,}", read, plural=True)
+    return ValueKind(f"list of 0 to {high:,}", read, plural=True)
 
 
-def size(low: int, high: int) -> Kind:
+def size(low: int, high: int) -> ValueKind:
     def read(node: Node, context: Context) -> int:
         size_bytes = units.parse_size(node.text())
         if not low <= size_bytes <= high:
@@ -169,10 +170,10 @@ def size(low: int, high: int) -> Kind:
             context.problems.warn(node.place, f"{node.text()} is read as {size_bytes:,} bytes")
         return size_bytes
 
-    return Kind(f"size, {low} to {units.format_size(high)}", read)
+    return ValueKind(f"size, {low} to {units.format_size(high)}", read)
 
 
-def duration(*, zero: bool, bare_unit: str = "s") -> Kind:
+def duration(*, zero: bool, bare_unit: str = "s") -> ValueKind:
     def read(node: Node, _: Context) -> float:
         duration_s = units.parse_duration(node.text(), bare_unit)
         if duration_s > MAX_DURATION_S:
@@ -181,7 +182,7 @@ def duration(*, zero: bool, bare_unit: str = "s") -> Kind:
             raise RdmalabError("must be more than zero")
         return duration_s
 
-    return Kind("duration", read)
+    return ValueKind("duration", read)
 
 
 def _read_rate(node: Node, _: Context) -> Rate:
@@ -247,16 +248,16 @@ def _read_host(node: Node, context: Context) -> str:
     return hosts[0]
 
 
-BOOLEAN = Kind("boolean", lambda node, _: units.parse_boolean(node.text()))
-NAME = Kind("text", _read_name)
-RATE = Kind("rate", _read_rate)
-WEIGHT = Kind("number", _read_weight)
-SUBNET = Kind("subnet", _read_subnet)
-MTU = Kind("256, 512, 1024, 2048, 4096", _read_mtu)
-HOSTS = Kind("hosts", _read_hosts, plural=True)
-HOST = Kind("one host", _read_host)
+BOOLEAN = ValueKind("boolean", lambda node, _: units.parse_boolean(node.text()))
+NAME = ValueKind("text", _read_name)
+RATE = ValueKind("rate", _read_rate)
+WEIGHT = ValueKind("number", _read_weight)
+SUBNET = ValueKind("subnet", _read_subnet)
+MTU = ValueKind("256, 512, 1024, 2048, 4096", _read_mtu)
+HOSTS = ValueKind("hosts", _read_hosts, plural=True)
+HOST = ValueKind("one host", _read_host)
 
 
-def unread(describe: str, keys: Mapping[str, Key] | None = None) -> Kind:
+def unread(describe: str, keys: Mapping[str, Key] | None = None) -> ValueKind:
     """A value whose meaning depends on its neighbours. It stays a Node until they are known."""
-    return Kind(describe, lambda node, _: node, keys or {})
+    return ValueKind(describe, lambda node, _: node, keys or {})

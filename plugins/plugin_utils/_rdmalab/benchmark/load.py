@@ -10,14 +10,14 @@ from pathlib import Path
 from typing import Any, Optional
 
 from ..errors import RdmalabError
-from .campaign import Campaign, Draft, read_drafts
+from ..model.benchmark import Benchmark, Transport
 from .document import from_plain, from_yaml
 from .files import MAX_FILE_BYTES, clean_text, read_text
 from .hosts import Inventory
 from .kinds import Context
-from .model import Benchmark, Transport
 from .problems import Problems, suggest
 from .settings import flatten, read_settings
+from .unrolling import Draft, Unroller, read_drafts
 
 _VARIABLE = "rdmalab_benchmark"
 _UNNAMED = "benchmark"
@@ -49,7 +49,7 @@ def load_benchmark(request: Request) -> Benchmark:
     overrides = read_settings(request.overrides, "rdmalab_set", problems)
     defaults = read_settings(request.defaults, "rdmalab_defaults", problems)
     name, drafts = _read_source(request, flatten(overrides), context)
-    return Campaign(overrides, defaults, request.transports, context).unroll(name, drafts)
+    return Unroller(overrides, defaults, request.transports, context).unroll(name, drafts)
 
 
 def _read_source(request: Request, overridden: Collection[str], context: Context) -> tuple[str, list[Draft]]:

@@ -7,11 +7,12 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ..errors import RdmalabError
-from ..planning.patterns import involved_hosts
+from ..model.benchmark import Entry, Placement
+from ..text import listed
+from .flow_ends import involved_hosts
 from .hosts import Inventory
 from .kinds import Context
-from .model import Entry, Placement
-from .problems import listed, suggest
+from .problems import suggest
 
 
 def read_placement(values: Mapping[str, Any], inventory: Inventory) -> Placement:
@@ -93,7 +94,7 @@ def check_flows(entry: Entry, placement: Placement, place: str, context: Context
     if (who, placement.hosts) not in context.proven:
         involved_hosts([entry], placement.hosts)
         context.proven.add((who, placement.hosts))
-    if entry.pattern in ("pairs", "pingpong") and entry.from_ and entry.to:
+    if entry.traits.pairing == "one_to_one" and entry.from_ and entry.to:
         spare = entry.from_[len(entry.to) :] + entry.to[len(entry.from_) :]
         if spare:
             context.problems.warn(
@@ -103,7 +104,7 @@ def check_flows(entry: Entry, placement: Placement, place: str, context: Context
 
 def fit_scan(placement: Placement, traffic: Sequence[Entry]) -> Placement:
     """A scan tests every host that it is given, so its `from` and `to` must choose those."""
-    named = {host for e in traffic if e.pattern == "scan" for host in (*(e.from_ or ()), *(e.to or ()))}
+    named = {host for e in traffic if e.traits.is_scan for host in (*(e.from_ or ()), *(e.to or ()))}
     if not named:
         return placement
     if placement.count:

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import contextlib
 import difflib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
 from ..errors import RdmalabError
+from ..text import listed
 
 MOST_SHOWN = 30
 
@@ -71,8 +72,3 @@ def suggest(word: str, choices: Iterable[str], plural: str) -> str:
     if not by_lower_case:
         return f"there are no {plural}"
     return f"the {plural} are {listed(list(by_lower_case.values()), most=16)}"
-
-
-def listed(names: Sequence[str], most: int = 6) -> str:
-    more = f" and {len(names) - most} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + more

@@ -7,12 +7,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from ..errors import RdmalabError
+from ..text import listed
 from .document import Node, from_plain, from_yaml
 from .entries import applies, entry_names, pattern_of
 from .entry_keys import ENTRY_KEYS, INHERITED, RIVALS
 from .experiment_keys import EXPECTATION_KEYS, EXPERIMENT_KEYS
-from .kinds import Context, Key, Kind, suggest_key, unread
-from .problems import Problems, listed, suggest
+from .kinds import Context, Key, ValueKind, suggest_key, unread
+from .problems import Problems, suggest
 
 _ALL_KEYS = {**EXPERIMENT_KEYS, **ENTRY_KEYS}
 # A comma or space ends a value only before another `key=`, so `rails=0,1,size=8` has two settings.
@@ -29,7 +30,7 @@ class Target:
 
     entries: tuple[int, ...] | None  # None: the experiment itself.
     keys: tuple[str, ...]
-    kind: Kind
+    kind: ValueKind
     bare: bool = False  # No entry was named, so it is for every entry that can use it.
 
     def slots(self) -> set[tuple[object, ...]]:
@@ -100,7 +101,7 @@ def resolve(path: str, experiment: Node, context: Context) -> Target:
     return Target(tuple(range(len(names))), *_descend(words, _ALL_KEYS), bare=True)
 
 
-def _descend(words: Sequence[str], keys: Mapping[str, Key]) -> tuple[tuple[str, ...], Kind]:
+def _descend(words: Sequence[str], keys: Mapping[str, Key]) -> tuple[tuple[str, ...], ValueKind]:
     name, rest = words[0], list(words[1:])
     if name not in keys:
         raise RdmalabError(f"unknown key {name!r}: {suggest_key(name, keys)}")

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..errors import RdmalabError
+from ..model.benchmark import Rate
 from .document import Node
 from .entry_keys import Size
-from .kinds import Context, Kind, split_commas
-from .model import Rate
+from .kinds import Context, ValueKind, split_commas
 from .settings import Target, flatten, resolve
 from .units import format_rate
 
@@ -50,7 +50,7 @@ def covers(targets: Sequence[Target], swept: Target) -> bool:
     return all(any(slot[:end] in slots for end in range(2, len(slot) + 1)) for slot in swept.slots())
 
 
-def point_value(node: Node, kind: Kind, context: Context) -> Any:
+def point_value(node: Node, kind: ValueKind, context: Context) -> Any:
     """Return a number where the value is one (bytes, seconds, Gb/s or ops/s), else its text."""
     if node.value is None:
         return None
@@ -60,7 +60,7 @@ def point_value(node: Node, kind: Kind, context: Context) -> Any:
     return value if isinstance(value, (int, float, str)) else str(node)
 
 
-def expand_values(node: Node, kind: Kind, context: Context) -> list[Node]:
+def expand_values(node: Node, kind: ValueKind, context: Context) -> list[Node]:
     if kind.plural:
         return node.items()
     if isinstance(node.value, str) and re.search(r"[0-9],[0-9]{3}(?![0-9])", node.value):
@@ -94,7 +94,7 @@ def _simplest(value: Any) -> Any:
     return value.min_bytes if isinstance(value, Size) and value.min_bytes == value.max_bytes else value
 
 
-def _expand_range(node: Node, kind: Kind, context: Context) -> list[Node]:
+def _expand_range(node: Node, kind: ValueKind, context: Context) -> list[Node]:
     """A range doubles, or rises by its step. Both of its ends are run."""
     match = _RANGE.fullmatch(node.value.strip()) if isinstance(node.value, str) else None
     if not match:

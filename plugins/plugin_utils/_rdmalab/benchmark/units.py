@@ -10,7 +10,7 @@ import unicodedata
 from fractions import Fraction
 
 from ..errors import RdmalabError
-from .model import Rate
+from ..model.benchmark import Rate
 
 _DIGITS = r"(?:[0-9]+(?:_[0-9]+)*(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]{1,2})?"
 _AMOUNT = re.compile(rf"\+?({_DIGITS}) ?([^0-9]*)")

@@ -9,7 +9,7 @@ from ctypes import POINTER, Structure, c_double, c_uint64, c_void_p
 from typing import Any
 
 from ..errors import RdmalabError
-from ..results.histogram import BUCKETS
+from ..model.histogram import BUCKETS
 
 # In the order of the header's enums.
 ROLES = ("sender", "receiver", "pinger", "ponger", "sink", "source", "member")
@@ -26,19 +26,19 @@ def _words(names: str) -> list[tuple[str, Any]]:
     return [(name, c_uint64) for name in names.split()]
 
 
-class Op(Structure):
+class RawOp(Structure):
     _fields_ = (*_words("opcode min_bytes max_bytes"), ("weight", c_double))
 
 
-class Histogram(Structure):
+class RawHistogram(Structure):
     _fields_ = (*_words("inverse_min_ns max_ns sum_ns"), ("buckets", c_uint64 * BUCKETS))
 
 
 class Cell(Structure):
-    _fields_ = (*_words("ops bytes"), ("latency", Histogram), ("post_latency", Histogram))
+    _fields_ = (*_words("ops bytes"), ("latency", RawHistogram), ("post_latency", RawHistogram))
 
 
-class QueuePair(Structure):
+class RawQueuePair(Structure):
     _fields_ = (
         *_words(
             "qp ah qp_num remote_qp_num qkey socket flow peer seed local remote lkeys rkeys window quota"
@@ -48,7 +48,7 @@ class QueuePair(Structure):
     )
 
 
-class Event(Structure):
+class RawEvent(Structure):
     _fields_ = tuple(_words("queue_pair error at_ns status vendor_error had_worked"))
 
 
@@ -67,11 +67,11 @@ class Config(Structure):
     )
 
 
-class Status(Structure):
+class RawStatus(Structure):
     _fields_ = (
         *_words("done failed whole_seconds"),
         *_words("began_ns measured_ns late_ns idle_ns unsent_ops retransmitted event_count"),
-        ("events", Event * MAX_EVENTS),
+        ("events", RawEvent * MAX_EVENTS),
     )
 
 
@@ -79,7 +79,7 @@ _FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "rl_has_verbs": (ctypes.c_int,),
     "rl_layout_bytes": (c_uint64,),
     "rl_calibrate": (None,),
-    "rl_create": (c_void_p, POINTER(Config), POINTER(Status)),
+    "rl_create": (c_void_p, POINTER(Config), POINTER(RawStatus)),
     "rl_probe_multicast": (ctypes.c_int, c_void_p, c_uint64),
     "rl_run": (None, c_void_p, c_uint64),
     "rl_serve": (None, c_void_p, c_uint64),
@@ -100,7 +100,7 @@ def library() -> ctypes.CDLL:
     for name, (result, *arguments) in _FUNCTIONS.items():
         function = getattr(engine, name)
         function.restype, function.argtypes = result, arguments
-    if engine.rl_layout_bytes() != sum(map(ctypes.sizeof, (Config, Status, QueuePair, Cell, Op))):
+    if engine.rl_layout_bytes() != sum(map(ctypes.sizeof, (Config, RawStatus, RawQueuePair, Cell, RawOp))):
         raise RdmalabError(f"the engine {path} was built from other sources than this program")
     return engine
 

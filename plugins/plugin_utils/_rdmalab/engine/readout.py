@@ -11,9 +11,9 @@ import typing
 from collections import defaultdict
 from collections.abc import Sequence
 
-from ..planning.assignment import Route
-from ..results.histogram import Histogram, bucket_of
-from ..results.measurement import ErrorClass, ErrorEvent, FlowCount, OpCount, QueuePairCount, WorkerCount
+from ..model.assignment import Route
+from ..model.histogram import Histogram, bucket_of
+from ..model.measurement import ErrorClass, ErrorEvent, FlowCount, OpCount, QueuePairCount, WorkerCount
 from . import binding
 from .worker import Worker
 
@@ -91,7 +91,7 @@ def worker_count(worker: Worker) -> WorkerCount:
         cpu=worker.cpu,
         cpu_limited=streams and status.idle_ns < _IDLE_FRACTION * status.measured_ns,
         unsent_ops=status.unsent_ops,
-        completion=_histogram(binding.Histogram.from_address(worker.completion.address)),
+        completion=_histogram(binding.RawHistogram.from_address(worker.completion.address)),
         retransmitted=status.retransmitted,
     )
 
@@ -115,7 +115,7 @@ def error_events(worker: Worker, routes: Sequence[Route]) -> list[ErrorEvent]:
     return events
 
 
-def _codes(event: binding.Event, tcp: bool) -> str:
+def _codes(event: binding.RawEvent, tcp: bool) -> str:
     if event.status and not tcp:
         return f" (completion status {event.status}, vendor error {event.vendor_error:#x})"
     return f" ({os.strerror(event.vendor_error)})" if event.vendor_error in errno.errorcode else ""
@@ -153,7 +153,7 @@ def _op_counts(worker: Worker, flow_place: int) -> tuple[OpCount, ...]:
     return tuple(count for count in counts if count.ops or count.latency)
 
 
-def _histogram(raw: binding.Histogram) -> Histogram | None:
+def _histogram(raw: binding.RawHistogram) -> Histogram | None:
     if not raw.inverse_min_ns:
         return None
     min_ns = raw.inverse_min_ns ^ (2**64 - 1)

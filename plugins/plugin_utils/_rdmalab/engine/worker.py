@@ -10,10 +10,11 @@ import zlib
 from collections.abc import Callable, Sequence
 
 from ..errors import FeatureError, RdmalabError
-from ..planning.assignment import Assignment, Job
-from ..planning.ops import posted_ops, weights
-from ..transport.memory import Pages, Receives, allocate_buffers, lay_out
+from ..model.assignment import Assignment, Job
+from ..model.ops import posted_ops, weights
+from ..planning.layout import Layout, Receives
 from . import binding
+from .pages import Pages
 
 _COUNTED_SECONDS = 4 * 3600  # How much of its series a run without a duration keeps.
 _PROBE_PATIENCE_NS = 3_000_000_000
@@ -27,31 +28,32 @@ def _ns(seconds: float | None) -> int:
 class Worker:
     """A transport fills in `config` and `queue_pairs` before `prepare`."""
 
-    def __init__(self, assignment: Assignment, number: int, host: str, near_cpus: tuple[int, ...]) -> None:
+    def __init__(
+        self, assignment: Assignment, number: int, host: str, layout: Layout, buffers: Pages
+    ) -> None:
         self.job: Job = assignment.jobs[number]
         self.entry = assignment.traffic[self.job.entry]
-        self.layout = lay_out(self.entry, self.job)
+        self.layout = layout
         self.flows = tuple(dict.fromkeys(queue_pair.flow for queue_pair in self.job.queue_pairs))
         self.leads = self.job.role in ("sender", "pinger", "sink", "member")  # The others only answer.
-        self.status = binding.Status()
+        self.status = binding.RawStatus()
         self.cpu: int | None = None
         self.pinning_error: str | None = None
 
         count = len(self.job.queue_pairs)
-        self.queue_pairs = (binding.QueuePair * (count + (self.job.group is not None)))()
-        size_bytes = self.layout.area_offset(0, count) + self.layout.area_bytes
-        self.buffers = allocate_buffers(size_bytes, self.entry.huge_pages, near_cpus)
+        self.queue_pairs = (binding.RawQueuePair * (count + (self.job.group is not None)))()
+        self.buffers = buffers
         self.second_count = 2 + math.ceil(
             _COUNTED_SECONDS if self.entry.count is not None else self.entry.duration_s or 0
         )
         self.cells = Pages(ctypes.sizeof(binding.Cell) * len(self.flows) * len(self.entry.ops))
         self.seconds = Pages(16 * len(self.flows) * self.second_count)
-        self.completion = Pages(ctypes.sizeof(binding.Histogram))
+        self.completion = Pages(ctypes.sizeof(binding.RawHistogram))
 
         self._arrays: dict[object, ctypes.Array[ctypes.c_uint32] | ctypes.Array[ctypes.c_uint64]] = {}
-        self._ops = (binding.Op * len(self.entry.ops))(
+        self._ops = (binding.RawOp * len(self.entry.ops))(
             *(
-                binding.Op(binding.OPCODES.index(posted), op.min_bytes, op.max_bytes, weight)
+                binding.RawOp(binding.OPCODES.index(posted), op.min_bytes, op.max_bytes, weight)
                 for op, posted, weight in zip(
                     self.entry.ops, posted_ops(self.entry), weights(self.entry, host)
                 )
@@ -168,7 +170,7 @@ class Worker:
             batch=entry.batch or 1,
             signal_every=entry.signal_every or 1,
             inline_bytes=entry.inline_bytes or 0,
-            pick_at_random=entry.pattern == "uniform_random",
+            pick_at_random=entry.traits.picks_at_random,
             validate=entry.validate,
             stop_on_error=entry.on_error == "stop",
             events=entry.events,

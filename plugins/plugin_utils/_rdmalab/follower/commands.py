@@ -10,11 +10,11 @@ from typing import Any
 from .. import codec
 from ..errors import FeatureError, RdmalabError
 from ..launch import DaemonFolder, FollowerSettings
-from ..planning.assignment import Assignment
-from ..planning.fleet import Host
-from ..results.measurement import Measurement
+from ..model.assignment import Assignment
+from ..model.fleet import Host
+from ..model.measurement import Measurement
 from ..wire import control_pb2 as pb
-from .link import Link, LinkClosedError
+from .connection import ConnectionClosedError, LeaderConnection
 from .probe import describe_host
 from .work import Work
 
@@ -29,10 +29,12 @@ class _StoppedError(Exception):
 class Commands:
     """`obey` has a thread to itself. The other public calls may come from any thread."""
 
-    def __init__(self, settings: FollowerSettings, folder: DaemonFolder, link: Link) -> None:
+    def __init__(
+        self, settings: FollowerSettings, folder: DaemonFolder, connection: LeaderConnection
+    ) -> None:
         self._settings = settings
         self._folder = folder
-        self._link = link
+        self._connection = connection
         self._host = Host(settings.name)
         self._phase = "ready"
         self._clock_error_ns = 0
@@ -44,10 +46,12 @@ class Commands:
         self.aborted = pb.Turn()
 
     def obey(self) -> None:
-        """Run until the link closes."""
+        """Run until the connection closes."""
         done = 0
         while True:
-            order = self._link.call("GetReady", pb.OrderRequest(session=self._link.session, after=done))
+            order = self._connection.call(
+                "GetReady", pb.OrderRequest(session=self._connection.session, after=done)
+            )
             if order.assignment:
                 self._take_turn(order)
             else:
@@ -73,13 +77,13 @@ class Commands:
 
     def _describe(self, order: pb.Order) -> None:
         settings = self._settings
-        description = pb.Description(session=self._link.session, order=order.number)
+        description = pb.Description(session=self._connection.session, order=order.number)
         try:
             self._host = describe_host(settings.name, settings.rack, settings.devices, settings.addresses)
             description.host = codec.dumps(self._host)
         except Exception as error:
             description.fault.CopyFrom(_fault("quorum", error))
-        self._link.call("DescribeHost", description)
+        self._connection.call("DescribeHost", description)
 
     def _take_turn(self, order: pb.Order) -> None:
         with self._lock:
@@ -107,7 +111,7 @@ class Commands:
             return None
         except _StoppedError:
             pass
-        except LinkClosedError:
+        except ConnectionClosedError:
             self.abort()
             raise
         except Exception as error:
@@ -132,8 +136,8 @@ class Commands:
         work.connect(dict(offers))
 
         self._phase = "start"
-        start_ns = self._pass("StartExperiment", round_trip_ns=self._link.clock.round_trip_ns).start_ns
-        at_ns, self._clock_error_ns = self._link.clock.to_local(start_ns, time.monotonic_ns())
+        start_ns = self._pass("StartExperiment", round_trip_ns=self._connection.clock.round_trip_ns).start_ns
+        at_ns, self._clock_error_ns = self._connection.clock.to_local(start_ns, time.monotonic_ns())
         work.start(at_ns)
         self._started = True
 
@@ -166,9 +170,9 @@ class Commands:
     def _arrive(self, barrier: str, fault: pb.Fault | None = None, **fields: Any) -> pb.Release:
         log_tail = self._folder.log_tail() if fault else ""
         arrival = pb.Arrival(
-            session=self._link.session, turn=self._turn, fault=fault, log_tail=log_tail, **fields
+            session=self._connection.session, turn=self._turn, fault=fault, log_tail=log_tail, **fields
         )
-        release: pb.Release = self._link.call(barrier, arrival)
+        release: pb.Release = self._connection.call(barrier, arrival)
         return release
 
 

@@ -11,9 +11,9 @@ import struct
 from collections.abc import Mapping
 from pathlib import Path
 
-from ..planning.fleet import Port
-from ..results.counter_names import counter_kind
-from ..results.measurement import PortCounters
+from ..model.counter_names import counter_kind
+from ..model.fleet import Port
+from ..model.measurement import PortCounters
 from . import sysfs
 
 _SIOCETHTOOL = 0x8946

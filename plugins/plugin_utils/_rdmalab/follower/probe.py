@@ -12,7 +12,7 @@ from pathlib import Path
 
 from ..engine import binding
 from ..errors import RdmalabError
-from ..planning.fleet import Host, Port
+from ..model.fleet import Host, Port
 from ..transport.devices import find_ports
 from . import interfaces, sysfs
 from .rails import found_rails, named_rails

@@ -7,7 +7,7 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 
-from ..planning.fleet import Port
+from ..model.fleet import Port
 from ..transport.devices import FoundPort
 
 _LONGEST_SHARED_PREFIX = 29  # A longer one is a routed link of its own, and says nothing about rails.

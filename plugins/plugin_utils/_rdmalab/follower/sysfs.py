@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from ..planning.fleet import PcieLink, Port
+from ..model.fleet import PcieLink, Port
 from ..transport.devices import SOFT_ROCE_DRIVER
 
 SYS = Path("/sys")

@@ -11,11 +11,13 @@ from .. import codec
 from ..engine import binding, readout
 from ..engine.worker import Worker
 from ..errors import RdmalabError
-from ..planning.assignment import Assignment
-from ..planning.fleet import Host
-from ..results.measurement import Measurement
+from ..memory.host import allocate_buffers
+from ..model.assignment import Assignment
+from ..model.fleet import Host
+from ..model.measurement import Measurement
+from ..planning.layout import lay_out
 from ..results.merging import merge_flows
-from ..transport.base import Offer, Transport
+from ..transport.base import Connections, Offer
 from ..transport.tcp import Sockets
 from ..transport.verbs import Resources
 from . import counters
@@ -35,7 +37,7 @@ class Work:
         self._assignment = assignment
         self._host = host
         self._workers: list[Worker] = []
-        self._transport: Transport | None = None
+        self._transport: Connections | None = None
         self._aborted = threading.Event()
         self._changed = threading.Event()
         self._counters: dict[int, dict[str, int]] = {}
@@ -51,7 +53,10 @@ class Work:
         ends = defaultdict(list)
         for number, job in enumerate(assignment.jobs):
             near_cpus = self._host.ports[job.rail].local_cpus if verbs else ()
-            self._workers.append(Worker(assignment, number, self._host.name, near_cpus))
+            entry = assignment.traffic[job.entry]
+            layout = lay_out(entry, job)
+            buffers = allocate_buffers(layout.total_bytes(len(job.queue_pairs)), entry.huge_pages, near_cpus)
+            self._workers.append(Worker(assignment, number, self._host.name, layout, buffers))
             for queue_pair, offer in self._transport.create(self._workers[-1]):
                 ends[routes[queue_pair.route].peer].append((queue_pair.id, queue_pair.dials, offer))
             self._check_aborted()

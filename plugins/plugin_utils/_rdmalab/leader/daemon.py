@@ -16,7 +16,7 @@ from ..errors import RdmalabError
 from ..launch import DEFAULT_PORT, DaemonFolder, LeaderSettings, Ready
 from ..wire.authority import Authority
 from ..wire.channel import SERVER_OPTIONS, server_credentials
-from .lab import Lab
+from .leader import Leader
 from .service import services
 
 _LAST_REPLIES_S = 1
@@ -34,15 +34,15 @@ async def _serve(folder: DaemonFolder, settings: LeaderSettings, credentials: gr
     loop = asyncio.get_running_loop()
     # Planning is pure Python, so more threads would only take turns.
     loop.set_default_executor(ThreadPoolExecutor(max_workers=1))
-    lab = Lab(settings)
-    server = grpc.aio.server(handlers=services(lab), options=SERVER_OPTIONS)
-    lab.port = _listen(server, settings, credentials)
+    leader = Leader(settings)
+    server = grpc.aio.server(handlers=services(leader), options=SERVER_OPTIONS)
+    leader.port = _listen(server, settings, credentials)
     await server.start()
     for number in (signal.SIGTERM, signal.SIGINT):
-        loop.add_signal_handler(number, lab.shut_down)
-    logging.info("listening on port %d", lab.port)
-    folder.write(folder.ready, Ready(os.getpid(), settings.version, lab.port, f"127.0.0.1:{lab.port}"))
-    await lab.serve()
+        loop.add_signal_handler(number, leader.shut_down)
+    logging.info("listening on port %d", leader.port)
+    folder.write(folder.ready, Ready(os.getpid(), settings.version, leader.port, f"127.0.0.1:{leader.port}"))
+    await leader.serve()
     await server.stop(_LAST_REPLIES_S)
 
 

@@ -7,17 +7,17 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..errors import RdmalabError
-from ..planning.fleet import Host
-from ..results.record import ExperimentRecord, Failure, Outcome, Phase, Run, RunRecord
+from ..model.fleet import Host
+from ..model.record import ExperimentRecord, Failure, Outcome, Phase, Run, RunRecord
 from ..wire.progress import extend
 from .journal_format import (
     Absent,
     Decoder,
     ExperimentBegan,
     ExperimentEnded,
-    Interval,
-    Line,
+    JournalLine,
     PhaseBegan,
+    ProgressReported,
     RunEnded,
     TrialBegan,
     TrialEnded,
@@ -28,7 +28,7 @@ JOURNAL = "journal.jsonl"
 LEADER_GONE = "the leader on the control node ended before the run did"
 
 
-def append(run_dir: Path, lines: Iterable[Line]) -> None:
+def append(run_dir: Path, lines: Iterable[JournalLine]) -> None:
     path = run_dir / JOURNAL
     try:
         with path.open("ab") as stream:
@@ -48,7 +48,7 @@ def read_record(run_dir: Path, interruption: str = LEADER_GONE) -> RunRecord:
         raise RdmalabError(f"{run_dir / JOURNAL} does not begin as a run's journal does")
     replay = _Replay(interruption)
     for line in lines:
-        if not isinstance(line, (TrialBegan, PhaseBegan, Interval, TrialEnded)):
+        if not isinstance(line, (TrialBegan, PhaseBegan, ProgressReported, TrialEnded)):
             replay.take(line)
             continue
         try:
@@ -58,10 +58,10 @@ def read_record(run_dir: Path, interruption: str = LEADER_GONE) -> RunRecord:
     return replay.record(run)
 
 
-def lines_of(experiments: Iterable[ExperimentRecord]) -> list[Line]:
+def lines_of(experiments: Iterable[ExperimentRecord]) -> list[JournalLine]:
     """Return the lines that carry ended experiments into a new journal."""
     experiments = list(experiments)
-    lines: list[Line] = []
+    lines: list[JournalLine] = []
     # Below zero, out of the way of the leader's own trials.
     trial_id = -sum(len(experiment.outcomes) for experiment in experiments)
     for experiment in experiments:
@@ -74,7 +74,7 @@ def lines_of(experiments: Iterable[ExperimentRecord]) -> list[Line]:
     return lines
 
 
-def _read_lines(path: Path) -> Iterator[Line]:
+def _read_lines(path: Path) -> Iterator[JournalLine]:
     decoder = Decoder()
     try:
         with path.open("rb") as stream:
@@ -97,7 +97,7 @@ class _Replay:
         self._owners: dict[int, int | None] = {}
         self._end: RunEnded | None = None
 
-    def take(self, line: Line) -> None:
+    def take(self, line: JournalLine) -> None:
         if isinstance(line, Host):
             self._fleet[line.name] = line
         elif isinstance(line, Absent):
@@ -110,7 +110,7 @@ class _Replay:
         elif isinstance(line, RunEnded):
             self._end = line
 
-    def take_of_trial(self, line: TrialBegan | PhaseBegan | Interval | TrialEnded) -> None:
+    def take_of_trial(self, line: TrialBegan | PhaseBegan | ProgressReported | TrialEnded) -> None:
         if isinstance(line, TrialBegan):
             self._phase = "ready"
             self._owners[line.id] = line.experiment
@@ -122,7 +122,7 @@ class _Replay:
             self._outcomes[line.id] = replace(
                 outcome, failure=self._interrupted(), started_at=line.started_at
             )
-        elif isinstance(line, Interval):
+        elif isinstance(line, ProgressReported):
             outcome.measurements[line.host] = extend(outcome.measurements.get(line.host), line.progress)
         else:
             self._outcomes[line.id] = Outcome(

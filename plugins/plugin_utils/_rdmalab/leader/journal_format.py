@@ -12,10 +12,10 @@ from typing import Any, Callable, Optional, Union
 
 from .. import codec
 from ..errors import RdmalabError
-from ..planning.fleet import Host
-from ..planning.model import Decision, Plan, Trial
-from ..results.measurement import Measurement
-from ..results.record import Failure, Outcome, Phase, Run
+from ..model.fleet import Host
+from ..model.measurement import Measurement
+from ..model.plan import Decision, Plan, Trial
+from ..model.record import Failure, Outcome, Phase, Run
 from ..wire.progress import Progress
 
 FORMAT = 2
@@ -50,7 +50,7 @@ class PhaseBegan:
 
 
 @dataclass(frozen=True)
-class Interval:
+class ProgressReported:
     id: int
     host: str
     progress: Progress
@@ -83,8 +83,8 @@ class RunEnded:
 
 
 # A Run comes first. A Host is a follower's description of itself.
-Line = Union[
-    Run, Host, Absent, ExperimentBegan, TrialBegan, PhaseBegan, Interval, TrialEnded, ExperimentEnded, RunEnded
+JournalLine = Union[
+    Run, Host, Absent, ExperimentBegan, TrialBegan, PhaseBegan, ProgressReported, TrialEnded, ExperimentEnded, RunEnded
 ]  # fmt: skip
 
 # The stored name of each kind of line. These stay as they are when a class is renamed.
@@ -95,7 +95,7 @@ LINE_TYPES: dict[str, type[Any]] = {
     "ExperimentBegan": ExperimentBegan,
     "TrialBegan": TrialBegan,
     "PhaseBegan": PhaseBegan,
-    "Interval": Interval,
+    "Interval": ProgressReported,
     "TrialEnded": TrialEnded,
     "ExperimentEnded": ExperimentEnded,
     "RunEnded": RunEnded,
@@ -103,7 +103,7 @@ LINE_TYPES: dict[str, type[Any]] = {
 _LINE_NAMES = {kind: name for name, kind in LINE_TYPES.items()}
 
 
-def encode(line: Line) -> bytes:
+def encode(line: JournalLine) -> bytes:
     header = {"format": FORMAT} if isinstance(line, Run) else {}
     return codec.dumps({**header, _LINE_NAMES[type(line)]: line}) + b"\n"
 
@@ -114,7 +114,7 @@ class Decoder:
     def __init__(self) -> None:
         self._format = 1  # That format did not give its number.
 
-    def decode(self, text: bytes, place: str) -> Line:
+    def decode(self, text: bytes, place: str) -> JournalLine:
         try:
             stored = json.loads(text)
             self._format = stored.pop("format", self._format)
@@ -123,7 +123,7 @@ class Decoder:
             ((name, plain),) = stored.items()
             for older in range(self._format, FORMAT):
                 _MIGRATIONS[older](name, plain)
-            line: Line = codec.from_plain(LINE_TYPES[name], plain)
+            line: JournalLine = codec.from_plain(LINE_TYPES[name], plain)
         except _LaterFormatError:
             raise RdmalabError(
                 f"{place}: the journal has format {self._format!r}, and this version reads formats up to "

@@ -11,7 +11,7 @@ import grpc
 
 from .. import codec
 from ..errors import RdmalabError
-from ..launch import Credentials, DaemonFolder, Holder, LabStatus, LeaderSettings, Ready, Submission
+from ..launch import Credentials, DaemonFolder, Holder, LeaderSettings, LeaderStatus, Ready, Submission
 from ..wire import control_pb2 as pb
 from ..wire.channel import calls, dial
 from . import run_folder
@@ -42,7 +42,7 @@ class _Shutdown:
 
 def control(
     folder: DaemonFolder, action: str, request: bytes, on_progress: Callable[[str], None]
-) -> LabStatus | run_folder.Conclusion:
+) -> LeaderStatus | run_folder.Conclusion:
     if action == "submit":
         return submit(folder, codec.loads(Submission, request), on_progress)
     return _ask(folder, action.capitalize(), _message(action, request))
@@ -95,22 +95,22 @@ def _message(action: str, request: bytes) -> Any:
     return pb.Nothing()
 
 
-def _ask(folder: DaemonFolder, call: str, request: Any) -> LabStatus:
+def _ask(folder: DaemonFolder, call: str, request: Any) -> LeaderStatus:
     leader = _find(folder)
     if leader is None:
-        return LabStatus()
+        return LeaderStatus()
     ready, credentials = leader
     process = Holder.of(ready.pid)
     with dial(ready.address, credentials) as channel:
         try:
             status = codec.loads(
-                LabStatus, calls(channel, "Operating")[call](request, timeout=_ANSWER_S).status
+                LeaderStatus, calls(channel, "Operating")[call](request, timeout=_ANSWER_S).status
             )
         except grpc.RpcError as error:
             # It may have been on its way out.
             if _wait_for(lambda: not process.alive(), 3):
                 folder.clear_if_dead()
-                return LabStatus()
+                return LeaderStatus()
             raise RdmalabError(
                 f"the leader (pid {ready.pid}) does not answer: {error.details()}. "
                 f"See {folder.log}, or kill it."

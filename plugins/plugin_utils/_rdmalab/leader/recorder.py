@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Callable
 
 from . import journal
-from .journal_format import Line
+from .journal_format import JournalLine
 
 
 class Recorder:
@@ -21,7 +21,7 @@ class Recorder:
         self._loop = asyncio.get_running_loop()
         self._thread = ThreadPoolExecutor(max_workers=1)
 
-    def write(self, line: Line) -> None:
+    def write(self, line: JournalLine) -> None:
         self._thread.submit(self._append, line)
 
     def save_log(self, host: str, text: str) -> None:
@@ -33,7 +33,7 @@ class Recorder:
         self._thread.shutdown()
         del self._on_error  # It leads back to the owner, and that cycle would keep a whole run in memory.
 
-    def _append(self, line: Line) -> None:
+    def _append(self, line: JournalLine) -> None:
         # A failed write may have torn its line, and only the last line may be torn.
         if self.error is None:
             try:

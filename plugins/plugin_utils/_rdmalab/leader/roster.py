@@ -1,4 +1,4 @@
-"""The followers of a lab: who has joined, what each has been told, and who has been lost."""
+"""The followers of a leader: who has joined, what each has been told, and who has been lost."""
 
 from __future__ import annotations
 
@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Callable
 
 from ..errors import RdmalabError
 from ..launch import LeaderSettings
-from ..results.record import Failure, Phase
+from ..model.record import Failure, Phase
 from ..wire import control_pb2 as pb
 from .waiting import Signal
 
 if TYPE_CHECKING:
     from .team import Team
 
-# Heartbeats slow down in a large lab, so that all of them together stay near this rate.
+# Heartbeats slow down when there are many followers, so that all of them together stay near this rate.
 _BEATS_PER_S = 200
 
 
@@ -76,10 +76,10 @@ class Roster:
         if rival:
             await self._outlast(rival)
         if self._closed:
-            raise RdmalabError("the lab is shutting down")
+            raise RdmalabError("the leader is shutting down")
         if join.name in self.living or join.session in self._sessions:
             raise RdmalabError(
-                f"a follower named {join.name} is already in this lab. Give each host its own name."
+                f"a follower named {join.name} is already with this leader. Give each host its own name."
             )
         self.living[join.name] = self._sessions[join.session] = Member(join)
         self.departed.pop(join.name, None)

@@ -14,10 +14,10 @@ from pathlib import Path
 from .. import codec
 from ..errors import RdmalabError
 from ..launch import Submission
-from ..results.findings import Status
-from ..results.record import ExperimentRecord, Failure, Run
+from ..model.findings import Status
+from ..model.record import ExperimentRecord, Failure, Run
 from . import journal
-from .journal_format import Absent, Line
+from .journal_format import Absent, JournalLine
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ def conclude(run_dir: Path, interruption: str = journal.LEADER_GONE) -> Conclusi
     """Write results.json and the reports from the journal, as far as it goes."""
     # Imported late: most operators' commands never need them, and they are slow to load.
     from ..report.files import read_results, write_reports
-    from ..results.assemble import assemble
+    from ..verdicts.assemble import assemble
 
     record = journal.read_record(run_dir, interruption)
     baseline = None
@@ -92,7 +92,7 @@ def _earlier_run(path: str | None, variable: str) -> Path | None:
         raise RdmalabError(f"{variable}: there is no run at {path}. Name an earlier run's folder.") from None
 
 
-def _finished_lines(earlier_dir: Path, run: Run) -> list[Line]:
+def _finished_lines(earlier_dir: Path, run: Run) -> list[JournalLine]:
     earlier = journal.read_record(earlier_dir)
     for what, old, new in (
         ("on other hosts", earlier.run.hosts, run.hosts),

@@ -12,13 +12,13 @@ import grpc
 
 from .. import codec
 from ..errors import RdmalabError
-from ..launch import LOG_TAIL_BYTES, Holder, LabStatus
+from ..launch import LOG_TAIL_BYTES, Holder, LeaderStatus
 from ..wire import control_pb2 as pb
 from ..wire import roles
 from ..wire.channel import handlers
 from ..wire.clock import boot_id
 from ..wire.progress import Progress
-from .lab import Lab
+from .leader import Leader
 from .roster import Member, Roster
 from .team import STAGES
 
@@ -26,10 +26,10 @@ _Handler = Callable[[Any, Any], Awaitable[Any]]
 _UNKNOWN = "the leader does not know this follower, or has given it up for lost"
 
 
-def services(lab: Lab) -> list[grpc.GenericRpcHandler]:
+def services(leader: Leader) -> list[grpc.GenericRpcHandler]:
     return [
-        handlers("Following", _Following(lab.roster).handler),
-        handlers("Operating", _Operating(lab).handler),
+        handlers("Following", _Following(leader.roster).handler),
+        handlers("Operating", _Operating(leader).handler),
     ]
 
 
@@ -120,14 +120,14 @@ def _refuse_if_lost(member: Member) -> None:
 
 
 class _Operating:
-    def __init__(self, lab: Lab) -> None:
-        self._lab = lab
-        self._calls: dict[str, Callable[[Any], LabStatus]] = {
-            "Status": lambda _: lab.status(),
-            "Hold": lambda request: lab.hold(_holder(request.holder), request),
-            "Release": lambda holder: lab.release(_holder(holder)),
-            "Cancel": lambda request: lab.cancel(request.run),
-            "Shutdown": lambda request: lab.shut_down(request.force, _holder(request.holder)),
+    def __init__(self, leader: Leader) -> None:
+        self._leader = leader
+        self._calls: dict[str, Callable[[Any], LeaderStatus]] = {
+            "Status": lambda _: leader.status(),
+            "Hold": lambda request: leader.hold(_holder(request.holder), request),
+            "Release": lambda holder: leader.release(_holder(holder)),
+            "Cancel": lambda request: leader.cancel(request.run),
+            "Shutdown": lambda request: leader.shut_down(request.force, _holder(request.holder)),
         }
 
     def handler(self, name: str) -> _Handler:
@@ -136,7 +136,7 @@ class _Operating:
             if name != "Submit":
                 return pb.LabReply(status=codec.dumps(self._calls[name](request)))
             try:
-                await self._lab.submit(Path(request.run_dir), _holder(request.holder), context.write)
+                await self._leader.submit(Path(request.run_dir), _holder(request.holder), context.write)
             except RdmalabError as error:
                 await context.abort(grpc.StatusCode.FAILED_PRECONDITION, str(error))
             return None

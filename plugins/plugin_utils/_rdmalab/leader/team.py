@@ -9,12 +9,12 @@ from dataclasses import dataclass
 from typing import Callable, cast
 
 from .. import codec
-from ..planning.model import Decision, Plan
-from ..results.measurement import Measurement
-from ..results.record import Failure, Phase
+from ..model.measurement import Measurement
+from ..model.plan import Decision, Plan
+from ..model.record import Failure, Phase
 from ..wire import control_pb2 as pb
 from ..wire.progress import Progress, extend
-from .journal_format import Interval, PhaseBegan
+from .journal_format import PhaseBegan, ProgressReported
 from .recorder import Recorder
 from .roster import Member, Roster
 from .waiting import Signal
@@ -116,7 +116,7 @@ class Team:
 
     def report(self, member: Member, progress: Progress) -> None:
         self._progress[member.name] = extend(self._progress.get(member.name), progress)
-        self._recorder.write(Interval(self.turn.trial, member.name, progress))
+        self._recorder.write(ProgressReported(self.turn.trial, member.name, progress))
 
     def fault(self, member: Member, fault: pb.Fault) -> None:
         self._recorder.save_log(member.name, member.log_tail)

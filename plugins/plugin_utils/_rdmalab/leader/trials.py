@@ -9,11 +9,11 @@ from dataclasses import replace
 
 from .. import codec
 from ..errors import RdmalabError
-from ..planning.fleet import Host
-from ..planning.model import Decision, Plan, Trial
+from ..model.fleet import Host
+from ..model.plan import Decision, Plan, Trial
+from ..model.record import Failure, Outcome, Phase
+from ..model.steps import Steps
 from ..planning.plan import make_plan
-from ..planning.steps import Steps
-from ..results.record import Failure, Outcome, Phase
 from ..wire import control_pb2 as pb
 from .journal_format import TrialBegan, TrialEnded
 from .recorder import Recorder

@@ -7,8 +7,8 @@ import ipaddress
 from collections.abc import Sequence
 
 from ..errors import RdmalabError
-from .fleet import Gid, Port
-from .model import Path
+from ..model.fleet import Gid, Port, ip_address, parse_gid
+from ..model.plan import Path
 
 # In order of preference. Both ends need the same RoCE version and the same one of these.
 _IPV4, _IPV6, _LINK_LOCAL_IPV4, _LINK_LOCAL_IPV6 = range(4)
@@ -49,14 +49,6 @@ def choose_path(
             "and leave gid_index out.",
         )
     return Path(path_mtu, *pair, f"{_kind(pair[0])}, {_why(gid_index, gid_subnet)}", warnings)
-
-
-def ip_address(gid: Gid) -> ipaddress.IPv4Address | ipaddress.IPv6Address:
-    return _parse(gid.address)
-
-
-def has_roce_v2_ipv4(gids: Sequence[Gid]) -> bool:
-    return any(gid.type == "roce_v2" and ip_address(gid).version == 4 for gid in gids)
 
 
 def _choose_mtu(a: Port, b: Port, asked: int | None) -> tuple[int, tuple[str, ...]]:
@@ -132,16 +124,9 @@ def _network(subnet: str) -> ipaddress.IPv4Network | ipaddress.IPv6Network:
         raise RdmalabError(f"gid_subnet {subnet!r} is not a subnet. Write it as 192.0.2.0/24.") from None
 
 
-# A scan of a large fleet asks about the same few thousand addresses for every flow.
-@functools.lru_cache(maxsize=1 << 15)
-def _parse(address: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address:
-    parsed = ipaddress.IPv6Address(address)
-    return parsed.ipv4_mapped or parsed
-
-
 @functools.lru_cache(maxsize=1 << 15)
 def _family(address: str) -> int:
-    parsed = _parse(address)
+    parsed = parse_gid(address)
     if parsed.version == 4:
         return _LINK_LOCAL_IPV4 if parsed.is_link_local else _IPV4
     return _LINK_LOCAL_IPV6 if parsed.is_link_local else _IPV6

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 
-from ..benchmark.model import ATOMICS, Entry, Transport
+from ..benchmark.refusals import beyond_tcp
 from ..errors import RdmalabError
-from ..results.wording import some
+from ..model.benchmark import ATOMICS, Entry, Transport
+from ..model.fleet import Capabilities, Endpoint, Host, Port
+from ..model.ops import max_bytes
+from ..model.plan import Decision
+from ..text import listed
 from .algorithms import ranked
-from .fleet import Capabilities, Endpoint, Host, Port
-from .model import Decision
-from .ops import max_bytes
-from .refusals import beyond_tcp
 
 
 def choose_transport(
@@ -42,7 +42,7 @@ def _no_transport(lacking: Sequence[Host], unsupported: str | None) -> str:
     names = defaultdict(list)
     for host in lacking:
         names[_no_verbs(host)].append(host.name)
-    causes = [f"No RDMA on {some(hosts, 8)}: {reason}" for reason, hosts in names.items()]
+    causes = [f"No RDMA on {listed(hosts, 8)}: {reason}" for reason, hosts in names.items()]
     tcp = (
         f"tcp cannot carry {unsupported}." if unsupported else "Or measure TCP with -e rdmalab_transport=tcp."
     )
@@ -50,7 +50,7 @@ def _no_transport(lacking: Sequence[Host], unsupported: str | None) -> str:
     return " ".join([*causes, prepare, tcp])
 
 
-class Team:
+class Agreement:
     """The ports that carry one entry, and what they have agreed so far. On tcp there are none."""
 
     def __init__(self, entry: Entry, ports: Mapping[Endpoint, Port]) -> None:

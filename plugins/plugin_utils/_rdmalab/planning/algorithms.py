@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
-from ..benchmark.model import ALGORITHMS, Entry
-from .ops import max_bytes
+from ..model.benchmark import Entry
+from ..model.ops import max_bytes
 
 
 class _Score(NamedTuple):
@@ -42,4 +42,4 @@ def ranked(entry: Entry, members: int) -> tuple[str, ...]:
     def score(algorithm: str) -> int:
         return max(row.score for row in fitting if row.algorithm == algorithm)
 
-    return entry.algorithm or tuple(sorted(ALGORITHMS[entry.pattern], key=score, reverse=True))
+    return entry.algorithm or tuple(sorted(entry.traits.algorithms, key=score, reverse=True))

@@ -6,11 +6,11 @@ import dataclasses
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 
-from ..benchmark.model import Entry
 from ..errors import RdmalabError
-from .assignment import Job
-from .fleet import Host
-from .model import Trial
+from ..model.assignment import Job
+from ..model.benchmark import Entry
+from ..model.fleet import Host
+from ..model.plan import Trial
 
 _Place = tuple[str, int]  # A host, and a job's place among its jobs.
 

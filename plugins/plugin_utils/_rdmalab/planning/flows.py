@@ -7,12 +7,12 @@ import random
 from collections import Counter
 from collections.abc import Sequence
 
-from ..benchmark.model import Entry
+from ..benchmark.flow_ends import flow_ends, involved_hosts
 from ..errors import RdmalabError
-from .fleet import Endpoint
-from .model import Flow
-from .ops import is_collective, is_pulled, max_bytes, mean_bytes
-from .patterns import involved_hosts, links
+from ..model.benchmark import Entry
+from ..model.fleet import Endpoint
+from ..model.ops import is_pulled, max_bytes, mean_bytes
+from ..model.plan import Flow
 from .reach import Reach, UnreachableError
 
 MAX_QUEUE_PAIRS = 500_000
@@ -27,9 +27,9 @@ def plan_flows(
     labels = random.Random(f"{seed} {entry.name}")
     flows = []
     room = MAX_QUEUE_PAIRS - sum(flow.queue_pairs for flow in earlier)
-    for number, (from_, to, queue_pairs) in enumerate(links(entry, hosts, rail_count), len(earlier)):
+    for number, (from_, to, queue_pairs) in enumerate(flow_ends(entry, hosts, rail_count), len(earlier)):
         flow = Flow(
-            number, entry.name, from_, to, 1 if is_collective(entry) else queue_pairs, is_pulled(entry)
+            number, entry.name, from_, to, 1 if entry.traits.is_collective else queue_pairs, is_pulled(entry)
         )
         room -= flow.queue_pairs
         if room < 0:
@@ -50,7 +50,7 @@ def plan_flows(
         labelled = path is not None and path.from_gid is not None
         flow_labels = _labels(entry, flow.queue_pairs, labels) if labelled else ()
         flows.append(dataclasses.replace(flow, path=path, flow_labels=flow_labels))
-    return _whole_rails(flows) if is_collective(entry) else _with_offered_load(entry, flows)
+    return _whole_rails(flows) if entry.traits.is_collective else _with_offered_load(entry, flows)
 
 
 def _labels(entry: Entry, count: int, source: random.Random) -> tuple[int, ...]:

@@ -8,11 +8,11 @@ import random
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
-from ..benchmark.model import Entry
-from .assignment import Job, QueuePair, Role, Route
-from .fleet import Endpoint
-from .model import Flow, Path
-from .ops import is_collective, is_pulled, needs_receives, window_limit
+from ..model.assignment import Job, QueuePair, Role, Route
+from ..model.benchmark import Entry
+from ..model.fleet import Endpoint
+from ..model.ops import is_pulled, needs_receives, window_limit
+from ..model.plan import Flow, Path
 from .reach import Reach
 
 Jobs = Iterator[tuple[str, Job]]
@@ -57,7 +57,7 @@ def plan_jobs(
     number: int, entry: Entry, flows: Sequence[Flow], reach: Reach, wiring: Wiring, seed: int
 ) -> Jobs:
     """Each host's jobs for a resolved entry."""
-    if not is_collective(entry) and entry.burst is None:
+    if not entry.traits.is_collective and entry.burst is None:
         yield from _stream_jobs(number, entry, flows, reach, wiring)
         return
     for rail in sorted({flow.to.rail for flow in flows}):
@@ -73,7 +73,7 @@ def _share(total: int, parts: int, part: int) -> int:
 
 
 def _stream_jobs(number: int, entry: Entry, flows: Sequence[Flow], reach: Reach, wiring: Wiring) -> Jobs:
-    pingpong, limit = entry.pattern == "pingpong", window_limit(entry)
+    pingpong, limit = entry.traits.is_round_trip, window_limit(entry)
     totals: Counter[Endpoint] = Counter()
     for flow in flows:
         totals[flow.from_] += flow.queue_pairs
@@ -86,7 +86,7 @@ def _stream_jobs(number: int, entry: Entry, flows: Sequence[Flow], reach: Reach,
             posting, answering = reversed(ends) if flow.pulled else ends
             share = min(_share(entry.outstanding or total, total, placed[flow.from_]), limit)
             # Where there are more queue pairs than operations in flight, they take turns.
-            window = limit if pingpong or entry.pattern == "uniform_random" else max(share, 1)
+            window = limit if pingpong or entry.traits.picks_at_random else max(share, 1)
             quota = _share(entry.count or 0, total, placed[flow.from_])
             placed[flow.from_] += 1
             rate = (flow.offered_ops_per_s or 0) / flow.queue_pairs

@@ -6,18 +6,17 @@ import dataclasses
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
-from ..benchmark.model import Entry
+from ..benchmark.refusals import check_entry
 from ..errors import RdmalabError
-from .agreement import Team
-from .assignment import Assignment, Job
+from ..model.assignment import Assignment, Job
+from ..model.benchmark import Entry
+from ..model.fleet import Host
+from ..model.plan import Decision, Flow, Plan, Trial
+from .agreement import Agreement
 from .cores import Cores
-from .fleet import Host
 from .flows import plan_flows
 from .jobs import Wiring, plan_jobs
-from .model import Decision, Flow, Plan, Trial
-from .ops import is_collective
 from .reach import Reach
-from .refusals import check_entry
 from .settings import resolve, without_verbs_settings
 
 _ADJUSTED = {
@@ -85,9 +84,9 @@ def _agree(
     entry: Entry, flows: Sequence[Flow], reach: Reach, dropped: Sequence[Decision], decisions: list[Decision]
 ) -> Entry:
     ends = dict.fromkeys(end for flow in flows for end in (flow.from_, flow.to))
-    team = Team(entry, {end: reach.port(end) for end in ends} if reach.verbs else {})
+    team = Agreement(entry, {end: reach.port(end) for end in ends} if reach.verbs else {})
     entry = resolve(entry, flows, team, reach.verbs)
-    if is_collective(entry):
+    if entry.traits.is_collective:
         algorithm = team.algorithm(len({end.host for end in ends}), dropped)
         entry = dataclasses.replace(entry, algorithm=(algorithm,))
     decisions += team.decisions

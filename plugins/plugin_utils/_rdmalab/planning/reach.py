@@ -5,12 +5,12 @@ from __future__ import annotations
 import ipaddress
 from collections.abc import Mapping
 
-from ..benchmark.model import Entry, Transport
 from ..errors import RdmalabError
+from ..model.assignment import Route
+from ..model.benchmark import Entry, Transport
+from ..model.fleet import Endpoint, Host, Port
+from ..model.plan import Path
 from .addressing import choose_path
-from .assignment import Route
-from .fleet import Endpoint, Host, Port
-from .model import Path
 
 _LOOPBACK = "127.0.0.1"
 _PKEY_BASE = 0x7FFF  # The top bit is membership, which the subnet manager decides.

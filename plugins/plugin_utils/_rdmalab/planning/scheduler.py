@@ -12,8 +12,8 @@ import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from ..benchmark.model import Placement
-from .fleet import Host
+from ..model.benchmark import Placement
+from ..model.fleet import Host
 
 # How many younger jobs may take hosts that the oldest could use.
 PASSES = 4
@@ -23,7 +23,7 @@ _CLUSTER = "cluster"
 
 
 @dataclass(frozen=True)
-class Job:
+class Booking:
     id: int  # Rises with each job submitted.
     placement: Placement
     overlap: bool = False
@@ -42,30 +42,23 @@ class Refused:
 
 
 class Scheduler:
-    """Each job ends once: it is Refused, or cancelled while it waits, or Started and then finished."""
+    """Each job ends once: it is Refused, or Started and then finished."""
 
     def __init__(self, hosts: Sequence[Host]) -> None:
         self._living = {host.name: host for host in hosts}
         # The places of lost hosts still say what is near them.
         self._places = dict(self._living)
-        self._running: dict[int, tuple[Job, tuple[str, ...]]] = {}
+        self._running: dict[int, tuple[Booking, tuple[str, ...]]] = {}
         self._busy: set[str] = set()
         # Jobs are admitted to the queues one batch at a time: a run of overlapping ones, or one other.
-        self._later: collections.OrderedDict[int, Job] = collections.OrderedDict()
-        self._waiting: collections.OrderedDict[int, Job] = collections.OrderedDict()
-        self._queues: dict[str, collections.OrderedDict[int, Job]] = {}
+        self._later: collections.OrderedDict[int, Booking] = collections.OrderedDict()
+        self._waiting: collections.OrderedDict[int, Booking] = collections.OrderedDict()
+        self._queues: dict[str, collections.OrderedDict[int, Booking]] = {}
         self._refused: list[Refused] = []
         self._passes: collections.Counter[int] = collections.Counter()
 
-    def submit(self, job: Job) -> None:
+    def submit(self, job: Booking) -> None:
         self._later[job.id] = job
-
-    def cancel(self, job_id: int) -> bool:
-        """Withdraw a job that has not started, and say whether there was one."""
-        if job_id in self._waiting:
-            self._dequeue(self._waiting[job_id])
-            return True
-        return self._later.pop(job_id, None) is not None
 
     def finish(self, job_id: int) -> None:
         self._busy.difference_update(self._running.pop(job_id)[1])
@@ -126,7 +119,7 @@ class Scheduler:
                 started.append(Started(job.id, team))
         return started
 
-    def _in_order_of_taking(self) -> Iterator[Job]:
+    def _in_order_of_taking(self) -> Iterator[Booking]:
         idle = [host for name, host in self._living.items() if name not in self._busy]
         machines = {_machine(host) for host in idle}
         # Followers on one machine are one place, so each also takes from its neighbours' queues.
@@ -139,7 +132,7 @@ class Scheduler:
         # One whose hosts are all lost is in no living follower's queue, and must still end.
         yield from list(itertools.islice(self._waiting.values(), 1))
 
-    def _team(self, job: Job, kept: set[str]) -> tuple[str, ...] | None:
+    def _team(self, job: Booking, kept: set[str]) -> tuple[str, ...] | None:
         placement = job.placement
         candidates = self._candidates(job)
         free = [name for name in candidates if name not in self._busy and name not in kept]
@@ -150,7 +143,7 @@ class Scheduler:
         chosen = set(sorted(free, key=lambda name: self._distance(placement, name))[: placement.count])
         return tuple(name for name in placement.hosts if name in chosen)
 
-    def _candidates(self, job: Job) -> list[str]:
+    def _candidates(self, job: Booking) -> list[str]:
         placement = job.placement
         living = [name for name in placement.hosts if name in self._living]
         if placement.count is not None and placement.required and placement.rack is not None:
@@ -167,7 +160,7 @@ class Scheduler:
         wanted = self._places.get(placement.host or "")
         return wanted.rack if wanted and placement.rack is None else placement.rack
 
-    def _queue_names(self, job: Job) -> list[str]:
+    def _queue_names(self, job: Booking) -> list[str]:
         placement = job.placement
         if placement.count is None:
             return [f"host {name}" for name in placement.hosts]
@@ -176,7 +169,7 @@ class Scheduler:
         names += [] if rack is None else [f"rack {rack}"]
         return names[:1] if placement.required and names else [*names, _CLUSTER]
 
-    def _dequeue_if_hopeless(self, job: Job) -> None:
+    def _dequeue_if_hopeless(self, job: Booking) -> None:
         placement = job.placement
         if placement.count is None:
             return
@@ -191,7 +184,7 @@ class Scheduler:
         self._dequeue(job)
         self._refused.append(Refused(job.id, reason))
 
-    def _dequeue(self, job: Job) -> None:
+    def _dequeue(self, job: Booking) -> None:
         del self._waiting[job.id]
         self._passes.pop(job.id, None)
         for name in self._queue_names(job):

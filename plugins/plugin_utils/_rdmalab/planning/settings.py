@@ -7,11 +7,11 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 
-from ..benchmark.model import Entry
-from .agreement import Team
-from .fleet import Endpoint
-from .model import Flow
-from .ops import is_lockstep, max_bytes, needs_receives, reads_back
+from ..model.benchmark import Entry
+from ..model.fleet import Endpoint
+from ..model.ops import is_lockstep, max_bytes, needs_receives, reads_back
+from ..model.plan import Flow
+from .agreement import Agreement
 
 OUTSTANDING_PER_QUEUE_PAIR = 128
 _LOCKSTEP_WINDOW = 128
@@ -39,7 +39,7 @@ def without_verbs_settings(entry: Entry) -> tuple[Entry, list[str]]:
     return dataclasses.replace(entry, **defaults), [name.removesuffix("_bytes") for name in defaults]
 
 
-def resolve(entry: Entry, flows: Sequence[Flow], team: Team, verbs: bool) -> Entry:
+def resolve(entry: Entry, flows: Sequence[Flow], team: Agreement, verbs: bool) -> Entry:
     """`flows` are those that will run. Where endpoints differ, an amount is recorded at its largest."""
     team.check_features()
     counts: Counter[Endpoint] = Counter()
@@ -53,7 +53,7 @@ def resolve(entry: Entry, flows: Sequence[Flow], team: Team, verbs: bool) -> Ent
     if entry.outstanding is None and not is_lockstep(entry):
         window = min(window, _drainable(entry, team, max(*counts.values(), *arriving.values())))
     depth = team.limit("queue_depth", "queue_depth", entry.queue_depth, window * per_request)
-    if entry.queue_depth is None and entry.outstanding is not None and entry.pattern != "uniform_random":
+    if entry.queue_depth is None and entry.outstanding is not None and not entry.traits.picks_at_random:
         team.limit("a queue depth of", "queue_depth", window * per_request, 0)
     window = max(1, min(window, depth // per_request))
     batch, signal_every = _grouping(entry, window, _GROUP_BYTES if verbs else _TCP_GROUP_BYTES)
@@ -84,10 +84,10 @@ def _window(entry: Entry, queue_pairs: int) -> int:
         return OUTSTANDING_PER_QUEUE_PAIR
     share = math.ceil(entry.outstanding / queue_pairs)
     # Random picks are uneven, so each queue pair needs room beyond its share.
-    return min(entry.outstanding, max(2 * share, 16)) if entry.pattern == "uniform_random" else share
+    return min(entry.outstanding, max(2 * share, 16)) if entry.traits.picks_at_random else share
 
 
-def _drainable(entry: Entry, team: Team, queue_pairs: int) -> int:
+def _drainable(entry: Entry, team: Agreement, queue_pairs: int) -> int:
     """The largest window that the busiest port empties well within op_timeout."""
     if team.link_gbps is None:
         return OUTSTANDING_PER_QUEUE_PAIR
@@ -96,7 +96,7 @@ def _drainable(entry: Entry, team: Team, queue_pairs: int) -> int:
 
 def _relaxes_ordering(entry: Entry) -> bool:
     """These two rely on the order in which bytes land."""
-    return entry.relaxed_ordering is not False and not entry.validate and entry.pattern != "pingpong"
+    return entry.relaxed_ordering is not False and not entry.validate and not entry.traits.is_round_trip
 
 
 def _outstanding(entry: Entry, window: int, queue_pairs: int) -> int:
@@ -108,17 +108,17 @@ def _grouping(entry: Entry, window: int, group_bytes: int) -> tuple[int, int]:
     if is_lockstep(entry):
         return 1, min(entry.signal_every or max(1, window // 2), window)
     group = max(1, min(group_bytes // max(1, max_bytes(entry)), _GROUP_OPS, window // 4))
-    if entry.pattern == "uniform_random":
+    if entry.traits.picks_at_random:
         group = 1
     # Only signalled operations are timed, and these runs are about each operation's time.
     timed = entry.rate is not None or len(entry.ops) > 1
     signal_every = 1 if entry.validate else entry.signal_every or (1 if timed else group)
     batch = min(entry.batch or group, window)
     # The engine signals the end of every chain to a queue pair that it picked at random.
-    return batch, min(signal_every, batch if entry.pattern == "uniform_random" else window)
+    return batch, min(signal_every, batch if entry.traits.picks_at_random else window)
 
 
-def _receives(entry: Entry, team: Team, window: int, queue_pairs: int) -> int:
+def _receives(entry: Entry, team: Agreement, window: int, queue_pairs: int) -> int:
     # A sender's window does not wait for receives to be posted again. With none left, RC stalls, and UC and UD
     # drop. On RC, lockstep cannot run ahead, and `validate` would need a buffer for each.
     deep = entry.connection != "rc" or not (is_lockstep(entry) or entry.validate)

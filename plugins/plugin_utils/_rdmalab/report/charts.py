@@ -8,10 +8,10 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from ..model.results import EntryResult, ExperimentResult, HostInterval, Interval, Latency
 from ..results.metrics import metric_value
-from ..results.model import EntryResult, ExperimentResult, HostInterval, Interval, Latency
-from ..results.wording import flow_name, point_name, value_name
-from .names import op_name
+from ..results.names import flow_name, point_name, value_name
+from .phrases import op_name
 
 MOST_LINES = 10  # One for each colour.
 _NINES = ("0", "90", "99", "99.9", "99.99", "99.999", "99.9999")
@@ -19,7 +19,7 @@ _Points = dict[str, dict[float, list[float]]]  # By line and then by x: the valu
 
 
 @dataclass(frozen=True)
-class Line:
+class Curve:
     name: str
     x: Sequence[float]
     y: Sequence[float]
@@ -30,7 +30,7 @@ class Chart:
     title: str
     x_label: str
     y_label: str
-    lines: Sequence[Line]
+    lines: Sequence[Curve]
     ticks: Sequence[str] = ()  # Names for x = 0, 1, 2 and so on.
     nines: bool = False  # x = 2 stands for the 99th percentile.
 
@@ -69,38 +69,38 @@ def sweep_charts(experiments: Sequence[ExperimentResult]) -> list[Chart]:
     return [chart for chart in charts if chart.lines]
 
 
-def _chart(title: str, x_label: str, y_label: str, lines: Sequence[Line], **options: Any) -> Chart:
+def _chart(title: str, x_label: str, y_label: str, lines: Sequence[Curve], **options: Any) -> Chart:
     drawn = [line for line in lines if line.x]
     if len(drawn) > MOST_LINES:
         title += f" ({MOST_LINES} of {len(drawn)} lines)"
     return Chart(title, x_label, y_label, drawn[:MOST_LINES], **options)
 
 
-def _line(name: str, points: Iterable[tuple[float, float]]) -> Line:
+def _line(name: str, points: Iterable[tuple[float, float]]) -> Curve:
     ordered = sorted(points)
-    return Line(name, [round(x, 9) for x, _ in ordered], [rounded(y) for _, y in ordered])
+    return Curve(name, [round(x, 9) for x, _ in ordered], [rounded(y) for _, y in ordered])
 
 
-def _over_time(experiment: ExperimentResult) -> Iterator[tuple[str, list[Line]]]:
+def _over_time(experiment: ExperimentResult) -> Iterator[tuple[str, list[Curve]]]:
     yield "Throughput over time", [_seconds(entry.name, entry.series) for entry in experiment.traffic]
     senders = sorted((one for one in experiment.hosts if one.sent_gbps), key=lambda one: one.sent_gbps or 0)
     if len(senders) > 1:
         yield "Sent over time, slowest host first", [_seconds(one.name, one.series) for one in senders]
     for entry in experiment.traffic:
-        if entry.parameters["pattern"] == "scan":
+        if entry.traits.is_scan:
             flows = sorted(entry.flows, key=lambda flow: flow.worst_second_gbps or flow.gbps or 0)
             lines = [_seconds(flow_name(flow), flow.series) for flow in flows if flow.series]
             yield "Throughput over each flow's turn, slowest first", lines
 
 
-def _seconds(name: str, series: Sequence[Interval | HostInterval]) -> Line:
+def _seconds(name: str, series: Sequence[Interval | HostInterval]) -> Curve:
     # The rate of a sliver of a second is mostly noise.
     shown = [one for one in series if one.length_s >= 0.1] or series
     rates = [one.gbps if isinstance(one, Interval) else one.sent_gbps for one in shown]
     return _line(name, zip((one.at_s + one.length_s for one in shown), rates))
 
 
-def _percentile_lines(entry: EntryResult) -> Iterator[Line]:
+def _percentile_lines(entry: EntryResult) -> Iterator[Curve]:
     latencies: dict[str, Latency | None] = {
         f"{entry.name} ({entry.latency_us.kind})" if entry.latency_us else entry.name: entry.latency_us,
         f"{entry.name} (from the post)": entry.post_latency_us,
@@ -164,7 +164,7 @@ def _curves(
     xs: Sequence[float],
     others: Sequence[str],
     metrics: Sequence[str],
-) -> list[Line]:
+) -> list[Curve]:
     points: _Points = defaultdict(lambda: defaultdict(list))
     for experiment, x in zip(experiments, xs):
         for entry in (entry for entry in experiment.traffic if not entry.untested_flows):

@@ -9,10 +9,10 @@ import os
 from pathlib import Path
 
 from .. import codec
-from ..benchmark.model import Entry
 from ..errors import RdmalabError
+from ..model.benchmark import Entry
+from ..model.results import FORMAT, Results
 from ..results.collector import collector_paused
-from ..results.model import FORMAT, Results
 from .html import render_html
 from .junit import render_junit
 from .spreadsheets import render_csv

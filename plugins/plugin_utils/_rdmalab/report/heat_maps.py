@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from ..results.model import EntryResult, FlowResult, Results
+from ..model.results import EntryResult, FlowResult, Results
 from .charts import rounded
 
 

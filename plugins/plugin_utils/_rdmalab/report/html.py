@@ -9,10 +9,13 @@ from pathlib import Path
 import jinja2
 
 from ..codec import to_plain
-from ..results import comparison, problems, searches, wording
-from ..results.model import ExperimentResult, Results
+from ..model.results import ExperimentResult, Results
+from ..results import names
 from ..results.readings import rank
-from . import names
+from ..search.judgement import describe_search
+from ..text import counted, listed, number
+from ..verdicts import comparison, problems
+from . import phrases
 from .charts import experiment_charts, sweep_charts
 from .heat_maps import heat_map
 
@@ -27,7 +30,9 @@ _MOST_DETAILED_HOSTS = 8000
 
 def render_html(results: Results) -> bytes:
     detailed = _detailed(results.experiments)
-    sweeps = {name: charts for name, same in names.by_name(results).items() if (charts := sweep_charts(same))}
+    sweeps = {
+        name: charts for name, same in phrases.by_name(results).items() if (charts := sweep_charts(same))
+    }
     data = {
         "sweeps": to_plain(list(sweeps.values())),
         "experiments": {
@@ -68,26 +73,26 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    environment.globals["latency_kinds"] = names.LATENCY_KINDS
+    environment.globals["latency_kinds"] = phrases.LATENCY_KINDS
     for function in (
         comparison.change_name,
         comparison.describe_interval,
-        names.describe_decision,
-        names.describe_entry,
-        names.entry_facts,
-        names.finding_place,
-        names.notable_changes,
-        names.op_name,
-        names.worst_hosts_first,
+        phrases.describe_decision,
+        phrases.describe_entry,
+        phrases.entry_facts,
+        phrases.finding_place,
+        phrases.notable_changes,
+        phrases.op_name,
+        phrases.worst_hosts_first,
         problems.describe_errors,
         problems.describe_event,
-        searches.describe_search,
-        wording.counted,
-        wording.experiment_name,
-        wording.flow_name,
-        wording.number,
-        wording.setting_name,
-        wording.some,
+        describe_search,
+        counted,
+        names.experiment_name,
+        names.flow_name,
+        number,
+        names.setting_name,
+        listed,
     ):
         environment.globals[function.__name__] = function
     return environment

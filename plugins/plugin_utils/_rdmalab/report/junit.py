@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from xml.etree import ElementTree
 
-from ..results.findings import Finding, Status
-from ..results.model import EntryResult, ExperimentResult, Results
-from ..results.problems import describe_errors
-from ..results.wording import experiment_name, number
-from .names import describe_entry, printable, verdict_line
+from ..model.findings import Finding, Status
+from ..model.results import EntryResult, ExperimentResult, Results
+from ..results.names import experiment_name
+from ..text import number
+from ..verdicts.problems import describe_errors
+from .phrases import describe_entry, printable, verdict_line
 
 _TAGS = {"failed": "failure", "error": "error", "not_run": "skipped"}
 _COUNTS = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}

@@ -9,8 +9,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from operator import attrgetter
 from typing import Callable
 
-from ..results.model import ExperimentResult, HostResult, Latency, Metrics, Results
-from .names import printable
+from ..model.results import ExperimentResult, HostResult, Latency, Metrics, Results
+from .phrases import printable
 
 _Rows = Callable[[ExperimentResult], Iterable[Sequence[object]]]
 

@@ -7,14 +7,15 @@ import textwrap
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
-from ..results.comparison import change_name, describe_interval
+from ..model.findings import Finding
+from ..model.results import Comparison, EntryResult, ExperimentResult, HostResult, Results
 from ..results.entries import fell_short
-from ..results.findings import Finding
-from ..results.model import Comparison, EntryResult, ExperimentResult, HostResult, Results
+from ..results.names import experiment_name, point_name, setting_name
 from ..results.readings import rank
-from ..results.searches import describe_search
-from ..results.wording import counted, experiment_name, number, point_name, setting_name, some
-from .names import (
+from ..search.judgement import describe_search
+from ..text import counted, listed, number
+from ..verdicts.comparison import change_name, describe_interval
+from .phrases import (
     LATENCY_KINDS,
     by_name,
     describe_decision,
@@ -114,14 +115,14 @@ def _host_row(host: HostResult) -> tuple[str, ...]:
 
 
 def _total_row(entry: EntryResult) -> tuple[str, ...]:
-    label = f"{entry.name} {'mean' if entry.parameters['pattern'] == 'scan' else 'total'}"
+    label = f"{entry.name} {'mean' if entry.traits.is_scan else 'total'}"
     rates = (number(entry.gbps), number(entry.gbps), number(entry.ops_per_s))
     return (label, *rates, *percentiles(entry.latency_us), f"{sum(entry.errors.values()):,}", entry.status)
 
 
 def _remarks(experiments: Sequence[ExperimentResult]) -> Iterator[str]:
     idle = list(dict.fromkeys(host for one in experiments for host in one.idle))
-    remarks = [f"idle: {some(idle, 8)}"] if idle else []
+    remarks = [f"idle: {listed(idle, 8)}"] if idle else []
     remarks += [
         describe_decision(decision)
         for one in experiments
@@ -197,7 +198,7 @@ def _comparison(comparison: Comparison | None) -> Iterator[str]:
         yield f"... and {len(changes) - len(shown):,} more, none worse"
     yield from _few(
         [
-            f"{one.what} was {one.baseline} and is {one.value}: {some(one.where)}"
+            f"{one.what} was {one.baseline} and is {one.value}: {listed(one.where)}"
             for one in comparison.differences
         ]
     )

@@ -1,1 +1,1 @@
-"""From measurements to results and verdicts. No I/O."""
+"""From measurements to numbers. No I/O."""

@@ -5,13 +5,15 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, Optional
+from typing import Literal
 
-from ..planning.fleet import Endpoint, Host
-from .counter_names import CounterKind, PointsTo, counter_kind
-from .findings import Finding, PortRef
-from .port_names import listed, port_of
-from .record import Outcome
+from ..model.counter_names import CounterKind, counter_kind
+from ..model.findings import Finding, PortRef
+from ..model.fleet import Endpoint, Host
+from ..model.port_names import port_of
+from ..model.record import Outcome
+from ..model.results import CounterChange
+from ..text import listed
 
 _MOST_FLOWS = 8
 _MOST_EVIDENCE = 10
@@ -34,39 +36,18 @@ _ADVICE = {
 }
 
 
-@dataclass(frozen=True)
-class CounterChange:
-    """One counter of one port, over all of an experiment's trials."""
-
-    host: str
-    rail: int
-    device: Optional[str]
-    counter: str
-    change: Optional[int]  # None: unknown. When `state` is not `counted`, the true change may be larger.
-    state: Literal["counted", "stuck", "reset"]
-    points_to: PointsTo
-    meaning: str  # In words, with the number.
-    flows: tuple[
-        str, ...
-    ] = ()  # Those that used the port while it moved: the first few, from its worst trials.
-
-    def __str__(self) -> str:
-        during = f", during {listed(self.flows, 2)}" if self.flows else ""
-        return f"{self.host} rail {self.rail} {self.counter}: {self.meaning}{during}"
-
-
 @dataclass
-class _Tally:
+class _CounterTally:
     kind: CounterKind
     state: Literal["counted", "stuck", "reset"] = "counted"
     rises: list[tuple[int, Outcome]] = field(default_factory=list)
 
 
 def explain_counters(outcomes: Sequence[Outcome], fleet: Mapping[str, Host]) -> tuple[CounterChange, ...]:
-    tallies: dict[tuple[str, int, str], _Tally] = {}
+    tallies: dict[tuple[str, int, str], _CounterTally] = {}
     for outcome in outcomes:
         for key, kind, before, after in _readings(outcome):
-            tally = tallies.get(key) or tallies.setdefault(key, _Tally(kind))
+            tally = tallies.get(key) or tallies.setdefault(key, _CounterTally(kind))
             if after > before:
                 tally.rises.append((after - before, outcome))
             if after < before:
@@ -101,7 +82,7 @@ def _readings(outcome: Outcome) -> Iterator[tuple[tuple[str, int, str], CounterK
                     yield (host, port.rail, name), kind, port.before[name], after
 
 
-def _explain(endpoint: Endpoint, name: str, tally: _Tally, fleet: Mapping[str, Host]) -> CounterChange:
+def _explain(endpoint: Endpoint, name: str, tally: _CounterTally, fleet: Mapping[str, Host]) -> CounterChange:
     kind, port = tally.kind, port_of(fleet, endpoint)
     total = sum(rise for rise, _ in tally.rises) * kind.scale
     meaning = f"{total:,} {kind.meaning}"
@@ -121,7 +102,7 @@ def _explain(endpoint: Endpoint, name: str, tally: _Tally, fleet: Mapping[str, H
     )
 
 
-def _flows(endpoint: Endpoint, tally: _Tally) -> tuple[str, ...]:
+def _flows(endpoint: Endpoint, tally: _CounterTally) -> tuple[str, ...]:
     worst = sorted(tally.rises, key=lambda rise: -rise[0])[:_MOST_FLOWS]
     names = (
         f"{flow.from_.host} -> {flow.to.host}"

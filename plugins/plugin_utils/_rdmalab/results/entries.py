@@ -7,15 +7,15 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-from ..benchmark.model import ALGORITHMS, Entry
 from ..codec import to_plain
-from . import histogram
-from .findings import Status
-from .histogram import Histogram
-from .measurement import WorkerCount
+from ..model import histogram
+from ..model.benchmark import Entry
+from ..model.findings import Status
+from ..model.histogram import Histogram
+from ..model.measurement import WorkerCount
+from ..model.results import EntryResult, FlowResult, OpResult, SourceResult
 from .metrics import grouped, latency_of, summarise, total_rate
-from .model import EntryResult, FlowResult, OpResult, SourceResult
-from .readings import Reading, worst
+from .readings import FlowReading, worst
 
 # Past this many flows, only totals keep their histograms: a full scan's would take hundreds of megabytes.
 DETAILED_FLOWS = 1024
@@ -28,10 +28,10 @@ def unmeasured_entry(entry: Entry, seed: int, status: Status) -> EntryResult:
 
 
 def entry_result(
-    asked: Entry, seed: int, readings: Sequence[Reading], retests: Sequence[Reading] = ()
+    asked: Entry, seed: int, readings: Sequence[FlowReading], rechecks: Sequence[FlowReading] = ()
 ) -> EntryResult:
     """`readings` holds at least one flow, and all are of this entry."""
-    in_turns = asked.pattern == "scan"
+    in_turns = asked.traits.is_scan
     detailed = len(readings) <= DETAILED_FLOWS
     hosts, endpoints, latency = _sources(readings, in_turns, detailed)
     fields = summarise(readings, latency, in_turns=in_turns, detailed=True)
@@ -45,7 +45,7 @@ def entry_result(
         hosts=hosts,
         endpoints=endpoints,
         flows=tuple(_flow_result(one, in_turns, detailed) for one in readings),
-        retests=tuple(_flow_result(one, in_turns, len(retests) <= DETAILED_FLOWS) for one in retests),
+        rechecks=tuple(_flow_result(one, in_turns, len(rechecks) <= DETAILED_FLOWS) for one in rechecks),
         **fields,
     )
 
@@ -67,17 +67,17 @@ def jain_index(shares: Sequence[float]) -> float | None:
     return sum(shares) ** 2 / (len(shares) * squares) if squares else None
 
 
-def _parameters(asked: Entry, seed: int, readings: Sequence[Reading]) -> dict[str, Any]:
+def _parameters(asked: Entry, seed: int, readings: Sequence[FlowReading]) -> dict[str, Any]:
     used = next((one for one in readings if one.count), readings[0]).entry
     parameters = {**to_plain(used), "seed": seed}
-    if asked.pattern == "scan":
+    if asked.traits.is_scan:
         plain = to_plain(asked)
         parameters.update({key: plain[key] for key in _SCAN_KEYS})
     return parameters
 
 
 def _sources(
-    readings: Sequence[Reading], in_turns: bool, detailed: bool
+    readings: Sequence[FlowReading], in_turns: bool, detailed: bool
 ) -> tuple[tuple[SourceResult, ...], tuple[SourceResult, ...], Histogram | None]:
     """Results by host and by endpoint, and the histogram of all. Each level merges the one below it."""
     hosts, endpoints, by_host = [], [], []
@@ -94,7 +94,7 @@ def _sources(
     return tuple(hosts), tuple(endpoints), histogram.merge(by_host)
 
 
-def _flow_result(reading: Reading, in_turns: bool, detailed: bool) -> FlowResult:
+def _flow_result(reading: FlowReading, in_turns: bool, detailed: bool) -> FlowResult:
     flow = reading.flow
     return FlowResult(
         flow.from_.host,
@@ -111,7 +111,7 @@ def _flow_result(reading: Reading, in_turns: bool, detailed: bool) -> FlowResult
     )
 
 
-def _by_op(readings: Sequence[Reading], in_turns: bool, keep: bool) -> tuple[OpResult, ...]:
+def _by_op(readings: Sequence[FlowReading], in_turns: bool, keep: bool) -> tuple[OpResult, ...]:
     parts = defaultdict(list)
     for one in readings:
         if one.count:
@@ -139,7 +139,7 @@ def _by_op(readings: Sequence[Reading], in_turns: bool, keep: bool) -> tuple[OpR
     return tuple(results)
 
 
-def _pattern_fields(readings: Sequence[Reading]) -> dict[str, Any]:
+def _pattern_fields(readings: Sequence[FlowReading]) -> dict[str, Any]:
     entry, outcome = readings[0].entry, readings[0].outcome
     workers = [
         worker
@@ -152,14 +152,14 @@ def _pattern_fields(readings: Sequence[Reading]) -> dict[str, Any]:
     }
     if entry.rate is not None and workers:
         fields["unsent_ops"] = sum(worker.unsent_ops for worker in workers)
-    if entry.pattern == "incast":
+    if entry.traits.converges:
         fields["fairness"] = _fairness(entry, readings)
-    if entry.pattern in ALGORITHMS:
+    if entry.traits.is_collective:
         fields.update(_collective_fields(entry, readings, workers))
     return fields
 
 
-def _fairness(entry: Entry, readings: Sequence[Reading]) -> float | None:
+def _fairness(entry: Entry, readings: Sequence[FlowReading]) -> float | None:
     if entry.burst or entry.count is not None:
         # All sources deliver the same bytes, so what differs is how long each one waits.
         return jain_index([1 / one.latency.mean_ns for one in readings if one.latency and one.latency.sum_ns])
@@ -167,7 +167,7 @@ def _fairness(entry: Entry, readings: Sequence[Reading]) -> float | None:
 
 
 def _collective_fields(
-    entry: Entry, readings: Sequence[Reading], workers: Sequence[WorkerCount]
+    entry: Entry, readings: Sequence[FlowReading], workers: Sequence[WorkerCount]
 ) -> dict[str, Any]:
     """Bandwidth for one member, as in nccl-tests. Each rail runs a collective of its own: take their mean."""
     block_bits = entry.ops[0].max_bytes * 8
@@ -180,8 +180,8 @@ def _collective_fields(
             {end for one in flows if not one.flow.untested for end in (one.flow.from_, one.flow.to)}
         )
         block_gbps = block_bits / times.mean_ns
-        algorithm.append(block_gbps * (members if entry.pattern == "alltoall" else 1))
-        bus.append(block_gbps * (members - 1 if entry.pattern == "alltoall" else 1))
+        algorithm.append(block_gbps * entry.traits.algorithm_blocks(members))
+        bus.append(block_gbps * entry.traits.bus_blocks(members))
     if not bus:
         return {}
     return {

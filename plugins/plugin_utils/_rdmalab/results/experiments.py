@@ -5,38 +5,34 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TypeVar
 
-from ..benchmark.model import Experiment
-from ..planning.fleet import Host
-from ..planning.scan import LATENCY_SUFFIX
+from ..model.benchmark import Experiment
+from ..model.findings import Status
+from ..model.fleet import Host
+from ..model.plan import LATENCY_SUFFIX
+from ..model.record import ExperimentRecord, Outcome
+from ..model.results import EntryResult, Event, ExperimentResult
 from .counters import explain_counters
 from .entries import entry_result, unmeasured_entry
-from .findings import Status
 from .hosts import host_results
 from .metrics import grouped
-from .model import EntryResult, Event, ExperimentResult
-from .readings import Reading, read_scan, read_trial, worst
-from .record import ExperimentRecord, Outcome
+from .readings import FlowReading, read_scan, read_trial, worst
 
 T = TypeVar("T")
 MOST_EVENTS = 32
 
 
-def is_scan(experiment: Experiment) -> bool:
-    return experiment.traffic[0].pattern == "scan"
-
-
 def measure(
     experiment: Experiment, record: ExperimentRecord, fleet: Mapping[str, Host]
-) -> tuple[ExperimentResult, list[Reading]]:
+) -> tuple[ExperimentResult, list[FlowReading]]:
     """`record` holds one trial, or a scan's many, or none if the experiment never began."""
-    outcomes, scan = record.outcomes, is_scan(experiment)
-    retests: list[Reading] = []
+    outcomes, scan = record.outcomes, experiment.is_scan
+    rechecks: list[FlowReading] = []
     if scan:
-        # A run that only retests has no other readings.
+        # A run that only rechecks has no other readings.
         first = [one for one in outcomes if one.trial.purpose != "recheck"] or outcomes
         again = [one for one in outcomes if one.trial.purpose == "recheck" and first is not outcomes]
         readings = read_scan(experiment.traffic[0].name, first, fleet)
-        retests = read_scan(experiment.traffic[0].name, again, fleet)
+        rechecks = read_scan(experiment.traffic[0].name, again, fleet)
     else:
         first = outcomes
         readings = [reading for outcome in outcomes for reading in read_trial(outcome, fleet)]
@@ -45,7 +41,7 @@ def measure(
     stops: list[Status] = ["not_run" if failure.cancelled else "error" for failure in failures]
     if interrupted and not stops:
         stops.append("error" if outcomes else "not_run")
-    traffic = _entries(experiment, readings, retests, worst(stops) if stops else "error")
+    traffic = _entries(experiment, readings, rechecks, worst(stops) if stops else "error")
     plans = [outcome.plan for outcome in outcomes if outcome.plan]
     windows = [entry.measured_s for entry in traffic if entry.measured_s]
     hosts = _distinct(host for outcome in outcomes for host in outcome.trial.hosts)
@@ -74,7 +70,7 @@ def measure(
         crowded=_distinct(host for plan in plans for host in plan.crowded),
         counters=explain_counters(outcomes, fleet),
     )
-    return result, readings + retests
+    return result, readings + rechecks
 
 
 def _distinct(values: Iterable[T]) -> tuple[T, ...]:
@@ -82,11 +78,14 @@ def _distinct(values: Iterable[T]) -> tuple[T, ...]:
 
 
 def _entries(
-    experiment: Experiment, readings: Sequence[Reading], retests: Sequence[Reading], otherwise: Status
+    experiment: Experiment,
+    readings: Sequence[FlowReading],
+    rechecks: Sequence[FlowReading],
+    otherwise: Status,
 ) -> tuple[EntryResult, ...]:
     by_entry = grouped(readings, lambda one: one.entry.name)
     return tuple(
-        entry_result(entry, experiment.seed, by_entry[entry.name], retests)
+        entry_result(entry, experiment.seed, by_entry[entry.name], rechecks)
         if entry.name in by_entry
         else unmeasured_entry(entry, experiment.seed, otherwise)
         for entry in experiment.traffic
@@ -120,7 +119,7 @@ def _notes(outcomes: Sequence[Outcome], traffic: Sequence[EntryResult]) -> tuple
         ]
     for entry in traffic:
         connection = entry.parameters["connection"]
-        if entry.latency_us and connection != "rc" and entry.parameters["pattern"] != "pingpong":
+        if entry.latency_us and connection != "rc" and not entry.traits.is_round_trip:
             notes.append(
                 f"{entry.name}: {connection.upper()} is not acknowledged, so its latency ends at the "
                 "local send, not at delivery."

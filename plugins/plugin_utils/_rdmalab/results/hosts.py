@@ -7,22 +7,22 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from . import histogram
-from .findings import Status
-from .histogram import Histogram
-from .measurement import FlowCount
+from ..model import histogram
+from ..model.findings import Status
+from ..model.histogram import Histogram
+from ..model.measurement import FlowCount
+from ..model.record import Outcome
+from ..model.results import EntryResult, HostInterval, HostResult, LatencyKind, Thread
 from .metrics import latency_of, series_of, total_rate
-from .model import EntryResult, HostInterval, HostResult, LatencyKind, Thread
-from .readings import Reading, add_errors, worst
-from .record import Outcome
+from .readings import FlowReading, add_errors, worst
 
 # A flow, the host's rail, and how much of the flow's bytes or operations is the host's.
-_Share = tuple[Reading, FlowCount, int, int]
+_Share = tuple[FlowReading, FlowCount, int, int]
 
 
 @dataclass
-class _Tally:
-    readings: list[Reading] = field(default_factory=list)
+class _HostTally:
+    readings: list[FlowReading] = field(default_factory=list)
     sent: list[_Share] = field(default_factory=list)
     received: list[_Share] = field(default_factory=list)
     posted: list[_Share] = field(default_factory=list)
@@ -31,14 +31,14 @@ class _Tally:
 
 def host_results(
     names: Sequence[str],
-    readings: Sequence[Reading],
+    readings: Sequence[FlowReading],
     outcomes: Sequence[Outcome],
     entries: Sequence[EntryResult],
     *,
     in_turns: bool,
 ) -> tuple[HostResult, ...]:
     """A result for each of `names` that was given a flow, in that order."""
-    tallies: dict[str, _Tally] = defaultdict(_Tally)
+    tallies: dict[str, _HostTally] = defaultdict(_HostTally)
     for reading in readings:
         _credit(reading, tallies)
     for outcome in outcomes:
@@ -76,7 +76,7 @@ def host_results(
     return tuple(results)
 
 
-def _credit(reading: Reading, tallies: dict[str, _Tally]) -> None:
+def _credit(reading: FlowReading, tallies: dict[str, _HostTally]) -> None:
     flow, count = reading.flow, reading.count
     near, far = tallies[flow.from_.host], tallies[flow.to.host]
     near.readings.append(reading)
@@ -91,16 +91,16 @@ def _credit(reading: Reading, tallies: dict[str, _Tally]) -> None:
         near.received.append((reading, count, flow.from_.rail, back))
     if not reads or not all(reads):
         # A broadcast's root sends a block once, or to a few, and its flows are only the deliveries.
-        if reading.entry.pattern != "broadcast" or not any(_same_rail(one, reading) for one, *_ in near.sent):
+        if not reading.entry.traits.has_root or not any(_same_rail(one, reading) for one, *_ in near.sent):
             near.sent.append((reading, count, flow.from_.rail, count.bytes - back))
         far.received.append((reading, count, flow.to.rail, count.bytes - back))
 
 
-def _same_rail(a: Reading, b: Reading) -> bool:
+def _same_rail(a: FlowReading, b: FlowReading) -> bool:
     return (a.flow.entry, a.flow.from_) == (b.flow.entry, b.flow.from_)
 
 
-def _credit_errors(outcome: Outcome, tallies: dict[str, _Tally]) -> None:
+def _credit_errors(outcome: Outcome, tallies: dict[str, _HostTally]) -> None:
     """Errors belong to the host that saw them."""
     for host, measured in outcome.measurements.items():
         for count in measured.flows:
@@ -109,7 +109,7 @@ def _credit_errors(outcome: Outcome, tallies: dict[str, _Tally]) -> None:
                 tallies[host].errors[peer].append(count.errors)
 
 
-def _status(readings: Sequence[Reading], in_turns: bool) -> Status:
+def _status(readings: Sequence[FlowReading], in_turns: bool) -> Status:
     # In a scan every host meets the bad one, so it is for the findings to say who is at fault.
     if in_turns and any(one.status == "passed" for one in readings):
         return "passed"
@@ -118,14 +118,14 @@ def _status(readings: Sequence[Reading], in_turns: bool) -> Status:
     return worst(one.status for one in tested or readings)
 
 
-def _by_kind(tally: _Tally) -> Iterable[tuple[LatencyKind, Histogram | None]]:
+def _by_kind(tally: _HostTally) -> Iterable[tuple[LatencyKind, Histogram | None]]:
     parts = defaultdict(list)
     for reading, *_ in tally.posted:
         parts[reading.kind].append(reading.latency)
     return [(kind, histogram.merge(same)) for kind, same in parts.items()]
 
 
-def _window(reading: Reading, count: FlowCount) -> tuple[float, float]:
+def _window(reading: FlowReading, count: FlowCount) -> tuple[float, float]:
     start_s = reading.entry.delay_s + reading.entry.warmup_s
     return start_s, start_s + count.measured_s
 
@@ -159,7 +159,7 @@ def _threads(name: str, outcomes: Sequence[Outcome]) -> tuple[Thread, ...]:
     )
 
 
-def _series(tally: _Tally, start_s: float, end_s: float) -> tuple[HostInterval, ...]:
+def _series(tally: _HostTally, start_s: float, end_s: float) -> tuple[HostInterval, ...]:
     seconds = max(1, math.ceil(end_s - start_s - 1e-6))
     sent, received = (_spread(shares, start_s, seconds) for shares in (tally.sent, tally.received))
     series = []

@@ -7,11 +7,11 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import zip_longest
 
-from ..planning.fleet import Endpoint
-from ..planning.model import Flow
-from . import histogram
-from .measurement import FlowCount, OpCount, QueuePairCount
-from .record import Outcome
+from ..model import histogram
+from ..model.fleet import Endpoint
+from ..model.measurement import FlowCount, OpCount, QueuePairCount
+from ..model.plan import Flow
+from ..model.record import Outcome
 
 
 def flow_counts(outcome: Outcome) -> dict[int, FlowCount]:

@@ -7,19 +7,19 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any, Callable, TypeVar
 
-from . import histogram
-from .histogram import Histogram
-from .measurement import FlowCount
+from ..model import histogram
+from ..model.histogram import Histogram
+from ..model.measurement import FlowCount
+from ..model.results import Interval, Latency, LatencyKind, Metrics
 from .merging import add_seconds
-from .model import Interval, Latency, LatencyKind, Metrics
-from .readings import Reading, add_errors
+from .readings import FlowReading, add_errors
 
 K = TypeVar("K")
 _PERCENTS = (50, 90, 95, 99, 99.9, 99.99)
 _CLOCK_SLACK_S = 0.001  # A window of 4.9999 s has five whole seconds.
 
 
-def grouped(readings: Iterable[Reading], key: Callable[[Reading], K]) -> dict[K, list[Reading]]:
+def grouped(readings: Iterable[FlowReading], key: Callable[[FlowReading], K]) -> dict[K, list[FlowReading]]:
     groups = defaultdict(list)
     for reading in readings:
         groups[key(reading)].append(reading)
@@ -60,7 +60,7 @@ def metric_value(metrics: Metrics, metric: str) -> float | None:
 
 
 def summarise(
-    readings: Sequence[Reading], latency: Histogram | None, *, in_turns: bool, detailed: bool
+    readings: Sequence[FlowReading], latency: Histogram | None, *, in_turns: bool, detailed: bool
 ) -> dict[str, Any]:
     """The fields of Metrics, for flows of one entry. `latency` is their merged histogram."""
     measured = [(one, one.count) for one in readings if one.count]
@@ -100,7 +100,7 @@ def summarise(
     return fields
 
 
-def series_of(first: Reading, counts: Sequence[FlowCount]) -> tuple[Interval, ...]:
+def series_of(first: FlowReading, counts: Sequence[FlowCount]) -> tuple[Interval, ...]:
     start_s = first.entry.delay_s + first.entry.warmup_s
     if first.entry.count is not None and first.entry.warmup_s:
         start_s = max(start_s, min(count.began_s for count in counts))  # The warm-up had to drain.
@@ -114,16 +114,16 @@ def series_of(first: Reading, counts: Sequence[FlowCount]) -> tuple[Interval, ..
     return tuple(series)
 
 
-def _post_kind(reading: Reading) -> LatencyKind:
-    return "half_round_trip" if reading.entry.pattern == "pingpong" else "completion"
+def _post_kind(reading: FlowReading) -> LatencyKind:
+    return "half_round_trip" if reading.entry.traits.is_round_trip else "completion"
 
 
-def _offered(shares: Sequence[tuple[Reading, float | None]], in_turns: bool) -> float | None:
+def _offered(shares: Sequence[tuple[FlowReading, float | None]], in_turns: bool) -> float | None:
     known = [(one.flow.from_.rail, share) for one, share in shares if share is not None]
     return total_rate(known, in_turns) if len(known) == len(shares) else None
 
 
-def _worst_second_gbps(measured: Sequence[tuple[Reading, FlowCount]], in_turns: bool) -> float | None:
+def _worst_second_gbps(measured: Sequence[tuple[FlowReading, FlowCount]], in_turns: bool) -> float | None:
     counted = measured[0][0].entry.count is not None
     if not in_turns:
         return _least_gbps([count for _, count in measured], counted)
@@ -148,7 +148,7 @@ def _last_busy_second(count: FlowCount) -> int:
     return max((second for second, (ops, _) in enumerate(count.seconds) if ops), default=0)
 
 
-def _link_gbps(readings: Sequence[Reading], in_turns: bool) -> float | None:
+def _link_gbps(readings: Sequence[FlowReading], in_turns: bool) -> float | None:
     """What the links could carry: those of the `from` ends together, or of the `to` ends if that is less."""
     known = [
         (one.flow, one.from_link_gbps, one.to_link_gbps)

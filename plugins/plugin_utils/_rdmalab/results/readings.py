@@ -7,18 +7,17 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from ..benchmark.model import Entry
-from ..planning.fleet import Endpoint, Host
-from ..planning.model import Flow
-from ..planning.scan import LATENCY_SUFFIX
-from . import histogram
-from .findings import Status
-from .histogram import Histogram
-from .measurement import FlowCount
+from ..model import histogram
+from ..model.benchmark import Entry
+from ..model.findings import Status
+from ..model.fleet import Endpoint, Host
+from ..model.histogram import Histogram
+from ..model.measurement import FlowCount
+from ..model.plan import LATENCY_SUFFIX, Flow
+from ..model.port_names import port_of
+from ..model.record import Outcome
+from ..model.results import LatencyKind
 from .merging import flow_counts
-from .model import LatencyKind
-from .port_names import port_of
-from .record import Outcome
 
 _WORST_FIRST: tuple[Status, ...] = ("error", "failed", "not_run", "passed")
 # When this many operations are expected, the odds that chance brings none are e^-20.
@@ -26,7 +25,7 @@ _SURELY_SOME_OPS = 20
 
 
 @dataclass
-class Reading:
+class FlowReading:
     flow: Flow
     entry: Entry
     outcome: Outcome
@@ -51,7 +50,7 @@ def rank(status: Status) -> int:
     return _WORST_FIRST.index(status)
 
 
-def read_trial(outcome: Outcome, fleet: Mapping[str, Host]) -> list[Reading]:
+def read_trial(outcome: Outcome, fleet: Mapping[str, Host]) -> list[FlowReading]:
     if outcome.plan is None:
         return []
     counts = flow_counts(outcome)
@@ -75,7 +74,7 @@ def read_trial(outcome: Outcome, fleet: Mapping[str, Host]) -> list[Reading]:
         count = reported if reported and reported.measured_s else None
         by_op = count.by_op if count else ()
         readings.append(
-            Reading(
+            FlowReading(
                 flow,
                 entry,
                 outcome,
@@ -94,7 +93,7 @@ def read_trial(outcome: Outcome, fleet: Mapping[str, Host]) -> list[Reading]:
     return readings
 
 
-def read_scan(name: str, outcomes: Sequence[Outcome], fleet: Mapping[str, Host]) -> list[Reading]:
+def read_scan(name: str, outcomes: Sequence[Outcome], fleet: Mapping[str, Host]) -> list[FlowReading]:
     """A reading for each bandwidth flow, with the latency of its twin."""
     joined = []
     for outcome in outcomes:
@@ -113,12 +112,12 @@ def add_errors(counts: Iterable[Mapping[str, int]]) -> dict[str, int]:
     return total
 
 
-def _ends(reading: Reading) -> tuple[str, int, str, int]:
+def _ends(reading: FlowReading) -> tuple[str, int, str, int]:
     flow = reading.flow
     return flow.from_.host, flow.from_.rail, flow.to.host, flow.to.rail
 
 
-def _join(bandwidth: Reading, twin: Reading | None) -> Reading:
+def _join(bandwidth: FlowReading, twin: FlowReading | None) -> FlowReading:
     if twin is None:
         return dataclasses.replace(bandwidth, latency=None, post_latency=None)
     bandwidth.status = worst((bandwidth.status, twin.status))
@@ -136,7 +135,7 @@ def _link_gbps(fleet: Mapping[str, Host], endpoint: Endpoint) -> float | None:
 def _latency_kind(entry: Entry) -> LatencyKind:
     if entry.rate is not None:
         return "scheduled"
-    return "half_round_trip" if entry.pattern == "pingpong" else "completion"
+    return "half_round_trip" if entry.traits.is_round_trip else "completion"
 
 
 def _judge(
@@ -165,4 +164,4 @@ def _may_rest(flow: Flow, entry: Entry, mean_ops: float) -> bool:
         return True  # Either waits for a stalled flow, until it answers or times out.
     if flow.offered_ops_per_s is not None:
         return flow.offered_ops_per_s * (entry.duration_s or 0) < _SURELY_SOME_OPS * flow.queue_pairs
-    return entry.pattern == "uniform_random" and mean_ops < _SURELY_SOME_OPS
+    return entry.traits.picks_at_random and mean_ops < _SURELY_SOME_OPS

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from ..engine.worker import Worker
-from ..planning.assignment import QueuePair
+from ..model.assignment import QueuePair
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,7 @@ class Offer:
     keys: tuple[int, ...] = ()  # Remote keys, or the secret that admits a tcp connection.
 
 
-class Transport(Protocol):
+class Connections(Protocol):
     def create(self, worker: Worker) -> Iterator[tuple[QueuePair, Offer]]:
         """Make the worker's resources, and point the engine's structures at them."""
 

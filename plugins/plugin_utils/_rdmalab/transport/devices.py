@@ -12,8 +12,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, Optional
 
 from ..errors import RdmalabError
-from ..planning.addressing import has_roce_v2_ipv4
-from ..planning.fleet import Capabilities, Gid, Port
+from ..model.fleet import Capabilities, Gid, Port, has_roce_v2_ipv4
 from . import pyverbs_versions
 
 # These numbers are the kernel's ABI, and not every pyverbs has names for them.

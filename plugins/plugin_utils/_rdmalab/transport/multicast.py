@@ -11,7 +11,7 @@ import socket
 from collections.abc import Iterator
 
 from ..errors import RdmalabError
-from ..planning.assignment import Route
+from ..model.assignment import Route
 from . import pyverbs_versions
 
 QP_NUMBER = 0xFFFFFF

@@ -7,14 +7,14 @@ import ipaddress
 import operator
 from typing import Any
 
-from ..benchmark.model import Entry
 from ..errors import RdmalabError
-from ..planning.assignment import Route
-from ..planning.fleet import Gid, Port
+from ..model.assignment import Route
+from ..model.benchmark import Entry
+from ..model.fleet import Gid, Port
+from ..planning.layout import Layout
 from ..planning.reach import pkey_index
 from . import pyverbs_versions
 from .devices import current_gids
-from .memory import Layout
 
 _HOP_LIMIT = 64
 _MASK_NAMES = {

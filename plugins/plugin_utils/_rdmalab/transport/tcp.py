@@ -20,7 +20,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from ..engine.worker import Worker
 from ..errors import RdmalabError
-from ..planning.assignment import QueuePair, Route
+from ..model.assignment import QueuePair, Route
 from .base import Offer
 
 _GREETING = struct.Struct("<QQQ")  # The queue pair's id, and its secret.

@@ -15,9 +15,9 @@ from ..benchmark.units import format_size
 from ..engine.readout import UNRESOLVED
 from ..engine.worker import Worker
 from ..errors import FeatureError, RdmalabError
-from ..planning.assignment import QueuePair, Route
-from ..planning.fleet import Host
-from ..planning.ops import max_bytes
+from ..model.assignment import QueuePair, Route
+from ..model.fleet import Host
+from ..model.ops import max_bytes
 from . import multicast, pyverbs_versions
 from .base import Offer
 from .states import Connector, access_flags

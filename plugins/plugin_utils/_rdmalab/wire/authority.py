@@ -1,4 +1,4 @@
-"""A lab's own certificate authority. Runs on the control node only, and needs no gRPC.
+"""A leader's own certificate authority. Runs on the control node only, and needs no gRPC.
 
 The leader makes the authority as it starts, so a deployer needs only this, once the leader is ready:
 
@@ -28,7 +28,9 @@ class Authority:
     def __init__(self, credentials: Credentials) -> None:
         key = serialization.load_pem_private_key(credentials.key.encode(), password=None)
         if not isinstance(key, ec.EllipticCurvePrivateKey):
-            raise RdmalabError("the lab's authority has a key of the wrong kind; run the teardown playbook")
+            raise RdmalabError(
+                "the leader's authority has a key of the wrong kind; run the teardown playbook"
+            )
         self.credentials = credentials
         self._key = key
         self._name = x509.load_pem_x509_certificate(credentials.certificate.encode()).subject

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
-from ..results.measurement import Measurement
+from ..model.measurement import Measurement
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""The common names in a lab's certificates. Each says what its bearer may do."""
+"""The common names in a leader's certificates. Each says what its bearer may do."""
 
 from __future__ import annotations
 

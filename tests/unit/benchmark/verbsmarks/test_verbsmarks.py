@@ -2,8 +2,8 @@ import dataclasses
 from pathlib import Path
 
 import pytest
-from _rdmalab.benchmark.model import Burst, Entry, Expectation, ExplicitFlow, Limit, Op, Rate
 from _rdmalab.benchmark.verbsmarks.text import parse_config
+from _rdmalab.model.benchmark import Burst, Entry, Expectation, ExplicitFlow, Limit, Op, Rate
 from _rdmalab.wire import verbsmarks_pb2 as pb
 from support.benchmarks import HOSTS, load, refusal
 

@@ -12,13 +12,13 @@ from pathlib import Path
 from typing import Any, Callable
 
 from ...errors import RdmalabError
-from ..campaign import Draft
+from ...text import listed
 from ..document import Node, from_plain
 from ..entry_keys import MAX_QUEUE_PAIRS, RIVALS
 from ..files import read_text
 from ..kinds import Context
-from ..problems import listed
 from ..sweeps import MAX_POINTS
+from ..unrolling import Draft
 from .leader_config import translate_leader_config
 from .patterns import OPS
 from .text import enum_name, parse_config

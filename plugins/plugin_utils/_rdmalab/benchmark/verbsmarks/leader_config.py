@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from ...errors import RdmalabError
+from ...text import listed
 from ..document import Node, from_plain
 from ..kinds import Context
-from ..problems import listed
-from .patterns import Team, Warn, translate_pattern
+from .patterns import Participants, Warn, translate_pattern
 from .text import enum_name
 
 _PD = {"PD_PER_TRAFFIC_PATTERN": "entry", "PD_PER_FOLLOWER": "follower"}
@@ -37,7 +37,7 @@ def translate_leader_config(config: Any, origin: str, context: Context) -> Node:
     return Node({"traffic": Node(traffic, origin), **rest}, origin)
 
 
-def _group(config: Any, followers: Sequence[str], warn: Warn) -> Team:
+def _group(config: Any, followers: Sequence[str], warn: Warn) -> Participants:
     aliases = dict(sorted(config.follower_alias_to_id.items(), key=lambda item: item[1]))
     size = config.group_size or len(aliases) or len(followers)
     if not 0 < size <= len(followers):
@@ -49,14 +49,14 @@ def _group(config: Any, followers: Sequence[str], warn: Warn) -> Team:
     if len(strangers) == len(aliases):
         if aliases:
             warn(f"the aliases {listed(strangers)} are not followers of this run: using inventory order")
-        return Team(dict(enumerate(followers[:size])))
+        return Participants(dict(enumerate(followers[:size])))
     if strangers:
         raise RdmalabError(
             f"follower_alias_to_id names hosts that are not followers of this run: {listed(strangers)}"
         )
     if list(aliases.values()) != list(range(size)):
         raise RdmalabError(f"follower_alias_to_id must give each number from 0 to {size - 1} to one follower")
-    return Team(dict(enumerate(aliases)))
+    return Participants(dict(enumerate(aliases)))
 
 
 def _pattern_ids(config: Any) -> list[int]:
@@ -84,7 +84,7 @@ def _affinity(config: Any) -> str:
     return enum_name(config, "thread_affinity_type").removeprefix("THREAD_AFFINITY_")
 
 
-def _pinning(config: Any, pattern_id: int, group: Team) -> dict[str, Any]:
+def _pinning(config: Any, pattern_id: int, group: Participants) -> dict[str, Any]:
     affinity = _affinity(config)
     if affinity == "TYPE_NONE":
         return {"pinning": "none"}

@@ -21,7 +21,7 @@ OPS = {
 _OPEN_LOOP_WINDOW = 128
 
 
-class Team:
+class Participants:
     """The followers that take part in one pattern, by their VerbsMarks numbers."""
 
     def __init__(self, hosts: dict[int, str]) -> None:
@@ -35,7 +35,7 @@ class Team:
             )
         return self.hosts[follower_id]
 
-    def choose(self, participants: Any) -> Team:
+    def choose(self, participants: Any) -> Participants:
         choice = participants.WhichOneof("choice")
         if choice == "specific_followers":
             chosen = list(participants.specific_followers.participant)
@@ -47,13 +47,13 @@ class Team:
             chosen = list(self.hosts) if choice is None or participants.all else []
         if not chosen:
             raise RdmalabError("a list of participants is empty: write `all: true`, or name some followers")
-        return Team({number: self.host(number) for number in chosen})
+        return Participants({number: self.host(number) for number in chosen})
 
     def names(self) -> list[str]:
         return list(self.hosts.values())
 
 
-def translate_pattern(pattern: Any, group: Team, warn: Warn) -> dict[str, Any]:
+def translate_pattern(pattern: Any, group: Participants, warn: Warn) -> dict[str, Any]:
     shape = pattern.WhichOneof("shape")
     if shape is None:
         raise RdmalabError(f"says nothing of who talks: add one of {', '.join(_SHAPES)}")
@@ -77,7 +77,7 @@ def translate_pattern(pattern: Any, group: Team, warn: Warn) -> dict[str, Any]:
     return entry
 
 
-def _explicit(traffic: Any, team: Team) -> dict[str, Any]:
+def _explicit(traffic: Any, team: Participants) -> dict[str, Any]:
     queue_pairs: Counter[tuple[str, str]] = Counter()
     for flow in traffic.flows:
         if flow.repeat < 0:
@@ -98,7 +98,7 @@ def _explicit(traffic: Any, team: Team) -> dict[str, Any]:
     }
 
 
-def _uniform_random(traffic: Any, team: Team) -> dict[str, Any]:
+def _uniform_random(traffic: Any, team: Participants) -> dict[str, Any]:
     return {
         "pattern": "uniform_random",
         "from": team.choose(traffic.initiators).names(),
@@ -107,7 +107,7 @@ def _uniform_random(traffic: Any, team: Team) -> dict[str, Any]:
     }
 
 
-def _incast(traffic: Any, team: Team) -> dict[str, Any]:
+def _incast(traffic: Any, team: Participants) -> dict[str, Any]:
     if not traffic.sinks:
         raise RdmalabError("incast_traffic has no sinks: add one")
     return {
@@ -118,7 +118,7 @@ def _incast(traffic: Any, team: Team) -> dict[str, Any]:
     }
 
 
-def _pair(traffic: Any, team: Team) -> dict[str, Any]:
+def _pair(traffic: Any, team: Participants) -> dict[str, Any]:
     return {
         "from": team.host(traffic.initiator),
         "to": team.host(traffic.target),
@@ -126,7 +126,7 @@ def _pair(traffic: Any, team: Team) -> dict[str, Any]:
     }
 
 
-_SHAPES: dict[str, Callable[[Any, Team], dict[str, Any]]] = {
+_SHAPES: dict[str, Callable[[Any, Participants], dict[str, Any]]] = {
     "explicit_traffic": _explicit,
     "uniform_random_traffic": _uniform_random,
     "incast_traffic": _incast,
@@ -139,7 +139,7 @@ _SHAPES: dict[str, Callable[[Any, Team], dict[str, Any]]] = {
 }
 
 
-def _ops(traits: Any, team: Team, warn: Warn) -> dict[str, Any]:
+def _ops(traits: Any, team: Participants, warn: Warn) -> dict[str, Any]:
     ratios = [ratio for ratio in traits.op_ratio if ratio.ratio]
     if not ratios:
         raise RdmalabError("traffic_characteristics needs an op_ratio whose ratio is above 0")
@@ -161,7 +161,7 @@ def _ops(traits: Any, team: Team, warn: Warn) -> dict[str, Any]:
     return {"ops": [_op(ratio, team) for ratio in ratios], "size": sizes.mean}
 
 
-def _op(ratio: Any, team: Team) -> dict[str, Any]:
+def _op(ratio: Any, team: Participants) -> dict[str, Any]:
     code = enum_name(ratio, "op_code")
     if code not in OPS:
         raise RdmalabError("an op_ratio has no op_code: add one, such as RDMA_OP_WRITE")

@@ -1,0 +1,238 @@
+"""One run, from its quorum to its last experiment."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import logging
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from .. import codec
+from ..benchmark.flow_ends import involved_hosts
+from ..errors import RdmalabError
+from ..model.benchmark import Experiment, Transport
+from ..model.fleet import Host
+from ..model.plan import Decision, Trial
+from ..model.record import Failure, Phase, RunRecord
+from ..model.steps import Steps
+from ..planning.agreement import choose_transport
+from ..planning.scheduler import Booking, Refused, Scheduler
+from ..preflight.probes import probe_steps
+from ..scan.steps import scan_steps
+from ..search.steps import search_steps
+from ..text import number
+from .journal_format import Absent, ExperimentBegan, ExperimentEnded, RunEnded
+from .recorder import Recorder
+from .roster import Member, Roster
+from .trials import Trials
+from .waiting import Signal
+
+
+class Conductor:
+    def __init__(self, run_dir: Path, record: RunRecord, roster: Roster) -> None:
+        """`record` is the journal so far: what is asked for, who was not deployed, and what is done."""
+        self.run = record.run
+        self.recorder = Recorder(run_dir, on_error=self.stop)
+        self.scheduler = Scheduler(())
+        self.ended = {experiment.index for experiment in record.experiments}
+        self.running: dict[int, asyncio.Task[None]] = {}
+        self.notices: list[str] = []  # For the operator, who takes them away.
+        self._roster = roster
+        self._trials = Trials(roster, self.recorder)
+        self._absent = {failure.host for failure in record.absent}
+        self._activity = "waiting for the followers"
+        self._phase: Phase = "quorum"
+        self._changed = Signal()
+
+    @property
+    def stopped(self) -> bool:
+        return self._trials.stopped is not None
+
+    def stop(self, reason: str, cancelled: bool = False) -> None:
+        self._trials.stop(Failure(self._trials.phase or self._phase, reason, cancelled=cancelled))
+        self._changed.notify()
+        self._roster.changed.notify()
+
+    async def conduct(self) -> None:
+        self._roster.on_loss = self._on_loss
+        try:
+            await self._gather_quorum()
+            await self._preflight()
+            await self._run_experiments()
+        except Exception as error:
+            self.stop(_explain(error))
+            await asyncio.gather(*self.running.values())
+        finally:
+            self._roster.on_loss = None
+
+    async def close(self) -> None:
+        self._activity = "writing the results"
+        self.recorder.write(RunEnded(self._trials.stopped))
+        await self.recorder.close()
+
+    def label(self, index: int) -> str:
+        experiment = self.run.benchmark.experiments[index]
+        point = ", ".join(f"{key}={value}" for key, value in experiment.point.items())
+        return f"{experiment.name} ({point})" if point else experiment.name
+
+    def activity(self) -> str:
+        if not self.running:
+            return self._activity
+        index = min(self.running)
+        text = f"experiment {index + 1} of {len(self.run.benchmark.experiments)}: {self.label(index)}"
+        if len(self.running) > 1:
+            text += f", and {len(self.running) - 1} more"
+        if trials := self._trials.ended[index]:
+            text += f", {trials} trials done"
+        if gbps := self._trials.live_gbps():
+            text += f", {number(gbps)} Gb/s"
+        return text
+
+    async def _gather_quorum(self) -> None:
+        roster, members = self._roster, self._trials.members
+        expected = [name for name in self.run.hosts if name not in self._absent]
+        # Followers have joined before they are called deployed, so this wait is short or in vain.
+        await roster.changed.until(
+            lambda: (
+                self.stopped or all(name in roster.living or name in roster.departed for name in expected)
+            ),
+            roster.settings.silence_s,
+        )
+        for name in expected:
+            if name in roster.living:
+                members[name] = roster.living[name]
+                members[name].give()
+            elif gone := roster.departed.get(name):
+                assert gone.lost
+                self._mark_absent(replace(gone.lost, phase="quorum"), gone)
+            elif not self.stopped:
+                self._mark_absent(Failure("quorum", "its follower did not join the leader", name))
+        await roster.changed.until(
+            lambda: self.stopped or all(member.description or member.lost for member in members.values()),
+            roster.settings.setup_s,
+        )
+        if not self.stopped:
+            self._trials.fleet = {host.name: host for host in self._described_hosts()}
+            if not self._trials.fleet:
+                raise RdmalabError("no follower is available. Each host's own finding says why.")
+
+    def _described_hosts(self) -> Iterator[Host]:
+        for name, member in self._trials.members.items():
+            if member.lost:
+                continue
+            if member.description is None:
+                self._roster.lose(
+                    member, "its follower did not describe its host. A device or driver may be hung."
+                )
+            elif member.description.HasField("fault"):
+                self._mark_absent(Failure("quorum", member.description.fault.message, name), member)
+            else:
+                # The name is the certificate's, whatever the description says.
+                host = replace(codec.loads(Host, member.description.host), name=name)
+                self.recorder.write(host)
+                yield host
+
+    def _on_loss(self, member: Member) -> None:
+        if self._trials.members.get(member.name) is member:
+            assert member.lost
+            self._trials.fleet = {
+                name: host for name, host in self._trials.fleet.items() if name != member.name
+            }
+            self.scheduler.lose(member.name)
+            self._mark_absent(member.lost, member)
+            self._changed.notify()
+
+    def _mark_absent(self, failure: Failure, member: Member | None = None) -> None:
+        if failure.host not in self._absent:
+            self._absent.add(failure.host)
+            self.recorder.write(Absent(failure))
+            self.notices.append(str(failure))
+        if member:
+            self.recorder.save_log(member.name, member.log_tail)
+
+    async def _preflight(self) -> None:
+        if self.stopped:
+            return
+        self._phase, self._activity = "plan", "preflight"
+        fleet = self._trials.fleet
+        # Raises if nobody can use any transport: one error for the run, not one for each experiment.
+        choose_transport((), self.run.transports, list(fleet.values()))
+        await self._trials.follow(probe_steps(self.run, fleet), experiment=None)
+
+    async def _run_experiments(self) -> None:
+        if self.stopped:
+            return
+        self._activity = "planning"
+        jobs = await asyncio.to_thread(self._jobs)
+        self.scheduler = Scheduler(list(self._trials.fleet.values()))
+        for job in jobs:
+            self.scheduler.submit(job)
+        while self.running or not (self.stopped or self.scheduler.done):
+            for event in [] if self.stopped else self.scheduler.poll():
+                if isinstance(event, Refused):
+                    self._end(event.job, Failure("plan", event.reason))
+                else:
+                    self.running[event.job] = asyncio.create_task(
+                        self._run_experiment(event.job, event.hosts)
+                    )
+            if self.running:
+                await self._changed.next()
+
+    def _jobs(self) -> list[Booking]:
+        jobs = []
+        for index, experiment in enumerate(self.run.benchmark.experiments):
+            placement = experiment.placement
+            if index in self.ended:
+                continue
+            if placement.count is None:
+                # If the patterns use nobody, planning says so in the experiment's turn.
+                with contextlib.suppress(RdmalabError):
+                    placement = replace(placement, hosts=involved_hosts(experiment.traffic, placement.hosts))
+            jobs.append(Booking(index, placement, experiment.overlap))
+        return jobs
+
+    async def _run_experiment(self, index: int, team: tuple[str, ...]) -> None:
+        experiment = self.run.benchmark.experiments[index]
+        # Patterns choose by position, so they must see the whole placement, and not only whom they use.
+        hosts = experiment.placement.hosts if experiment.placement.count is None else team
+        try:
+            members = [self._trials.fleet[name] for name in team if name in self._trials.fleet]
+            transport = self.run.transports[0]
+            decisions: tuple[Decision, ...] = ()
+            if members:
+                transport, decisions = choose_transport(experiment.traffic, self.run.transports, members)
+            self.recorder.write(ExperimentBegan(index, decisions))
+            steps = self._steps(experiment, hosts, transport)
+            failure = await self._trials.follow(steps, index, alone=not experiment.overlap)
+        except RdmalabError as error:
+            failure = Failure("plan", str(error))
+        except Exception as error:
+            # Its other trials may still hold their hosts, so nothing more can be scheduled.
+            self.stop(_explain(error))
+            failure = self._trials.stopped
+        self._end(index, failure)
+        self.scheduler.finish(index)
+        del self.running[index]
+        self._changed.notify()
+
+    def _steps(self, experiment: Experiment, hosts: tuple[str, ...], transport: Transport) -> Steps:
+        if experiment.search:
+            yield from search_steps(experiment, hosts, transport)
+        elif experiment.is_scan:
+            yield from scan_steps(experiment, hosts, self._trials.fleet, transport, self.run.retest)
+        else:
+            yield [Trial(experiment.traffic, hosts, transport, experiment.seed)]
+
+    def _end(self, index: int, failure: Failure | None) -> None:
+        self.recorder.write(ExperimentEnded(index, failure))
+        self.ended.add(index)
+        self._trials.ended.pop(index, None)
+
+
+def _explain(error: Exception) -> str:
+    if isinstance(error, RdmalabError):
+        return str(error)
+    logging.error("the run cannot go on", exc_info=error)
+    return f"unexpected {type(error).__name__} in the leader: {error}. Its log has the traceback."

@@ -1,0 +1,240 @@
+"""The leader: who holds it, its queue of runs, and when it ends."""
+
+from __future__ import annotations
+
+import asyncio
+import json
+import logging
+import os
+import sys
+import time
+from collections.abc import Awaitable
+from pathlib import Path
+from typing import Callable, Literal
+
+from ..errors import RdmalabError
+from ..launch import FollowerStatus, Holder, LeaderSettings, LeaderStatus, RunStatus
+from ..wire import control_pb2 as pb
+from .conductor import Conductor
+from .journal import read_record
+from .roster import Roster
+from .waiting import Signal
+
+SHUTDOWN_S = 10
+_WATCH_S = 0.25
+_PROGRESS_S = 1
+_REMINDER_S = 10
+_INTERRUPTED = "cancelled because the playbook that submitted it was interrupted"
+
+
+class QueuedRun:
+    def __init__(self, run_dir: Path, holder: Holder, conductor: Conductor) -> None:
+        self.run_dir = run_dir
+        self.holder = holder
+        self.conductor = conductor
+        self.state: Literal["queued", "measuring", "writing"] = "queued"
+        self.last_event: pb.RunEvent | None = None
+
+    def status(self) -> RunStatus:
+        conductor = self.conductor
+        return RunStatus(
+            id=self.run_dir.name,
+            run_dir=str(self.run_dir),
+            benchmark=conductor.run.benchmark.name,
+            state="queued" if self.state == "queued" else "running",
+            experiments=len(conductor.run.benchmark.experiments),
+            ended=len(conductor.ended),
+            running=tuple(map(conductor.label, conductor.running)),
+            queues=conductor.scheduler.queue_lengths(),
+        )
+
+
+class Leader:
+    def __init__(self, settings: LeaderSettings) -> None:
+        self.settings = settings
+        self.roster = Roster(settings)
+        self.port = 0
+        self._holders = [settings.holder]
+        self._keep_s = settings.keep_s
+        self._needed_at = time.monotonic()
+        self._runs: list[QueuedRun] = []
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._closing = False
+        self._changed = Signal()
+
+    async def serve(self) -> None:
+        """Return when the leader is over: its runs are written, and its followers told to leave."""
+        watch = asyncio.create_task(self._watch())
+        await self._changed.until(lambda: self._closing)
+        deadline = time.monotonic() + SHUTDOWN_S
+        # Running trials get a moment to hand in what they have measured.
+        await self._changed.until(
+            lambda: not any(run.state == "measuring" for run in self._runs), SHUTDOWN_S / 2
+        )
+        await self.roster.dismiss_all(deadline - time.monotonic())
+        for member in list(self.roster.living.values()):
+            self.roster.lose(member, "its follower did not answer when the leader was shut down")
+        await self._changed.until(lambda: not self._runs)
+        watch.cancel()
+
+    def status(self, accepted: bool = False, cancelled: tuple[str, ...] = ()) -> LeaderStatus:
+        followers = tuple(
+            FollowerStatus(
+                name,
+                member.join.rack or None,
+                member.join.fingerprint,
+                member.phase if member.team else "idle",
+            )
+            for name, member in sorted(self.roster.living.items())
+        )
+        return LeaderStatus(
+            running=not self._closing,
+            accepted=accepted,
+            version=self.settings.version,
+            port=self.port,
+            keep_s=self._keep_s,
+            holders=tuple(self._holders),
+            followers=followers,
+            runs=tuple(run.status() for run in self._runs),
+            cancelled=cancelled,
+        )
+
+    def hold(self, holder: Holder, request: pb.HoldRequest) -> LeaderStatus:
+        suits = (
+            not self._closing
+            and request.version == self.settings.version
+            and request.port in (0, self.port)
+            and (request.loopback_only or not self.settings.loopback_only)
+        )
+        if suits:
+            # The daemons stay up if any overlapping run asked to keep them. A later run decides afresh.
+            self._keep_s = max(self._keep_s if self._holders else 0, request.keep_s)
+            if holder not in self._holders:
+                self._holders.append(holder)
+        return self.status(accepted=suits)
+
+    def release(self, holder: Holder) -> LeaderStatus:
+        held = holder in self._holders
+        if held:
+            self._holders.remove(holder)
+        self._close_if_unneeded()
+        return self.status(accepted=held)
+
+    def cancel(self, wanted: str, reason: str = "cancelled by the cancel playbook") -> LeaderStatus:
+        runs = [
+            run
+            for run in self._runs
+            if wanted in ("", run.run_dir.name, str(run.run_dir)) and self._cancel(run, reason)
+        ]
+        return self.status(accepted=bool(runs), cancelled=tuple(run.run_dir.name for run in runs))
+
+    def shut_down(self, force: bool = True, asker: Holder | None = None) -> LeaderStatus:
+        holders = [*self._holders, *(run.holder for run in self._runs)]
+        if not force and any(holder != asker and holder.alive() for holder in holders):
+            return self.status()
+        cancelled = self.cancel("", "cancelled because the leader was shut down").cancelled
+        self._closing = True
+        self._changed.notify()
+        return self.status(accepted=True, cancelled=cancelled)
+
+    async def submit(
+        self, run_dir: Path, holder: Holder, send_event: Callable[[pb.RunEvent], Awaitable[None]]
+    ) -> None:
+        record = await asyncio.to_thread(read_record, run_dir)
+        if self._closing:
+            raise RdmalabError("the leader was shutting down, and took no new work")
+        run = QueuedRun(run_dir, holder, Conductor(run_dir, record, self.roster))
+        self._runs.append(run)
+        task = asyncio.create_task(self._carry_out(run))
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        try:
+            said, said_at, began = "", 0.0, time.monotonic()
+            while not await self._changed.until(lambda: run.last_event, _PROGRESS_S if said else 0.1):
+                text, now = self._activity(run), time.monotonic()
+                if text != said or now - said_at >= _REMINDER_S:
+                    await send_event(pb.RunEvent(progress=f"{now - began:4.0f} s  {text}"))
+                    said, said_at = text, now
+            assert run.last_event
+            await send_event(run.last_event)
+        finally:
+            self._cancel(run, _INTERRUPTED)
+
+    def _activity(self, run: QueuedRun) -> str:
+        notices, run.conductor.notices = run.conductor.notices, []
+        if run.state == "queued":
+            return f"queued behind {self._runs[0].run_dir.name}"
+        if not notices:
+            return run.conductor.activity()
+        return f"going on without {notices[0]}" + (f" (and {len(notices) - 1} more)" if notices[1:] else "")
+
+    def _cancel(self, run: QueuedRun, reason: str) -> bool:
+        if run.state == "writing" or run.conductor.stopped:
+            return False
+        run.conductor.stop(reason, cancelled=True)
+        self._changed.notify()
+        return True
+
+    async def _carry_out(self, run: QueuedRun) -> None:
+        conductor = run.conductor
+        try:
+            await self._changed.until(lambda: self._runs[0] is run or conductor.stopped)
+            if not conductor.stopped:
+                run.state = "measuring"
+                await conductor.conduct()
+            run.state = "writing"
+            self._changed.notify()
+            await conductor.close()
+            event = await _conclude(run.run_dir)
+            run.last_event = (
+                pb.RunEvent(error=conductor.recorder.error) if conductor.recorder.error else event
+            )
+        finally:
+            run.last_event = run.last_event or pb.RunEvent(error="the leader failed; its log says why")
+            self._runs.remove(run)
+            self._needed_at = time.monotonic()
+            self._changed.notify()
+
+    async def _watch(self) -> None:
+        while True:
+            slept_at = time.monotonic()
+            await asyncio.sleep(_WATCH_S)
+            overslept_s = time.monotonic() - slept_at - _WATCH_S
+            self.roster.lose_the_silent(stalled_s=overslept_s if overslept_s > 1 else 0)
+            self._holders = [holder for holder in self._holders if holder.alive()]
+            for run in self._runs:
+                if not run.holder.alive():
+                    self._cancel(run, _INTERRUPTED)
+            self._close_if_unneeded()
+
+    def _close_if_unneeded(self) -> None:
+        now = time.monotonic()
+        if self._holders or self._runs:
+            self._needed_at = now
+        elif now - self._needed_at >= self._keep_s and not self._closing:
+            logging.info("nobody has held the leader for %g s", self._keep_s)
+            self.shut_down()
+
+
+async def _conclude(run_dir: Path) -> pb.RunEvent:
+    """In a process of its own, whose time and memory are not the leader's, and which outlives it."""
+    package = Path(__file__).parent.parent
+    python_path = os.pathsep.join(filter(None, [str(package.parent), os.environ.get("PYTHONPATH")]))
+    try:
+        process = await asyncio.create_subprocess_exec(
+            *(sys.executable, "-m", package.name, "conclude", str(run_dir)),
+            stdin=asyncio.subprocess.DEVNULL,
+            stdout=asyncio.subprocess.PIPE,
+            cwd=run_dir,
+            env={**os.environ, "PYTHONPATH": python_path},
+        )
+        answer = json.loads((await process.communicate())[0])
+    except (OSError, ValueError) as error:
+        return pb.RunEvent(
+            error=f"the results in {run_dir} could not be written ({error}); see the leader's log"
+        )
+    return (
+        pb.RunEvent(error=answer["error"])
+        if "error" in answer
+        else pb.RunEvent(status=answer["result"]["status"])
+    )

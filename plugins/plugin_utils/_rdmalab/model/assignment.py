@@ -1,0 +1,72 @@
+"""One follower's part in a trial."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal, Optional
+
+from .benchmark import Entry, Transport
+from .fleet import Gid
+
+Role = Literal["sender", "receiver", "pinger", "ponger", "sink", "source", "member"]
+
+
+@dataclass(frozen=True)
+class Route:
+    """The way to one peer endpoint, from this end."""
+
+    peer: str
+    peer_rail: int
+    mtu: int = 0
+    gid: Optional[Gid] = None  # Its index may have moved since, so the follower finds it by its address.
+    peer_gid: Optional[str] = None
+    peer_lid: int = 0
+    address: Optional[str] = None  # On tcp.
+    peer_address: Optional[str] = None
+
+
+@dataclass(frozen=True)
+class QueuePair:
+    """One end of a connection. On tcp it is a socket."""
+
+    id: int  # The same at both ends.
+    flow: int  # What its counts and errors belong to.
+    index: Optional[int]  # Within that flow. None if it carries no flow of its own.
+    route: int  # Its place in Assignment.routes.
+    dials: bool  # On tcp: this end connects, and the other listens.
+    window: int = 0  # Most operations that this end has in flight.
+    quota: int = 0  # Its share of the count.
+    flow_label: int = 0
+    peer_rank: int = 0
+
+
+@dataclass(frozen=True)
+class Job:
+    """One worker's share of one entry on one rail."""
+
+    entry: int  # Its place in Assignment.traffic.
+    role: Role
+    rail: int
+    queue_pairs: tuple[QueuePair, ...]
+    threaded: bool = True  # False where the device does all the work, as for the target of a WRITE.
+    cpu: Optional[int] = None
+    window: int = 0
+    count: int = 0
+    ops_per_s: Optional[float] = None
+    # Among the members of a collective, or the sinks of a burst.
+    rank: int = 0
+    members: int = 1
+    sources: int = 0
+    credits: tuple[int, ...] = ()  # The flows that a collective's root counts for.
+    group: Optional[str] = None  # The IPv4 multicast group of a broadcast.
+    packet_bytes: int = 0
+
+
+@dataclass(frozen=True)
+class Assignment:
+    transport: Transport
+    seed: int
+    traffic: tuple[Entry, ...]
+    jobs: tuple[Job, ...]
+    routes: tuple[Route, ...]
+    crowded: bool = False

@@ -1,0 +1,119 @@
+"""What a follower says about its host."""
+
+from __future__ import annotations
+
+import functools
+import ipaddress
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, Optional
+
+
+@dataclass(frozen=True, order=True)
+class Endpoint:
+    host: str
+    rail: int
+
+    def __str__(self) -> str:
+        return f"{self.host} rail {self.rail}"
+
+
+@dataclass(frozen=True)
+class Gid:
+    index: int
+    address: str  # As an IPv6 address.
+    type: Literal["ib", "roce_v1", "roce_v2"]
+    netdev: Optional[str] = None
+
+
+@dataclass(frozen=True)
+class Capabilities:
+    """What a device can do. A team gets the minimum over its members."""
+
+    connections: tuple[str, ...] = ()
+    atomics: bool = False
+    multicast: bool = False
+    srq: bool = False
+    inline_bytes: int = 0  # As probed, since devices do not report it.
+    read_depth: int = 0  # The lower of its limits as initiator and as responder.
+    queue_depth: int = 0
+    srq_depth: int = 0
+    cq_depth: int = 0
+    message_bytes: int = 0
+    queue_pairs: int = 0
+    cqs: int = 0
+    pds: int = 0
+    mrs: int = 0
+
+
+@dataclass(frozen=True)
+class PcieLink:
+    gt_per_s: float
+    width: int
+    max_gt_per_s: float
+    max_width: int
+
+    @property
+    def is_narrow(self) -> bool:
+        return self.gt_per_s < self.max_gt_per_s or self.width < self.max_width
+
+    def __str__(self) -> str:
+        return f"{self.gt_per_s:g} GT/s x{self.width} (of the card's {self.max_gt_per_s:g} GT/s x{self.max_width})"
+
+
+@dataclass(frozen=True)
+class Port:
+    device: str
+    number: int = 1
+    problem: Optional[str] = None  # Why it cannot carry traffic (missing, down, unsupported), and the fix.
+    link_layer: Literal["infiniband", "ethernet"] = "ethernet"
+    mtu: int = 0  # Active, in bytes.
+    link_gbps: Optional[float] = None  # None where the device has no real link, as with Soft-RoCE.
+    lid: int = 0
+    grh_required: bool = False
+    gids: tuple[Gid, ...] = ()
+    pkeys: tuple[int, ...] = ()
+    capabilities: Capabilities = Capabilities()
+    guid: Optional[str] = None
+    firmware: Optional[str] = None
+    board: Optional[str] = None
+    driver: Optional[str] = None
+    netdev: Optional[str] = None
+    pci_address: Optional[str] = None
+    pcie: Optional[PcieLink] = None
+    numa_node: Optional[int] = None
+    local_cpus: tuple[int, ...] = ()
+    subnet: Optional[str] = None  # Of its IP address, on Ethernet.
+    bonded: bool = False
+
+
+@dataclass(frozen=True)
+class Host:
+    name: str
+    rack: Optional[str] = None
+    machine: str = ""  # Equal for followers that share a kernel, and so its cores.
+    network: str = ""  # Equal for followers that share a network namespace, and so loopback.
+    cpus: tuple[int, ...] = ()  # Those the follower may use, each core's first thread first.
+    ports: tuple[Port, ...] = ()  # In rail order.
+    no_verbs: Optional[str] = None  # Why it has no ports.
+    addresses: tuple[str, ...] = ()  # The user's IP address for each `tcp` rail.
+    default_address: Optional[str] = None  # Its only `tcp` rail, when the user names none.
+    memlock_bytes: Optional[int] = None  # None: unlimited.
+    kernel: Optional[str] = None
+    rdma_core: Optional[str] = None
+    governor: Optional[str] = None
+
+
+def ip_address(gid: Gid) -> ipaddress.IPv4Address | ipaddress.IPv6Address:
+    return parse_gid(gid.address)
+
+
+def has_roce_v2_ipv4(gids: Sequence[Gid]) -> bool:
+    return any(gid.type == "roce_v2" and ip_address(gid).version == 4 for gid in gids)
+
+
+# A scan of a large fleet asks about the same few thousand addresses for every flow.
+@functools.lru_cache(maxsize=1 << 15)
+def parse_gid(address: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address:
+    parsed = ipaddress.IPv6Address(address)
+    return parsed.ipv4_mapped or parsed

@@ -1,0 +1,81 @@
+"""What planning decides for one team."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal, Optional
+
+from .benchmark import Entry, Transport
+from .fleet import Endpoint, Gid
+
+# A scan's trial has a second entry, which times READs. Its name is the scan's with this added.
+LATENCY_SUFFIX = "_latency"
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One team's turn on the fabric: one set-up, one start and one finish.
+
+    Most experiments are one trial. A scan has one for each pair and direction, and a search for each rate.
+    """
+
+    traffic: tuple[Entry, ...]
+    hosts: tuple[str, ...]  # In inventory order. Patterns choose among them; the rest are idle.
+    transport: Transport
+    seed: int = 1
+    purpose: Literal["traffic", "search", "scan", "recheck", "probe"] = "traffic"
+    alone: bool = True  # False when other trials may run at the same time.
+
+
+@dataclass(frozen=True)
+class Path:
+    """How two verbs ports address each other. Without GIDs, they use LIDs alone."""
+
+    mtu: int
+    from_gid: Optional[Gid] = None
+    to_gid: Optional[Gid] = None
+    reason: str = ""  # Why these were chosen.
+    warnings: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Flow:
+    id: int  # Its place in Plan.flows.
+    entry: str
+    from_: Endpoint
+    to: Endpoint
+    queue_pairs: int = 1
+    pulled: bool = False  # An incast by READ: `to` posts, and the payload still goes to `to`.
+    path: Optional[Path] = None
+    flow_labels: tuple[int, ...] = ()  # One for each queue pair, where packets carry a GRH.
+    untested: Optional[str] = None  # Why it cannot run, such as a port that is down.
+    offered_ops_per_s: Optional[float] = None  # Its share of an open loop's rate.
+    offered_gbps: Optional[float] = None
+
+    @property
+    def poster(self) -> Endpoint:
+        return self.to if self.pulled else self.from_
+
+    def peer_of(self, host: str) -> str:
+        return (self.to if self.from_.host == host else self.from_).host
+
+
+@dataclass(frozen=True)
+class Decision:
+    """What the team agreed about one feature or limit."""
+
+    feature: str
+    enabled: bool
+    reason: str
+    entry: Optional[str] = None
+    host: Optional[str] = None  # The member that was the reason.
+
+
+@dataclass(frozen=True)
+class Plan:
+    traffic: tuple[Entry, ...]  # With every choice filled in: the values used.
+    flows: tuple[Flow, ...]
+    decisions: tuple[Decision, ...] = ()
+    notes: tuple[str, ...] = ()
+    idle: tuple[str, ...] = ()
+    crowded: tuple[str, ...] = ()  # Hosts with more busy threads than cores, whose engines yield.

@@ -1,0 +1,70 @@
+"""The raw record of a run, as the journal keeps it. Results are a pure function of it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Literal, Optional
+
+from .benchmark import Benchmark, Transport
+from .findings import Finding
+from .fleet import Host
+from .measurement import Measurement
+from .plan import Decision, Plan, Trial
+
+Phase = Literal["deploy", "quorum", "plan", "ready", "exchange", "start", "traffic", "finish"]
+
+
+@dataclass(frozen=True)
+class Failure:
+    phase: Phase
+    message: str
+    host: Optional[str] = None
+    cancelled: bool = False  # Somebody asked for it to stop; nothing broke.
+
+    def __str__(self) -> str:
+        return f"{self.host + ', ' if self.host else ''}in phase {self.phase}: {self.message}"
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """How one trial ended."""
+
+    trial: Trial
+    plan: Optional[Plan] = None  # None if planning refused it.
+    measurements: dict[str, Measurement] = field(default_factory=dict)  # By host.
+    failure: Optional[Failure] = None
+    started_at: Optional[float] = None  # Unix time on the control node.
+    start_spread_s: Optional[float] = None  # Between the first and last follower, with clock uncertainty.
+
+
+@dataclass(frozen=True)
+class ExperimentRecord:
+    index: int  # Its place in Benchmark.experiments.
+    outcomes: tuple[Outcome, ...] = ()
+    decisions: tuple[Decision, ...] = ()  # Those made for all its trials, such as the transport.
+    failure: Optional[Failure] = None  # Why it ended early or never began, beyond any one trial's failure.
+    ended: bool = False
+
+
+@dataclass(frozen=True)
+class Run:
+    """What was asked for."""
+
+    benchmark: Benchmark
+    hosts: tuple[str, ...]  # Every selected follower, in inventory order, deployed or not.
+    transports: tuple[Transport, ...]
+    started_at: float
+    version: str = ""
+    baseline: Optional[str] = None  # An earlier run's folder.
+    tolerance: float = 0.05
+    retest: Optional[tuple[Finding, ...]] = None  # An earlier run's findings: scans keep to these.
+
+
+@dataclass(frozen=True)
+class RunRecord:
+    run: Run
+    fleet: dict[str, Host] = field(default_factory=dict)  # The followers that joined.
+    absent: tuple[Failure, ...] = ()  # Those that did not, or were lost.
+    probes: tuple[Outcome, ...] = ()  # Preflight's trials.
+    experiments: tuple[ExperimentRecord, ...] = ()  # Those that began or were refused; the rest were not run.
+    failure: Optional[Failure] = None  # Why the run as a whole ended early.

@@ -1,0 +1,1 @@
+"""What is checked and probed before a benchmark runs. No I/O."""

@@ -1,1 +1,0 @@
-"""From a scan's measurements to the smallest causes that explain them."""

@@ -1,0 +1,45 @@
+"""The perftest commands that reproduce a flow, since vendors ask for them."""
+
+from __future__ import annotations
+
+import shlex
+
+from ..model.benchmark import ATOMICS
+from ..model.fleet import Endpoint, Gid
+from ..model.port_names import port_of
+from ..planning.reach import pkey_index
+from .samples import Sample, Survey
+
+
+def perftest_commands(survey: Survey, sample: Sample) -> tuple[str, ...]:
+    """The server's, then the client's. Empty for tcp."""
+    flow, plan = sample.flow, sample.outcome.plan
+    if flow.path is None or plan is None:
+        return ()
+    entry = next(entry for entry in plan.traffic if entry.name == flow.entry)
+    op = max(entry.ops, key=lambda op: op.weight)
+    verb = "atomic" if op.op in ATOMICS else op.op.removesuffix("_imm")
+    if flow.entry == survey.entry.name:
+        program, load = f"ib_{verb}_bw", ["-q", flow.queue_pairs, "-D", 10, "--report_gbits"]
+    else:
+        program, load = f"ib_{verb}_lat", []
+    shared = ["-m", flow.path.mtu, *(() if verb == "atomic" else ("-s", op.max_bytes)), *load, "-F"]
+    if entry.connection != "rc":
+        shared += ["-c", entry.connection.upper()]
+    if entry.traffic_class:
+        shared.append(f"--tclass={entry.traffic_class}")
+    if entry.service_level:
+        shared += ["-S", entry.service_level]
+
+    def command(end: Endpoint, gid: Gid | None, *server: str) -> str:
+        port = port_of(survey.fleet, end)
+        own: list[object] = ["-d", port.device, "-i", port.number] if port else []
+        if gid is not None:
+            own += ["-x", gid.index]
+        if port and entry.pkey is not None and (index := pkey_index(port, entry.pkey)) is not None:
+            own.append(f"--pkey_index={index}")
+        return f"{shlex.join(map(str, (program, *own, *shared, *server)))}  # on {' '.join(end.host.split())}"
+
+    server = survey.fleet.get(flow.to.host)
+    address = (server and server.default_address) or flow.to.host
+    return command(flow.to, flow.path.to_gid), command(flow.from_, flow.path.from_gid, address)

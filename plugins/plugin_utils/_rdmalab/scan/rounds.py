@@ -1,0 +1,145 @@
+"""Which pairs of hosts a scan tests, and which of them at the same time."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import combinations, zip_longest
+from typing import Literal, Optional
+
+Pair = tuple[str, str]
+Round = list[Pair]
+
+QUICK_PARTNERS = 3
+
+
+@dataclass(frozen=True)
+class ScanHosts:
+    """The hosts of a scan, and which of them may be paired."""
+
+    racks: Mapping[str, Optional[str]]  # Every host's, in inventory order.
+    scope: Literal["all", "within_rack", "across_racks"] = "all"
+
+    def allows(self, a: str, b: str) -> bool:
+        same = self.racks[a] == self.racks[b]
+        return a != b and {"all": True, "within_rack": same, "across_racks": not same}[self.scope]
+
+    def by_rack(self) -> list[list[str]]:
+        members: dict[str | None, list[str]] = {}
+        for host, rack in self.racks.items():
+            members.setdefault(rack, []).append(host)
+        return list(members.values())
+
+    def in_rack_order(self) -> list[str]:
+        return [host for members in self.by_rack() for host in members]
+
+
+def full_rounds(field: ScanHosts) -> list[Round]:
+    """Every allowed pair once: n-1 rounds, or n when n is odd and one host sits out of each."""
+    groups = field.by_rack() if field.scope == "within_rack" else [field.in_rack_order()]
+    rounds = (
+        [pair for pairs in together for pair in pairs if field.allows(*pair)]
+        for together in zip_longest(*map(_round_robin, groups), fillvalue=())
+    )
+    return [pairs for pairs in rounds if pairs]
+
+
+def quick_rounds(field: ScanHosts) -> list[Round]:
+    """Three partners for each host: one in its rack and two in others, which tells a port from an uplink."""
+    return _partner_rounds(field, field.racks, [])
+
+
+def flagged_rounds(field: ScanHosts, hosts: Collection[str], paths: Iterable[Pair]) -> list[Round]:
+    """Three partners for each of `hosts`, the pairs of `paths`, and a few other pairs to compare with."""
+    rounds = _partner_rounds(field, hosts, _pack(pair for pair in paths if field.allows(*pair)))
+    others = [host for host in field.in_rack_order() if host not in hosts]
+    used = {host for pairs in rounds for pair in pairs for host in pair}
+    others.sort(key=lambda host: host not in used)
+    # A quarter of all pairs is then healthy, which is enough to show what a healthy pair gets.
+    wanted = math.ceil(sum(map(len, rounds)) / 3)
+    controls = [pair for pair in combinations(others, 2) if field.allows(*pair)][:wanted]
+    return rounds + _pack(controls)
+
+
+def facing_one_way(field: ScanHosts, pairs: Round) -> Round:
+    """Turn the pairs so that a rack's hosts all send or all receive, which fills its uplink."""
+    neighbours: dict[str | None, list[str | None]] = defaultdict(list)
+    for a, b in pairs:
+        neighbours[field.racks[a]].append(field.racks[b])
+        neighbours[field.racks[b]].append(field.racks[a])
+    sends: dict[str | None, bool] = {}
+    for first in neighbours:
+        reached = [(first, True)]
+        while reached:
+            rack, side = reached.pop()
+            if rack not in sends:
+                sends[rack] = side
+                reached += [(other, not side) for other in neighbours[rack]]
+    return [(b, a) if sends[field.racks[b]] > sends[field.racks[a]] else (a, b) for a, b in pairs]
+
+
+def _round_robin(hosts: Sequence[str]) -> list[Round]:
+    seats = len(hosts) - 1 + len(hosts) % 2
+    rounds = []
+    for turn in range(seats):
+        # Seats whose numbers add up to `turn` meet. The one that would meet itself takes the last host.
+        places = [(seat, (turn - seat) % seats) for seat in range(seats)]
+        pairs = [(a, b if a < b else seats) for a, b in places if a <= b]
+        rounds.append([(hosts[a], hosts[b]) for a, b in pairs if b < len(hosts)])
+    return rounds
+
+
+def _partner_rounds(field: ScanHosts, needy: Collection[str], rounds: list[Round]) -> list[Round]:
+    partners: dict[str, set[str]] = {host: set() for host in field.in_rack_order()}
+    inside = True
+    pending = list(rounds)
+    while True:
+        for a, b in (pair for pairs in pending for pair in pairs):
+            partners[a].add(b)
+            partners[b].add(a)
+        pending = [_next_round(field, needy, partners, inside)]
+        if not pending[0]:
+            return rounds
+        rounds, inside = rounds + pending, False
+
+
+def _next_round(
+    field: ScanHosts, needy: Collection[str], partners: Mapping[str, set[str]], inside: bool
+) -> Round:
+    place = {host: number for number, host in enumerate(partners)}
+    free = dict.fromkeys(partners)
+    wanting = {host for host in needy if len(partners[host]) < QUICK_PARTNERS}
+    met = {host: Counter(field.racks[other] for other in partners[host]) for host in partners}
+
+    def drawbacks(host: str, other: str) -> tuple[bool, bool, int, bool]:
+        return (
+            (field.racks[host] == field.racks[other]) != inside,
+            other in needy and other not in wanting,
+            met[host][field.racks[other]],
+            other in needy,
+        )
+
+    pairs = []
+    # Those with the fewest partners in other racks choose first, so that no rack is always left over.
+    for host in sorted(
+        wanting, key=lambda host: (len(partners[host]) - met[host][field.racks[host]], place[host])
+    ):
+        choices = [other for other in free if other not in partners[host] and field.allows(host, other)]
+        if host in free and choices:
+            other = min((drawbacks(host, other), place[other], other) for other in choices)[-1]
+            del free[host], free[other]
+            pairs.append((host, other))
+    return pairs
+
+
+def _pack(pairs: Iterable[Pair]) -> list[Round]:
+    rounds: list[tuple[Round, set[str]]] = []
+    for pair in {frozenset(pair): pair for pair in pairs}.values():
+        room = next((each for each in rounds if each[1].isdisjoint(pair)), None)
+        if room is None:
+            rounds.append(room := ([], set()))
+        room[0].append(pair)
+        room[1].update(pair)
+    return [pairs for pairs, _ in rounds]

@@ -1,0 +1,96 @@
+"""Carries findings and missed expectations into the statuses of an experiment and its parts."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Iterable, Sequence
+from typing import Callable
+
+from ..model.findings import Finding, Status
+from ..model.port_names import Direction
+from ..model.results import EntryResult, ExperimentResult, FlowResult
+from ..results.readings import worst
+from .expectations import Judgement, directions
+
+
+def status_of(findings: Iterable[Finding]) -> Status:
+    return worst(finding.verdict for finding in findings if finding.severity == "error")
+
+
+def apply_findings(experiment: ExperimentResult, findings: Sequence[Finding]) -> ExperimentResult:
+    """Mark the experiment, and the hosts and the flows through the ports that the findings name."""
+    errors = [finding for finding in findings if finding.severity == "error"]
+    if not errors:
+        return experiment
+    traffic = experiment.traffic
+    if traffic[0].traits.is_scan:
+        (scan,) = traffic
+        tests = [_crosses(finding, *directions(scan)) for finding in errors if finding.ports]
+        traffic = (_mark(scan, status_of(errors), lambda flow: any(test(flow) for test in tests)),)
+    return mark_hosts(dataclasses.replace(experiment, traffic=traffic), errors)
+
+
+def apply_judgements(
+    experiment: ExperimentResult, judgements: Sequence[Judgement], findings: Sequence[Finding]
+) -> ExperimentResult:
+    missed = {id(part) for judgement in judgements for part in judgement.missed}
+    traffic = tuple(
+        _mark(entry, "failed", lambda flow: id(flow) in missed)
+        if any(id(part) in missed for part in (entry, *entry.hosts, *entry.endpoints, *entry.flows))
+        else entry
+        for entry in experiment.traffic
+    )
+    checks = tuple(judgement.check for judgement in judgements)
+    status = worst([experiment.status, *(check.status for check in checks)])
+    return mark_hosts(
+        dataclasses.replace(experiment, status=status, traffic=traffic, checks=checks), findings
+    )
+
+
+def withdraw_findings(
+    experiment: ExperimentResult, before: Sequence[Finding], kept: Sequence[Finding]
+) -> ExperimentResult:
+    """Undo `mark_hosts` for those of `before` that are not `kept`. None of them has the verdict `error`."""
+    if len(kept) == len(before):
+        return experiment
+    hosts = tuple(
+        dataclasses.replace(host, status="passed") if host.status == "failed" else host
+        for host in experiment.hosts
+    )
+    status = "passed" if experiment.status == "failed" else experiment.status
+    failures = [finding for finding in kept if finding.verdict == "failed"]
+    return mark_hosts(dataclasses.replace(experiment, status=status, hosts=hosts), failures)
+
+
+def mark_hosts(experiment: ExperimentResult, findings: Sequence[Finding]) -> ExperimentResult:
+    """Mark the experiment, and the hosts that the findings name."""
+    hosts = tuple(
+        dataclasses.replace(
+            host, status=worst([host.status, status_of(one for one in findings if host.name in one.hosts)])
+        )
+        for host in experiment.hosts
+    )
+    return dataclasses.replace(
+        experiment, status=worst([experiment.status, status_of(findings)]), hosts=hosts
+    )
+
+
+def _mark(entry: EntryResult, status: Status, failed: Callable[[FlowResult], bool]) -> EntryResult:
+    flows = tuple(
+        dataclasses.replace(flow, status="failed") if flow.status == "passed" and failed(flow) else flow
+        for flow in entry.flows
+    )
+    return dataclasses.replace(entry, status=worst([entry.status, status]), flows=flows)
+
+
+def _crosses(finding: Finding, near: Direction, far: Direction) -> Callable[[FlowResult], bool]:
+    sources, targets = (
+        {
+            (port.host, port.rail)
+            for port in finding.ports
+            if way == "both" or port.direction in (way, "both", None)
+        }
+        for way in (near, far)
+    )
+    ends = all if finding.kind == "path" else any
+    return lambda flow: ends(((flow.from_, flow.rail) in sources, (flow.to, flow.to_rail) in targets))
