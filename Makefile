@@ -15,6 +15,7 @@ lint: .venv/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	PYTHONPATH=plugins/plugin_utils $(BIN)/lint-imports --no-cache
 	$(BIN)/ansible-lint
 	PYTHONPATH=plugins/plugin_utils $(BIN)/python -m _rdmalab.deploy.compiler --verbs .venv/engine.so -- -Werror
 	PYTHONPATH=plugins/plugin_utils $(BIN)/python -m _rdmalab.deploy.compiler .venv/engine.so -- -Werror

@@ -1,7 +1,7 @@
 """Regenerate the descriptor set and the type stubs of every protos/*.proto: `python tools/protos.py`.
 
-For NAME.proto, wire/ holds NAME.binpb and NAME_pb2.pyi (both made here), and a NAME_pb2.py that loads the
-first through wire/descriptors.py.
+For NAME.proto, a package holds NAME.binpb and NAME_pb2.pyi (both made here), and a NAME_pb2.py that loads the
+first through descriptors.py.
 """
 
 from __future__ import annotations
@@ -12,7 +12,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 PROTOS = ROOT / "protos"
-WIRE = ROOT / "plugins/plugin_utils/_rdmalab/wire"
+PROGRAM = ROOT / "plugins/plugin_utils/_rdmalab"
+PACKAGES = {"control": PROGRAM / "wire", "verbsmarks": PROGRAM / "benchmark/verbsmarks"}
 
 
 def generate(proto: Path, output: Path) -> None:
@@ -27,4 +28,4 @@ def generate(proto: Path, output: Path) -> None:
 
 if __name__ == "__main__":
     for source in sorted(PROTOS.glob("*.proto")):
-        generate(source, WIRE)
+        generate(source, PACKAGES[source.stem])

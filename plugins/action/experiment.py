@@ -73,7 +73,10 @@ class ActionModule(BenchAction):
             absent=self._absent(daemons, hosts),
             version=collection_version(),
             tolerance=tolerance,
-            **earlier,
+            strict=options["strict"],
+            baseline=earlier["baseline"],
+            retest=earlier["retest"],
+            resume=earlier["resume"],
         )
 
     def _request(self, options: Options, inventory: HostVariables) -> dict[str, Any]:

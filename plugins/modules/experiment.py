@@ -42,6 +42,10 @@ options:
     description: The smallest change from O(baseline) that counts as a regression.
     type: raw
     default: 5%
+  strict:
+    description: Fail the run if it has any warning about the fabric.
+    type: bool
+    default: false
   preflight_only:
     description: Check the hosts and the paths between them, and run no benchmark.
     type: bool

@@ -98,7 +98,7 @@ class Fabric:
 
     def blame(self, outcomes=None, **keys):
         outcomes = self.scan(**keys) if outcomes is None else outcomes
-        return blame(self.experiment(**keys), ExperimentRecord(0, outcomes, ended=True), self.fleet)
+        return blame(self.experiment(**keys), ExperimentRecord(0, outcomes, ended=True), self.fleet)[0]
 
     def random_fault(self, kind, mode):
         choose = self.random.choice

@@ -24,6 +24,7 @@ from . import codec
 from .errors import RdmalabError
 from .model.benchmark import Benchmark, Transport
 from .model.record import Failure
+from .model.topology import Topology
 
 T = TypeVar("T")
 DEFAULT_PORT = 18520
@@ -110,6 +111,8 @@ class Submission:
     retest: Optional[str] = None
     resume: Optional[str] = None
     tolerance: float = 0.05
+    strict: bool = False
+    topology: Optional[Topology] = None
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ argument_specs:
         description: Overrides, as a mapping or as V(size=4KiB,load.rate=10Gb/s).
         type: raw
       rdmalab_defaults:
-        description: The same, for the keys that the benchmark leaves out.
+        description: Values for the keys that the benchmark leaves out, written like O(rdmalab_set).
         type: raw
       rdmalab_transport:
         description: V(verbs), V(tcp), or a list in order of preference. By default V(verbs).
@@ -30,6 +30,9 @@ argument_specs:
       rdmalab_tolerance:
         description: The smallest change that counts as a regression. By default V(5%).
         type: raw
+      rdmalab_strict:
+        description: Fail the run if it has any warning about the fabric.
+        type: bool
       rdmalab_preflight_only:
         description: Check the hosts and their paths, and run no benchmark.
         type: bool

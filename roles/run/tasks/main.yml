@@ -12,6 +12,7 @@
     retest: "{{ rdmalab_retest | default(omit) }}"
     resume: "{{ rdmalab_resume | default(omit) }}"
     tolerance: "{{ rdmalab_tolerance | default(omit) }}"
+    strict: "{{ rdmalab_strict | default(omit) }}"
     preflight_only: "{{ rdmalab_preflight_only | default(omit) }}"
     wheels: "{{ rdmalab_wheels | default(omit) }}"
     # A failed task would print every flow, so the verdict has a task of its own.

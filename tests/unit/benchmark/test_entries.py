@@ -2,7 +2,7 @@ import dataclasses
 
 import pytest
 from _rdmalab.benchmark.entry_keys import ENTRY_KEYS
-from _rdmalab.model.benchmark import Burst, Entry, ExplicitFlow, Op, Rate
+from _rdmalab.model.benchmark import Burst, Entry, ExplicitFlow, Floor, Op, Rate
 from support.benchmarks import HOSTS, entry, load, refusal
 
 # What to write, and the field's value. The last test checks that no field is missing here.
@@ -52,6 +52,8 @@ FIELDS = {
     "pd": ("pd: follower", "follower"),
     "mr": ("mr: dedicated", "dedicated"),
     "relaxed_ordering": ("relaxed_ordering: false", False),
+    "floor": ("pattern: scan, floor: 350Gb/s", Floor(350, "gbps")),
+    "sensitivity_percent": ("pattern: scan, sensitivity: 5%", 5),
     "mr_count": ("mr_count: 4", 4),
     "mtu": ("mtu: 4K", 4096),
     "gid_index": ("gid_index: 3", 3),

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, get_args
 
 from ..errors import RdmalabError
-from ..model.benchmark import Burst, ExplicitFlow, OpName
+from ..model.benchmark import Burst, ExplicitFlow, Floor, OpName
 from ..model.patterns import TRAITS, patterns_where
 from . import kinds
 from .document import Node
@@ -25,7 +25,7 @@ from .kinds import (
     integers,
     table,
 )
-from .units import parse_boolean
+from .units import parse_boolean, parse_percentage, parse_rate
 
 MAX_QUEUE_PAIRS = 65536
 MAX_RAIL = 255
@@ -155,6 +155,25 @@ def _read_cpus(node: Node, context: Context) -> dict[str, tuple[int, ...]]:
     return cpus
 
 
+def _read_share(node: Node, _: Context) -> float:
+    percent = parse_percentage(node.text())
+    if not 0 < percent <= 100:
+        raise RdmalabError(f"{node.text()} is out of range: give more than 0% and at most 100%")
+    return percent
+
+
+def _read_floor(node: Node, context: Context) -> Floor:
+    text = node.text()
+    if text.lower().endswith(("%", "percent")):
+        return Floor(_read_share(node, context), "percent")
+    if text[-1].isdigit():
+        raise RdmalabError(f"{text!r} has no unit: write a rate, such as 350Gb/s, or a share, such as 90%")
+    rate = parse_rate(text)
+    if rate.unit != "gbps" or not rate.value:
+        raise RdmalabError(f"{text!r} is not a floor: write a rate, such as 350Gb/s, or a share, such as 90%")
+    return Floor(rate.value, "gbps")
+
+
 def _refuse_memory(_: Node, __: Context) -> None:
     raise RdmalabError("is reserved: buffers are always host memory, so remove it")
 
@@ -183,6 +202,12 @@ WHO = table(
         default="steady", patterns=_CONVERGING),
     Key("mode", choice("quick", "full"), "Three partners for each port, or every pair.", patterns=_SCANS),
     Key("scope", choice("all", "within_rack", "across_racks"), "Which pairs to test.", patterns=_SCANS),
+    Key("floor", ValueKind("rate or percentage", _read_floor),
+        "The least that a healthy flow gets: a rate such as `350Gb/s`, or a share of what its path can carry.",
+        default="94% on links with a rate", patterns=_SCANS),
+    Key("sensitivity", ValueKind("percentage", _read_share),
+        "The smallest loss of rate that the scan must be able to see. If it cannot, it does not pass.",
+        "sensitivity_percent", default="10% on links with a rate", patterns=_SCANS),
     Key("algorithm",
         kinds.list_of(choice(*_ALGORITHMS), "list"),
         "In order of preference: `pairwise` and `all_at_once` for `alltoall`; `multicast` and `tree` for "

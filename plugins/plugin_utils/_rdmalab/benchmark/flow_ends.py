@@ -15,6 +15,7 @@ class FlowEnds(NamedTuple):
     from_: Endpoint
     to: Endpoint
     queue_pairs: int
+    flow_labels: tuple[int, ...] = ()
 
 
 def involved_hosts(traffic: Sequence[Entry], hosts: Sequence[str]) -> tuple[str, ...]:
@@ -46,7 +47,7 @@ def flow_ends(entry: Entry, hosts: Sequence[str], rail_count: int) -> list[FlowE
     found = [ends for ends in _one_way(entry, hosts, rail_count) if ends.from_ != ends.to]
     if entry.bidirectional:
         present = {ends[:2] for ends in found}
-        found += [FlowEnds(b, a, count) for a, b, count in found if (b, a) not in present]
+        found += [FlowEnds(b, a, count) for a, b, count, _ in found if (b, a) not in present]
     found = [
         ends for ends in found if any(weights(entry, (ends.to if is_pulled(entry) else ends.from_).host))
     ]
@@ -67,7 +68,12 @@ def _one_way(entry: Entry, hosts: Sequence[str], rail_count: int) -> Iterator[Fl
         if flow.from_ in hosts and flow.to in hosts:
             for rail, to_rail in rail_pairs if flow.rail is None else [(flow.rail, flow.rail)]:
                 target = Endpoint(flow.to, to_rail if flow.to_rail is None else flow.to_rail)
-                yield FlowEnds(Endpoint(flow.from_, rail), target, flow.queue_pairs or entry.queue_pairs)
+                yield FlowEnds(
+                    Endpoint(flow.from_, rail),
+                    target,
+                    flow.queue_pairs or entry.queue_pairs,
+                    flow.flow_labels,
+                )
 
 
 def _host_pairs(entry: Entry, hosts: Sequence[str]) -> list[tuple[str, str]]:

@@ -221,7 +221,9 @@ class Conductor:
         if experiment.search:
             yield from search_steps(experiment, hosts, transport)
         elif experiment.is_scan:
-            yield from scan_steps(experiment, hosts, self._trials.fleet, transport, self.run.retest)
+            yield from scan_steps(
+                experiment, hosts, self._trials.fleet, transport, self.run.retest, self.run.topology
+            )
         else:
             yield [Trial(experiment.traffic, hosts, transport, experiment.seed)]
 

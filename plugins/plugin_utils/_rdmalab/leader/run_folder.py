@@ -49,6 +49,8 @@ def create(submission: Submission) -> Path:
         baseline=str(baseline) if baseline else None,
         tolerance=submission.tolerance,
         retest=findings,
+        strict=submission.strict,
+        topology=submission.topology,
     )
     carried = _finished_lines(resume if resume.is_dir() else resume.parent, run) if resume else []
     run_dir = _new_folder(Path(submission.results_dir), run)

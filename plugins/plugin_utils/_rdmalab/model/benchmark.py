@@ -35,6 +35,7 @@ class ExplicitFlow:
     rail: Optional[int] = None  # None: each of the entry's rails.
     to_rail: Optional[int] = None  # None: the same rail.
     queue_pairs: Optional[int] = None  # None: the entry's.
+    flow_labels: tuple[int, ...] = ()  # Set by a scan that chooses this flow's route. Empty: the entry's.
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,14 @@ class Burst:
 
 
 @dataclass(frozen=True)
+class Floor:
+    """The least that a healthy flow of a scan gets: a rate, or a percentage of what its path can carry."""
+
+    value: float
+    unit: Literal["gbps", "percent"]
+
+
+@dataclass(frozen=True)
 class Entry:
     """One item of `traffic`. Amounts (`rate`, `count`, `outstanding`) are per sending endpoint."""
 
@@ -68,8 +77,10 @@ class Entry:
     to_rails: Optional[tuple[int, ...]] = None  # The n-th of `rails` sends to the n-th of these.
     bidirectional: bool = False
     burst: Optional[Burst] = None
-    mode: Literal["quick", "full"] = "full"
+    mode: Literal["quick", "full", "cover", "auto"] = "full"
     scope: Literal["all", "within_rack", "across_racks"] = "all"
+    floor: Optional[Floor] = None
+    sensitivity_percent: Optional[float] = None
     algorithm: tuple[str, ...] = ()  # In order of preference. Empty: the best that is available.
 
     # When, and how fast. With both a count and a duration, whichever comes first ends the entry.

@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal, Optional
 
+from .topology import Link
+
 Status = Literal["passed", "failed", "error", "not_run"]
 
 MOST_EVIDENCE = 8
@@ -33,3 +35,4 @@ class Finding:
     # What an error finding makes of the run: `failed` if measured and found bad, `error` if not measured.
     verdict: Literal["failed", "error"] = "failed"
     also_in: tuple[int, ...] = ()  # Later experiments with the same cause.
+    links: tuple[Link, ...] = ()  # The cables that it names, in the direction that is bad.

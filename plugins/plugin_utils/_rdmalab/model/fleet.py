@@ -48,10 +48,17 @@ class Capabilities:
 
 @dataclass(frozen=True)
 class PcieLink:
+    """The link from a card, or from a PCIe switch, up to the port that it is plugged into."""
+
     gt_per_s: float
     width: int
-    max_gt_per_s: float
+    max_gt_per_s: float  # This and the next are the most that its lower end supports.
     max_width: int
+    device: Optional[str] = (
+        None  # Its lower end's PCI address, less the function. It names the link on its host.
+    )
+    slot_gt_per_s: Optional[float] = None  # This and the next are the most that its upper end supports.
+    slot_width: Optional[int] = None
 
     @property
     def is_narrow(self) -> bool:
@@ -85,6 +92,10 @@ class Port:
     local_cpus: tuple[int, ...] = ()
     subnet: Optional[str] = None  # Of its IP address, on Ethernet.
     bonded: bool = False
+    bond_members: int = 1  # `link_gbps` is their sum, and one queue pair uses one of them.
+    pcie_upstream: tuple[PcieLink, ...] = ()  # The links above `pcie`, in order towards the CPU.
+    cable: Optional[str] = None  # Equal for the ports of one host that are views of the same cable.
+    port_guid: Optional[str] = None  # InfiniBand only. `guid` is the device's.
 
 
 @dataclass(frozen=True)

@@ -94,6 +94,24 @@ class PortCounters:
 
 
 @dataclass(frozen=True)
+class PortEvent:
+    """An asynchronous event of a rail's device, since the follower last reported."""
+
+    rail: int
+    name: str  # As verbs names it, such as IBV_EVENT_PORT_ERR.
+    count: int = 1
+
+
+@dataclass(frozen=True)
+class Trace:
+    """The way that one queue pair's packets were found to take."""
+
+    flow: int
+    index: int  # The queue pair's, within its flow.
+    hops: tuple[Optional[str], ...]  # The address that each router answered from. None: it was silent.
+
+
+@dataclass(frozen=True)
 class Measurement:
     flows: tuple[FlowCount, ...] = ()
     workers: tuple[WorkerCount, ...] = ()
@@ -103,3 +121,5 @@ class Measurement:
     start_late_s: Optional[float] = None  # How long after the agreed time its last thread started.
     # False for a heartbeat's: whole seconds so far, with `by_op` to match, and no latencies.
     complete: bool = True
+    port_events: tuple[PortEvent, ...] = ()
+    traces: tuple[Trace, ...] = ()

@@ -25,6 +25,8 @@ class Trial:
     seed: int = 1
     purpose: Literal["traffic", "search", "scan", "recheck", "probe"] = "traffic"
     alone: bool = True  # False when other trials may run at the same time.
+    step: Optional[int] = None  # A scan's trials with the same number ran at the same time.
+    trace: bool = False  # Each queue pair's route is traced from the end that posts, before the traffic.
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from .findings import Finding
 from .fleet import Host
 from .measurement import Measurement
 from .plan import Decision, Plan, Trial
+from .topology import Topology
 
 Phase = Literal["deploy", "quorum", "plan", "ready", "exchange", "start", "traffic", "finish"]
 
@@ -58,6 +59,8 @@ class Run:
     baseline: Optional[str] = None  # An earlier run's folder.
     tolerance: float = 0.05
     retest: Optional[tuple[Finding, ...]] = None  # An earlier run's findings: scans keep to these.
+    strict: bool = False  # Any warning about the fabric fails the run.
+    topology: Optional[Topology] = None
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ from .measurement import ErrorClass, QueuePairCount
 from .patterns import TRAITS, Traits
 from .plan import Decision, Path
 from .record import Failure
+from .scan_summary import ScanSummary
 
 FORMAT = 1
 LatencyKind = Literal["completion", "scheduled", "half_round_trip"]
@@ -252,6 +253,7 @@ class ExperimentResult:
     idle: tuple[str, ...] = ()
     crowded: tuple[str, ...] = ()
     counters: tuple[CounterChange, ...] = ()
+    scan: Optional[ScanSummary] = None
 
 
 @dataclass(frozen=True)

@@ -27,7 +27,9 @@ def plan_flows(
     labels = random.Random(f"{seed} {entry.name}")
     flows = []
     room = MAX_QUEUE_PAIRS - sum(flow.queue_pairs for flow in earlier)
-    for number, (from_, to, queue_pairs) in enumerate(flow_ends(entry, hosts, rail_count), len(earlier)):
+    for number, (from_, to, queue_pairs, chosen) in enumerate(
+        flow_ends(entry, hosts, rail_count), len(earlier)
+    ):
         flow = Flow(
             number, entry.name, from_, to, 1 if entry.traits.is_collective else queue_pairs, is_pulled(entry)
         )
@@ -48,14 +50,14 @@ def plan_flows(
                 f"to {to} is {path.mtu}. Lower the size."
             )
         labelled = path is not None and path.from_gid is not None
-        flow_labels = _labels(entry, flow.queue_pairs, labels) if labelled else ()
+        flow_labels = _labels(chosen or entry.flow_labels, flow.queue_pairs, labels) if labelled else ()
         flows.append(dataclasses.replace(flow, path=path, flow_labels=flow_labels))
     return _whole_rails(flows) if entry.traits.is_collective else _with_offered_load(entry, flows)
 
 
-def _labels(entry: Entry, count: int, source: random.Random) -> tuple[int, ...]:
-    if entry.flow_labels:
-        return tuple(entry.flow_labels[index % len(entry.flow_labels)] for index in range(count))
+def _labels(chosen: Sequence[int] | None, count: int, source: random.Random) -> tuple[int, ...]:
+    if chosen:
+        return tuple(chosen[index % len(chosen)] for index in range(count))
     return tuple(source.randrange(1, _FLOW_LABELS) for _ in range(count))
 
 

@@ -12,6 +12,8 @@ from ..model.findings import MOST_EVIDENCE, Finding
 from ..model.fleet import Host
 from ..model.port_names import hosts_of
 from ..model.record import ExperimentRecord
+from ..model.scan_summary import ScanSummary
+from ..model.topology import Topology
 from ..planning.settings import OUTSTANDING_PER_QUEUE_PAIR
 from ..text import counted, number
 from . import evidence
@@ -30,7 +32,12 @@ _PARTNERS_WITHOUT_RETEST = 5
 _COARSE_THRESHOLD = -math.log(1 - 0.08)
 
 
-def blame(experiment: Experiment, record: ExperimentRecord, fleet: Mapping[str, Host]) -> list[Finding]:
+def blame(
+    experiment: Experiment,
+    record: ExperimentRecord,
+    fleet: Mapping[str, Host],
+    topology: Topology | None = None,
+) -> tuple[list[Finding], ScanSummary]:
     survey = Survey(experiment.traffic[0], fleet)
     survey.add(record.outcomes)
     diagnosis = diagnose(survey)
@@ -44,7 +51,7 @@ def blame(experiment: Experiment, record: ExperimentRecord, fleet: Mapping[str, 
         *(suspect_finding(survey, diagnosis, group, _is_proven(group[0])) for group in groups.values()),
         *_stray_flows(diagnosis),
         *_noise(diagnosis.bandwidth),
-    ]
+    ], ScanSummary(smallest_fault_percent=-100 * math.expm1(-diagnosis.bandwidth.level.threshold))
 
 
 def _is_proven(suspect: Suspect) -> bool:

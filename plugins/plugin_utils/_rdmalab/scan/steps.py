@@ -12,6 +12,7 @@ from ..model.findings import Finding
 from ..model.fleet import Host
 from ..model.plan import LATENCY_SUFFIX, Trial
 from ..model.steps import Steps
+from ..model.topology import Topology
 from .rechecks import pairs_to_recheck
 from .rounds import Pair, Round, ScanHosts, facing_one_way, flagged_rounds, full_rounds, quick_rounds
 from .samples import Survey
@@ -31,6 +32,7 @@ def scan_steps(
     fleet: Mapping[str, Host],
     transport: Transport,
     retest: Sequence[Finding] | None,
+    topology: Topology | None = None,
 ) -> Steps:
     """With `retest`, an earlier run's findings, only what they flagged is tested."""
     entry = experiment.traffic[0]

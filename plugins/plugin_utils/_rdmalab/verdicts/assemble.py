@@ -137,9 +137,10 @@ class _Assembly:
     def _measure(self, experiment: Experiment, record: ExperimentRecord) -> tuple[int, bool]:
         """Add an experiment's numbers. Returns its place, and whether blame has named a cause."""
         result, readings = measure(experiment, record, self.record.fleet)
-        causes = (
-            blame(experiment, record, self.record.fleet) if experiment.is_scan and record.outcomes else []
-        )
+        causes: list[Finding] = []
+        if experiment.is_scan and record.outcomes:
+            causes, summary = blame(experiment, record, self.record.fleet, self.record.run.topology)
+            result = dataclasses.replace(result, scan=summary)
         others = [
             *experiment_problems(result, readings, self.record, [*self.preflight, *causes]),
             *experiment_warnings(result, readings, searching=experiment.search is not None),

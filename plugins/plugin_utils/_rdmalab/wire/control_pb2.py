@@ -1,5 +1,5 @@
 """The messages of protos/control.proto. Their types are in control_pb2.pyi."""
 
-from .descriptors import load
+from ..descriptors import load
 
-globals().update(load("control"))
+globals().update(load(__file__))

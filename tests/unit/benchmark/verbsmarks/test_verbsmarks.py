@@ -2,9 +2,9 @@ import dataclasses
 from pathlib import Path
 
 import pytest
+from _rdmalab.benchmark.verbsmarks import verbsmarks_pb2 as pb
 from _rdmalab.benchmark.verbsmarks.text import parse_config
 from _rdmalab.model.benchmark import Burst, Entry, Expectation, ExplicitFlow, Limit, Op, Rate
-from _rdmalab.wire import verbsmarks_pb2 as pb
 from support.benchmarks import HOSTS, load, refusal
 
 SAMPLES = Path(__file__).parent / "samples"

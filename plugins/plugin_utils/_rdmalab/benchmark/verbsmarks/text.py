@@ -8,8 +8,8 @@ from typing import Any
 from google.protobuf import text_format
 
 from ...errors import RdmalabError
-from ...wire import verbsmarks_pb2 as pb
 from ..problems import suggest
+from . import verbsmarks_pb2 as pb
 
 
 def parse_config(text: str, origin: str) -> Any:

@@ -1,5 +1,5 @@
 """The messages of protos/verbsmarks.proto. Their types are in verbsmarks_pb2.pyi."""
 
-from .descriptors import load
+from ...descriptors import load
 
-globals().update(load("verbsmarks"))
+globals().update(load(__file__))

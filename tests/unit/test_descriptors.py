@@ -5,7 +5,7 @@ import ast
 import pytest
 from google.protobuf import descriptor_pb2, json_format
 
-from tools.protos import PROTOS, WIRE, generate
+from tools.protos import PACKAGES, PROTOS, generate
 
 
 def meaning(path):
@@ -33,5 +33,7 @@ def attributes(path):
 @pytest.mark.parametrize("proto", sorted(PROTOS.glob("*.proto")), ids=lambda proto: proto.name)
 def test_generated_files_are_current(proto, tmp_path):
     generate(proto, tmp_path)
-    assert meaning(WIRE / f"{proto.stem}.binpb") == meaning(tmp_path / f"{proto.stem}.binpb")
-    assert attributes(WIRE / f"{proto.stem}_pb2.pyi") == attributes(tmp_path / f"{proto.stem}_pb2.pyi")
+    assert meaning(PACKAGES[proto.stem] / f"{proto.stem}.binpb") == meaning(tmp_path / f"{proto.stem}.binpb")
+    assert attributes(PACKAGES[proto.stem] / f"{proto.stem}_pb2.pyi") == attributes(
+        tmp_path / f"{proto.stem}_pb2.pyi"
+    )

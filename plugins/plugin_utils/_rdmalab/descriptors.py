@@ -11,10 +11,11 @@ from typing import Any
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 
 
-def load(name: str) -> dict[str, Any]:
-    """Return DESCRIPTOR and the top-level message classes of protos/NAME.proto, by name."""
+def load(module_file: str) -> dict[str, Any]:
+    """Return DESCRIPTOR and the top-level message classes of the NAME.binpb beside NAME_pb2.py, by name."""
+    name = Path(module_file).name.removesuffix("_pb2.py")
     files = descriptor_pb2.FileDescriptorSet.FromString(
-        Path(__file__).with_name(f"{name}.binpb").read_bytes()
+        Path(module_file).with_name(f"{name}.binpb").read_bytes()
     )
     pool = descriptor_pool.DescriptorPool()
     for file in files.file:

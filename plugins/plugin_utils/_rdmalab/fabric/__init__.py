@@ -1,0 +1,1 @@
+"""Reading topologies, and finding routes in them."""

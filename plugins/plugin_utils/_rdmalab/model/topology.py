@@ -1,0 +1,74 @@
+"""The switches and cables of a fabric, as discovery found them. A run's journal keeps them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Optional
+
+
+@dataclass(frozen=True)
+class LinkEnd:
+    """A port of a switch or of a host. Exactly one of `switch` and `host` is set."""
+
+    port: str  # Such as `40` or `swp40` on a switch, and `mlx5_0:1` on a host.
+    switch: Optional[str] = None
+    host: Optional[str] = None
+
+    def __str__(self) -> str:
+        return f"{self.switch or self.host} port {self.port}"
+
+
+@dataclass(frozen=True)
+class Link:
+    """One direction of a cable."""
+
+    from_: LinkEnd
+    to: LinkEnd
+
+    @property
+    def reverse(self) -> Link:
+        return Link(self.to, self.from_)
+
+
+@dataclass(frozen=True)
+class SwitchCable:
+    """A cable between two switches. It is listed once."""
+
+    a: LinkEnd
+    b: LinkEnd
+    gbps: Optional[float] = None  # The rate that it trained at.
+    lanes: Optional[int] = None
+    # On a routed fabric, each end's IP address. A trace shows the address of each port that it enters by.
+    a_address: Optional[str] = None
+    b_address: Optional[str] = None
+
+
+@dataclass(frozen=True)
+class HostCable:
+    """A cable between a switch and an adapter's port."""
+
+    switch_end: LinkEnd
+    gbps: Optional[float] = None
+    lanes: Optional[int] = None
+    # InfiniBand names the adapter's port by its GUID, written as in Port.guid.
+    port_guid: Optional[str] = None
+    lid: int = 0
+    description: str = ""
+    # LLDP names it by its host and its network interface.
+    host: Optional[str] = None
+    netdev: Optional[str] = None
+
+
+@dataclass(frozen=True)
+class Switch:
+    name: str  # Unique in its topology.
+    # InfiniBand: two hexadecimal digits for each LID from 0, which give the port towards it. `ff` is no route.
+    forwarding: str = ""
+
+
+@dataclass(frozen=True)
+class Topology:
+    switches: tuple[Switch, ...] = ()
+    switch_cables: tuple[SwitchCable, ...] = ()
+    host_cables: tuple[HostCable, ...] = ()
+    adaptive_routing: bool = False
