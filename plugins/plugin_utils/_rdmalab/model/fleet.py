@@ -96,6 +96,18 @@ class Port:
     pcie_upstream: tuple[PcieLink, ...] = ()  # The links above `pcie`, in order towards the CPU.
     cable: Optional[str] = None  # Equal for the ports of one host that are views of the same cable.
     port_guid: Optional[str] = None  # InfiniBand only. `guid` is the device's.
+    counters: tuple[str, ...] = ()  # The known counters that it offers. Empty in results of release 0.1.0.
+
+
+@dataclass(frozen=True)
+class LeftOutPort:
+    """A port that is not one of its host's rails, and so is never tested."""
+
+    device: str
+    number: int
+    reason: str  # To follow the port's name, as in "is an idle virtual function".
+    link_gbps: Optional[float] = None
+    cabled: bool = False  # Its link is up, and it may lead to other hosts.
 
 
 @dataclass(frozen=True)
@@ -113,6 +125,8 @@ class Host:
     kernel: Optional[str] = None
     rdma_core: Optional[str] = None
     governor: Optional[str] = None
+    left_out: tuple[LeftOutPort, ...] = ()
+    rails_named: bool = False  # The user chose `ports`, with rdmalab_devices.
 
 
 def ip_address(gid: Gid) -> ipaddress.IPv4Address | ipaddress.IPv6Address:
