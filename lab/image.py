@@ -24,11 +24,11 @@ KERNEL = "linux-image-6.12-amd64"
 # In loading order: ext4 and rdma_rxe ask for their checksums by name, without depending on them.
 MODULES = """
     virtio_pci virtio_blk virtio_net virtio_rng crc32c_generic crc32_generic ext4 overlay
-    veth bridge sch_netem rdma_rxe rdma_ucm
+    veth bridge macvlan sch_netem rdma_rxe rdma_ucm
 """.split()  # noqa: SIM905
 PACKAGES = """
     base-files bash coreutils dash diffutils findutils grep gzip hostname libc-bin mawk mount procps sed tar
-    util-linux iproute2 openssh-server podman crun
+    util-linux iproute2 openssh-server podman crun lldpd ethtool
     libstdc++6 python3 python3-pyverbs ibverbs-providers ibverbs-utils perftest
 """.split()  # noqa: SIM905
 UNUSED = (
@@ -85,6 +85,8 @@ def _build_root(packages: list[Path], root: Path) -> None:
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         list(pool.map(unpack, (package for package in packages if package != base)))
     (root / "usr/bin/awk").symlink_to("mawk")
+    for name in ("lldpctl", "ethtool"):  # an ordinary user's PATH lacks /usr/sbin
+        (root / "usr/bin" / name).symlink_to(f"../sbin/{name}")
     call(root / "sbin/ldconfig", "-r", root)
     _compile_python(root)
 

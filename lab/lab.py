@@ -17,9 +17,11 @@ from pathlib import Path
 from typing import Literal
 
 from . import machine
+from .cables import UPLINKS, find_cable
 from .commands import LabError, call, find_program
+from .faults import DELAY, LOSS, MTU, PULLED, SLOW, PlantedFaults, faults_on
 from .image import DEFAULT_SUITE
-from .topology import DEFAULT_HOSTS, GUEST, HOSTS, MTU_BYTES, USER, find_host, find_port
+from .topology import DEFAULT_HOSTS, FABRIC_HOSTS, GUEST, HOSTS, SWITCHES, USER, find_host, find_port
 
 DIR_VARIABLE = "RDMALAB_LAB_DIR"
 BOOT_TIMEOUT_S = 300
@@ -27,10 +29,11 @@ SHARE_CONNECTIONS = ("-o", "ControlMaster=auto", "-o", "ControlPersist=10m")
 
 
 class Lab:
-    """The lab whose state is in `folder`. A `host` is a container, or "guest": root outside them."""
+    """The lab whose state is in `folder`. A `host` is a container, a switch, or "guest" (root)."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder.resolve()
+        self.faults = PlantedFaults(self.folder, lambda script: self.run(GUEST, script))
 
     @property
     def is_running(self) -> bool:
@@ -56,9 +59,11 @@ class Lab:
         machine.stop(self.folder)
 
     def start(self, hosts: Sequence[str] = DEFAULT_HOSTS) -> None:
-        """Start those of the containers that are not running."""
+        """Start those of the containers that are not running, and the fabric if any of them is part of it."""
         script = ["set -e"]
-        for host in map(find_host, hosts):
+        if any(name in FABRIC_HOSTS or name in SWITCHES for name in hosts):
+            script.append("sh /etc/lab/start-fabric")
+        for host in (find_host(name) for name in hosts if name not in SWITCHES):
             ports = " ".join(f"{port.device}:{port.link}" for port in host.ports)
             script.append(f"sh /etc/lab/start-host {host.name} {host.ssh_port} {ports}")
         self.run(GUEST, "\n".join(script), timeout_s=BOOT_TIMEOUT_S)
@@ -82,13 +87,18 @@ class Lab:
         }
         groups = {"followers": {"hosts": followers, "vars": connection}}
         for rack in sorted({HOSTS[name].rack for name in hosts}):
-            groups[rack] = {"hosts": {name: {} for name in hosts if HOSTS[name].rack == rack}}
+            # Ansible warns of a group with the name of a host, such as leaf1.
+            group = f"rack_{rack}" if rack in SWITCHES else rack
+            groups[group] = {"hosts": {name: {} for name in hosts if HOSTS[name].rack == rack}}
+        if any(name in FABRIC_HOSTS for name in hosts):
+            switches = {name: {"ansible_port": ssh_ports[name]} for name in SWITCHES}
+            groups["switches"] = {"hosts": switches, "vars": connection}
         path.write_text(json.dumps(groups, indent=2) + "\n")
         return path
 
     def ssh_command(self, host: str, *options: str) -> list[str]:
         """The ssh command line, up to the remote command, for a connection of its own."""
-        if host != GUEST:
+        if host != GUEST and host not in SWITCHES:
             find_host(host)
         self.require_running()
         return [find_program("ssh"), "-F", str(self.folder / "ssh_config"), *options, host]
@@ -129,6 +139,42 @@ class Lab:
         """The counters at the host's end of its cable: tx_bytes, rx_bytes, tx_packets and so on."""
         return self._read_numbers(f"/sys/class/net/{find_port(host, rail).link}/statistics")
 
+    def uplink_counters(self) -> dict[tuple[str, str], dict[str, int]]:
+        """The `packets` and `bytes` that have arrived over each cable between switches, by (from, to)."""
+        listing = self.run(GUEST, " && ".join(f"ip -n {name} -json -stats link" for name in SWITCHES)).stdout
+        received = {
+            (switch, link["ifname"]): {key: link["stats64"]["rx"][key] for key in ("packets", "bytes")}
+            for switch, line in zip(SWITCHES, listing.splitlines())
+            for link in json.loads(line)
+        }
+        return {
+            (sender.owner, receiver.owner): received[receiver.owner, receiver.link]
+            for cable in UPLINKS.values()
+            for sender, receiver in cable.directions
+        }
+
+    def fault(
+        self,
+        cable: str,
+        *,
+        towards: str | None = None,
+        rate_mbps: float | None = None,
+        loss_percent: float | None = None,
+        delay_ms: float | None = None,
+        mtu_bytes: int | None = None,
+        pulled: bool = False,
+    ) -> AbstractContextManager[None]:
+        """Spoil a cable such as "gpu1:0" or "leaf1:spine2", both ways or only `towards` one of its ends."""
+        amounts = {
+            SLOW: rate_mbps,
+            LOSS: loss_percent,
+            DELAY: delay_ms,
+            MTU: mtu_bytes,
+            PULLED: pulled or None,
+        }
+        wanted = {kind: amount for kind, amount in amounts.items() if amount is not None}
+        return self.faults.during(faults_on(find_cable(cable), wanted, towards))
+
     def netem(
         self,
         host: str,
@@ -140,34 +186,25 @@ class Lab:
         delay_ms: float = 0,
     ) -> AbstractContextManager[None]:
         """Slow, drop or delay the packets that a host receives or sends."""
-        port = find_port(host, rail)
-        link = {"receive": port.switch_port, "send": port.link}[direction]
-        rate = "" if rate_mbps is None else f"rate {rate_mbps}mbit"
-        return self._fault(
-            f"tc qdisc add dev {link} root netem delay {delay_ms}ms loss {loss_percent}% {rate}",
-            f"tc qdisc del dev {link} root",
+        towards = {"receive": host, "send": find_port(host, rail).switch}[direction]
+        return self.fault(
+            f"{host}:{rail}",
+            towards=towards,
+            rate_mbps=rate_mbps,
+            loss_percent=loss_percent or None,
+            delay_ms=delay_ms or None,
         )
 
     def link_down(self, host: str, rail: int = 0) -> AbstractContextManager[None]:
         """Pull a host's cable."""
-        port = find_port(host, rail)
-
-        def set_link(state: str, port_state: str) -> str:
-            # The kernel passes a change of carrier on to the device and the bridge up to a second later.
-            return (
-                f"ip link set {port.switch_port} {state} && "
-                f"until grep -q {port_state} /sys/class/infiniband/{port.device}/ports/1/state && "
-                f"grep -qx {state} /sys/class/net/{port.switch_port}/operstate; do sleep 0.1; done"
-            )
-
-        return self._fault(set_link("down", "DOWN"), set_link("up", "ACTIVE"))
+        return self.fault(f"{host}:{rail}", pulled=True)
 
     def small_mtu(self, host: str, rail: int = 0, mtu_bytes: int = 1500) -> AbstractContextManager[None]:
         """Make a host's switch port drop large packets, while the host still believes in its own MTU."""
-        command = f"ip link set {find_port(host, rail).switch_port} mtu"
-        return self._fault(f"{command} {mtu_bytes}", f"{command} {MTU_BYTES}")
+        return self.fault(f"{host}:{rail}", mtu_bytes=mtu_bytes)
 
-    def second_address(self, host: str, rail: int = 0) -> AbstractContextManager[None]:
+    @contextmanager
+    def second_address(self, host: str, rail: int = 0) -> Iterator[None]:
         """Give a port another address, and so another GID, in a network that is reserved for benchmarks."""
         port = find_port(host, rail)
         address, table = f"198.18.0.{port.number}", port.routing_table
@@ -177,21 +214,17 @@ class Lab:
             f"ip route {{0}} 198.18.0.0/24 dev {port.link} table {table}",
             f"ip rule {{0}} pref {table} iif lo from {address} lookup {table}",
         ]
-        return self._fault(" && ".join(steps).format("add"), " && ".join(reversed(steps)).format("del"))
+        self.run(GUEST, " && ".join(steps).format("add"))
+        try:
+            yield
+        finally:
+            self.run(GUEST, " && ".join(reversed(steps)).format("del"))
 
     def require_running(self) -> None:
         if not self.is_running:
             raise LabError(
                 f"No lab is running in {self.folder}. Start it with `python -m lab up --dir {self.folder}`."
             )
-
-    @contextmanager
-    def _fault(self, cause: str, repair: str) -> Iterator[None]:
-        self.run(GUEST, cause)
-        try:
-            yield
-        finally:
-            self.run(GUEST, repair)
 
     def _read_numbers(self, folder: str) -> dict[str, int]:
         # `lifespan` is a setting among the device's counters.

@@ -13,8 +13,9 @@ from pathlib import Path
 
 from . import settings
 from .commands import call
+from .faults import RECORD
 from .image import ensure_image
-from .topology import GUEST, GUEST_SSH_PORT, HOSTS
+from .topology import GUEST, GUEST_ADDRESS, HOSTS, SSH_PORT, SWITCHES
 
 # Enough for 10,000 queue pairs on each end of a flow.
 MEMORY_MIB = 6144
@@ -35,12 +36,17 @@ def launch(folder: Path, suite: str) -> None:
     settings.write_keys(folder)
     initramfs = folder / "initramfs"
     initramfs.write_bytes((image / "initramfs").read_bytes() + settings.initramfs_addition(folder))
+    (folder / RECORD).unlink(missing_ok=True)
 
-    inside = {GUEST: GUEST_SSH_PORT, **{host.name: host.ssh_port for host in HOSTS.values()}}
+    inside = {
+        GUEST: f"{GUEST_ADDRESS}:{SSH_PORT}",
+        **{host.name: f"{GUEST_ADDRESS}:{host.ssh_port}" for host in HOSTS.values()},
+        **{name: f"{address}:{SSH_PORT}" for name, address in SWITCHES.items()},
+    }
     outside = dict(zip(inside, _free_ports(len(inside))))
     (folder / "lab.json").write_text(json.dumps({"suite": suite, "ssh_ports": outside}))
     settings.write_ssh_config(folder, outside)
-    forwards = ",".join(f"hostfwd=tcp:127.0.0.1:{outside[name]}-:{inside[name]}" for name in inside)
+    forwards = ",".join(f"hostfwd=tcp:127.0.0.1:{outside[name]}-{inside[name]}" for name in inside)
     disk = str(image / "root.ext4").replace(",", ",,")
     call(
         "qemu-system-x86_64",
