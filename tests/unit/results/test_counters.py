@@ -2,10 +2,15 @@ import pytest
 from _rdmalab import codec
 from _rdmalab.model.measurement import PortCounters
 from _rdmalab.model.results import CounterChange
-from _rdmalab.results.counters import counter_findings, explain_counters
+from _rdmalab.results.counters import explain_counters
+from _rdmalab.verdicts.counters import counter_warnings
 from support import records
 
 FLEET = {name: records.host(name) for name in "abc"}
+
+
+def counter_findings(changes):
+    return [warning.finding() for warning in counter_warnings(changes)]
 
 
 def received(sender, name, before, after):

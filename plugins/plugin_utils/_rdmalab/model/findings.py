@@ -9,6 +9,24 @@ from .topology import Link
 
 Status = Literal["passed", "failed", "error", "not_run"]
 
+FindingKind = Literal[
+    # Where blame puts a fault, and what it could not settle.
+    "port", "host", "path", "link", "uplink", "rail", "fleet", "collisions", "oversubscribed", "unclear", "noise",
+    # What the ports and the traffic showed.
+    "port_event", "counters", "no_loss_counter", "operations", "loss", "shortfall",
+    # What was not tested.
+    "coverage", "untested", "failure", "cancelled", "unfinished", "retest",
+    # What the numbers were held to.
+    "expectation", "search", "regression", "comparison",
+    # How the run was set up.
+    "benchmark", "cpu_limited", "crowded",
+    # What preflight found on the ports and paths.
+    "no_verbs", "port_missing", "port_unusable", "rails", "addressing", "subnet", "probe", "no_path", "path_mtu",
+    "mtu", "link_rate", "pcie", "bond", "pfc", "topology", "cabling",
+    # What preflight found on the hosts.
+    "firmware", "driver", "numa", "memlock", "rdma_core", "kernel", "governor",
+]  # fmt: skip
+
 MOST_EVIDENCE = 8
 
 
@@ -24,7 +42,7 @@ class PortRef:
 
 @dataclass(frozen=True)
 class Finding:
-    kind: str
+    kind: FindingKind
     severity: Literal["error", "warning"]
     message: str  # What is wrong, where, and what to do.
     hosts: tuple[str, ...] = ()

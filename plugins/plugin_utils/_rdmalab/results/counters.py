@@ -2,38 +2,17 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
 from ..model.counter_names import CounterKind, counter_kind
-from ..model.findings import Finding, PortRef
 from ..model.fleet import Endpoint, Host
 from ..model.port_names import port_of
 from ..model.record import Outcome
 from ..model.results import CounterChange
-from ..text import listed
 
 _MOST_FLOWS = 8
-_MOST_EVIDENCE = 10
-# Congestion is normal under load, so it shows in the results but is no finding.
-_ADVICE = {
-    "cable": "Counters show physical errors on {ports}. Reseat, clean or replace the cable and its optics.",
-    "loss": (
-        "Counters show lost or repeated packets on {ports}. Look for drops on the switches between them, "
-        "and check PFC and ECN for this traffic class."
-    ),
-    "receiver": (
-        "Counters show a receiver that ran out of receives on {ports}. That is the host, not the fabric: "
-        "raise `receives`."
-    ),
-    "stuck": (
-        "Error counters are stuck at their maximum on {ports}, so new errors cannot show. "
-        "Clear them (`perfquery -R`) and run again."
-    ),
-    "reset": "Counters fell during the experiment on {ports}: they were reset, so errors may be missing.",
-}
 
 
 @dataclass
@@ -59,18 +38,6 @@ def explain_counters(outcomes: Sequence[Outcome], fleet: Mapping[str, Host]) -> 
         for (host, rail, name), tally in sorted(tallies.items())
         if tally.rises or tally.state != "counted"
     )
-
-
-def counter_findings(changes: Sequence[CounterChange]) -> list[Finding]:
-    """One warning for each thing that the counters point to, however many ports show it."""
-    groups: dict[str, list[CounterChange]] = defaultdict(list)
-    for change in changes:
-        if change.points_to in _ADVICE:
-            if change.change:
-                groups[change.points_to].append(change)
-            if change.state != "counted":
-                groups[change.state].append(change)
-    return [_warning(topic, groups[topic]) for topic in _ADVICE if topic in groups]
 
 
 def _readings(outcome: Outcome) -> Iterator[tuple[tuple[str, int, str], CounterKind, int, int]]:
@@ -111,16 +78,3 @@ def _flows(endpoint: Endpoint, tally: _CounterTally) -> tuple[str, ...]:
         if flow.untested is None and endpoint in (flow.from_, flow.to)
     )
     return tuple(dict.fromkeys(names))[:_MOST_FLOWS]
-
-
-def _warning(topic: str, changes: Sequence[CounterChange]) -> Finding:
-    worst = sorted(changes, key=lambda change: -(change.change or 0))
-    ports = tuple(dict.fromkeys(PortRef(change.host, change.rail, change.device) for change in worst))
-    return Finding(
-        kind="counters",
-        severity="warning",
-        message=_ADVICE[topic].format(ports=listed(Endpoint(port.host, port.rail) for port in ports)),
-        hosts=tuple(dict.fromkeys(port.host for port in ports)),
-        ports=ports,
-        evidence=tuple(map(str, worst[:_MOST_EVIDENCE])),
-    )

@@ -13,18 +13,40 @@ from ..model.record import ExperimentRecord, RunRecord
 from ..model.results import FORMAT, Check, ExperimentResult, Results, SearchResult
 from ..preflight.findings import preflight_findings
 from ..results.collector import collector_paused
-from ..results.counters import counter_findings
 from ..results.experiments import measure
 from ..results.names import setting_name
 from ..results.readings import worst
 from ..scan.blame import blame
 from ..search.judgement import as_experiment, describe_search, search_result, search_step
 from ..text import counted
+from .cautions import cpu_warnings, experiment_cautions
 from .comparability import by_setting, setting_key, unlike
 from .comparison import compare, comparison_findings
+from .counters import counter_warnings
 from .expectations import expectation_name, judge
-from .problems import cpu_warnings, experiment_problems, experiment_warnings, failure_finding, merge_findings
+from .problems import Stopped, experiment_problems
 from .statuses import apply_findings, apply_judgements, mark_hosts, status_of, withdraw_findings
+from .subjects import Sighting, Subject, Worded, errors_first, merge
+
+
+@dataclass(frozen=True)
+class NothingToRetest(Subject):
+    experiment: str
+
+    def finding(self) -> Finding:
+        message = f"The earlier run flagged nothing to retest, so {self.experiment} sent no traffic."
+        return Finding("retest", "warning", message)
+
+
+@dataclass(frozen=True)
+class NoRateFound(Subject):
+    setting: str
+    required: bool
+    search: SearchResult = field(compare=False)
+
+    def finding(self) -> Finding:
+        message = f"In {self.setting}, {describe_search(self.search)}."
+        return Finding("search", "error" if self.required else "warning", message)
 
 
 @collector_paused()
@@ -36,11 +58,11 @@ def assemble(record: RunRecord, baseline: Results | None = None) -> Results:
     began = {one.index: one for one in record.experiments}
     for index, experiment in enumerate(run.benchmark.experiments):
         assembly.add(experiment, began.get(index, ExperimentRecord(index)))
+    stops = [(Stopped.of(failure), None) for failure in (*record.absent, record.failure) if failure]
     findings = [
-        *(failure_finding(failure) for failure in (*record.absent, record.failure) if failure),
-        *assembly.preflight,
-        *assembly.findings,
-        *(Finding("benchmark", "warning", warning) for warning in run.benchmark.warnings),
+        *dict.fromkeys(assembly.preflight),
+        *merge([*stops, *assembly.sightings]),
+        *(Finding("benchmark", "warning", warning) for warning in dict.fromkeys(run.benchmark.warnings)),
         *cpu_warnings(assembly.experiments),
     ]
     results = Results(
@@ -49,7 +71,7 @@ def assemble(record: RunRecord, baseline: Results | None = None) -> Results:
         run.benchmark.name,
         run.started_at,
         tuple(assembly.experiments),
-        merge_findings(findings + _unfinished(assembly.experiments, findings)),
+        errors_first(findings + _unfinished(assembly.experiments, findings)),
         version=run.version,
         transports=run.transports,
         followers=run.hosts,
@@ -71,7 +93,7 @@ def with_comparison(results: Results, baseline: Results, tolerance: float) -> Re
         mark_hosts(withdraw_findings(one, before[index], kept[index]), added[index])
         for index, one in enumerate(results.experiments)
     )
-    findings = merge_findings([*own, *fresh])
+    findings = errors_first([*own, *fresh])
     status = _run_status(experiments, findings)
     return dataclasses.replace(
         results, status=status, experiments=experiments, findings=findings, comparison=comparison
@@ -118,7 +140,7 @@ class _Assembly:
     preflight: list[Finding]
     experiments: list[ExperimentResult] = field(default_factory=list)
     searches: list[SearchResult] = field(default_factory=list)
-    findings: list[Finding] = field(default_factory=list)
+    sightings: list[Sighting] = field(default_factory=list)
 
     def add(self, experiment: Experiment, record: ExperimentRecord) -> None:
         if experiment.search and record.outcomes:
@@ -129,8 +151,7 @@ class _Assembly:
             and record.ended
             and not (record.outcomes or record.failure)
         ):
-            message = f"The earlier run flagged nothing to retest, so {experiment.name} sent no traffic."
-            self.findings.append(Finding("retest", "warning", message))
+            self.sightings.append((NothingToRetest(experiment.name), None))
         else:
             self._check(experiment, *self._measure(experiment, record))
 
@@ -143,13 +164,13 @@ class _Assembly:
             result = dataclasses.replace(result, scan=summary)
         others = [
             *experiment_problems(result, readings, self.record, [*self.preflight, *causes]),
-            *experiment_warnings(result, readings, searching=experiment.search is not None),
-            *counter_findings(result.counters),
+            *experiment_cautions(result, readings, searching=experiment.search is not None),
+            *counter_warnings(result.counters),
         ]
         index = len(self.experiments)
-        broke = [finding for finding in others if finding.kind in ("operations", "failure")]
+        broke = [found for one in others if (found := one.finding()).kind in ("operations", "failure")]
         self.experiments.append(apply_findings(result, [*causes, *broke]))
-        self._report(index, [*causes, *others])
+        self._report(index, [*map(Worded.of, causes), *others])
         return index, status_of(causes) != "passed"
 
     def _check(self, experiment: Experiment, index: int, blamed: bool) -> None:
@@ -157,13 +178,10 @@ class _Assembly:
         earlier = self.baseline.get(setting_key(result.name, result.point), [])
         alike = earlier if earlier and not unlike(earlier[0], result) else []
         fleet = self.record.fleet if result.transport == "verbs" else {}
-        judgements = [judge(expectation, result, alike, fleet) for expectation in experiment.expect]
-        findings = [finding for judgement in judgements for finding in judgement.findings]
-        if blamed:
-            # Every partner of a bad port has a flow that misses. Blame has said which end is at fault.
-            findings = [dataclasses.replace(finding, hosts=(), ports=()) for finding in findings]
-        self.experiments[index] = apply_judgements(result, judgements, findings)
-        self._report(index, findings)
+        judgements = [judge(expectation, result, alike, fleet, blamed) for expectation in experiment.expect]
+        subjects = [judgement.subject for judgement in judgements if judgement.subject]
+        self.experiments[index] = apply_judgements(result, judgements, [one.finding() for one in subjects])
+        self._report(index, subjects)
 
     def _add_search(self, experiment: Experiment, search: Search, record: ExperimentRecord) -> None:
         steps = []
@@ -180,8 +198,9 @@ class _Assembly:
         if best is not None:
             self._check(experiment, best, blamed=False)
         elif found.complete:
-            message = f"In {setting_name(found.name, found.point)}, {describe_search(found)}."
-            self._report(index, [Finding("search", "error" if experiment.expect else "warning", message)])
+            self._report(
+                index, [NoRateFound(setting_name(found.name, found.point), bool(experiment.expect), found)]
+            )
             checks = tuple(
                 Check(expectation_name(one), "failed", "no rate passed") for one in experiment.expect
             )
@@ -190,5 +209,5 @@ class _Assembly:
                 self.experiments[index], checks=checks, status=status
             )
 
-    def _report(self, index: int, findings: Iterable[Finding]) -> None:
-        self.findings += [dataclasses.replace(finding, experiment=index) for finding in findings]
+    def _report(self, index: int, subjects: Iterable[Subject]) -> None:
+        self.sightings += [(subject, index) for subject in subjects]

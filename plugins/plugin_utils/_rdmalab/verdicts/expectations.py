@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import statistics
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from ..model.benchmark import ENTRY_METRICS, Expectation, Limit
-from ..model.findings import MOST_EVIDENCE, Finding, Status
+from ..model.findings import MOST_EVIDENCE, Finding, PortRef, Status
 from ..model.fleet import Endpoint, Host
 from ..model.port_names import Direction, port_ref
 from ..model.results import Check, EntryResult, ExperimentResult, FlowResult, Metrics, SourceResult
 from ..results.metrics import metric_value
 from ..results.names import flow_name
 from ..text import counted, number
+from .subjects import Subject
 
 
 class _NoLimitError(Exception):
@@ -23,7 +24,7 @@ class _NoLimitError(Exception):
 @dataclass(frozen=True)
 class Judgement:
     check: Check
-    findings: tuple[Finding, ...] = ()
+    subject: Subject | None = None
     missed: tuple[Metrics, ...] = ()  # The flows, sources or entry that broke the limit.
 
 
@@ -43,6 +44,41 @@ class _Miss:
         return f"{_label(self.part)} got {number(self.value)}, {self.side} {number(self.bound)}{cpu}"
 
 
+@dataclass(frozen=True)
+class MissedLimit(Subject):
+    expectation: Expectation
+    named: frozenset[object]  # The hosts and ports below, in any order.
+    hosts: tuple[str, ...] = field(compare=False)
+    ports: tuple[PortRef, ...] = field(compare=False)
+    summary: str = field(compare=False)
+    misses: Sequence[_Miss] = field(compare=False)
+
+    def finding(self) -> Finding:
+        message = f"Expected {expectation_name(self.expectation)}, but {self.summary}."
+        evidence = tuple(map(str, self.misses[1 : 1 + MOST_EVIDENCE]))
+        return Finding("expectation", "error", message, self.hosts, self.ports, evidence)
+
+
+@dataclass(frozen=True)
+class UnjudgedLimit(Subject):
+    expectation: Expectation
+    reason: str = field(compare=False)
+
+    def finding(self) -> Finding:
+        message = f"Expected {expectation_name(self.expectation)}, which cannot be judged: {self.reason}."
+        return Finding("expectation", "error", message, verdict="error")
+
+
+@dataclass(frozen=True)
+class OwnMedian(Subject):
+    expectation: Expectation
+
+    def finding(self) -> Finding:
+        name = expectation_name(self.expectation)
+        message = f"Expected {name}, but a single value is its own median, so this proves nothing."
+        return Finding("expectation", "warning", message)
+
+
 def expectation_name(expectation: Expectation) -> str:
     sides = (("at least", expectation.min), ("at most", expectation.max))
     limits = " and ".join(f"{side} {_spell(limit)}" for side, limit in sides if limit)
@@ -55,8 +91,12 @@ def judge(
     experiment: ExperimentResult,
     baseline: Sequence[ExperimentResult],
     fleet: Mapping[str, Host],
+    blamed: bool = False,
 ) -> Judgement:
-    """`baseline` holds the repeats of the same experiment in an earlier run, if there is one."""
+    """`baseline` holds the repeats of the same experiment in an earlier run, if there is one.
+
+    Every partner of a bad port has a flow that misses. So if a cause is `blamed` already, a miss names nobody.
+    """
     name = expectation_name(expectation)
     entry = next(entry for entry in experiment.traffic if entry.name == expectation.entry)
     scan = entry.traits.is_scan
@@ -72,14 +112,14 @@ def judge(
     try:
         misses = _misses(expectation, measured, baseline)
     except _NoLimitError as error:
-        return _unjudged(name, str(error))
+        return _unjudged(expectation, str(error))
     if misses:
-        return _missed(name, entry, misses, len(parts), _per(expectation), fleet)
+        return _missed(expectation, entry, misses, len(parts), fleet, blamed)
     blank = [
         part for part in whole if not part.untested_flows and metric_value(part, expectation.metric) is None
     ]
     if blank:
-        return _unjudged(name, f"{expectation.metric} was not measured for {_label(blank[0])}")
+        return _unjudged(expectation, f"{expectation.metric} was not measured for {_label(blank[0])}")
     if entry.untested_flows or experiment.partial:
         return Judgement(Check(name, "error", "met where it was measured, but some flows were not tested"))
     return _met(name, expectation, [value for _, value in measured])
@@ -186,11 +226,10 @@ def _baseline_values(
     return [statistics.fmean(earlier[_label(part)]) for part in parts]
 
 
-def _unjudged(name: str, reason: str) -> Judgement:
-    finding = Finding(
-        "expectation", "error", f"Expected {name}, which cannot be judged: {reason}.", verdict="error"
+def _unjudged(expectation: Expectation, reason: str) -> Judgement:
+    return Judgement(
+        Check(expectation_name(expectation), "error", reason), UnjudgedLimit(expectation, reason)
     )
-    return Judgement(Check(name, "error", reason), (finding,))
 
 
 def _met(name: str, expectation: Expectation, values: Sequence[float]) -> Judgement:
@@ -199,29 +238,32 @@ def _met(name: str, expectation: Expectation, values: Sequence[float]) -> Judgem
     if len(values) == 1 and any(
         one and one.percent_of == "median" for one in (expectation.min, expectation.max)
     ):
-        message = f"Expected {name}, but a single value is its own median, so this proves nothing."
-        return Judgement(check, (Finding("expectation", "warning", message),))
+        return Judgement(check, OwnMedian(expectation))
     return Judgement(check)
 
 
 def _missed(
-    name: str, entry: EntryResult, misses: Sequence[_Miss], judged: int, per: str, fleet: Mapping[str, Host]
+    expectation: Expectation,
+    entry: EntryResult,
+    misses: Sequence[_Miss],
+    judged: int,
+    fleet: Mapping[str, Host],
+    blamed: bool,
 ) -> Judgement:
     text = str(misses[0])
     if judged > 1:
-        text += f"; {len(misses):,} of {counted(judged, per)} missed"
-    ends = [(miss.part, end, direction) for miss in misses for end, direction in _ends(miss.part, entry)]
-    sources = [miss.part.host for miss in misses if isinstance(miss.part, SourceResult)]
-    ports = dict.fromkeys((end, direction) for part, end, direction in ends if not part.cpu_limited)
-    finding = Finding(
-        "expectation",
-        "error",
-        f"Expected {name}, but {text}.",
-        hosts=tuple(dict.fromkeys([*sources, *(end.host for _, end, _ in ends)])),
-        ports=tuple(port_ref(fleet, end, direction) for end, direction in ports),
-        evidence=tuple(str(miss) for miss in misses[1 : 1 + MOST_EVIDENCE]),
+        text += f"; {len(misses):,} of {counted(judged, _per(expectation))} missed"
+    parts = [] if blamed else [miss.part for miss in misses]
+    ends = [(part, end, direction) for part in parts for end, direction in _ends(part, entry)]
+    sources = [part.host for part in parts if isinstance(part, SourceResult)]
+    hosts = tuple(dict.fromkeys([*sources, *(end.host for _, end, _ in ends)]))
+    ways = dict.fromkeys((end, direction) for part, end, direction in ends if not part.cpu_limited)
+    ports = tuple(port_ref(fleet, end, direction) for end, direction in ways)
+    return Judgement(
+        Check(expectation_name(expectation), "failed", text),
+        MissedLimit(expectation, frozenset((*hosts, *ports)), hosts, ports, text, misses),
+        tuple(miss.part for miss in misses),
     )
-    return Judgement(Check(name, "failed", text), (finding,), tuple(miss.part for miss in misses))
 
 
 def _ends(part: Metrics, entry: EntryResult) -> list[tuple[Endpoint, Direction]]:
