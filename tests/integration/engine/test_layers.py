@@ -8,7 +8,7 @@ import pytest
 from _rdmalab.engine.build import SOURCE_DIR
 
 # From the bottom up. Each is a folder, or a file at the top of src/ without its suffix.
-LAYERS = ("engine", "base", "tcp", "core", "roles", "dispatch")
+LAYERS = ("engine", "layout", "base", "tcp", "core", "roles", "dispatch")
 
 
 def dependencies(sources, scratch):

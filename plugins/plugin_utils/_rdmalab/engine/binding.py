@@ -6,10 +6,12 @@ import ctypes
 import functools
 import os
 from ctypes import POINTER, Structure, c_double, c_uint64, c_void_p
-from typing import Any
+from typing import Any, get_args
 
 from ..errors import RdmalabError
-from ..model.histogram import BUCKETS
+from ..model.histogram import BUCKETS, SUB_BUCKET_BITS
+from ..model.measurement import ErrorClass
+from .abi import check_layout
 
 # In the order of the header's enums.
 ROLES = ("sender", "receiver", "pinger", "ponger", "sink", "source", "member")
@@ -17,8 +19,8 @@ CONNECTIONS = ("rc", "uc", "ud", "tcp")
 ARRIVALS = ("fixed", "uniform", "poisson")
 ALGORITHMS = ("pairwise", "all_at_once", "multicast", "tree")
 OPCODES = ("write", "write_imm", "read", "send", "send_imm", "fetch_add", "compare_swap")
+ERROR_CLASSES: tuple[ErrorClass, ...] = get_args(ErrorClass)
 MAX_EVENTS = 8
-ERROR_CLASSES = 7  # Those of results.measurement.ErrorClass, in its order.
 
 
 def _words(names: str) -> list[tuple[str, Any]]:
@@ -34,17 +36,25 @@ class RawHistogram(Structure):
     _fields_ = (*_words("inverse_min_ns max_ns sum_ns"), ("buckets", c_uint64 * BUCKETS))
 
 
+class RawAmount(Structure):
+    _fields_ = tuple(_words("ops bytes"))
+
+
 class Cell(Structure):
-    _fields_ = (*_words("ops bytes"), ("latency", RawHistogram), ("post_latency", RawHistogram))
+    _anonymous_ = ("amount",)
+    _fields_ = (("amount", RawAmount), ("latency", RawHistogram), ("post_latency", RawHistogram))
 
 
 class RawQueuePair(Structure):
+    _anonymous_ = ("amount",)
     _fields_ = (
         *_words(
             "qp ah qp_num remote_qp_num qkey socket flow peer seed local remote lkeys rkeys window quota"
         ),
-        *_words("receives receive_bytes receive_stride unresolved ops bytes sent arrived"),
-        ("errors", c_uint64 * ERROR_CLASSES),
+        *_words("receives receive_bytes receive_stride unresolved"),
+        ("amount", RawAmount),
+        *_words("sent arrived"),
+        ("errors", c_uint64 * len(ERROR_CLASSES)),
     )
 
 
@@ -75,9 +85,31 @@ class RawStatus(Structure):
     )
 
 
+_STRUCTURES: dict[str, type[Structure]] = {
+    "rl_op": RawOp,
+    "rl_histogram": RawHistogram,
+    "rl_amount": RawAmount,
+    "rl_cell": Cell,
+    "rl_queue_pair": RawQueuePair,
+    "rl_event": RawEvent,
+    "rl_config": Config,
+    "rl_status": RawStatus,
+}
+
+_CONSTANTS = {
+    "RL_SUB_BUCKET_BITS": SUB_BUCKET_BITS,
+    "RL_BUCKETS": BUCKETS,
+    "RL_MAX_EVENTS": MAX_EVENTS,
+    "RL_ERRORS": len(ERROR_CLASSES),
+    **{
+        f"RL_{name.upper()}": value
+        for names in (ROLES, CONNECTIONS, ARRIVALS, ALGORITHMS, OPCODES, ERROR_CLASSES)
+        for value, name in enumerate(names)
+    },
+}
+
 _FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "rl_has_verbs": (ctypes.c_int,),
-    "rl_layout_bytes": (c_uint64,),
     "rl_calibrate": (None,),
     "rl_create": (c_void_p, POINTER(Config), POINTER(RawStatus)),
     "rl_probe_multicast": (ctypes.c_int, c_void_p, c_uint64),
@@ -97,11 +129,10 @@ def library() -> ctypes.CDLL:
         engine = ctypes.CDLL(path, use_errno=True)
     except OSError as error:
         raise RdmalabError(f"cannot load the engine: {error}. Is its file system mounted noexec?") from None
+    check_layout(engine, path, _STRUCTURES, _CONSTANTS)
     for name, (result, *arguments) in _FUNCTIONS.items():
         function = getattr(engine, name)
         function.restype, function.argtypes = result, arguments
-    if engine.rl_layout_bytes() != sum(map(ctypes.sizeof, (Config, RawStatus, RawQueuePair, Cell, RawOp))):
-        raise RdmalabError(f"the engine {path} was built from other sources than this program")
     return engine
 
 

@@ -6,7 +6,7 @@
 //   core/       what all roles use: a worker's state, timeline, counters and errors, and posting and polling
 //   tcp/        sockets that behave like reliable queue pairs
 //   base/       the clock, random numbers, and the verbs types
-//   engine.h    the structures shared with Python
+//   engine.h    the structures shared with Python, which layout.c describes
 #include <errno.h>
 #include <stdlib.h>
 
@@ -26,11 +26,6 @@ int rl_has_verbs(void) {
 #else
     return 0;
 #endif
-}
-
-uint64_t rl_layout_bytes(void) {
-    return sizeof(struct rl_config) + sizeof(struct rl_status) + sizeof(struct rl_queue_pair) + sizeof(struct rl_cell) +
-           sizeof(struct rl_op);
 }
 
 void rl_calibrate(void) { calibrate_clock(); }

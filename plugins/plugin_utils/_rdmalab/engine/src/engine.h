@@ -1,4 +1,5 @@
 // The engine's interface. binding.py mirrors these structures, so every field is 8 bytes wide.
+// layout.c lists every field and constant, and Python checks its copy against that list.
 //
 // A worker is one thread's share of one traffic entry on one endpoint. Python owns its queue pairs, its
 // buffers and the counters that it fills. An "area" is the memory that one end of a queue pair uses.
@@ -105,11 +106,14 @@ struct rl_status {
     struct rl_event events[RL_MAX_EVENTS];
 };
 
+// One fact about this header, such as {"the offset of rl_op.weight", 24}.
+struct rl_layout_entry { const char *name; uint64_t value; };
+
 struct worker;
 
 RL_API int rl_has_verbs(void);
-RL_API uint64_t rl_layout_bytes(void);  // Lets the binding check its copy of these structures.
-RL_API void rl_calibrate(void);         // Before each trial, with no worker running.
+RL_API const struct rl_layout_entry *rl_layout(void);  // The last entry's name is NULL.
+RL_API void rl_calibrate(void);                        // Before each trial, with no worker running.
 
 // Fills the buffers and posts receives. NULL, with errno, if that fails.
 RL_API struct worker *rl_create(const struct rl_config *config, struct rl_status *status);
