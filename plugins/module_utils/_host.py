@@ -77,7 +77,7 @@ class HostDeployer:
         if lacks:
             return lacks
 
-        settings = {**order.settings, "leader": [target]}
+        settings = {**order.settings, "leader": target}
         identity = json.dumps([settings, dataclasses.asdict(program), order.environment], sort_keys=True)
         settings["fingerprint"] = hashlib.sha256(identity.encode()).hexdigest()[:16]
         if self._module.check_mode:

@@ -72,7 +72,7 @@ def test_a_follower_cannot_operate_the_lab(cluster, authority, name):
 def test_nobody_speaks_for_a_follower_even_with_its_session(cluster, authority):
     join = {"name": "node3", "session": "known", "version": VERSION}
     with dial(cluster.ready.address, authority.issue_follower("node3")) as own:
-        calls(own, "Following")["SeekQuorum"](pb.Join(**join), timeout=60)
+        calls(own, "Following")["SeekQuorum"](pb.JoinRequest(**join), timeout=60)
         for other in (
             authority.issue_follower("node1"),
             cluster.folder.read(cluster.folder.operator, Credentials),
@@ -80,7 +80,7 @@ def test_nobody_speaks_for_a_follower_even_with_its_session(cluster, authority):
             assert codes(dial(cluster.ready.address, other), "Following", **join) == {
                 grpc.StatusCode.PERMISSION_DENIED
             }
-        calls(own, "Following")["Leave"](pb.Farewell(session="known"), timeout=60)
+        calls(own, "Following")["Leave"](pb.LeaveRequest(session="known"), timeout=60)
 
 
 def test_garbage_on_the_port_leaves_the_run_alive(cluster):

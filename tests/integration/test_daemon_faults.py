@@ -70,7 +70,7 @@ def test_a_follower_stuck_in_set_up_misses_its_deadline_and_is_put_out(tmp_path)
 
 def test_a_gap_of_three_seconds_costs_nothing(tmp_path):
     with Cluster(tmp_path, 1) as cluster, contextlib.closing(Relay(cluster.ready.port)) as relay:
-        cluster.join(Follower("node2", leader=(relay.address,)))
+        cluster.join(Follower("node2", leader=relay.address))
         command = cluster.submit({"experiments": [pair("node2", "node1", duration="3s"), pair()]})
         await_seconds(cluster)
         relay.cut()
@@ -123,12 +123,10 @@ def test_who_may_join(tmp_path):
         nowhere = f"127.0.0.1:{closed.getsockname()[1]}"
         assert "already with this leader" in refusal(Follower("node1")).message
         assert "runs version old" in refusal(Follower("node2"), version="old").message
-        assert refusal(Follower("node2", leader=(nowhere,))).reason == "unreachable"
+        assert refusal(Follower("node2", leader=nowhere)).reason == "unreachable"
 
         cluster.processes["node1"].kill()
-        cluster.join(
-            Follower("node1"), Follower("node2", leader=(nowhere, f"localhost:{cluster.ready.port}"))
-        )
+        cluster.join(Follower("node1"), Follower("node2", leader=f"localhost:{cluster.ready.port}"))
         assert cluster.run(pair())["status"] == "passed"
 
 
@@ -149,5 +147,5 @@ def test_the_default_port_is_worked_around_and_both_families_are_served(tmp_path
             taken.listen()
         with Cluster(tmp_path, 1, loopback_only=False) as cluster:
             assert cluster.ready.port != DEFAULT_PORT
-            cluster.join(Follower("node2", leader=(f"[::1]:{cluster.ready.port}",)))
+            cluster.join(Follower("node2", leader=f"[::1]:{cluster.ready.port}"))
             assert len(cluster.control("status").followers) == 2

@@ -33,26 +33,26 @@ async def join(cluster, name, credentials, turnstile):
     async with turnstile:
         dialled = channel.dial(cluster.ready.address, credentials, connect=grpc.aio.secure_channel)
         calls = channel.calls(dialled, "Following")
-        await calls["SeekQuorum"](pb.Join(name=name, session=name, version=VERSION))
-    return calls, asyncio.create_task(beat(calls, name))
+        await calls["SeekQuorum"](pb.JoinRequest(name=name, session=name, version=VERSION))
+    return calls, asyncio.create_task(send_heartbeats(calls, name))
 
 
-async def beat(calls, name):
+async def send_heartbeats(calls, name):
     while True:
-        await calls["Heartbeat"](pb.Beat(session=name))
+        await calls["Heartbeat"](pb.HeartbeatRequest(session=name))
 
 
-async def obey(calls, name):
+async def carry_out_orders(calls, name):
     """Returns when it was asked to describe its host, and when it was told to start."""
     order = await calls["GetReady"](pb.OrderRequest(session=name))
     times = {"quorum": time.monotonic()}
     host = Host(name, machine=name, network=name, cpus=(0, 1), addresses=("127.0.0.1",))
-    await calls["DescribeHost"](pb.Description(session=name, order=order.number, host=codec.dumps(host)))
+    await calls["DescribeHost"](pb.HostDescription(session=name, order=order.number, host=codec.dumps(host)))
     order = await calls["GetReady"](pb.OrderRequest(session=name, after=order.number))
     for stage in STAGES:
-        release = await calls[stage.barrier](pb.Arrival(session=name, turn=order.turn))
+        reply = await calls[stage.barrier](pb.BarrierRequest(session=name, attempt=order.attempt))
         if stage.barrier == "StartExperiment":
-            times["start"] = max(time.monotonic(), release.start_ns / 1e9)
+            times["start"] = max(time.monotonic(), reply.start_ns / 1e9)
     return times
 
 
@@ -62,7 +62,9 @@ async def simulate(cluster, count):
     joined = await asyncio.gather(
         *(join(cluster, name, keys, turnstile) for name, keys in credentials.items())
     )
-    obeying = asyncio.gather(*(obey(calls, name) for (calls, _), name in zip(joined, credentials)))
+    working = asyncio.gather(
+        *(carry_out_orders(calls, name) for (calls, _), name in zip(joined, credentials))
+    )
     await asyncio.sleep(1)
     before_s = cpu_s(cluster.leader.pid)
     await asyncio.sleep(IDLE_S)
@@ -70,7 +72,7 @@ async def simulate(cluster, count):
     await asyncio.to_thread(
         cluster.run, {"traffic": [{"pattern": "ring", "count": 1}]}, hosts=list(credentials)
     )
-    times = await obeying
+    times = await working
     return {
         "idle_cores": idle_cores,
         "start_s": max(one["start"] for one in times) - min(one["quorum"] for one in times),

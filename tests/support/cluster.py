@@ -45,7 +45,7 @@ class Follower:
     module: str = "_rdmalab"
     devices: tuple[str, ...] | None = None
     addresses: tuple[str, ...] = ("127.0.0.1",)  # One for each `tcp` rail.
-    leader: tuple[str, ...] | None = None  # Where it dials, if not straight to the leader.
+    leader: str | None = None  # Where it dials, if not straight to the leader.
 
 
 def wait_for(condition, what, timeout_s=PATIENCE_S):
@@ -130,7 +130,7 @@ class Cluster:
     def start_follower(self, follower, version=VERSION):
         """Return its folder and its process, without waiting."""
         folder = DaemonFolder(self.path / f"follower-{len(self._started)}")
-        leader = follower.leader or (self.ready.address,)
+        leader = follower.leader or self.ready.address
         folder.write(
             folder.settings,
             FollowerSettings(

@@ -67,9 +67,9 @@ def _hold_steps(hold):
             hold.reach("create")
             return super().create()
 
-        def connect(self, offers):
+        def connect(self, peers):
             hold.reach("connect")
-            super().connect(offers)
+            super().connect(peers)
             hold.reach("connected")
 
         def wait(self, timeout_s):
@@ -93,7 +93,7 @@ def _watch_link(hold):
         def __init__(self, settings, credentials):
             while not (hold.leader.exists() and (address := hold.leader.read_text())):
                 time.sleep(0.05)
-            super().__init__(dataclasses.replace(settings, leader=(address,)), credentials)
+            super().__init__(dataclasses.replace(settings, leader=address), credentials)
 
         def call(self, name, *arguments):
             hold.note(name)

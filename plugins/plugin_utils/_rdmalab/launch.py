@@ -53,19 +53,19 @@ class LeaderSettings:
     port: Optional[int] = None  # None: DEFAULT_PORT, or any free one.
     loopback_only: bool = False
     keep_s: float = 0  # How long the leader stays up once nobody holds it.
-    silence_s: float = 10  # After this long without a word, either end takes the other for lost.
+    silence_s: float = 10  # Each end gives the other up after this long without a message.
     setup_s: float = 300  # For each step of a trial's set-up. Many queue pairs add to it.
 
 
 @dataclass(frozen=True)
 class FollowerSettings:
     name: str
-    leader: tuple[str, ...]  # Candidates, as `host:port` or `[v6]:port`. The first to answer is kept.
+    leader: str  # `host:port` or `[v6]:port`.
     version: str
     rack: Optional[str] = None
     devices: Optional[tuple[str, ...]] = None
     addresses: tuple[str, ...] = ()
-    fingerprint: str = ""  # The deployer's digest of how it was started. Only shown back, in LeaderStatus.
+    fingerprint: str = ""  # The deployer's digest of how it was started. It comes back in LeaderStatus.
     dial_timeout_s: float = 5
 
 
@@ -85,12 +85,12 @@ class Ready:
     pid: int
     version: str
     port: int  # The leader's, as this daemon sees it.
-    address: str  # The candidate that a follower reached, or where an operator reaches the leader.
+    address: str  # Where this follower, or an operator, reaches the leader.
 
 
 @dataclass(frozen=True)
 class Failed:
-    """Why a daemon did not start. `unreachable`: no candidate could be dialled, so a tunnel may help."""
+    """Why a daemon did not start. `unreachable`: the leader could not be dialled, so a tunnel may help."""
 
     reason: Literal["unreachable", "error"]
     message: str
@@ -195,7 +195,7 @@ class DaemonFolder:
 
     @contextlib.contextmanager
     def occupied(self) -> Iterator[None]:
-        """Be this folder's daemon, and leave no keys behind."""
+        """Hold the folder's lock as its daemon, and delete the keys on the way out."""
         with self.lock.open("ab") as stream:
             # `is_running` holds the lock for an instant, so one refusal proves nothing.
             for _ in range(50):

@@ -1,7 +1,6 @@
 """A tcp data port admits only the planned peer, and strangers do not disturb the trial."""
 
 import contextlib
-import json
 import socket
 import struct
 import time
@@ -42,15 +41,17 @@ def is_turned_away(source, port, greeting):
 
 def test_only_the_planned_address_with_the_planned_secret_gets_in(works):
     sender, receiver = works
-    for_receiver, for_sender = sender.create()["b"], receiver.create()["a"]
-    [(number, _, offer)] = json.loads(for_sender)["ends"]
-    port, (first, second) = offer["number"], offer["keys"]
+    assert sender.create() == {}
+    for_sender = receiver.create()["a"]
+    [(end, listener)] = for_sender.items()
+    port, secret = listener.port, listener.secret
+    wrong_secret = secret[:-1] + bytes([secret[-1] ^ 1])
     with ThreadPoolExecutor(1) as pool, socket.create_connection(("127.0.0.3", port)) as silent:
-        accepting = pool.submit(receiver.connect, {"a": for_receiver})
+        accepting = pool.submit(receiver.connect, {})
         assert is_turned_away("127.0.0.2", port, b"GET / HTTP/1.1\r\n" * 100)
-        assert is_turned_away("127.0.0.2", port, struct.pack("<QQQ", number, first, second ^ 1))
-        assert is_turned_away("127.0.0.9", port, struct.pack("<QQQ", number, first, second))
-        sender.connect({"b": for_sender})
+        assert is_turned_away("127.0.0.2", port, struct.pack("<Q16s", end.id, wrong_secret))
+        assert is_turned_away("127.0.0.9", port, struct.pack("<Q16s", end.id, secret))
+        sender.connect(for_sender)
         accepting.result()
         assert silent.recv(1) == b""
     with pytest.raises(ConnectionRefusedError):

@@ -12,33 +12,38 @@ from _rdmalab.wire import control_pb2 as pb
 NAMES = ("a", "b", "c")
 
 
-async def obey(member, offers_seen):
+def labelled(label):
+    return pb.QueuePairList(queue_pairs=[pb.QueuePairAttributes(tcp=pb.TcpAttributes(secret=label.encode()))])
+
+
+async def follow(member, attributes_seen):
     """A follower that makes every call twice. On `b`, the first attempt's multicast fails."""
     for attempt in range(2):
         await member.changed.until(lambda attempt=attempt: member.order.number > attempt)
         team, stopped = member.team, False
         for stage in STAGES:
-            arrival = pb.Arrival(turn=team.turn)
+            arrival = pb.BarrierRequest(attempt=team.attempt)
             if stage is STAGES[0]:
-                arrival.offers.update({peer: f"{member.name}{peer}{attempt}".encode() for peer in NAMES})
+                for peer in NAMES:
+                    arrival.attributes[peer].CopyFrom(labelled(f"{member.name}{peer}{attempt}"))
                 if (member.name, attempt) == ("b", 0):
                     arrival.fault.CopyFrom(pb.Fault(phase="ready", message="no group", feature="multicast"))
             if stopped and stage is not STAGES[-1]:
                 continue
-            release, again = await asyncio.gather(
-                *(team.arrive(member, stage.barrier, arrival) for _ in "12")
-            )
-            assert release == again
-            stopped = release.stop
-            offers_seen.update(release.offers)
+            reply, again = await asyncio.gather(*(team.arrive(member, stage.barrier, arrival) for _ in "12"))
+            assert reply == again
+            stopped = reply.stop
+            attributes_seen.update(reply.attributes)
 
 
-def test_a_failed_feature_is_planned_around_and_each_member_gets_only_its_own_offers(tmp_path, monkeypatch):
+def test_a_failed_feature_is_planned_around_and_each_member_gets_only_its_own_attributes(
+    tmp_path, monkeypatch
+):
     def make_plan(trial, fleet, dropped):
         return Plan((Entry("entry", ()),), (), tuple(dropped)), dict.fromkeys(NAMES, "assignment")
 
     monkeypatch.setattr(trials, "make_plan", make_plan)
-    outcomes, offers = [], {name: {} for name in NAMES}
+    outcomes, attributes = [], {name: {} for name in NAMES}
 
     def steps():
         outcomes.extend((yield [Trial((), NAMES, "verbs")]))
@@ -46,11 +51,11 @@ def test_a_failed_feature_is_planned_around_and_each_member_gets_only_its_own_of
     async def run():
         roster, recorder = Roster(LeaderSettings(Holder(1, 1), "")), Recorder(tmp_path, print)
         for name in NAMES:
-            await roster.admit(pb.Join(name=name, session=name))
+            await roster.admit(pb.JoinRequest(name=name, session=name))
         runner = trials.Trials(roster, recorder)
         runner.members = roster.living
         await asyncio.gather(
-            runner.follow(steps(), 0), *(obey(roster.living[name], offers[name]) for name in NAMES)
+            runner.follow(steps(), 0), *(follow(roster.living[name], attributes[name]) for name in NAMES)
         )
         await recorder.close()
 
@@ -58,4 +63,4 @@ def test_a_failed_feature_is_planned_around_and_each_member_gets_only_its_own_of
     (outcome,) = outcomes
     assert outcome.failure is None
     assert outcome.plan.decisions == (Decision("multicast", False, "no group", host="b"),)
-    assert offers["c"] == {"a": b"ac1", "b": b"bc1", "c": b"cc1"}
+    assert attributes["c"] == {"a": labelled("ac1"), "b": labelled("bc1"), "c": labelled("cc1")}

@@ -14,6 +14,7 @@ from ..model.assignment import Assignment
 from ..model.fleet import Host
 from ..model.measurement import Measurement
 from ..wire import control_pb2 as pb
+from ..wire.attributes import decode_attributes, encode_attributes
 from .connection import ConnectionClosedError, LeaderConnection
 from .probe import describe_host
 from .work import Work
@@ -23,11 +24,11 @@ _FAILURE_CHECK_S = 0.1
 
 
 class _StoppedError(Exception):
-    """The team has stopped."""
+    """The leader has stopped the trial."""
 
 
 class Commands:
-    """`obey` has a thread to itself. The other public calls may come from any thread."""
+    """`run` needs a thread of its own. The other public calls may come from any thread."""
 
     def __init__(
         self, settings: FollowerSettings, folder: DaemonFolder, connection: LeaderConnection
@@ -38,14 +39,14 @@ class Commands:
         self._host = Host(settings.name)
         self._phase = "ready"
         self._clock_error_ns = 0
-        # The lock keeps other threads from a Work that is being closed.
+        # The lock keeps other threads from using a Work while it is being closed.
         self._lock = threading.Lock()
-        self._turn = pb.Turn()
+        self._attempt = pb.Attempt()
         self._work: Work | None = None
         self._started = False
-        self.aborted = pb.Turn()
+        self.aborted = pb.Attempt()
 
-    def obey(self) -> None:
+    def run(self) -> None:
         """Run until the connection closes."""
         done = 0
         while True:
@@ -53,31 +54,31 @@ class Commands:
                 "GetReady", pb.OrderRequest(session=self._connection.session, after=done)
             )
             if order.assignment:
-                self._take_turn(order)
+                self._run_attempt(order)
             else:
                 self._describe(order)
             done = order.number
 
-    def abort(self, turn: pb.Turn | None = None) -> None:
-        """Stop a turn, even one that has not begun here yet. By default, the present one."""
+    def abort(self, attempt: pb.Attempt | None = None) -> None:
+        """Stop an attempt, by default the current one. It need not have begun on this host yet."""
         with self._lock:
-            self.aborted = self._turn if turn is None else turn
-            if self._work and self._turn == self.aborted:
+            self.aborted = self._attempt if attempt is None else attempt
+            if self._work and self._attempt == self.aborted:
                 self._work.abort()
 
-    def progress(self) -> tuple[pb.Turn, Measurement | None]:
+    def progress(self) -> tuple[pb.Attempt, Measurement | None]:
         with self._lock:
-            return self._turn, self._work.progress() if self._work and self._started else None
+            return self._attempt, self._work.progress() if self._work and self._started else None
 
-    def failure(self) -> tuple[pb.Turn, str | None]:
-        """Why the team should stop. A member that only receives may find out while it waits at a barrier."""
+    def failure(self) -> tuple[pb.Attempt, str | None]:
+        """Why the trial should stop. A follower that only receives may find out while it waits at a barrier."""
         with self._lock:
-            running = self._work and self._started and self.aborted != self._turn
-            return self._turn, self._work.failure if self._work and running else None
+            running = self._work and self._started and self.aborted != self._attempt
+            return self._attempt, self._work.failure if self._work and running else None
 
     def _describe(self, order: pb.Order) -> None:
         settings = self._settings
-        description = pb.Description(session=self._connection.session, order=order.number)
+        description = pb.HostDescription(session=self._connection.session, order=order.number)
         try:
             self._host = describe_host(settings.name, settings.rack, settings.devices, settings.addresses)
             description.host = codec.dumps(self._host)
@@ -85,13 +86,13 @@ class Commands:
             description.fault.CopyFrom(_fault("quorum", error))
         self._connection.call("DescribeHost", description)
 
-    def _take_turn(self, order: pb.Order) -> None:
+    def _run_attempt(self, order: pb.Order) -> None:
         with self._lock:
-            self._turn = order.turn
+            self._attempt = order.attempt
         try:
-            fault = self._try_trial(order)
+            fault = self._run_and_report_fault(order)
             measurement, late_fault = self._measure()
-            self._arrive(
+            self._call_barrier(
                 "FinishExperiment",
                 fault=None if fault else late_fault,
                 measurement=measurement,
@@ -103,11 +104,11 @@ class Commands:
             if work:
                 work.close()
 
-    def _try_trial(self, order: pb.Order) -> pb.Fault | None:
-        """Go as far as the end of traffic. A fault is reported at once, since measuring may take a while."""
+    def _run_and_report_fault(self, order: pb.Order) -> pb.Fault | None:
+        """Run until the traffic ends. Report a fault at once, since reading the counts may take a while."""
         fault = None
         try:
-            self._trial(order)
+            self._run_phases(order)
             return None
         except _StoppedError:
             pass
@@ -115,28 +116,31 @@ class Commands:
             self.abort()
             raise
         except Exception as error:
-            # What goes wrong after an abort is only its echo.
-            if self.aborted != self._turn:
+            # An error after an abort was caused by the abort, so it is not reported.
+            if self.aborted != self._attempt:
                 fault = _fault(self._phase, error)
         if fault:
-            self._arrive("EndTraffic", fault=fault)
+            self._call_barrier("EndTraffic", fault=fault)
         self.abort()
         return fault
 
-    def _trial(self, order: pb.Order) -> None:
+    def _run_phases(self, order: pb.Order) -> None:
         self._phase = "ready"
         work = Work(codec.loads(Assignment, order.assignment), self._host)
         with self._lock:
             self._work = work
-            if self.aborted == self._turn:
+            if self.aborted == self._attempt:
                 raise _StoppedError
-        offers = self._pass("GetQueuePairAttributes", offers=work.create()).offers
+        own = {peer: encode_attributes(ends) for peer, ends in work.create().items()}
+        reply = self._pass_barrier("GetQueuePairAttributes", attributes=own)
 
         self._phase = "exchange"
-        work.connect(dict(offers))
+        work.connect(decode_attributes(reply.attributes.values()))
 
         self._phase = "start"
-        start_ns = self._pass("StartExperiment", round_trip_ns=self._connection.clock.round_trip_ns).start_ns
+        start_ns = self._pass_barrier(
+            "StartExperiment", round_trip_ns=self._connection.clock.round_trip_ns
+        ).start_ns
         at_ns, self._clock_error_ns = self._connection.clock.to_local(start_ns, time.monotonic_ns())
         work.start(at_ns)
         self._started = True
@@ -147,9 +151,9 @@ class Commands:
             sent = work.wait(_FAILURE_CHECK_S)
             if work.failure:
                 raise RdmalabError(work.failure)
-            if self.aborted == self._turn:
+            if self.aborted == self._attempt:
                 raise _StoppedError
-        self._pass("EndTraffic")
+        self._pass_barrier("EndTraffic")
 
     def _measure(self) -> tuple[bytes, pb.Fault | None]:
         if not (self._work and self._started):
@@ -161,23 +165,26 @@ class Commands:
         failure = self.failure()[1]
         return measurement, _fault("traffic", RdmalabError(failure)) if failure else None
 
-    def _pass(self, barrier: str, **fields: Any) -> pb.Release:
-        release = self._arrive(barrier, **fields)
-        if release.stop:
+    def _pass_barrier(self, barrier: str, **fields: Any) -> pb.BarrierReply:
+        reply = self._call_barrier(barrier, **fields)
+        if reply.stop:
             raise _StoppedError
-        return release
+        return reply
 
-    def _arrive(self, barrier: str, fault: pb.Fault | None = None, **fields: Any) -> pb.Release:
+    def _call_barrier(self, barrier: str, fault: pb.Fault | None = None, **fields: Any) -> pb.BarrierReply:
         log_tail = self._folder.log_tail() if fault else ""
-        arrival = pb.Arrival(
-            session=self._connection.session, turn=self._turn, fault=fault, log_tail=log_tail, **fields
+        request = pb.BarrierRequest(
+            session=self._connection.session, attempt=self._attempt, fault=fault, log_tail=log_tail, **fields
         )
-        release: pb.Release = self._connection.call(barrier, arrival)
-        return release
+        reply: pb.BarrierReply = self._connection.call(barrier, request)
+        return reply
 
 
 def _fault(phase: str, error: Exception) -> pb.Fault:
-    """Log an error, and put it as the leader wants it. One trial's error must not end a standing follower."""
+    """Log an error, and make a message of it for the leader.
+
+    One trial's error must not end the follower, which later trials need.
+    """
     expected = isinstance(error, RdmalabError)
     message = str(error) if expected else f"unexpected {type(error).__name__}: {error}"
     message = message.encode(errors="replace").decode()

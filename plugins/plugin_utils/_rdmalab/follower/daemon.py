@@ -1,4 +1,4 @@
-"""A follower's life: join, beat, obey, and leave when told to or when the leader is gone."""
+"""A follower's life: it joins, sends heartbeats and carries out orders, until it or the leader leaves."""
 
 from __future__ import annotations
 
@@ -11,22 +11,21 @@ import threading
 import time
 from typing import Callable
 
-from .. import codec
 from ..launch import Credentials, DaemonFolder, Failed, FollowerSettings, Ready
 from ..model.measurement import Measurement
 from ..wire import control_pb2 as pb
-from ..wire.progress import since
+from ..wire.progress import encode_progress, since
 from .commands import Commands
 from .connection import ConnectionClosedError, LeaderConnection, LeaderUnreachableError
 
-_FAREWELL_S = 2
+_LEAVE_TIMEOUT_S = 2
 # After this long the process exits anyway, and the kernel destroys whatever it still holds.
 _CLEAN_UP_S = 5
 
 
 def follow(folder: DaemonFolder) -> Failed | None:
     credentials = folder.read(folder.credentials, Credentials)
-    # Gone before anything else happens, so that not even SIGKILL leaves a key on the host.
+    # Deleted before anything else happens, so that not even SIGKILL leaves a key on the host.
     folder.credentials.unlink()
     settings = folder.read(folder.settings, FollowerSettings)
     try:
@@ -38,10 +37,10 @@ def follow(folder: DaemonFolder) -> Failed | None:
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda got, _: reasons.put(f"it was stopped by {signal.Signals(got).name}"))
     commands = Commands(settings, folder, connection)
-    # Before the first beat, which carries the log and may be the only one.
+    # Before the first heartbeat, which carries the log and may be the only one.
     logging.info("%s joined the leader at %s", settings.name, connection.address)
-    _start(lambda: _beat(connection, commands, folder), reasons)
-    obeying = _start(commands.obey, reasons)
+    _start(lambda: _send_heartbeats(connection, commands, folder), reasons)
+    command_loop = _start(commands.run, reasons)
     port = int(connection.address.rpartition(":")[2])
     folder.write(folder.ready, Ready(os.getpid(), settings.version, port, connection.address))
 
@@ -49,16 +48,16 @@ def follow(folder: DaemonFolder) -> Failed | None:
     logging.info("leaving: %s", reason)
     _start(commands.abort, reasons)
     if time.monotonic() - connection.heard_at < connection.silence_s:
-        farewell = pb.Farewell(session=connection.session, reason=reason, log_tail=folder.log_tail())
+        request = pb.LeaveRequest(session=connection.session, reason=reason, log_tail=folder.log_tail())
         with contextlib.suppress(ConnectionClosedError):
-            connection.call("Leave", farewell, _FAREWELL_S)
+            connection.call("Leave", request, _LEAVE_TIMEOUT_S)
     connection.close()
-    obeying.join(_CLEAN_UP_S)
+    command_loop.join(_CLEAN_UP_S)
     return None
 
 
 def _start(job: Callable[[], None], reasons: queue.SimpleQueue[str]) -> threading.Thread:
-    """Run a job on a thread of its own, so that nothing it waits for can keep the follower from leaving."""
+    """Run a job on its own thread, so that it cannot keep the follower from leaving if it blocks."""
 
     def run() -> None:
         try:
@@ -81,21 +80,23 @@ def _reason_to_leave(connection: LeaderConnection, reasons: queue.SimpleQueue[st
     return f"the leader has been silent for {connection.silence_s:g} s"
 
 
-def _beat(connection: LeaderConnection, commands: Commands, folder: DaemonFolder) -> None:
-    sent_turn, sent_log = pb.Turn(), ""
+def _send_heartbeats(connection: LeaderConnection, commands: Commands, folder: DaemonFolder) -> None:
+    sent_attempt, sent_log = pb.Attempt(), ""
     sent: Measurement | None = None
     while True:
-        turn, measurement = commands.progress()
-        beat = pb.Beat(session=connection.session, turn=turn, aborted=commands.aborted)
+        attempt, measurement = commands.progress()
+        heartbeat = pb.HeartbeatRequest(session=connection.session, attempt=attempt, aborted=commands.aborted)
         if measurement and measurement.flows:
-            beat.progress = codec.dumps(since(sent if turn == sent_turn else None, measurement))
-            sent_turn, sent = turn, measurement
-        failed_turn, failure = commands.failure()
-        if failure and failed_turn == turn:
-            beat.fault.CopyFrom(pb.Fault(phase="traffic", message=failure))
+            heartbeat.progress.extend(
+                encode_progress(since(sent if attempt == sent_attempt else None, measurement))
+            )
+            sent_attempt, sent = attempt, measurement
+        failed_attempt, failure = commands.failure()
+        if failure and failed_attempt == attempt:
+            heartbeat.fault.CopyFrom(pb.Fault(phase="traffic", message=failure))
         if (log := folder.log_tail()) != sent_log:
-            beat.log_tail = sent_log = log
-        reply = connection.call("Heartbeat", beat)
+            heartbeat.log_tail = sent_log = log
+        reply = connection.call("Heartbeat", heartbeat)
         if reply.shut_down:
             raise ConnectionClosedError("the leader has shut down")
         if reply.HasField("abort"):

@@ -5,9 +5,7 @@ from __future__ import annotations
 import threading
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass
 
-from .. import codec
 from ..engine import binding, readout
 from ..engine.worker import Worker
 from ..errors import RdmalabError
@@ -15,19 +13,13 @@ from ..memory.host import allocate_buffers
 from ..model.assignment import Assignment
 from ..model.fleet import Host
 from ..model.measurement import Measurement
+from ..model.queue_pair_attributes import Attributes, QueuePairEnd
 from ..planning.layout import lay_out
 from ..results.merging import merge_flows
-from ..transport.base import Connections, Offer
+from ..transport.base import Connections
 from ..transport.tcp import Sockets
 from ..transport.verbs import Resources
 from . import counters
-
-
-@dataclass(frozen=True)
-class _Offers:
-    """For one peer: each queue pair's id, whether this end dials, and its offer."""
-
-    ends: tuple[tuple[int, bool, Offer], ...]
 
 
 class Work:
@@ -42,7 +34,7 @@ class Work:
         self._changed = threading.Event()
         self._counters: dict[int, dict[str, int]] = {}
 
-    def create(self) -> dict[str, bytes]:
+    def create(self) -> dict[str, dict[QueuePairEnd, Attributes]]:
         """Make the memory and the queue pairs. Returns what each peer needs to connect to them."""
         assignment, verbs = self._assignment, self._assignment.transport == "verbs"
         binding.library().rl_calibrate()
@@ -50,29 +42,28 @@ class Work:
         self._transport = (
             Resources(self._host, routes, self._aborted) if verbs else Sockets(routes, self._aborted)
         )
-        ends = defaultdict(list)
+        by_peer: dict[str, dict[QueuePairEnd, Attributes]] = defaultdict(dict)
         for number, job in enumerate(assignment.jobs):
             near_cpus = self._host.ports[job.rail].local_cpus if verbs else ()
             entry = assignment.traffic[job.entry]
             layout = lay_out(entry, job)
             buffers = allocate_buffers(layout.total_bytes(len(job.queue_pairs)), entry.huge_pages, near_cpus)
             self._workers.append(Worker(assignment, number, self._host.name, layout, buffers))
-            for queue_pair, offer in self._transport.create(self._workers[-1]):
-                ends[routes[queue_pair.route].peer].append((queue_pair.id, queue_pair.dials, offer))
+            for queue_pair, attributes in self._transport.create(self._workers[-1]):
+                by_peer[routes[queue_pair.route].peer][queue_pair.end] = attributes
             self._check_aborted()
             if job.group:
                 self._workers[-1].prepare()  # Its receives must be there before the root can send a probe.
-        return {peer: codec.dumps(_Offers(tuple(offers))) for peer, offers in ends.items()}
+        return dict(by_peer)
 
-    def connect(self, offers: Mapping[str, bytes]) -> None:
+    def connect(self, peers: Mapping[QueuePairEnd, Attributes]) -> None:
         assert self._transport is not None
-        ends = (end for text in offers.values() for end in codec.loads(_Offers, text).ends)
-        self._transport.connect({(number, dials): offer for number, dials, offer in ends})
+        self._transport.connect(peers)
         self._check_aborted()
         for worker in self._workers:
             if not worker.job.group:
                 worker.prepare()
-        # A host's roots go first, since its other workers would keep their members waiting.
+        # Roots send the probe and the others wait for it, so roots go first, or two hosts could deadlock.
         for worker in sorted(self._workers, key=lambda worker: worker.job.rank):
             if worker.job.group:
                 worker.probe_multicast()
@@ -83,7 +74,7 @@ class Work:
             self._counters = {rail: counters.read_counters(self._host.ports[rail]) for rail in sorted(rails)}
 
     def start(self, at_ns: int) -> None:
-        """At that time on the monotonic clock."""
+        """Start the traffic at that time, by this host's monotonic clock."""
         for worker in self._threaded():
             worker.start(at_ns)
         if self._aborted.is_set():
@@ -105,6 +96,7 @@ class Work:
         return None
 
     def progress(self) -> Measurement:
+        """Each flow's whole seconds so far. Heartbeats carry only the fields of FlowProgress in control.proto."""
         counts = merge_flows(count for worker in self._threaded() for count in readout.seconds_so_far(worker))
         return Measurement(tuple(counts.values()), complete=False)
 

@@ -14,6 +14,7 @@ from ..errors import RdmalabError
 from ..launch import Credentials, DaemonFolder, Holder, LeaderSettings, LeaderStatus, Ready, Submission
 from ..wire import control_pb2 as pb
 from ..wire.channel import calls, dial
+from ..wire.status import decode_status, encode_holder
 from . import run_folder
 from .journal import LEADER_GONE
 
@@ -52,7 +53,7 @@ def submit(
     folder: DaemonFolder, submission: Submission, on_progress: Callable[[str], None]
 ) -> run_folder.Conclusion:
     run_dir = run_folder.create(submission)
-    request = pb.SubmitRequest(holder=_holder(submission.holder), run_dir=str(run_dir))
+    request = pb.SubmitRequest(holder=encode_holder(submission.holder), run_dir=str(run_dir))
     interruption = LEADER_GONE
     if leader := _find(folder):
         with dial(leader[0].address, leader[1], _KEEPALIVE) as channel:
@@ -76,23 +77,23 @@ def _message(action: str, request: bytes) -> Any:
     if action == "hold":
         settings = codec.loads(LeaderSettings, request)
         return pb.HoldRequest(
-            holder=_holder(settings.holder),
+            holder=encode_holder(settings.holder),
             version=settings.version,
             port=settings.port,
             loopback_only=settings.loopback_only,
             keep_s=settings.keep_s,
         )
     if action == "release":
-        return _holder(codec.loads(Holder, request))
+        return encode_holder(codec.loads(Holder, request))
     if action == "cancel":
         run = codec.loads(_Cancel, request).run
         return pb.CancelRequest(run=str(Path(run).resolve()) if run and "/" in run else run)
     if action == "shutdown":
         shutdown = codec.loads(_Shutdown, request)
         return pb.ShutdownRequest(
-            holder=_holder(shutdown.holder) if shutdown.holder else None, force=shutdown.force
+            holder=encode_holder(shutdown.holder) if shutdown.holder else None, force=shutdown.force
         )
-    return pb.Nothing()
+    return pb.Empty()
 
 
 def _ask(folder: DaemonFolder, call: str, request: Any) -> LeaderStatus:
@@ -103,9 +104,7 @@ def _ask(folder: DaemonFolder, call: str, request: Any) -> LeaderStatus:
     process = Holder.of(ready.pid)
     with dial(ready.address, credentials) as channel:
         try:
-            status = codec.loads(
-                LeaderStatus, calls(channel, "Operating")[call](request, timeout=_ANSWER_S).status
-            )
+            status = decode_status(calls(channel, "Operating")[call](request, timeout=_ANSWER_S))
         except grpc.RpcError as error:
             # It may have been on its way out.
             if _wait_for(lambda: not process.alive(), 3):
@@ -141,7 +140,3 @@ def _wait_for(condition: Callable[[], bool], timeout_s: float) -> bool:
             return False
         time.sleep(0.01)
     return True
-
-
-def _holder(holder: Holder) -> pb.Holder:
-    return pb.Holder(pid=holder.pid, start_ticks=holder.start_ticks)

@@ -17,13 +17,13 @@ if TYPE_CHECKING:
     from .team import Team
 
 # Heartbeats slow down when there are many followers, so that all of them together stay near this rate.
-_BEATS_PER_S = 200
+_HEARTBEATS_PER_S = 200
 
 
 class Member:
     """One follower process."""
 
-    def __init__(self, join: pb.Join) -> None:
+    def __init__(self, join: pb.JoinRequest) -> None:
         self.join = join
         self.name = join.name
         self.heard_at = time.monotonic()
@@ -31,15 +31,15 @@ class Member:
         self.phase: Phase = "quorum"
         self.team: Team | None = None
         self.order = pb.Order()
-        self.description: pb.Description | None = None  # Its answer to the present order.
-        self.abort: pb.Turn | None = None
+        self.description: pb.HostDescription | None = None  # Its answer to the current order.
+        self.abort: pb.Attempt | None = None
         self.dismissed = False
         self.lost: Failure | None = None
         self.changed = Signal()
 
-    def give(self, turn: pb.Turn | None = None, assignment: bytes = b"") -> None:
+    def give(self, attempt: pb.Attempt | None = None, assignment: bytes = b"") -> None:
         """Give the next order. With no assignment, it is to describe the host."""
-        self.order = pb.Order(number=self.order.number + 1, turn=turn, assignment=assignment)
+        self.order = pb.Order(number=self.order.number + 1, attempt=attempt, assignment=assignment)
         self.description = self.abort = None
         self.phase = "ready" if assignment else "quorum"
         self.changed.notify()
@@ -49,7 +49,7 @@ class Roster:
     def __init__(self, settings: LeaderSettings) -> None:
         self.settings = settings
         self.living: dict[str, Member] = {}
-        self.departed: dict[str, Member] = {}  # The last bearer of each name that nobody bears now.
+        self.departed: dict[str, Member] = {}  # Lost followers, until another joins under the same name.
         self.changed = Signal()
         self.on_loss: Callable[[Member], None] | None = None
         self.trial_ids = itertools.count(1)
@@ -57,24 +57,24 @@ class Roster:
         self._closed = False
 
     @property
-    def beat_interval_s(self) -> float:
+    def heartbeat_interval_s(self) -> float:
         silence_s = self.settings.silence_s
-        return min(max(silence_s / 10, len(self.living) / _BEATS_PER_S), silence_s * 0.4)
+        return min(max(silence_s / 10, len(self.living) / _HEARTBEATS_PER_S), silence_s * 0.4)
 
     def of_session(self, session: str) -> Member | None:
         return self._sessions.get(session)
 
-    async def admit(self, join: pb.Join) -> None:
+    async def admit(self, join: pb.JoinRequest) -> None:
         if join.version != self.settings.version:
             raise RdmalabError(
                 f"{join.name} runs version {join.version} and the leader {self.settings.version}. "
                 "Run the teardown playbook, and then run again."
             )
-        rival = self.living.get(join.name)
-        if rival and rival.join.session == join.session:
+        namesake = self.living.get(join.name)
+        if namesake and namesake.join.session == join.session:
             return
-        if rival:
-            await self._outlast(rival)
+        if namesake:
+            await self._lose_if_silent(namesake)
         if self._closed:
             raise RdmalabError("the leader is shutting down")
         if join.name in self.living or join.session in self._sessions:
@@ -120,9 +120,11 @@ class Roster:
         if not await self.changed.until(lambda: not self.living, timeout_s):
             logging.warning("left without an answer from %s", ", ".join(self.living))
 
-    async def _outlast(self, rival: Member) -> None:
-        """A follower that was killed is not yet known to be lost when its successor arrives."""
+    async def _lose_if_silent(self, namesake: Member) -> None:
+        """Wait for a heartbeat from the follower that has this name, since it may have just been killed."""
         arrived_at = time.monotonic()
-        patience_s = self.beat_interval_s * 2.5
-        if not await rival.changed.until(lambda: rival.lost or rival.heard_at > arrived_at, patience_s):
-            self.lose(rival, "its follower went silent, and another was started in its place")
+        patience_s = self.heartbeat_interval_s * 2.5
+        if not await namesake.changed.until(
+            lambda: namesake.lost or namesake.heard_at > arrived_at, patience_s
+        ):
+            self.lose(namesake, "its follower went silent, and another was started in its place")

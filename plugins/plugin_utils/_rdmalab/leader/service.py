@@ -10,14 +10,14 @@ from typing import Any, Callable
 
 import grpc
 
-from .. import codec
 from ..errors import RdmalabError
-from ..launch import LOG_TAIL_BYTES, Holder, LeaderStatus
+from ..launch import LOG_TAIL_BYTES, LeaderStatus
 from ..wire import control_pb2 as pb
 from ..wire import roles
 from ..wire.channel import handlers
 from ..wire.clock import boot_id
-from ..wire.progress import Progress
+from ..wire.progress import decode_progress
+from ..wire.status import decode_holder, encode_status
 from .leader import Leader
 from .roster import Member, Roster
 from .team import STAGES
@@ -55,7 +55,7 @@ class _Following:
                 if name == "SeekQuorum":
                     await _require(roles.follower(request.name), context)
                     await self._roster.admit(request)
-                    return pb.Welcome(silence_s=self._roster.settings.silence_s, boot_id=boot_id())
+                    return pb.JoinReply(silence_s=self._roster.settings.silence_s, boot_id=boot_id())
                 return await self._as_member(name, request, context)
             except RdmalabError as error:
                 await context.abort(grpc.StatusCode.FAILED_PRECONDITION, str(error))
@@ -71,47 +71,47 @@ class _Following:
         if getattr(request, "log_tail", ""):
             member.log_tail = request.log_tail[-LOG_TAIL_BYTES:]
         reply = await self._calls[name](member, request)
-        if isinstance(reply, (pb.BeatReply, pb.Release)):
-            reply.stamps.received_ns, reply.stamps.replied_ns = received_ns, time.monotonic_ns()
+        if isinstance(reply, (pb.HeartbeatReply, pb.BarrierReply)):
+            reply.timestamps.received_ns, reply.timestamps.replied_ns = received_ns, time.monotonic_ns()
         return reply
 
-    async def _heartbeat(self, member: Member, beat: pb.Beat) -> pb.BeatReply:
+    async def _heartbeat(self, member: Member, heartbeat: pb.HeartbeatRequest) -> pb.HeartbeatReply:
         member.heard_at = time.monotonic()
         member.changed.notify()
-        if member.team and member.team.turn == beat.turn:
-            if beat.progress:
-                member.team.report(member, codec.loads(Progress, beat.progress))
-            if beat.HasField("fault"):
-                member.team.fault(member, beat.fault)
+        if member.team and member.team.attempt == heartbeat.attempt:
+            if heartbeat.progress:
+                member.team.report(member, decode_progress(heartbeat.progress))
+            if heartbeat.HasField("fault"):
+                member.team.fault(member, heartbeat.fault)
 
-        def news() -> pb.Turn | None:
-            return member.abort if member.abort != beat.aborted else None
+        def new_abort() -> pb.Attempt | None:
+            return member.abort if member.abort != heartbeat.aborted else None
 
-        hold_s = 0 if beat.hurry else self._roster.beat_interval_s
-        await member.changed.until(lambda: member.dismissed or member.lost or news(), hold_s)
+        hold_s = 0 if heartbeat.reply_at_once else self._roster.heartbeat_interval_s
+        await member.changed.until(lambda: member.dismissed or member.lost or new_abort(), hold_s)
         _refuse_if_lost(member)
-        return pb.BeatReply(abort=news(), shut_down=member.dismissed)
+        return pb.HeartbeatReply(abort=new_abort(), shut_down=member.dismissed)
 
     async def _get_ready(self, member: Member, request: pb.OrderRequest) -> pb.Order:
         await member.changed.until(lambda: member.lost or member.order.number > request.after)
         _refuse_if_lost(member)
         return member.order
 
-    async def _describe_host(self, member: Member, description: pb.Description) -> pb.Nothing:
+    async def _describe_host(self, member: Member, description: pb.HostDescription) -> pb.Empty:
         if description.order == member.order.number:
             member.description = description
             self._roster.changed.notify()
-        return pb.Nothing()
+        return pb.Empty()
 
-    async def _arrive(self, barrier: str, member: Member, arrival: pb.Arrival) -> pb.Release:
-        if member.team is None or member.team.turn != arrival.turn:
-            # A repeat of a call whose reply was lost, from a trial that is over.
-            return pb.Release(stop=True)
-        return await member.team.arrive(member, barrier, arrival)
+    async def _arrive(self, barrier: str, member: Member, request: pb.BarrierRequest) -> pb.BarrierReply:
+        if member.team is None or member.team.attempt != request.attempt:
+            # The trial is over, and the follower is repeating a call whose reply was lost.
+            return pb.BarrierReply(stop=True)
+        return await member.team.arrive(member, barrier, request)
 
-    async def _leave(self, member: Member, farewell: pb.Farewell) -> pb.Nothing:
-        self._roster.lose(member, f"its follower left: {farewell.reason}")
-        return pb.Nothing()
+    async def _leave(self, member: Member, request: pb.LeaveRequest) -> pb.Empty:
+        self._roster.lose(member, f"its follower left: {request.reason}")
+        return pb.Empty()
 
 
 def _refuse_if_lost(member: Member) -> None:
@@ -124,25 +124,21 @@ class _Operating:
         self._leader = leader
         self._calls: dict[str, Callable[[Any], LeaderStatus]] = {
             "Status": lambda _: leader.status(),
-            "Hold": lambda request: leader.hold(_holder(request.holder), request),
-            "Release": lambda holder: leader.release(_holder(holder)),
+            "Hold": lambda request: leader.hold(decode_holder(request.holder), request),
+            "Release": lambda holder: leader.release(decode_holder(holder)),
             "Cancel": lambda request: leader.cancel(request.run),
-            "Shutdown": lambda request: leader.shut_down(request.force, _holder(request.holder)),
+            "Shutdown": lambda request: leader.shut_down(request.force, decode_holder(request.holder)),
         }
 
     def handler(self, name: str) -> _Handler:
-        async def handle(request: Any, context: Any) -> pb.LabReply | None:
+        async def handle(request: Any, context: Any) -> pb.StatusReply | None:
             await _require(roles.OPERATOR, context)
             if name != "Submit":
-                return pb.LabReply(status=codec.dumps(self._calls[name](request)))
+                return encode_status(self._calls[name](request))
             try:
-                await self._leader.submit(Path(request.run_dir), _holder(request.holder), context.write)
+                await self._leader.submit(Path(request.run_dir), decode_holder(request.holder), context.write)
             except RdmalabError as error:
                 await context.abort(grpc.StatusCode.FAILED_PRECONDITION, str(error))
             return None
 
         return handle
-
-
-def _holder(message: pb.Holder) -> Holder:
-    return Holder(message.pid, message.start_ticks)

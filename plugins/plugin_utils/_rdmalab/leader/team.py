@@ -1,4 +1,4 @@
-"""One attempt at one trial: a team's way through the barriers."""
+"""One attempt at one trial: the leader takes its followers, the team, through the barriers."""
 
 from __future__ import annotations
 
@@ -42,13 +42,13 @@ def _traffic_s(plan: Plan, base_s: float) -> float | None:
 
 @dataclass(frozen=True)
 class Stage:
-    phase: Phase  # Of a member at work.
+    phase: Phase  # A member's phase while it does this stage's work.
     barrier: str  # The call that it makes when that work is done.
-    waiting: Phase  # Of a member at that barrier.
+    waiting: Phase  # Its phase while it waits at that barrier.
     limit_s: Callable[[Plan, float], float | None]
 
 
-# A trial's life. When every member has reached a stage's barrier, the next stage begins. A fault, a lost
+# The stages of a trial. When every member has reached a stage's barrier, the next stage begins. A fault, a lost
 # member, a missed limit or a cancellation stops the team, which goes from any stage to the last.
 STAGES = (
     Stage("ready",    "GetQueuePairAttributes", "exchange", _setup_s),
@@ -60,54 +60,56 @@ _READY, _EXCHANGE, _TRAFFIC, _FINISH = STAGES
 
 
 class Team:
-    def __init__(self, turn: pb.Turn, plan: Plan, members: Mapping[str, Member], recorder: Recorder) -> None:
-        self.turn = turn
+    def __init__(
+        self, attempt: pb.Attempt, plan: Plan, members: Mapping[str, Member], recorder: Recorder
+    ) -> None:
+        self.attempt = attempt
         self.stage = _READY
         self.failure: Failure | None = None
-        self.dropped: Decision | None = None  # Set when the failure is only that of an optional feature.
+        self.dropped: Decision | None = None  # Set when only an optional feature failed.
         self.started_at: float | None = None
         self._plan = plan
         self._members = members
         self._recorder = recorder
         self._start_ns = 0
-        self._arrivals: dict[str, dict[str, pb.Arrival]] = {stage.barrier: {} for stage in STAGES}
-        self._gates = {stage.barrier: asyncio.Event() for stage in STAGES}
-        self._offers: dict[str, dict[str, bytes]] = {}  # By whom they are for, and then from.
+        self._arrivals: dict[str, dict[str, pb.BarrierRequest]] = {stage.barrier: {} for stage in STAGES}
+        self._barrier_open = {stage.barrier: asyncio.Event() for stage in STAGES}
+        self._attributes: dict[str, dict[str, pb.QueuePairList]] = {}  # By receiver, then by sender.
         self._progress: dict[str, Measurement] = {}
         self._lost: set[str] = set()
         self._changed = Signal()
 
-    async def conduct(self, assignments: Mapping[str, bytes], roster: Roster) -> None:
+    async def run(self, assignments: Mapping[str, bytes], roster: Roster) -> None:
         for name, member in self._members.items():
             member.team = self
-            member.give(self.turn, assignments[name])
+            member.give(self.attempt, assignments[name])
         try:
             for stage in STAGES:
                 if stage is _FINISH or not self.failure:
-                    await self._hold(stage, roster)
+                    await self._run_stage(stage, roster)
         finally:
-            for gate in self._gates.values():
-                gate.set()
+            for barrier_open in self._barrier_open.values():
+                barrier_open.set()
             for member in self._members.values():
                 member.team = None
 
-    async def arrive(self, member: Member, barrier: str, arrival: pb.Arrival) -> pb.Release:
+    async def arrive(self, member: Member, barrier: str, arrival: pb.BarrierRequest) -> pb.BarrierReply:
         index = next(index for index, stage in enumerate(STAGES) if stage.barrier == barrier)
         if arrival.HasField("fault"):
             self.fault(member, arrival.fault)
         if not self.failure:
             member.phase = STAGES[index].waiting
         self._arrivals[barrier].setdefault(member.name, arrival)
-        for peer, offer in arrival.offers.items():
-            self._offers.setdefault(peer, {})[member.name] = offer
+        for peer, queue_pairs in arrival.attributes.items():
+            self._attributes.setdefault(peer, {})[member.name] = queue_pairs
         self._changed.notify()
 
-        await self._gates[barrier].wait()
+        await self._barrier_open[barrier].wait()
         if self.failure or barrier == _FINISH.barrier:
-            return pb.Release(stop=True)
+            return pb.BarrierReply(stop=True)
         member.phase = STAGES[index + 1].phase
-        offers = self._offers.get(member.name) if barrier == _READY.barrier else None
-        return pb.Release(offers=offers, start_ns=self._start_ns)
+        attributes = self._attributes.get(member.name) if barrier == _READY.barrier else None
+        return pb.BarrierReply(attributes=attributes, start_ns=self._start_ns)
 
     def live_gbps(self) -> float:
         """In the last whole second of each flow that has reported one."""
@@ -116,7 +118,7 @@ class Team:
 
     def report(self, member: Member, progress: Progress) -> None:
         self._progress[member.name] = extend(self._progress.get(member.name), progress)
-        self._recorder.write(ProgressReported(self.turn.trial, member.name, progress))
+        self._recorder.write(ProgressReported(self.attempt.trial, member.name, progress))
 
     def fault(self, member: Member, fault: pb.Fault) -> None:
         self._recorder.save_log(member.name, member.log_tail)
@@ -129,7 +131,7 @@ class Team:
         if member.name in self._arrivals[_FINISH.barrier]:
             return
         assert member.lost
-        # Its peers' errors come sooner than its silence is noticed, and are only the symptom.
+        # A lost member's peers report errors before its silence is noticed. The loss is the cause, so it wins.
         if not self._lost and not (self.failure and self.failure.cancelled):
             self.failure = self.dropped = None
         self._lost.add(member.name)
@@ -138,14 +140,14 @@ class Team:
     def stop(self, failure: Failure) -> None:
         self.failure = self.failure or failure
         for stage in STAGES[:-1]:
-            self._gates[stage.barrier].set()
+            self._barrier_open[stage.barrier].set()
         for member in self._members.values():
-            member.abort = self.turn
+            member.abort = self.attempt
             member.changed.notify()
         self._changed.notify()
 
     def measurements(self) -> dict[str, Measurement]:
-        """What each member handed in, or else what its heartbeats said. Slow for a large team."""
+        """Each member's final measurement, or else its last progress. This is slow for a large team."""
         found = dict(self._progress)
         for name, arrival in self._arrivals[_FINISH.barrier].items():
             if arrival.measurement:
@@ -162,10 +164,10 @@ class Team:
             return None
         return max(late + error for late, error in starts) - min(late - error for late, error in starts)
 
-    async def _hold(self, stage: Stage, roster: Roster) -> None:
+    async def _run_stage(self, stage: Stage, roster: Roster) -> None:
         self.stage = stage
         if stage is not _READY and not self.failure:
-            self._recorder.write(PhaseBegan(self.turn.trial, stage.phase, self.started_at))
+            self._recorder.write(PhaseBegan(self.attempt.trial, stage.phase, self.started_at))
         arrivals = self._arrivals[stage.barrier]
 
         def over() -> bool:
@@ -185,19 +187,21 @@ class Team:
                 Failure(stage.phase, f"not done after {limit_s:.0f} s, though it is alive", late[0].name)
             )
             if stage is _FINISH:
-                self._expel(late, roster)
+                self._dismiss_stuck(late, roster)
         elif stage is _EXCHANGE:
-            self._fix_start(max(arrival.round_trip_ns for arrival in arrivals.values()) if arrivals else 0)
-        self._gates[stage.barrier].set()
+            self._choose_start_time(
+                max(arrival.round_trip_ns for arrival in arrivals.values()) if arrivals else 0
+            )
+        self._barrier_open[stage.barrier].set()
 
-    def _expel(self, stuck: list[Member], roster: Roster) -> None:
-        """They may still be sending, and a follower that is no longer known exits."""
+    def _dismiss_stuck(self, stuck: list[Member], roster: Roster) -> None:
+        """Make them exit, since they may still be sending. A follower exits once the leader forgets it."""
         for member in stuck:
             member.team = None
             cause = f"{self.failure.message}. " if self.failure and self.failure.host == member.name else ""
             roster.lose(member, f"{cause}Its follower did not stop when told to, so a driver may be hung.")
 
-    def _fix_start(self, round_trip_ns: int) -> None:
+    def _choose_start_time(self, round_trip_ns: int) -> None:
         if self.failure:
             return
         lead_ns = _LEAD_NS + _LEAD_ROUND_TRIPS * round_trip_ns + _LEAD_NS_PER_MEMBER * len(self._members)

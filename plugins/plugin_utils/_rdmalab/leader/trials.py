@@ -1,4 +1,4 @@
-"""Runs one run's trials: plans each, conducts its team, and tries again without a feature that failed."""
+"""Runs one run's trials: plans each, takes its team through it, and tries again without a feature that failed."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ class Trials:
 
     @property
     def phase(self) -> Phase | None:
-        """That of the oldest running trial."""
+        """The phase of the oldest running trial."""
         return self._teams[0].stage.phase if self._teams else None
 
     def live_gbps(self) -> float:
@@ -79,8 +79,8 @@ class Trials:
             if self.stopped or not assignments:
                 outcome = Outcome(trial, plan, failure=self.stopped)
                 break
-            team = await self._attempt(pb.Turn(trial=trial_id, attempt=len(dropped)), plan, assignments)
-            # A feature that fails again after it was dropped had no alternative.
+            team = await self._run_attempt(pb.Attempt(trial=trial_id, number=len(dropped)), plan, assignments)
+            # If a feature fails again after it was dropped, the trial cannot do without it.
             if team.dropped is None or team.dropped.feature in (decision.feature for decision in dropped):
                 measurements = await asyncio.to_thread(team.measurements)
                 spread_s = team.start_spread_s(measurements)
@@ -91,11 +91,11 @@ class Trials:
         self.ended[experiment] += 1
         return outcome
 
-    async def _attempt(self, turn: pb.Turn, plan: Plan, assignments: Mapping[str, bytes]) -> Team:
-        team = Team(turn, plan, {name: self.members[name] for name in assignments}, self._recorder)
+    async def _run_attempt(self, attempt: pb.Attempt, plan: Plan, assignments: Mapping[str, bytes]) -> Team:
+        team = Team(attempt, plan, {name: self.members[name] for name in assignments}, self._recorder)
         self._teams.append(team)
         try:
-            await team.conduct(assignments, self._roster)
+            await team.run(assignments, self._roster)
         finally:
             self._teams.remove(team)
         return team

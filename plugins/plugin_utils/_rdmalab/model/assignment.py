@@ -7,6 +7,7 @@ from typing import Literal, Optional
 
 from .benchmark import Entry, Transport
 from .fleet import Gid
+from .queue_pair_attributes import QueuePairEnd
 
 Role = Literal["sender", "receiver", "pinger", "ponger", "sink", "source", "member"]
 
@@ -30,14 +31,22 @@ class QueuePair:
     """One end of a connection. On tcp it is a socket."""
 
     id: int  # The same at both ends.
-    flow: int  # What its counts and errors belong to.
+    flow: int  # The flow that its counts and errors belong to.
     index: Optional[int]  # Within that flow. None if it carries no flow of its own.
     route: int  # Its place in Assignment.routes.
-    dials: bool  # On tcp: this end connects, and the other listens.
+    dials: bool  # True at exactly one end. On tcp, that end connects and the other listens.
     window: int = 0  # Most operations that this end has in flight.
-    quota: int = 0  # Its share of the count.
+    quota: int = 0  # Its share of the operations, when the entry has a `count`.
     flow_label: int = 0
     peer_rank: int = 0
+
+    @property
+    def end(self) -> QueuePairEnd:
+        return QueuePairEnd(self.id, self.dials)
+
+    @property
+    def peer_end(self) -> QueuePairEnd:
+        return QueuePairEnd(self.id, not self.dials)
 
 
 @dataclass(frozen=True)
@@ -57,7 +66,7 @@ class Job:
     rank: int = 0
     members: int = 1
     sources: int = 0
-    credits: tuple[int, ...] = ()  # The flows that a collective's root counts for.
+    credits: tuple[int, ...] = ()  # A collective's root counts the iterations for all these flows.
     group: Optional[str] = None  # The IPv4 multicast group of a broadcast.
     packet_bytes: int = 0
 
@@ -69,4 +78,4 @@ class Assignment:
     traffic: tuple[Entry, ...]
     jobs: tuple[Job, ...]
     routes: tuple[Route, ...]
-    crowded: bool = False
+    crowded: bool = False  # The workers must share CPUs, so they yield while they wait.

@@ -1,29 +1,20 @@
-"""What a transport is given, and what it must do."""
+"""What every transport must do for a trial."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from typing import Protocol
 
 from ..engine.worker import Worker
 from ..model.assignment import QueuePair
-
-
-@dataclass(frozen=True)
-class Offer:
-    """What one end of a queue pair tells the other."""
-
-    number: int = 0  # The QP's number, or the tcp port that it listens on.
-    address: int = 0
-    keys: tuple[int, ...] = ()  # Remote keys, or the secret that admits a tcp connection.
+from ..model.queue_pair_attributes import Attributes, QueuePairEnd
 
 
 class Connections(Protocol):
-    def create(self, worker: Worker) -> Iterator[tuple[QueuePair, Offer]]:
-        """Make the worker's resources, and point the engine's structures at them."""
+    def create(self, worker: Worker) -> Iterator[tuple[QueuePair, Attributes]]:
+        """Make the worker's resources, point the engine at them, and yield what the peers need to know."""
 
-    def connect(self, offers: Mapping[tuple[int, bool], Offer]) -> None:
-        """The peers' offers are by queue pair id, and by whether their end dials."""
+    def connect(self, peers: Mapping[QueuePairEnd, Attributes]) -> None:
+        """Connect every queue pair that `create` made, given the attributes of the other ends."""
 
     def close(self) -> None: ...

@@ -5,18 +5,21 @@ from __future__ import annotations
 import functools
 import ipaddress
 import operator
+import secrets
 from typing import Any
 
 from ..errors import RdmalabError
 from ..model.assignment import Route
 from ..model.benchmark import Entry
 from ..model.fleet import Gid, Port
+from ..model.queue_pair_attributes import ConnectedAttributes
 from ..planning.layout import Layout
 from ..planning.reach import pkey_index
 from . import pyverbs_versions
 from .devices import current_gids
 
 _HOP_LIMIT = 64
+_PSN_BITS = 24
 _MASK_NAMES = {
     "qp_state": "STATE",
     "port_num": "PORT",
@@ -25,6 +28,15 @@ _MASK_NAMES = {
     "dest_qp_num": "DEST_QPN",
     "max_rd_atomic": "MAX_QP_RD_ATOMIC",
 }
+
+
+def draw_psn() -> int:
+    """A random first packet sequence number.
+
+    Devices reuse queue pair numbers. If every queue pair started at the same PSN, a late packet from one
+    trial could pass for a packet of the next.
+    """
+    return secrets.randbits(_PSN_BITS)
 
 
 def access_flags(layout: Layout) -> int:
@@ -39,7 +51,7 @@ def access_flags(layout: Layout) -> int:
 
 
 class Connector:
-    """For one entry's queue pairs on one port."""
+    """Moves one entry's queue pairs on one port through INIT, RTR and RTS."""
 
     def __init__(self, context: Any, port: Port, entry: Entry, layout: Layout) -> None:
         self._verbs = pyverbs_versions.load()
@@ -67,19 +79,33 @@ class Connector:
         )
         return addr.AHAttr(is_global=1, gr=header, **where)
 
-    def connect(self, qp: Any, connection: str, address: Any, mtu: int, peer_number: int) -> None:
-        entry = self._entry
-        receiving: dict[str, Any] = {}
-        sending: dict[str, Any] = {"sq_psn": 0}
-        if connection != "ud":
-            path_mtu = getattr(self._verbs.enums, f"IBV_MTU_{mtu}")
-            receiving.update(ah_attr=address, path_mtu=path_mtu, dest_qp_num=peer_number, rq_psn=0)
-        if connection == "rc":
-            receiving.update(max_dest_rd_atomic=entry.read_depth, min_rnr_timer=entry.rnr_timer)
-            sending.update(timeout=entry.timeout, retry_cnt=entry.retries, rnr_retry=entry.rnr_retries)
-            sending.update(max_rd_atomic=entry.read_depth)
-        self._move(qp, "RTR", **receiving)
-        self._move(qp, "RTS", **sending)
+    def ready_to_receive(self, qp: Any, address: Any, mtu: int, peer: ConnectedAttributes) -> None:
+        """Point an RC or UC queue pair at its peer."""
+        entry, values = self._entry, {}
+        if entry.connection == "rc":
+            values = {"max_dest_rd_atomic": entry.read_depth, "min_rnr_timer": entry.rnr_timer}
+        path_mtu = getattr(self._verbs.enums, f"IBV_MTU_{mtu}")
+        self._move(
+            qp, "RTR", ah_attr=address, path_mtu=path_mtu, dest_qp_num=peer.qp_number, rq_psn=peer.first_psn,
+            **values,
+        )  # fmt: skip
+
+    def ready_to_send(self, qp: Any, first_psn: int) -> None:
+        """For an RC or UC queue pair, after `ready_to_receive`."""
+        entry, values = self._entry, {}
+        if entry.connection == "rc":
+            values = {
+                "timeout": entry.timeout,
+                "retry_cnt": entry.retries,
+                "rnr_retry": entry.rnr_retries,
+                "max_rd_atomic": entry.read_depth,
+            }
+        self._move(qp, "RTS", sq_psn=first_psn, **values)
+
+    def ready_for_datagrams(self, qp: Any) -> None:
+        """A UD queue pair has no one peer, and nobody needs to know its PSN."""
+        self._move(qp, "RTR")
+        self._move(qp, "RTS", sq_psn=draw_psn())
 
     def _move(self, qp: Any, state: str, **values: Any) -> None:
         enums = self._verbs.enums

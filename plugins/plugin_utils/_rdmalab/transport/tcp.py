@@ -21,12 +21,13 @@ from concurrent.futures import ThreadPoolExecutor
 from ..engine.worker import Worker
 from ..errors import RdmalabError
 from ..model.assignment import QueuePair, Route
-from .base import Offer
+from ..model.queue_pair_attributes import Attributes, QueuePairEnd, TcpAttributes
 
-_GREETING = struct.Struct("<QQQ")  # The queue pair's id, and its secret.
+_SECRET_BYTES = 16
+_GREETING = struct.Struct(f"<Q{_SECRET_BYTES}s")  # The queue pair's id, and its secret.
 _DIAL_TIMEOUT_S = 10
 _ACCEPT_TIMEOUT_S = 60  # Without any progress. The dialling end gives up first, and knows why.
-_MAX_STRANGERS = 256
+_MAX_STRANGERS = 256  # Connections that have not yet sent a whole greeting.
 _CHECK_S = 0.05
 
 _End = tuple[Worker, int, QueuePair]
@@ -44,31 +45,28 @@ class Sockets:
         _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
         resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
 
-    def create(self, worker: Worker) -> Iterator[tuple[QueuePair, Offer]]:
+    def create(self, worker: Worker) -> Iterator[tuple[QueuePair, Attributes]]:
         for place, queue_pair in enumerate(worker.job.queue_pairs):
             worker.queue_pairs[place].qp_num = place
             if queue_pair.dials:
                 self._to_dial.append((worker, place, queue_pair))
-                yield queue_pair, Offer()
                 continue
-            secret = (secrets.randbits(64), secrets.randbits(64))
+            secret = secrets.token_bytes(_SECRET_BYTES)
             self._expected[queue_pair.id] = (
                 (worker, place, queue_pair),
-                _GREETING.pack(queue_pair.id, *secret),
+                _GREETING.pack(queue_pair.id, secret),
             )
-            yield (
-                queue_pair,
-                Offer(self._listener(self._routes[queue_pair.route]).getsockname()[1], keys=secret),
-            )
+            port = self._listener(self._routes[queue_pair.route]).getsockname()[1]
+            yield queue_pair, TcpAttributes(port, secret)
 
-    def connect(self, offers: Mapping[tuple[int, bool], Offer]) -> None:
-        # Both at once, or two hosts with more connections than a backlog holds would wait for each other.
+    def connect(self, peers: Mapping[QueuePairEnd, Attributes]) -> None:
+        # Accept while dialling. Otherwise two hosts that fill each other's listen backlog would deadlock.
         with ThreadPoolExecutor(1) as pool:
             accepting = pool.submit(self._accept_all) if self._expected else None
             try:
                 for end in self._to_dial:
                     if not self._aborted.is_set():
-                        self._dial(end, offers[end[2].id, False])
+                        self._dial(end, peers[end[2].peer_end])
             except BaseException:
                 self._given_up.set()
                 raise
@@ -99,19 +97,20 @@ class Sockets:
             self._listeners[address].setblocking(False)
         return self._listeners[address]
 
-    def _dial(self, end: _End, offer: Offer) -> None:
+    def _dial(self, end: _End, peer: Attributes) -> None:
+        assert isinstance(peer, TcpAttributes)
         route = self._routes[end[2].route]
         connection = self._bound(route.address)
         connection.settimeout(_DIAL_TIMEOUT_S)
         try:
-            connection.connect((route.peer_address, offer.number))
-            connection.sendall(_GREETING.pack(end[2].id, *offer.keys))
+            connection.connect((route.peer_address, peer.port))
+            connection.sendall(_GREETING.pack(end[2].id, peer.secret))
         except OSError as error:
             raise RdmalabError(
-                f"cannot connect from {route.address} to {route.peer} at {route.peer_address} port {offer.number}: "
+                f"cannot connect from {route.address} to {route.peer} at {route.peer_address} port {peer.port}: "
                 f"{error.strerror or error}. Check the firewall, and rdmalab_addresses."
             ) from None
-        _hand_over(end, connection)
+        _give_to_engine(end, connection)
 
     def _accept_all(self) -> None:
         greetings: dict[socket.socket, bytes] = {}
@@ -127,13 +126,13 @@ class Sockets:
                     for key, _ in selector.select(_CHECK_S):
                         if key.data in self._listeners.values():
                             _admit(key.data, selector, greetings)
-                        elif key.data in greetings and self._hear(key.data, selector, greetings):
+                        elif key.data in greetings and self._read_greeting(key.data, selector, greetings):
                             deadline = time.monotonic() + _ACCEPT_TIMEOUT_S
             finally:
                 for stranger in greetings:
                     stranger.close()
 
-    def _hear(
+    def _read_greeting(
         self,
         connection: socket.socket,
         selector: selectors.BaseSelector,
@@ -157,7 +156,7 @@ class Sockets:
             connection.close()
             return False
         del self._expected[end[2].id]
-        _hand_over(end, self._open.enter_context(connection))
+        _give_to_engine(end, self._open.enter_context(connection))
         return True
 
 
@@ -179,7 +178,7 @@ def _admit(
     selector.register(connection, selectors.EVENT_READ, connection)
 
 
-def _hand_over(end: _End, connection: socket.socket) -> None:
+def _give_to_engine(end: _End, connection: socket.socket) -> None:
     connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     # Closing then drops what is unsent, and leaves no port in TIME_WAIT for a long sweep to run out of.
     connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))

@@ -9,7 +9,7 @@ import os
 import secrets
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..benchmark.units import format_size
 from ..engine.readout import UNRESOLVED
@@ -18,17 +18,30 @@ from ..errors import FeatureError, RdmalabError
 from ..model.assignment import QueuePair, Route
 from ..model.fleet import Host
 from ..model.ops import max_bytes
+from ..model.queue_pair_attributes import Attributes, ConnectedAttributes, DatagramAttributes, QueuePairEnd
 from . import multicast, pyverbs_versions
-from .base import Offer
-from .states import Connector, access_flags
+from .states import Connector, access_flags, draw_psn
 
 _RELAXED_ORDERING = 1 << 20  # Older pyverbs has no name for it, and a device without it ignores it.
-# On RoCE, connecting a queue pair looks up the next hop's MAC address, and fails so if nobody answers.
+# On RoCE, giving the device a peer's address makes the kernel look up the next hop's MAC address. These are
+# its errors when nobody answers. From any other call, or on InfiniBand, they say nothing about the path.
 _UNRESOLVED_ERRORS = (errno.ETIMEDOUT, errno.EHOSTUNREACH, errno.ENETUNREACH)
 
 
 class _UnresolvedError(RdmalabError):
     pass
+
+
+class _Unconnected(NamedTuple):
+    """A queue pair in the INIT state, with what is needed to connect it."""
+
+    worker: Worker
+    connector: Connector
+    place: int  # In worker.queue_pairs.
+    qp: Any
+    pd: Any
+    cq: Any
+    first_psn: int
 
 
 class Resources:
@@ -41,9 +54,9 @@ class Resources:
         self._open = contextlib.ExitStack()
         self._contexts: dict[str, Any] = {}
         self._pds: dict[tuple[str, int | None], Any] = {}
-        self._to_connect: list[tuple[Worker, Connector, int, Any, Any, Any]] = []
+        self._to_connect: list[_Unconnected] = []
 
-    def create(self, worker: Worker) -> Iterator[tuple[QueuePair, Offer]]:
+    def create(self, worker: Worker) -> Iterator[tuple[QueuePair, Attributes]]:
         entry, port = worker.entry, self._host.ports[worker.job.rail]
         if port.device not in self._contexts:
             self._contexts[port.device] = self._make(
@@ -67,47 +80,68 @@ class Resources:
             shared.qkey = secrets.randbits(31)
             with self._explained(worker, "prepare a queue pair"):
                 connector.initialise(qp, entry.connection, shared.qkey)
-            self._to_connect.append((worker, connector, place, qp, pd, cqs[place]))
-            yield (
-                queue_pair,
-                Offer(qp.qp_num, shared.local, (shared.qkey,) if entry.connection == "ud" else keys[1]),
-            )
+            first_psn = draw_psn()
+            self._to_connect.append(_Unconnected(worker, connector, place, qp, pd, cqs[place], first_psn))
+            if entry.connection == "ud":
+                yield queue_pair, DatagramAttributes(qp.qp_num, shared.qkey)
+            else:
+                yield queue_pair, ConnectedAttributes(qp.qp_num, first_psn, shared.local, keys[1])
         if worker.job.group and keys:
             worker.set_keys(len(cqs) - 1, keys[0], None)
             self._join_group(worker, connector, pd, cqs[-1])
 
-    def connect(self, offers: Mapping[tuple[int, bool], Offer]) -> None:
-        unresolved: set[int] = set()  # Each try at such a route would take another second.
-        for worker, connector, place, qp, pd, cq in self._to_connect:
+    def connect(self, peers: Mapping[QueuePairEnd, Attributes]) -> None:
+        unresolved: set[int] = set()  # Routes. Each further attempt at one would take another second.
+        for local in self._to_connect:
             if self._aborted.is_set():
                 return
-            queue_pair, shared = worker.job.queue_pairs[place], worker.queue_pairs[place]
-            route, offer = self._routes[queue_pair.route], offers[queue_pair.id, not queue_pair.dials]
-            shared.remote, shared.remote_qp_num = offer.address, offer.number
+            worker = local.worker
+            queue_pair, shared = worker.job.queue_pairs[local.place], worker.queue_pairs[local.place]
+            peer = peers[queue_pair.peer_end]
+            if isinstance(peer, DatagramAttributes):
+                self._connect_datagrams(local, queue_pair, peer)
+                continue
+            assert isinstance(peer, ConnectedAttributes)
             if queue_pair.route in unresolved and _outlives_a_dead_path(worker):
                 shared.unresolved = True
                 continue
             try:
-                with self._explained(worker, f"connect a queue pair to {route.peer}"):
-                    address = connector.address(route, queue_pair.flow_label)
-                    connector.connect(qp, worker.entry.connection, address, route.mtu, offer.number)
+                self._connect_to_peer(local, queue_pair, peer)
             except _UnresolvedError:
                 if not _outlives_a_dead_path(worker):
                     raise
                 unresolved.add(queue_pair.route)
                 shared.unresolved = True
-            if worker.entry.connection == "ud":
-                [shared.qkey] = offer.keys
-                ah = self._make(
-                    worker, f"an address handle for {route.peer}", self._verbs.addr.AH, pd, attr=address
-                )
-                shared.ah = pyverbs_versions.sibling_pointer(ah, "ah", cq)
-            elif offer.keys:
-                worker.set_keys(place, None, offer.keys)
 
     def close(self) -> None:
         self._to_connect.clear()
         self._open.close()
+
+    def _connect_to_peer(self, local: _Unconnected, queue_pair: QueuePair, peer: ConnectedAttributes) -> None:
+        worker, connector, route = local.worker, local.connector, self._routes[queue_pair.route]
+        shared = worker.queue_pairs[local.place]
+        shared.remote, shared.remote_qp_num = peer.buffer_address, peer.qp_number
+        worker.set_keys(local.place, None, peer.remote_keys or None)
+        action = f"connect a queue pair to {route.peer}"
+        with self._explained(worker, action):
+            address = connector.address(route, queue_pair.flow_label)
+            with self._explained(worker, action, resolves_peer=True):
+                connector.ready_to_receive(local.qp, address, route.mtu, peer)
+            connector.ready_to_send(local.qp, local.first_psn)
+
+    def _connect_datagrams(
+        self, local: _Unconnected, queue_pair: QueuePair, peer: DatagramAttributes
+    ) -> None:
+        worker, route = local.worker, self._routes[queue_pair.route]
+        shared = worker.queue_pairs[local.place]
+        shared.remote_qp_num, shared.qkey = peer.qp_number, peer.qkey
+        with self._explained(worker, f"prepare a queue pair for {route.peer}"):
+            address = local.connector.address(route, queue_pair.flow_label)
+            local.connector.ready_for_datagrams(local.qp)
+        with self._explained(worker, f"create an address handle for {route.peer}", resolves_peer=True):
+            ah = self._verbs.addr.AH(local.pd, attr=address)
+        self._open.callback(ah.close)
+        shared.ah = pyverbs_versions.sibling_pointer(ah, "ah", local.cq)
 
     def _pd(self, worker: Worker) -> Any:
         device = self._host.ports[worker.job.rail].device
@@ -119,7 +153,7 @@ class Resources:
     def _register(
         self, worker: Worker, pd: Any, address: int, size_bytes: int
     ) -> tuple[tuple[int, ...], ...]:
-        """The local keys, and the remote ones where a peer has any business with this memory."""
+        """Return the local keys, and the remote keys if a peer may access this memory."""
         remote = access_flags(worker.layout)
         access = remote | (self._verbs.enums.IBV_ACCESS_LOCAL_WRITE if worker.layout.device_writes else 0)
         access |= _RELAXED_ORDERING if worker.entry.relaxed_ordering else 0
@@ -191,7 +225,7 @@ class Resources:
                 shared.qkey, shared.remote_qp_num = multicast.qkey(group), multicast.QP_NUMBER
                 address = connector.address(multicast.route_to(group, route), 0)
                 connector.initialise(qp, "ud", shared.qkey)
-                connector.connect(qp, "ud", address, route.mtu, 0)
+                connector.ready_for_datagrams(qp)
                 ah = self._make(worker, "an address handle", self._verbs.addr.AH, pd, attr=address)
                 shared.ah = pyverbs_versions.sibling_pointer(ah, "ah", cq)
                 if worker.job.rank:
@@ -206,7 +240,8 @@ class Resources:
         return made
 
     @contextlib.contextmanager
-    def _explained(self, worker: Worker, action: str) -> Iterator[None]:
+    def _explained(self, worker: Worker, action: str, resolves_peer: bool = False) -> Iterator[None]:
+        """Turn an error of pyverbs into one that says what failed, on which device, and why."""
         try:
             yield
         except RdmalabError:
@@ -220,14 +255,18 @@ class Resources:
                     f" The follower may lock only {format_size(self._host.memlock_bytes)}, and this worker's "
                     f"buffers alone take {format_size(worker.buffers.size_bytes)}: raise its memlock limit."
                 )
-            device = self._host.ports[worker.job.rail].device
-            if code in _UNRESOLVED_ERRORS:
+            port = self._host.ports[worker.job.rail]
+            device = port.device
+            if resolves_peer and port.link_layer == "ethernet" and code in _UNRESOLVED_ERRORS:
                 raise _UnresolvedError(f"{device} could not {action}: {UNRESOLVED} ({cause}).") from None
             raise RdmalabError(f"{device} could not {action}: {cause}.{fix}") from None
 
 
 def _outlives_a_dead_path(worker: Worker) -> bool:
-    """Its flow then fails alone. If only the receiver is unconnected, the sender finds that out by itself."""
+    """Whether the trial goes on when a queue pair cannot be connected, so that only its flow fails.
+
+    If only the receiving end is unconnected, the sender finds that out when its retries run out.
+    """
     entry = worker.entry
     return (
         entry.on_error == "continue"

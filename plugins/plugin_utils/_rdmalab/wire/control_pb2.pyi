@@ -1,42 +1,16 @@
 from google.protobuf.internal import containers as _containers
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
-from collections.abc import Mapping as _Mapping
+from collections.abc import Iterable as _Iterable, Mapping as _Mapping
 from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
-class Nothing(_message.Message):
+class Empty(_message.Message):
     __slots__ = ()
     def __init__(self) -> None: ...
 
-class Stamps(_message.Message):
-    __slots__ = ("received_ns", "replied_ns")
-    RECEIVED_NS_FIELD_NUMBER: _ClassVar[int]
-    REPLIED_NS_FIELD_NUMBER: _ClassVar[int]
-    received_ns: int
-    replied_ns: int
-    def __init__(self, received_ns: _Optional[int] = ..., replied_ns: _Optional[int] = ...) -> None: ...
-
-class Turn(_message.Message):
-    __slots__ = ("trial", "attempt")
-    TRIAL_FIELD_NUMBER: _ClassVar[int]
-    ATTEMPT_FIELD_NUMBER: _ClassVar[int]
-    trial: int
-    attempt: int
-    def __init__(self, trial: _Optional[int] = ..., attempt: _Optional[int] = ...) -> None: ...
-
-class Fault(_message.Message):
-    __slots__ = ("phase", "message", "feature")
-    PHASE_FIELD_NUMBER: _ClassVar[int]
-    MESSAGE_FIELD_NUMBER: _ClassVar[int]
-    FEATURE_FIELD_NUMBER: _ClassVar[int]
-    phase: str
-    message: str
-    feature: str
-    def __init__(self, phase: _Optional[str] = ..., message: _Optional[str] = ..., feature: _Optional[str] = ...) -> None: ...
-
-class Join(_message.Message):
+class JoinRequest(_message.Message):
     __slots__ = ("name", "session", "version", "rack", "fingerprint")
     NAME_FIELD_NUMBER: _ClassVar[int]
     SESSION_FIELD_NUMBER: _ClassVar[int]
@@ -50,7 +24,7 @@ class Join(_message.Message):
     fingerprint: str
     def __init__(self, name: _Optional[str] = ..., session: _Optional[str] = ..., version: _Optional[str] = ..., rack: _Optional[str] = ..., fingerprint: _Optional[str] = ...) -> None: ...
 
-class Welcome(_message.Message):
+class JoinReply(_message.Message):
     __slots__ = ("silence_s", "boot_id")
     SILENCE_S_FIELD_NUMBER: _ClassVar[int]
     BOOT_ID_FIELD_NUMBER: _ClassVar[int]
@@ -58,33 +32,23 @@ class Welcome(_message.Message):
     boot_id: str
     def __init__(self, silence_s: _Optional[float] = ..., boot_id: _Optional[str] = ...) -> None: ...
 
-class Beat(_message.Message):
-    __slots__ = ("session", "hurry", "turn", "progress", "aborted", "log_tail", "fault")
-    SESSION_FIELD_NUMBER: _ClassVar[int]
-    HURRY_FIELD_NUMBER: _ClassVar[int]
-    TURN_FIELD_NUMBER: _ClassVar[int]
-    PROGRESS_FIELD_NUMBER: _ClassVar[int]
-    ABORTED_FIELD_NUMBER: _ClassVar[int]
-    LOG_TAIL_FIELD_NUMBER: _ClassVar[int]
-    FAULT_FIELD_NUMBER: _ClassVar[int]
-    session: str
-    hurry: bool
-    turn: Turn
-    progress: bytes
-    aborted: Turn
-    log_tail: str
-    fault: Fault
-    def __init__(self, session: _Optional[str] = ..., hurry: _Optional[bool] = ..., turn: _Optional[_Union[Turn, _Mapping]] = ..., progress: _Optional[bytes] = ..., aborted: _Optional[_Union[Turn, _Mapping]] = ..., log_tail: _Optional[str] = ..., fault: _Optional[_Union[Fault, _Mapping]] = ...) -> None: ...
+class Attempt(_message.Message):
+    __slots__ = ("trial", "number")
+    TRIAL_FIELD_NUMBER: _ClassVar[int]
+    NUMBER_FIELD_NUMBER: _ClassVar[int]
+    trial: int
+    number: int
+    def __init__(self, trial: _Optional[int] = ..., number: _Optional[int] = ...) -> None: ...
 
-class BeatReply(_message.Message):
-    __slots__ = ("stamps", "abort", "shut_down")
-    STAMPS_FIELD_NUMBER: _ClassVar[int]
-    ABORT_FIELD_NUMBER: _ClassVar[int]
-    SHUT_DOWN_FIELD_NUMBER: _ClassVar[int]
-    stamps: Stamps
-    abort: Turn
-    shut_down: bool
-    def __init__(self, stamps: _Optional[_Union[Stamps, _Mapping]] = ..., abort: _Optional[_Union[Turn, _Mapping]] = ..., shut_down: _Optional[bool] = ...) -> None: ...
+class Fault(_message.Message):
+    __slots__ = ("phase", "message", "feature")
+    PHASE_FIELD_NUMBER: _ClassVar[int]
+    MESSAGE_FIELD_NUMBER: _ClassVar[int]
+    FEATURE_FIELD_NUMBER: _ClassVar[int]
+    phase: str
+    message: str
+    feature: str
+    def __init__(self, phase: _Optional[str] = ..., message: _Optional[str] = ..., feature: _Optional[str] = ...) -> None: ...
 
 class OrderRequest(_message.Message):
     __slots__ = ("session", "after")
@@ -95,16 +59,16 @@ class OrderRequest(_message.Message):
     def __init__(self, session: _Optional[str] = ..., after: _Optional[int] = ...) -> None: ...
 
 class Order(_message.Message):
-    __slots__ = ("number", "turn", "assignment")
+    __slots__ = ("number", "attempt", "assignment")
     NUMBER_FIELD_NUMBER: _ClassVar[int]
-    TURN_FIELD_NUMBER: _ClassVar[int]
+    ATTEMPT_FIELD_NUMBER: _ClassVar[int]
     ASSIGNMENT_FIELD_NUMBER: _ClassVar[int]
     number: int
-    turn: Turn
+    attempt: Attempt
     assignment: bytes
-    def __init__(self, number: _Optional[int] = ..., turn: _Optional[_Union[Turn, _Mapping]] = ..., assignment: _Optional[bytes] = ...) -> None: ...
+    def __init__(self, number: _Optional[int] = ..., attempt: _Optional[_Union[Attempt, _Mapping]] = ..., assignment: _Optional[bytes] = ...) -> None: ...
 
-class Description(_message.Message):
+class HostDescription(_message.Message):
     __slots__ = ("session", "order", "host", "fault")
     SESSION_FIELD_NUMBER: _ClassVar[int]
     ORDER_FIELD_NUMBER: _ClassVar[int]
@@ -116,53 +80,7 @@ class Description(_message.Message):
     fault: Fault
     def __init__(self, session: _Optional[str] = ..., order: _Optional[int] = ..., host: _Optional[bytes] = ..., fault: _Optional[_Union[Fault, _Mapping]] = ...) -> None: ...
 
-class Arrival(_message.Message):
-    __slots__ = ("session", "turn", "fault", "log_tail", "offers", "round_trip_ns", "clock_error_ns", "measurement")
-    class OffersEntry(_message.Message):
-        __slots__ = ("key", "value")
-        KEY_FIELD_NUMBER: _ClassVar[int]
-        VALUE_FIELD_NUMBER: _ClassVar[int]
-        key: str
-        value: bytes
-        def __init__(self, key: _Optional[str] = ..., value: _Optional[bytes] = ...) -> None: ...
-    SESSION_FIELD_NUMBER: _ClassVar[int]
-    TURN_FIELD_NUMBER: _ClassVar[int]
-    FAULT_FIELD_NUMBER: _ClassVar[int]
-    LOG_TAIL_FIELD_NUMBER: _ClassVar[int]
-    OFFERS_FIELD_NUMBER: _ClassVar[int]
-    ROUND_TRIP_NS_FIELD_NUMBER: _ClassVar[int]
-    CLOCK_ERROR_NS_FIELD_NUMBER: _ClassVar[int]
-    MEASUREMENT_FIELD_NUMBER: _ClassVar[int]
-    session: str
-    turn: Turn
-    fault: Fault
-    log_tail: str
-    offers: _containers.ScalarMap[str, bytes]
-    round_trip_ns: int
-    clock_error_ns: int
-    measurement: bytes
-    def __init__(self, session: _Optional[str] = ..., turn: _Optional[_Union[Turn, _Mapping]] = ..., fault: _Optional[_Union[Fault, _Mapping]] = ..., log_tail: _Optional[str] = ..., offers: _Optional[_Mapping[str, bytes]] = ..., round_trip_ns: _Optional[int] = ..., clock_error_ns: _Optional[int] = ..., measurement: _Optional[bytes] = ...) -> None: ...
-
-class Release(_message.Message):
-    __slots__ = ("stamps", "stop", "offers", "start_ns")
-    class OffersEntry(_message.Message):
-        __slots__ = ("key", "value")
-        KEY_FIELD_NUMBER: _ClassVar[int]
-        VALUE_FIELD_NUMBER: _ClassVar[int]
-        key: str
-        value: bytes
-        def __init__(self, key: _Optional[str] = ..., value: _Optional[bytes] = ...) -> None: ...
-    STAMPS_FIELD_NUMBER: _ClassVar[int]
-    STOP_FIELD_NUMBER: _ClassVar[int]
-    OFFERS_FIELD_NUMBER: _ClassVar[int]
-    START_NS_FIELD_NUMBER: _ClassVar[int]
-    stamps: Stamps
-    stop: bool
-    offers: _containers.ScalarMap[str, bytes]
-    start_ns: int
-    def __init__(self, stamps: _Optional[_Union[Stamps, _Mapping]] = ..., stop: _Optional[bool] = ..., offers: _Optional[_Mapping[str, bytes]] = ..., start_ns: _Optional[int] = ...) -> None: ...
-
-class Farewell(_message.Message):
+class LeaveRequest(_message.Message):
     __slots__ = ("session", "reason", "log_tail")
     SESSION_FIELD_NUMBER: _ClassVar[int]
     REASON_FIELD_NUMBER: _ClassVar[int]
@@ -171,6 +89,158 @@ class Farewell(_message.Message):
     reason: str
     log_tail: str
     def __init__(self, session: _Optional[str] = ..., reason: _Optional[str] = ..., log_tail: _Optional[str] = ...) -> None: ...
+
+class HeartbeatRequest(_message.Message):
+    __slots__ = ("session", "reply_at_once", "attempt", "progress", "aborted", "log_tail", "fault")
+    SESSION_FIELD_NUMBER: _ClassVar[int]
+    REPLY_AT_ONCE_FIELD_NUMBER: _ClassVar[int]
+    ATTEMPT_FIELD_NUMBER: _ClassVar[int]
+    PROGRESS_FIELD_NUMBER: _ClassVar[int]
+    ABORTED_FIELD_NUMBER: _ClassVar[int]
+    LOG_TAIL_FIELD_NUMBER: _ClassVar[int]
+    FAULT_FIELD_NUMBER: _ClassVar[int]
+    session: str
+    reply_at_once: bool
+    attempt: Attempt
+    progress: _containers.RepeatedCompositeFieldContainer[FlowProgress]
+    aborted: Attempt
+    log_tail: str
+    fault: Fault
+    def __init__(self, session: _Optional[str] = ..., reply_at_once: _Optional[bool] = ..., attempt: _Optional[_Union[Attempt, _Mapping]] = ..., progress: _Optional[_Iterable[_Union[FlowProgress, _Mapping]]] = ..., aborted: _Optional[_Union[Attempt, _Mapping]] = ..., log_tail: _Optional[str] = ..., fault: _Optional[_Union[Fault, _Mapping]] = ...) -> None: ...
+
+class HeartbeatReply(_message.Message):
+    __slots__ = ("timestamps", "abort", "shut_down")
+    TIMESTAMPS_FIELD_NUMBER: _ClassVar[int]
+    ABORT_FIELD_NUMBER: _ClassVar[int]
+    SHUT_DOWN_FIELD_NUMBER: _ClassVar[int]
+    timestamps: Timestamps
+    abort: Attempt
+    shut_down: bool
+    def __init__(self, timestamps: _Optional[_Union[Timestamps, _Mapping]] = ..., abort: _Optional[_Union[Attempt, _Mapping]] = ..., shut_down: _Optional[bool] = ...) -> None: ...
+
+class Timestamps(_message.Message):
+    __slots__ = ("received_ns", "replied_ns")
+    RECEIVED_NS_FIELD_NUMBER: _ClassVar[int]
+    REPLIED_NS_FIELD_NUMBER: _ClassVar[int]
+    received_ns: int
+    replied_ns: int
+    def __init__(self, received_ns: _Optional[int] = ..., replied_ns: _Optional[int] = ...) -> None: ...
+
+class FlowProgress(_message.Message):
+    __slots__ = ("flow", "measured_s", "total", "skipped_seconds", "seconds")
+    FLOW_FIELD_NUMBER: _ClassVar[int]
+    MEASURED_S_FIELD_NUMBER: _ClassVar[int]
+    TOTAL_FIELD_NUMBER: _ClassVar[int]
+    SKIPPED_SECONDS_FIELD_NUMBER: _ClassVar[int]
+    SECONDS_FIELD_NUMBER: _ClassVar[int]
+    flow: int
+    measured_s: float
+    total: Traffic
+    skipped_seconds: int
+    seconds: _containers.RepeatedCompositeFieldContainer[Traffic]
+    def __init__(self, flow: _Optional[int] = ..., measured_s: _Optional[float] = ..., total: _Optional[_Union[Traffic, _Mapping]] = ..., skipped_seconds: _Optional[int] = ..., seconds: _Optional[_Iterable[_Union[Traffic, _Mapping]]] = ...) -> None: ...
+
+class Traffic(_message.Message):
+    __slots__ = ("ops", "bytes")
+    OPS_FIELD_NUMBER: _ClassVar[int]
+    BYTES_FIELD_NUMBER: _ClassVar[int]
+    ops: int
+    bytes: int
+    def __init__(self, ops: _Optional[int] = ..., bytes: _Optional[int] = ...) -> None: ...
+
+class BarrierRequest(_message.Message):
+    __slots__ = ("session", "attempt", "fault", "log_tail", "attributes", "round_trip_ns", "clock_error_ns", "measurement")
+    class AttributesEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: QueuePairList
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[_Union[QueuePairList, _Mapping]] = ...) -> None: ...
+    SESSION_FIELD_NUMBER: _ClassVar[int]
+    ATTEMPT_FIELD_NUMBER: _ClassVar[int]
+    FAULT_FIELD_NUMBER: _ClassVar[int]
+    LOG_TAIL_FIELD_NUMBER: _ClassVar[int]
+    ATTRIBUTES_FIELD_NUMBER: _ClassVar[int]
+    ROUND_TRIP_NS_FIELD_NUMBER: _ClassVar[int]
+    CLOCK_ERROR_NS_FIELD_NUMBER: _ClassVar[int]
+    MEASUREMENT_FIELD_NUMBER: _ClassVar[int]
+    session: str
+    attempt: Attempt
+    fault: Fault
+    log_tail: str
+    attributes: _containers.MessageMap[str, QueuePairList]
+    round_trip_ns: int
+    clock_error_ns: int
+    measurement: bytes
+    def __init__(self, session: _Optional[str] = ..., attempt: _Optional[_Union[Attempt, _Mapping]] = ..., fault: _Optional[_Union[Fault, _Mapping]] = ..., log_tail: _Optional[str] = ..., attributes: _Optional[_Mapping[str, QueuePairList]] = ..., round_trip_ns: _Optional[int] = ..., clock_error_ns: _Optional[int] = ..., measurement: _Optional[bytes] = ...) -> None: ...
+
+class BarrierReply(_message.Message):
+    __slots__ = ("timestamps", "stop", "attributes", "start_ns")
+    class AttributesEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: QueuePairList
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[_Union[QueuePairList, _Mapping]] = ...) -> None: ...
+    TIMESTAMPS_FIELD_NUMBER: _ClassVar[int]
+    STOP_FIELD_NUMBER: _ClassVar[int]
+    ATTRIBUTES_FIELD_NUMBER: _ClassVar[int]
+    START_NS_FIELD_NUMBER: _ClassVar[int]
+    timestamps: Timestamps
+    stop: bool
+    attributes: _containers.MessageMap[str, QueuePairList]
+    start_ns: int
+    def __init__(self, timestamps: _Optional[_Union[Timestamps, _Mapping]] = ..., stop: _Optional[bool] = ..., attributes: _Optional[_Mapping[str, QueuePairList]] = ..., start_ns: _Optional[int] = ...) -> None: ...
+
+class QueuePairList(_message.Message):
+    __slots__ = ("queue_pairs",)
+    QUEUE_PAIRS_FIELD_NUMBER: _ClassVar[int]
+    queue_pairs: _containers.RepeatedCompositeFieldContainer[QueuePairAttributes]
+    def __init__(self, queue_pairs: _Optional[_Iterable[_Union[QueuePairAttributes, _Mapping]]] = ...) -> None: ...
+
+class QueuePairAttributes(_message.Message):
+    __slots__ = ("id", "dials", "connected", "datagram", "tcp")
+    ID_FIELD_NUMBER: _ClassVar[int]
+    DIALS_FIELD_NUMBER: _ClassVar[int]
+    CONNECTED_FIELD_NUMBER: _ClassVar[int]
+    DATAGRAM_FIELD_NUMBER: _ClassVar[int]
+    TCP_FIELD_NUMBER: _ClassVar[int]
+    id: int
+    dials: bool
+    connected: ConnectedAttributes
+    datagram: DatagramAttributes
+    tcp: TcpAttributes
+    def __init__(self, id: _Optional[int] = ..., dials: _Optional[bool] = ..., connected: _Optional[_Union[ConnectedAttributes, _Mapping]] = ..., datagram: _Optional[_Union[DatagramAttributes, _Mapping]] = ..., tcp: _Optional[_Union[TcpAttributes, _Mapping]] = ...) -> None: ...
+
+class ConnectedAttributes(_message.Message):
+    __slots__ = ("qp_number", "first_psn", "buffer_address", "remote_keys")
+    QP_NUMBER_FIELD_NUMBER: _ClassVar[int]
+    FIRST_PSN_FIELD_NUMBER: _ClassVar[int]
+    BUFFER_ADDRESS_FIELD_NUMBER: _ClassVar[int]
+    REMOTE_KEYS_FIELD_NUMBER: _ClassVar[int]
+    qp_number: int
+    first_psn: int
+    buffer_address: int
+    remote_keys: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, qp_number: _Optional[int] = ..., first_psn: _Optional[int] = ..., buffer_address: _Optional[int] = ..., remote_keys: _Optional[_Iterable[int]] = ...) -> None: ...
+
+class DatagramAttributes(_message.Message):
+    __slots__ = ("qp_number", "qkey")
+    QP_NUMBER_FIELD_NUMBER: _ClassVar[int]
+    QKEY_FIELD_NUMBER: _ClassVar[int]
+    qp_number: int
+    qkey: int
+    def __init__(self, qp_number: _Optional[int] = ..., qkey: _Optional[int] = ...) -> None: ...
+
+class TcpAttributes(_message.Message):
+    __slots__ = ("port", "secret")
+    PORT_FIELD_NUMBER: _ClassVar[int]
+    SECRET_FIELD_NUMBER: _ClassVar[int]
+    port: int
+    secret: bytes
+    def __init__(self, port: _Optional[int] = ..., secret: _Optional[bytes] = ...) -> None: ...
 
 class Holder(_message.Message):
     __slots__ = ("pid", "start_ticks")
@@ -208,11 +278,74 @@ class ShutdownRequest(_message.Message):
     force: bool
     def __init__(self, holder: _Optional[_Union[Holder, _Mapping]] = ..., force: _Optional[bool] = ...) -> None: ...
 
-class LabReply(_message.Message):
-    __slots__ = ("status",)
+class StatusReply(_message.Message):
+    __slots__ = ("status_json", "status")
+    STATUS_JSON_FIELD_NUMBER: _ClassVar[int]
     STATUS_FIELD_NUMBER: _ClassVar[int]
-    status: bytes
-    def __init__(self, status: _Optional[bytes] = ...) -> None: ...
+    status_json: bytes
+    status: LeaderStatus
+    def __init__(self, status_json: _Optional[bytes] = ..., status: _Optional[_Union[LeaderStatus, _Mapping]] = ...) -> None: ...
+
+class LeaderStatus(_message.Message):
+    __slots__ = ("running", "accepted", "version", "port", "keep_s", "holders", "followers", "runs", "cancelled")
+    RUNNING_FIELD_NUMBER: _ClassVar[int]
+    ACCEPTED_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    PORT_FIELD_NUMBER: _ClassVar[int]
+    KEEP_S_FIELD_NUMBER: _ClassVar[int]
+    HOLDERS_FIELD_NUMBER: _ClassVar[int]
+    FOLLOWERS_FIELD_NUMBER: _ClassVar[int]
+    RUNS_FIELD_NUMBER: _ClassVar[int]
+    CANCELLED_FIELD_NUMBER: _ClassVar[int]
+    running: bool
+    accepted: bool
+    version: str
+    port: int
+    keep_s: float
+    holders: _containers.RepeatedCompositeFieldContainer[Holder]
+    followers: _containers.RepeatedCompositeFieldContainer[FollowerStatus]
+    runs: _containers.RepeatedCompositeFieldContainer[RunStatus]
+    cancelled: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, running: _Optional[bool] = ..., accepted: _Optional[bool] = ..., version: _Optional[str] = ..., port: _Optional[int] = ..., keep_s: _Optional[float] = ..., holders: _Optional[_Iterable[_Union[Holder, _Mapping]]] = ..., followers: _Optional[_Iterable[_Union[FollowerStatus, _Mapping]]] = ..., runs: _Optional[_Iterable[_Union[RunStatus, _Mapping]]] = ..., cancelled: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class FollowerStatus(_message.Message):
+    __slots__ = ("name", "rack", "fingerprint", "state")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    RACK_FIELD_NUMBER: _ClassVar[int]
+    FINGERPRINT_FIELD_NUMBER: _ClassVar[int]
+    STATE_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    rack: str
+    fingerprint: str
+    state: str
+    def __init__(self, name: _Optional[str] = ..., rack: _Optional[str] = ..., fingerprint: _Optional[str] = ..., state: _Optional[str] = ...) -> None: ...
+
+class RunStatus(_message.Message):
+    __slots__ = ("id", "run_dir", "benchmark", "state", "experiments", "ended", "running", "queues")
+    class QueuesEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: int
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[int] = ...) -> None: ...
+    ID_FIELD_NUMBER: _ClassVar[int]
+    RUN_DIR_FIELD_NUMBER: _ClassVar[int]
+    BENCHMARK_FIELD_NUMBER: _ClassVar[int]
+    STATE_FIELD_NUMBER: _ClassVar[int]
+    EXPERIMENTS_FIELD_NUMBER: _ClassVar[int]
+    ENDED_FIELD_NUMBER: _ClassVar[int]
+    RUNNING_FIELD_NUMBER: _ClassVar[int]
+    QUEUES_FIELD_NUMBER: _ClassVar[int]
+    id: str
+    run_dir: str
+    benchmark: str
+    state: str
+    experiments: int
+    ended: int
+    running: _containers.RepeatedScalarFieldContainer[str]
+    queues: _containers.ScalarMap[str, int]
+    def __init__(self, id: _Optional[str] = ..., run_dir: _Optional[str] = ..., benchmark: _Optional[str] = ..., state: _Optional[str] = ..., experiments: _Optional[int] = ..., ended: _Optional[int] = ..., running: _Optional[_Iterable[str]] = ..., queues: _Optional[_Mapping[str, int]] = ...) -> None: ...
 
 class SubmitRequest(_message.Message):
     __slots__ = ("holder", "run_dir")

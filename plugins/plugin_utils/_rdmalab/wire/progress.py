@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from ..model.measurement import Measurement
+from ..model.measurement import FlowCount, Measurement, OpCount
+from . import control_pb2 as pb
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,34 @@ def extend(earlier: Measurement | None, progress: Progress) -> Measurement:
         for count, skip in zip(progress.measurement.flows, progress.skipped)
     )
     return replace(progress.measurement, flows=flows)
+
+
+def encode_progress(progress: Progress) -> list[pb.FlowProgress]:
+    return [
+        pb.FlowProgress(
+            flow=count.flow,
+            measured_s=count.measured_s,
+            total=pb.Traffic(ops=count.ops, bytes=count.bytes),
+            skipped_seconds=skipped,
+            seconds=[pb.Traffic(ops=ops, bytes=size) for ops, size in count.seconds],
+        )
+        for count, skipped in zip(progress.measurement.flows, progress.skipped)
+    ]
+
+
+def decode_progress(messages: Sequence[pb.FlowProgress]) -> Progress:
+    flows = tuple(
+        FlowCount(
+            message.flow,
+            message.measured_s,
+            by_op=(OpCount(0, message.total.ops, message.total.bytes),),
+            seconds=tuple((second.ops, second.bytes) for second in message.seconds),
+        )
+        for message in messages
+    )
+    return Progress(
+        Measurement(flows, complete=False), tuple(message.skipped_seconds for message in messages)
+    )
 
 
 def _series(measurement: Measurement | None) -> dict[int, tuple[tuple[int, int], ...]]:
