@@ -5,6 +5,7 @@ import struct
 import pytest
 from _rdmalab.follower import sysfs
 from _rdmalab.follower.counters import changes, read_counters
+from _rdmalab.model import counter_names
 from _rdmalab.model.fleet import Port
 from _rdmalab.model.measurement import PortCounters
 
@@ -63,3 +64,35 @@ def test_changes_keep_what_moved_or_is_stuck():
         {"sent_pkts": 1, "link_downed": 255, "out_of_buffer": 9},
         {"sent_pkts": 5, "link_downed": 255, "out_of_buffer": 0},
     )
+
+
+@pytest.mark.parametrize(
+    ("at_receiver", "at_sender"),
+    [
+        ("out_of_sequence", "packet_seq_err"),
+        ("oos_drop_count", "seq_err_naks_rcvd"),
+        ("resp_rx_outouf_seq", "req_rx_pkt_seq_err"),
+    ],
+    ids=["mlx5", "bnxt_re", "ionic"],
+)
+def test_each_vendors_gaps_are_read_and_known_by_their_end(folder, at_receiver, at_sender):
+    for name in (at_receiver, at_sender):
+        (folder / "hw_counters" / name).write_text("7\n")
+    read = read_counters(Port("mlx5_0", 2))
+    assert [name for name in read if name in counter_names.GAPS_AT_RECEIVER] == [at_receiver]
+    assert [name for name in read if name in counter_names.GAPS_AT_SENDER] == [at_sender]
+
+
+@pytest.mark.parametrize(
+    ("name", "points_to"),
+    [
+        ("port_xmit_discards", "loss"),
+        ("rx_prio3_discards", "loss"),
+        ("tx_prio3_pause_duration", "congestion"),
+        ("cnpHandled", "congestion"),
+        ("rx_corrected_bits_phy", "traffic"),
+    ],
+)
+def test_discards_are_loss_but_pause_and_corrected_bits_are_not(name, points_to):
+    assert counter_names.counter_kind(name).points_to == points_to
+    assert name not in counter_names.SHOWS_LOSS
