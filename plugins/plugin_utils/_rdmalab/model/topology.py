@@ -31,6 +31,17 @@ class Link:
 
 
 @dataclass(frozen=True)
+class Transceiver:
+    """What the module at one end of a cable says about itself."""
+
+    vendor: Optional[str] = None
+    part: Optional[str] = None
+    serial: Optional[str] = None
+    receive_dbm: tuple[float, ...] = ()  # Optical power, for each lane. Copper has none.
+    least_receive_dbm: Optional[float] = None  # The module's own warning threshold.
+
+
+@dataclass(frozen=True)
 class SwitchCable:
     """A cable between two switches. It is listed once."""
 
@@ -41,6 +52,8 @@ class SwitchCable:
     # On a routed fabric, each end's IP address. A trace shows the address of each port that it enters by.
     a_address: Optional[str] = None
     b_address: Optional[str] = None
+    a_transceiver: Optional[Transceiver] = None
+    b_transceiver: Optional[Transceiver] = None
 
 
 @dataclass(frozen=True)
@@ -57,6 +70,10 @@ class HostCable:
     # LLDP names it by its host and its network interface.
     host: Optional[str] = None
     netdev: Optional[str] = None
+    # InfiniBand: the adapter's own GUID, and which of its ports this is.
+    node_guid: Optional[str] = None
+    port_number: int = 1
+    transceiver: Optional[Transceiver] = None  # At the host's end.
 
 
 @dataclass(frozen=True)
@@ -64,6 +81,10 @@ class Switch:
     name: str  # Unique in its topology.
     # InfiniBand: two hexadecimal digits for each LID from 0, which give the port towards it. `ff` is no route.
     forwarding: str = ""
+    guid: Optional[str] = None
+    addresses: tuple[str, ...] = ()  # Every IP address that it may answer a trace from.
+    # False if it may answer an IPv4 trace from another port than the one that the packet came in by.
+    answers_from_entry_port: bool = True
 
 
 @dataclass(frozen=True)
@@ -72,3 +93,4 @@ class Topology:
     switch_cables: tuple[SwitchCable, ...] = ()
     host_cables: tuple[HostCable, ...] = ()
     adaptive_routing: bool = False
+    caveats: tuple[str, ...] = ()  # What discovery could not learn, and what that costs.
