@@ -1,5 +1,5 @@
-from _rdmalab.model.measurement import FlowCount, Measurement
-from _rdmalab.wire.progress import extend, since
+from _rdmalab.model.measurement import FlowCount, Measurement, OpCount
+from _rdmalab.wire.progress import decode_progress, encode_progress, extend, since
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -14,6 +14,13 @@ def test_the_receiver_gets_the_whole_series_even_if_the_call_is_repeated(earlier
     progress = since(earlier, now)
     assert extend(earlier, progress) == now
     assert extend(now, progress) == now
+
+
+@given(measurements, series)
+def test_progress_arrives_unchanged(earlier, seconds):
+    count = FlowCount(2, len(seconds), (OpCount(0, 7, 2**40),), seconds=seconds)
+    progress = since(earlier, Measurement((count,), complete=False))
+    assert decode_progress(encode_progress(progress)) == progress
 
 
 def test_only_new_seconds_are_sent():
