@@ -15,6 +15,7 @@ from ..plugin_utils._action import Options, Result
 from ..plugin_utils._daemons import Daemons
 from ..plugin_utils._host_action import HostAction, NoEngineError
 from ..plugin_utils._rdmalab.errors import RdmalabError
+from ..plugin_utils._rdmalab.follower.interfaces import interface_addresses
 from ..plugin_utils._rdmalab.wire.authority import Authority
 from ..plugin_utils._supply import Supply
 from ..plugin_utils._tunnel import Tunnel, ssh_command
@@ -56,7 +57,7 @@ class ActionModule(HostAction):
             "address": options["leader_address"] or None,
             "port": ready.port,
             "network": _route.network_identity(),
-            "addresses": _route.own_addresses(),
+            "addresses": _control_node_addresses(),
             "authority": credentials.authority,
             "certificate": credentials.certificate,
         }
@@ -91,6 +92,12 @@ class ActionModule(HostAction):
             _go_through(order, tunnel)
             return None
         return tunnel
+
+
+def _control_node_addresses() -> list[str]:
+    """Those that another machine could dial."""
+    addresses = (address.ip for listed in interface_addresses().values() for address in listed)
+    return sorted({str(address) for address in addresses if not address.is_loopback})
 
 
 def _go_through(order: HostRequest, tunnel: Tunnel | None) -> None:

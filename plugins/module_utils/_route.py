@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-import contextlib
-import ipaddress
 import os
-import re
 import socket
 from collections.abc import Sequence
 from pathlib import Path
@@ -18,16 +15,6 @@ def network_identity() -> str:
     """Equal for processes that share a loopback interface."""
     boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
     return f"{boot} {Path('/proc/self/ns/net').stat().st_ino}"
-
-
-def own_addresses() -> list[str]:
-    """This machine's addresses, less those that mean something else on another machine."""
-    routes = Path("/proc/net/fib_trie").read_text()
-    found = [ipaddress.ip_address(text) for text in re.findall(r"([\d.]+)\n\s+/32 host LOCAL", routes)]
-    with contextlib.suppress(FileNotFoundError):
-        lines = Path("/proc/net/if_inet6").read_text().splitlines()
-        found += [ipaddress.IPv6Address(int(line.split()[0], 16)) for line in lines]
-    return sorted({str(address) for address in found if not (address.is_loopback or address.is_link_local)})
 
 
 def leader_address(control_network: str, control_addresses: Sequence[str]) -> str | None:
