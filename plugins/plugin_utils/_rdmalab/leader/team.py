@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Callable, cast
 
 from .. import codec
+from ..model.benchmark import Entry
 from ..model.measurement import Measurement
 from ..model.plan import Decision, Plan
 from ..model.record import Failure, Phase
@@ -20,6 +21,9 @@ from .roster import Member, Roster
 from .waiting import Signal
 
 _SETUP_S_PER_QUEUE_PAIR = 0.1
+# A living flow adds to its series every second. The rest allows for a late heartbeat.
+_SERIES_GAP_S = 1.5
+# The start time is set far enough ahead for every member to hear of it before it is due.
 _LEAD_NS = 5_000_000
 _LEAD_NS_PER_MEMBER = 1_000_000
 _LEAD_ROUND_TRIPS = 2
@@ -35,9 +39,20 @@ def _traffic_s(plan: Plan, base_s: float) -> float | None:
     if any(entry.duration_s is None for entry in plan.traffic):
         return None
     return base_s / 10 + max(
-        entry.delay_s + entry.warmup_s + (entry.duration_s or 0) + entry.cooldown_s + entry.op_timeout_s
+        entry.delay_s + entry.warmup_s + (entry.duration_s or 0) + entry.cooldown_s + _overrun_s(entry, plan)
         for entry in plan.traffic
     )
+
+
+def _overrun_s(entry: Entry, plan: Plan) -> float:
+    """How long a healthy entry may go on after its time is up, to finish what it has begun.
+
+    A round of bursts is never cut short: each sink in turn has its burst, and then its whole rest.
+    """
+    if entry.burst is None:
+        return entry.op_timeout_s
+    sinks = {flow.to for flow in plan.flows if flow.entry == entry.name}
+    return len(sinks) * (entry.op_timeout_s + entry.burst.rest_s)
 
 
 @dataclass(frozen=True)
@@ -76,6 +91,7 @@ class Team:
         self._barrier_open = {stage.barrier: asyncio.Event() for stage in STAGES}
         self._attributes: dict[str, dict[str, pb.QueuePairList]] = {}  # By receiver, then by sender.
         self._progress: dict[str, Measurement] = {}
+        self._series_grew_at: dict[tuple[str, int], float] = {}  # By member and flow.
         self._lost: set[str] = set()
         self._changed = Signal()
 
@@ -111,13 +127,24 @@ class Team:
         attributes = self._attributes.get(member.name) if barrier == _READY.barrier else None
         return pb.BarrierReply(attributes=attributes, start_ns=self._start_ns)
 
-    def live_gbps(self) -> float:
-        """In the last whole second of each flow that has reported one."""
-        flows = (count for measured in self._progress.values() for count in measured.flows)
-        return sum(count.seconds[-1][1] for count in flows if count.seconds) * 8 / 1e9
+    def live_gbps(self, heartbeat_interval_s: float) -> float:
+        """The sum of each flow's last whole second. A flow whose series has stopped has died or ended."""
+        recently = time.monotonic() - heartbeat_interval_s - _SERIES_GAP_S
+        last_bytes = (
+            count.seconds[-1][1]
+            for name, measurement in self._progress.items()
+            for count in measurement.flows
+            if count.seconds and self._series_grew_at[name, count.flow] >= recently
+        )
+        return sum(last_bytes) * 8 / 1e9
 
     def report(self, member: Member, progress: Progress) -> None:
-        self._progress[member.name] = extend(self._progress.get(member.name), progress)
+        earlier = self._progress.get(member.name, Measurement())
+        self._progress[member.name] = extend(earlier, progress)
+        lengths = {count.flow: len(count.seconds) for count in earlier.flows}
+        for count in self._progress[member.name].flows:
+            if len(count.seconds) > lengths.get(count.flow, 0):
+                self._series_grew_at[member.name, count.flow] = time.monotonic()
         self._recorder.write(ProgressReported(self.attempt.trial, member.name, progress))
 
     def fault(self, member: Member, fault: pb.Fault) -> None:

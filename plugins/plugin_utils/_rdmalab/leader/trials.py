@@ -38,7 +38,7 @@ class Trials:
         return self._teams[0].stage.phase if self._teams else None
 
     def live_gbps(self) -> float:
-        return sum(team.live_gbps() for team in self._teams)
+        return sum(team.live_gbps(self._roster.heartbeat_interval_s) for team in self._teams)
 
     def stop(self, failure: Failure) -> None:
         self.stopped = self.stopped or failure

@@ -1,0 +1,34 @@
+"""What the leader concludes while traffic runs: whether it is overdue, and how fast it is going."""
+
+import json
+import re
+
+import pytest
+from support.cluster import Cluster
+from support.control_plane import pair
+from support.workloads import nodes, passed
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    """Traffic is overdue 1 s after it should have ended, and not the usual 30 s."""
+    with Cluster(tmp_path_factory.mktemp("traffic"), 5, setup_s=10) as running:
+        yield running
+
+
+@pytest.mark.parametrize(("sinks", "rest"), [(1, "3s"), (4, "750ms")])
+def test_the_rests_of_the_last_round_of_bursts_are_not_a_hang(cluster, sinks, rest):
+    entry = {"pattern": "incast", "from": "node5", "to": list(nodes(sinks)), "burst": {"rest": rest}}
+    timing = {"duration": "500ms", "warmup": 0, "op_timeout": "1s"}
+    [result] = passed(cluster.run({"traffic": [{**entry, **timing, "size": 64}]}))["traffic"]
+    assert result["ops"]
+
+
+def test_the_live_rate_leaves_out_a_flow_that_has_ended(cluster):
+    [slow] = pair("node1", "node2", duration="")["traffic"]
+    fast = {**slow, "from": "node3", "to": "node4", "size": 64_000}
+    traffic = [{**slow, "name": "slow", "duration": "7s"}, {**fast, "name": "fast", "duration": "2s"}]
+    command = cluster.submit({"warmup": 0, "traffic": traffic})
+    command.answer()
+    rates = [float(rate) for rate in re.findall(r"([\d.e-]+) Gb/s", json.dumps(command.progress))]
+    assert rates[-1] < max(rates) / 100
