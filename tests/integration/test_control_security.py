@@ -1,4 +1,4 @@
-"""What each certificate may do on a lab's control port."""
+"""What each certificate may do on a leader's control port."""
 
 import contextlib
 import dataclasses
@@ -18,7 +18,7 @@ from support.control_plane import await_journal, pair
 
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory):
-    with Cluster(tmp_path_factory.mktemp("lab")) as cluster:
+    with Cluster(tmp_path_factory.mktemp("daemons")) as cluster:
         yield cluster
 
 

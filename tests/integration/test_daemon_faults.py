@@ -1,4 +1,4 @@
-"""Daemons that die, freeze or are cut off, and the ways in which a lab ends."""
+"""Daemons that die, freeze or are cut off, and the ways in which a leader ends."""
 
 import contextlib
 import dataclasses

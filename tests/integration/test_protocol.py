@@ -24,8 +24,8 @@ NAMES = ("node1", "node2", "node3", "node4")
 
 
 @pytest.fixture(scope="module")
-def lab(tmp_path_factory):
-    path = tmp_path_factory.mktemp("lab")
+def daemons(tmp_path_factory):
+    path = tmp_path_factory.mktemp("daemons")
     followers = [scripted(path, name, **{CLOCK_SHIFT: "3600" if name == "node4" else "0"}) for name in NAMES]
     # Nothing listens on port 1, so a call that went to the proxy would fail.
     proxies = dict.fromkeys(("http_proxy", "https_proxy", "grpc_proxy"), "http://127.0.0.1:1")
@@ -36,10 +36,10 @@ def lab(tmp_path_factory):
 
 
 @pytest.fixture
-def cluster(lab):
-    for script in lab.scripts.values():
+def cluster(daemons):
+    for script in daemons.scripts.values():
         script.set()
-    return lab
+    return daemons
 
 
 def test_a_sweep_runs_in_order_and_is_written_to_latest(cluster):

@@ -34,7 +34,7 @@ UNRESOLVED = "the peer's address did not resolve, so there is no path: check the
 
 
 def seconds_so_far(worker: Worker) -> list[FlowCount]:
-    """While it runs. An op mix is not broken down."""
+    """Each flow's whole seconds while the worker still runs, with all kinds of operation added together."""
     if not _counts(worker):
         return []
     whole = worker.status.whole_seconds
@@ -46,7 +46,7 @@ def seconds_so_far(worker: Worker) -> list[FlowCount]:
 
 
 def flow_counts(worker: Worker) -> list[FlowCount]:
-    # A lossy sender counts nothing, but only it knows when a count began.
+    # On UC and UD the receiver counts the operations, but only the sender knows when a `count` began.
     timed = _counts(worker) or (worker.job.role == "sender" and worker.entry.count is not None)
     measured_s = worker.status.measured_ns / 1e9 if timed else 0
     span = worker.status.whole_seconds + 1 if worker.entry.count is not None else math.ceil(measured_s)
@@ -82,7 +82,7 @@ def flow_counts(worker: Worker) -> list[FlowCount]:
 
 def worker_count(worker: Worker) -> WorkerCount:
     status, job = worker.status, worker.job
-    # A receiver is never idle for long in a short count, since it starts at the first arrival.
+    # With a `count`, a receiver's window opens at the first arrival, so it can look busy when it is not.
     streams = job.role == "sender" or (job.role == "receiver" and worker.entry.count is None)
     return WorkerCount(
         worker.entry.name,

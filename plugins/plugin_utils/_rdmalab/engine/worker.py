@@ -16,9 +16,9 @@ from ..planning.layout import Layout, Receives
 from . import binding
 from .pages import Pages
 
-_COUNTED_SECONDS = 4 * 3600  # How much of its series a run without a duration keeps.
+_COUNTED_SECONDS = 4 * 3600  # An entry with a `count` keeps its per-second series for this long.
 _PROBE_PATIENCE_NS = 3_000_000_000
-_GOLDEN_STEP = 0x9E3779B97F4A7C15
+_GOLDEN_STEP = 0x9E3779B97F4A7C15  # 2**64 over the golden ratio. It spreads neighbouring seeds apart.
 
 
 def _ns(seconds: float | None) -> int:
@@ -117,7 +117,7 @@ class Worker:
             self._thread.join()
 
     def close(self) -> None:
-        """Only once the thread has ended, and the transport has let go of the buffers."""
+        """Call this only after the thread has ended and the transport has released the buffers."""
         handle, self._handle = self._handle, None
         if handle:
             binding.library().rl_destroy(handle)
@@ -142,7 +142,7 @@ class Worker:
             connection=binding.CONNECTIONS.index(
                 "tcp" if assignment.transport == "tcp" else entry.connection
             ),
-            # The members of a collective check one payload. Everyone else draws from a stream of its own.
+            # A collective's members share a seed, to check the same payload. Other workers each get their own.
             seed=(assignment.seed * _GOLDEN_STEP + (0 if job.role == "member" else stream << 16)) % 2**64,
             ops=ctypes.addressof(self._ops),
             op_count=len(self._ops),

@@ -47,9 +47,9 @@ async def _serve(folder: DaemonFolder, settings: LeaderSettings, credentials: gr
 
 
 def _listen(server: grpc.aio.Server, settings: LeaderSettings, credentials: grpc.ServerCredentials) -> int:
-    # Other hosts may have a firewall to pass, so they are offered the same port whenever it is free.
+    # A firewall may be open only for the default port, so use that one whenever it is free.
     port = settings.port or (0 if settings.loopback_only else DEFAULT_PORT)
-    problem = _why_not(port) if port else None
+    problem = _port_problem(port) if port else None
     if not problem:
         try:
             return _bind(server, port, settings.loopback_only, credentials)
@@ -77,13 +77,13 @@ def _bind(
     return port
 
 
-def _why_not(port: int) -> str | None:
-    """gRPC would settle for one family of a port that is taken in the other, and never says why it fails."""
+def _port_problem(port: int) -> str | None:
+    """Why the port cannot be used. gRPC gives no reason, and accepts a port that is free in one IP family."""
     for family in (socket.AF_INET, socket.AF_INET6):
         try:
-            with socket.socket(family) as trial:
-                trial.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-                trial.bind(("", port))
+            with socket.socket(family) as probe:
+                probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+                probe.bind(("", port))
         except OverflowError:
             return "ports run from 1 to 65535"
         except OSError as error:

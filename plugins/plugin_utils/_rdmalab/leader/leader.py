@@ -63,7 +63,7 @@ class Leader:
         self._changed = Signal()
 
     async def serve(self) -> None:
-        """Return when the leader is over: its runs are written, and its followers told to leave."""
+        """Return after a shutdown, once the results are written and the followers have been told to leave."""
         watch = asyncio.create_task(self._watch())
         await self._changed.until(lambda: self._closing)
         deadline = time.monotonic() + SHUTDOWN_S
@@ -217,7 +217,7 @@ class Leader:
 
 
 async def _conclude(run_dir: Path) -> pb.RunEvent:
-    """In a process of its own, whose time and memory are not the leader's, and which outlives it."""
+    """Write the results in a separate process, which does not stall the leader and survives if it dies."""
     package = Path(__file__).parent.parent
     python_path = os.pathsep.join(filter(None, [str(package.parent), os.environ.get("PYTHONPATH")]))
     try:

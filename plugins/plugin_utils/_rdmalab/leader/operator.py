@@ -106,7 +106,7 @@ def _ask(folder: DaemonFolder, call: str, request: Any) -> LeaderStatus:
         try:
             status = decode_status(calls(channel, "Operating")[call](request, timeout=_ANSWER_S))
         except grpc.RpcError as error:
-            # It may have been on its way out.
+            # The leader may have been exiting.
             if _wait_for(lambda: not process.alive(), 3):
                 folder.clear_if_dead()
                 return LeaderStatus()
@@ -120,7 +120,7 @@ def _ask(folder: DaemonFolder, call: str, request: Any) -> LeaderStatus:
 
 
 def _find(folder: DaemonFolder) -> tuple[Ready, Credentials] | None:
-    """The leader that lives in a folder, once it has finished starting."""
+    """Find the leader that runs in a folder, and wait until it has finished starting."""
     if not _wait_for(lambda: folder.ready.exists() or not folder.is_running(), _ANSWER_S):
         raise RdmalabError(f"the leader has not finished starting. See {folder.log}.")
     try:

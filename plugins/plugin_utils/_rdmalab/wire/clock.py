@@ -1,4 +1,4 @@
-"""How the leader's monotonic clock stands to a follower's. Wall clocks play no part."""
+"""The offset between the leader's monotonic clock and a follower's. Wall clocks play no part."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ def boot_id() -> str:
 
 
 class LeaderClock:
-    """Bounds on the offset, the leader's time less ours.
+    """Keeps a lower and an upper bound on the offset, which is the leader's time minus ours.
 
     No message arrives before it was sent, so each request gives an upper bound and each reply a lower one.
     The quickest trip in each direction gives the tightest, and drift loosens a bound as it ages.
@@ -32,13 +32,13 @@ class LeaderClock:
         self._round_trips_ns: collections.deque[int] = collections.deque(maxlen=9)
 
     def observe(self, sent_ns: int, received_ns: int, replied_ns: int, returned_ns: int) -> None:
-        """Take in one call. The first and last times are ours, and the two between are the leader's."""
+        """Record one call. The first and last times are ours, and the two between are the leader's."""
         low, high = replied_ns - returned_ns, received_ns - sent_ns + _drift_ns(returned_ns - sent_ns)
         with self._lock:
             self._round_trips_ns.append((returned_ns - sent_ns) - (replied_ns - received_ns))
             if self._bounds:
                 old_low, old_high = self._aged(returned_ns)
-                # Bounds that do not meet mean that a clock jumped, as when a machine is suspended.
+                # Bounds that do not overlap mean that a clock jumped, as when a machine is suspended.
                 if old_low <= high and low <= old_high:
                     low, high = max(low, old_low), min(high, old_high)
             self._bounds, self._bounds_at_ns = (low, high), returned_ns

@@ -1,4 +1,4 @@
-"""A running trial's measurement, less the seconds already sent, so that heartbeats stay small."""
+"""A running trial's progress. A heartbeat leaves out the seconds that earlier ones carried, to stay small."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ def since(earlier: Measurement | None, now: Measurement) -> Progress:
 
 
 def extend(earlier: Measurement | None, progress: Progress) -> Measurement:
-    """Undo `since`."""
+    """Put back the seconds that `since` left out."""
     known = _series(earlier)
     flows = tuple(
         replace(count, seconds=known.get(count.flow, ())[:skip] + count.seconds)

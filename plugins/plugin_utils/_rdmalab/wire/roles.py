@@ -1,4 +1,4 @@
-"""The common names in a leader's certificates. Each says what its bearer may do."""
+"""The common names in a leader's certificates. The name decides which calls a certificate allows."""
 
 from __future__ import annotations
 
