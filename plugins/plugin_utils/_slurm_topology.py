@@ -7,10 +7,10 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from ._rdmalab.benchmark.files import read_text
 from ._rdmalab.benchmark.host_ranges import expand_ranges, split_outside_brackets
 from ._rdmalab.benchmark.problems import suggest
 from ._rdmalab.errors import RdmalabError
+from ._rdmalab.text_files import read_text
 
 # `scontrol show topology` adds Level, BlockIndex and BlockSize, and its output may be read too.
 _KEYS = (

@@ -11,8 +11,8 @@ from typing import Any, Optional
 
 from ..errors import RdmalabError
 from ..model.benchmark import Benchmark, Transport
+from ..text_files import MAX_FILE_BYTES, clean_text, read_text
 from .document import from_plain, from_yaml
-from .files import MAX_FILE_BYTES, clean_text, read_text
 from .hosts import Inventory
 from .kinds import Context
 from .problems import Problems, suggest

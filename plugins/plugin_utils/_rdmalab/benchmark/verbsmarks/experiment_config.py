@@ -13,9 +13,9 @@ from typing import Any, Callable
 
 from ...errors import RdmalabError
 from ...text import listed
+from ...text_files import read_text
 from ..document import Node, from_plain
 from ..entry_keys import MAX_QUEUE_PAIRS, RIVALS
-from ..files import read_text
 from ..kinds import Context
 from ..sweeps import MAX_POINTS
 from ..unrolling import Draft

@@ -6,7 +6,7 @@ import codecs
 import re
 from pathlib import Path
 
-from ..errors import RdmalabError
+from .errors import RdmalabError
 
 MAX_FILE_BYTES = 4 * 2**20
 
@@ -14,14 +14,14 @@ MAX_FILE_BYTES = 4 * 2**20
 _INVISIBLE = str.maketrans({"\u00a0": " ", "\u202f": " ", "\u200b": None, "\ufeff": None, "\x1a": None})
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, most_bytes: int = MAX_FILE_BYTES) -> str:
     try:
         with path.open("rb") as file:
-            data = file.read(MAX_FILE_BYTES + 1)
+            data = file.read(most_bytes + 1)
     except OSError as error:
         raise RdmalabError(f"{path}: cannot be read: {error.strerror}") from None
-    if len(data) > MAX_FILE_BYTES:
-        raise RdmalabError(f"{path}: is larger than the limit of {MAX_FILE_BYTES // 2**20} MiB")
+    if len(data) > most_bytes:
+        raise RdmalabError(f"{path}: is larger than the limit of {most_bytes // 2**20} MiB")
     text = _decode(data)
     if "\0" in text:
         raise RdmalabError(f"{path}: is not a text file: save it as UTF-8")
@@ -29,7 +29,7 @@ def read_text(path: Path) -> str:
 
 
 def clean_text(text: str) -> str:
-    return re.sub(r"\r+\n|\r", "\n", text).translate(_INVISIBLE)
+    return (re.sub(r"\r+\n|\r", "\n", text) if "\r" in text else text).translate(_INVISIBLE)
 
 
 def _decode(data: bytes) -> str:
