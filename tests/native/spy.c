@@ -3,6 +3,7 @@
 //   corrupt        flips a byte of the 20th payload that is posted
 //   bad_key        spoils the remote key of whatever is posted
 //   no_multicast   makes ibv_attach_mcast fail
+//   timeout_STATE  makes the move of a queue pair to that state (init, rtr or rts) fail with ETIMEDOUT
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <errno.h>
@@ -126,6 +127,13 @@ int ibv_destroy_qp(struct ibv_qp *qp) {
 int ibv_modify_qp(struct ibv_qp *qp, struct ibv_qp_attr *a, int mask) {
     // Soft-RoCE does not keep the service level, so the request is all there is to check.
     if (mask & IBV_QP_AV) say("{\"is\": \"path\", \"service_level\": %d}", a->ah_attr.sl);
+    // The device's own PSNs advance with the traffic, so the first ones are logged here.
+    if (mask & IBV_QP_SQ_PSN) say("{\"is\": \"sq_psn\", \"psn\": %u}", a->sq_psn);
+    if (mask & IBV_QP_RQ_PSN) say("{\"is\": \"rq_psn\", \"psn\": %u}", a->rq_psn);
+    static const char *const timeouts[] = {
+        [IBV_QPS_INIT] = FOLDER "timeout_init", [IBV_QPS_RTR] = FOLDER "timeout_rtr", [IBV_QPS_RTS] = FOLDER "timeout_rts"};
+    if (a->qp_state >= IBV_QPS_INIT && a->qp_state <= IBV_QPS_RTS && !access(timeouts[a->qp_state], F_OK))
+        return errno = ETIMEDOUT;
     return REAL(ibv_modify_qp)(qp, a, mask);
 }
 
