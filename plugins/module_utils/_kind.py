@@ -77,22 +77,43 @@ def describe(python: str, environment: Mapping[str, str]) -> HostKind:
 
 
 def choose_python(wanted: str | None, environment: Mapping[str, str]) -> tuple[str, HostKind]:
-    """Return the user's choice, else an interpreter that has pyverbs, else Ansible's own."""
+    """Return the user's choice, else a Python that imports pyverbs, else one that has it, else Ansible's own.
+
+    A pyverbs that does not import is better than none, because the follower can then say what is wrong.
+    """
+    candidates = [wanted] if wanted else list(_candidates(environment))
     usable, problems = {}, []
-    for python in [wanted] if wanted else _candidates(environment):
+    for python in candidates:
         try:
             usable[python] = describe(python, environment)
         except DeploymentError as error:
             problems.append(str(error))
             continue
-        if usable[python].pyverbs:
+        if usable[python].pyverbs and (len(candidates) == 1 or not pyverbs_import_error(python, environment)):
             return python, usable[python]
     if not usable:
         raise DeploymentError(
             f"{'; '.join(problems)}. A follower needs Python 3.9 or newer: name one in rdmalab_python."
         )
-    python = sys.executable if sys.executable in usable else next(iter(usable))
+    python = max(usable, key=lambda each: (usable[each].pyverbs, each == sys.executable))
     return python, usable[python]
+
+
+def pyverbs_import_error(python: str, environment: Mapping[str, str]) -> str | None:
+    """These two modules import all the others that a follower uses."""
+    try:
+        done = subprocess.run(
+            [python, "-c", "import pyverbs.addr, pyverbs.device"],
+            env=environment,
+            cwd="/",
+            capture_output=True,
+            timeout=TIMEOUT_S,
+            check=False,
+        )
+    except subprocess.TimeoutExpired:
+        return f"the import did not finish in {TIMEOUT_S} s"
+    last_line = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+    return (last_line or f"Python ended with status {done.returncode}") if done.returncode else None
 
 
 def _candidates(environment: Mapping[str, str]) -> Iterator[str]:

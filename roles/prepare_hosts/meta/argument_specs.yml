@@ -10,3 +10,12 @@ argument_specs:
       rdmalab_soft_roce_netdev:
         description: The interface under that device. By default, that of the default route.
         type: str
+      rdmalab_python:
+        description: The follower's interpreter. By default, one that has pyverbs.
+        type: str
+      rdmalab_environment:
+        description: The follower's environment variables.
+        type: dict
+      rdmalab_wheels:
+        description: A folder with Cython and the source of pyverbs, for a control node with no internet.
+        type: path

@@ -1,23 +1,14 @@
 ---
-- name: Find the distribution and the default interface
+- name: Install a pyverbs that imports, the verbs providers and a compiler
+  rdmalab.bench.verbs_packages:
+    python: "{{ rdmalab_python | default(omit) }}"
+    environment: "{{ rdmalab_environment | default(omit) }}"
+    wheels: "{{ rdmalab_wheels | default(omit) }}"
+
+- name: Find the default interface
+  when: rdmalab_soft_roce | bool
   ansible.builtin.setup:
-    gather_subset: ["!all", "!min", distribution, pkg_mgr, default_ipv4]
-
-- name: Refuse a distribution whose package names are not known
-  when: ansible_facts.os_family not in _rdmalab_packages
-  ansible.builtin.fail:
-    msg: >-
-      prepare_hosts knows the Debian and Red Hat families, not {{ ansible_facts.os_family }}.
-      Install the like of {{ _rdmalab_packages.Debian | join(', ') }} yourself.
-
-- name: Refresh the package lists
-  when: ansible_facts.os_family == 'Debian'
-  ansible.builtin.apt:
-    cache_valid_time: 86400
-
-- name: Install pyverbs, the verbs providers and a compiler
-  ansible.builtin.package:
-    name: "{{ _rdmalab_packages[ansible_facts.os_family] }}"
+    gather_subset: ["!all", "!min", default_ipv4]
 
 - name: Add a Soft-RoCE device
   when: rdmalab_soft_roce | bool

@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import functools
 import importlib
+import re
+import subprocess
 import sys
+from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
@@ -16,6 +20,12 @@ _MODULES = ("addr", "base", "cq", "device", "mr", "pd", "qp", "srq")
 _QP_NUM_OFFSET, _CQE_OFFSET = 52, 28
 # struct ibv_srq and struct ibv_ah have nothing of the kind, but both begin with the device's context.
 _CONTEXT_OFFSET = 0
+# What the dynamic loader says when a library is of another release than its user was linked to.
+_MISMATCH = re.compile(
+    r"(?P<library>/.*/lib(?:ibverbs|rdmacm)\.so[\d.]*): "
+    r"version `(?P<interface>\w[\w.]*)' not found \(required by (?P<user>.+)\)"
+)
+_PACKAGED = Path("/usr")
 
 
 @functools.cache
@@ -25,10 +35,51 @@ def load() -> Any:
         modules = {name: importlib.import_module(f"pyverbs.{name}") for name in _MODULES}
         return SimpleNamespace(enums=_enums(), **modules)
     except ImportError as error:
-        raise RdmalabError(
-            f"{sys.executable} cannot import pyverbs ({error}). Install python3-pyverbs, "
-            "or set rdmalab_python to an interpreter that has it."
-        ) from None
+        raise RdmalabError(f"{sys.executable} cannot import pyverbs{_diagnosis(error)}") from None
+
+
+def _diagnosis(error: ImportError) -> str:
+    """The cause and the fix, as the rest of a sentence."""
+    if isinstance(error, ModuleNotFoundError) and error.name == "pyverbs":
+        return (
+            ", because it is not installed. Run the playbook rdmalab.bench.prepare_hosts, which installs one "
+            "that suits this host's libibverbs, or set rdmalab_python to an interpreter that has it."
+        )
+    mismatch = _MISMATCH.match(str(error))
+    if mismatch is None:
+        return f" ({error}). Run the playbook rdmalab.bench.prepare_hosts, which installs one that loads."
+    library, interface, user = (
+        Path(mismatch["library"]).resolve(),
+        mismatch["interface"],
+        Path(mismatch["user"]),
+    )
+    name = library.name.partition(".")[0]
+    release = re.fullmatch(r"\w+\.so\.\d+\.\d+\.(.+)", library.name)
+    found = f"{name} {release[1]} ({library})" if release else str(library)
+    if user.parent.name != "pyverbs":
+        return (
+            f", because {user} needs {interface}, which this host's {found} lacks. The two come from "
+            "different releases of rdma-core. Install both from the same vendor and release."
+        )
+    return (
+        f", because pyverbs {_version(user, interface)} was built for another {name} than this host's {found}, "
+        f"which lacks {interface}. This is usual with a vendor's stack, such as DOCA-OFED. Keep that stack, and "
+        "run the playbook rdmalab.bench.prepare_hosts, which installs or builds a pyverbs that matches it."
+    )
+
+
+def _version(file: Path, interface: str) -> str:
+    """pyverbs does not hold its own version. Its package does, and the interface that it needs is a clue."""
+    queries = (
+        ["dpkg-query", "--show", "--showformat=${Version}", "python3-pyverbs"],
+        ["rpm", "--query", "--queryformat=%{VERSION}-%{RELEASE}", "python3-pyverbs"],
+    )
+    for query in queries if file.is_relative_to(_PACKAGED) and "local" not in file.parts else ():
+        with contextlib.suppress(OSError, subprocess.SubprocessError):
+            if version := subprocess.run(query, capture_output=True, text=True, timeout=5, check=True).stdout:
+                return version
+    first = interface.partition("_PRIVATE_")[2]
+    return f"{first} or later (in {file.parent})" if first else f"in {file.parent}"
 
 
 def _enums() -> Any:
@@ -69,10 +120,11 @@ def sibling_pointer(resource: Any, name: str, cq: Any) -> int:
 
 
 def _pointer(resource: Any, name: str) -> int:
-    """From version 61 most classes give it. Before that, it is the object's first field of its own."""
-    given = getattr(resource, name, None)
-    if isinstance(given, int):
-        return given
+    """It is the object's first field of its own.
+
+    Never read the attribute of that name. In pyverbs 54 to 60, `CQ.cq` passes the C structure off as a
+    Python object, and reading it corrupts the structure and crashes the process.
+    """
     pointer = ctypes.c_void_p.from_address(id(resource) + load().base.PyverbsCM.__basicsize__).value
     return _checked(pointer or 0, name.upper(), pointer is not None)
 
