@@ -1,54 +1,113 @@
-"""How often blame is right on simulated fleets of 64 hosts by 8 rails, with 1% noise and faults of 8 to 50%.
+"""How often blame is right on the simulator, on seeds that were not used for tuning.
 
-`pytest -s` prints the figures. RDMALAB_SOAK_SCALE multiplies the number of runs.
+`pytest -s` prints the figures. RDMALAB_SOAK_SCALE multiplies the number of runs. To look into a mistake, give
+its scenario and seed to `python -m simulator`. After tuning on these seeds, move FIRST_SEED.
 """
 
+import itertools
 import os
-from collections import Counter
-from itertools import combinations_with_replacement
 
 import pytest
-from support.fabric_simulation import KINDS, score
+from simulator.planting import KINDS, LINK_KINDS
+from simulator.scenarios import Tally, attempt
 
-MILLION = 1_000_000  # Each case has seeds of its own. After tuning on them, give it new ones.
+FIRST_SEED = 1_000_000
 SCALE = int(os.environ.get("RDMALAB_SOAK_SCALE", "1"))
-ALONE = [(kind,) for kind in KINDS]
-TOGETHER = [kinds for kinds in combinations_with_replacement(KINDS, 2) if kinds != ("fleet", "fleet")]
+HOST_KINDS = [kind for kind in KINDS if kind not in LINK_KINDS]
+
+pytestmark = pytest.mark.timeout(3600 * SCALE)
 
 
-@pytest.mark.parametrize(("mode", "runs"), [("quick", 200), ("full", 6)])
-def test_healthy_fleets_are_not_accused(mode, runs):
-    runs *= SCALE
-    accused = [seed for seed in range(MILLION, MILLION + runs) if score(seed, (), mode)[1]]
-    print(f"\n{mode}, healthy: {len(accused)} of {runs} runs accused")
-    assert len(accused) < 0.01 * runs, accused
+def attempts(scenario, cases, runs, mode, hosts=None):
+    """Each run takes the next of the cases, which are lists of faults."""
+    for seed, kinds in zip(range(FIRST_SEED, FIRST_SEED + runs * SCALE), itertools.cycle(cases)):
+        yield attempt(scenario, seed, kinds, mode, hosts)
 
 
-@pytest.mark.timeout(600 * SCALE)
+def tally(scenario, cases, runs, mode, hosts=None):
+    totals = Tally()
+    for one in attempts(scenario, cases, runs, mode, hosts):
+        totals.add(one)
+    print(f"\n{scenario}, {mode}, {hosts or 'varied'} hosts: {totals}", *totals.mistakes, sep="\n")
+    return totals
+
+
+def assert_named(totals, share):
+    assert totals.named >= share * totals.planted, totals.mistakes
+    assert totals.false_accusations <= (1 - share) * totals.planted, totals.mistakes
+
+
 @pytest.mark.parametrize(
-    ("mode", "cases", "runs", "first_seed"),
+    ("scenario", "mode", "hosts", "runs"),
     [
-        ("quick", ALONE, 30, 2 * MILLION),
-        ("quick", TOGETHER, 10, 4 * MILLION),
-        ("full", ALONE, 1, 2 * MILLION),
-        ("full", TOGETHER, 1, 3 * MILLION),
+        ("hosts", "quick", None, 300),
+        ("hosts", "full", 16, 120),
+        ("soft", "full", None, 120),
+        ("no-topology", "quick", 64, 120),
+        ("no-topology", "full", 64, 6),
+        ("no-topology", "quick", 1024, 3),
+        ("adaptive", "cover", 64, 40),
+        ("misleading-traces", "cover", 64, 40),
+        *[(routes, "quick", 64, 40) for routes in ("hashed", "static")],
+        *[(routes, "cover", 64, 120) for routes in ("hashed", "static")],
+        *[(routes, "cover", 256, 6) for routes in ("hashed", "static")],
     ],
-    ids=["quick-one", "quick-two", "full-one", "full-two"],
 )
-def test_planted_faults_are_found(mode, cases, runs, first_seed):
-    planted, missed, wrong = Counter(), [], []
-    for seed, kinds in enumerate(cases * runs * SCALE, start=first_seed):
-        faults, findings = score(seed, kinds, mode)
-        planted.update(kinds)
-        missed += [(seed, fault) for fault in faults]
-        wrong += [(seed, finding.message) for finding in findings]
-    found = planted - Counter(fault.kind for _, fault in missed)
-    figures = ", ".join(f"{kind} {found[kind]}/{planted[kind]}" for kind in KINDS)
-    print(
-        f"\n{mode}, {len(cases[0])} at once: {figures}; {len(wrong)} wrong findings",
-        *missed,
-        *wrong,
-        sep="\n",
-    )
-    assert all(found[kind] >= 0.99 * planted[kind] for kind in KINDS), missed
-    assert len(wrong) <= 0.01 * sum(planted.values()), wrong
+def test_under_one_healthy_site_in_a_hundred_fails(scenario, mode, hosts, runs):
+    totals = tally(scenario, [()], runs, mode, hosts)
+    assert totals.failed_runs < 0.01 * totals.runs, totals.mistakes
+
+
+@pytest.mark.parametrize(
+    ("mode", "hosts", "cases", "runs"),
+    [
+        ("quick", None, [(kind,) for kind in HOST_KINDS], 450),
+        ("quick", 32, [("any", "any")], 150),
+        ("full", 16, [(kind,) for kind in HOST_KINDS], 150),
+    ],
+    ids=["quick", "quick-two-at-once", "full"],
+)
+def test_faults_of_hosts_are_named(mode, hosts, cases, runs):
+    assert_named(tally("hosts", cases, runs, mode, hosts), 0.99)
+
+
+@pytest.mark.parametrize("routes", ["hashed", "static"])
+@pytest.mark.parametrize(("hosts", "at_once", "runs"), [(64, 1, 120), (256, 4, 10), (1024, 10, 3)])
+def test_bad_switch_links_are_named_exactly_when_routes_are_known(routes, hosts, at_once, runs):
+    cases = [("link",) * at_once, ("link",) * at_once, ("lossy_link",) * at_once]
+    assert_named(tally(routes, cases, runs, "cover", hosts), 0.99)
+
+
+@pytest.mark.parametrize(("hosts", "at_once", "runs"), [(64, 1, 120), (256, 4, 9), (1024, 10, 3)])
+def test_bad_ports_and_paths_are_found_when_routes_are_not_known(hosts, at_once, runs):
+    cases = [(kind,) * at_once for kind in ("slow", "path", "lossy")]
+    assert_named(tally("no-topology", cases, runs, "quick", hosts), 0.95)
+
+
+@pytest.mark.parametrize("scenario", ["adaptive", "misleading-traces"])
+def test_routes_that_cannot_be_trusted_never_give_a_wrong_name(scenario):
+    for one in attempts(scenario, [("link",), ("lossy_link",)], 30, "cover"):
+        (fault,) = one.faults
+        for error in one.result.errors:
+            assert error.kind not in ("port", "host", "rail", "fleet"), one.mistakes()
+            assert not error.links or set(error.links) & set(fault.links), one.mistakes()
+
+
+@pytest.mark.parametrize(
+    ("scenario", "mode"),
+    [("hosts", "quick"), ("no-topology", "quick"), ("hashed", "cover"), ("static", "cover")],
+)
+def test_sixty_bad_ports_at_once_are_all_errors(scenario, mode):
+    for one in attempts(scenario, [("slow",) * 60], 5, mode, 64):
+        accused = {(port.host, port.rail) for error in one.result.errors for port in error.ports}
+        assert accused == {(port.host, port.rail) for fault in one.faults for port in fault.ports}, one.seed
+
+
+@pytest.mark.parametrize("routes", ["hashed", "static"])
+def test_cover_passes_a_healthy_fabric_of_three_tiers_in_under_five_minutes_of_traffic(routes):
+    for one in attempts(routes, [()], 2, "cover", 1024):
+        assert (one.design.tiers, one.design.rails) == (3, 8)
+        assert one.result.traffic_s < 300
+        assert not one.result.errors, one.mistakes()
+        assert len(one.result.summary.links) > 0
+        assert all(link.percent is not None for link in one.result.summary.links)
