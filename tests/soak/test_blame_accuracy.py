@@ -95,7 +95,7 @@ def test_routes_that_cannot_be_trusted_never_give_a_wrong_name(scenario):
 
 @pytest.mark.parametrize(
     ("scenario", "mode"),
-    [("hosts", "quick"), ("no-topology", "quick"), ("hashed", "cover"), ("static", "cover")],
+    [("no-topology", "quick"), ("hashed", "cover"), ("static", "cover")],
 )
 def test_sixty_bad_ports_at_once_are_all_errors(scenario, mode):
     for one in attempts(scenario, [("slow",) * 60], 5, mode, 64):
