@@ -88,6 +88,7 @@ def _metrics() -> str:
         "## Metrics for `expect`\n\n"
         f"Of a flow, an endpoint, a host or the total: {_code(model.FLOW_METRICS)}.\n\n"
         f"Of the entry as a whole: {_code(model.ENTRY_METRICS)}.\n\n"
+        "Of a port, a host or the total: `counters.NAME`, such as `counters.link_downed`.\n\n"
         "[Reading results](results.md) defines them.\n"
     )
 

@@ -26,7 +26,13 @@ HostVariables = dict[str, dict[str, Any]]
 
 class ActionModule(BenchAction):
     documentation = DOCUMENTATION
-    on_failure: ClassVar[Result] = {"status": "error", "experiments": [], "findings": [], "run_dir": None}
+    on_failure: ClassVar[Result] = {
+        "status": "error",
+        "experiments": [],
+        "findings": [],
+        "verdicts": [],
+        "run_dir": None,
+    }
 
     def perform(self, options: Options) -> Result:
         daemons = self.daemons()

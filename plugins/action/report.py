@@ -9,7 +9,7 @@ from ..modules.report import DOCUMENTATION
 from ..plugin_utils import _variables
 from ..plugin_utils._action import BenchAction, Options, Result
 from ..plugin_utils._rdmalab import codec
-from ..plugin_utils._rdmalab.report.files import read_results, write_reports
+from ..plugin_utils._rdmalab.report.files import read_baseline, read_results, write_reports
 from ..plugin_utils._rdmalab.verdicts.assemble import with_comparison
 from ..plugin_utils._verdict import earlier_run, verdict
 
@@ -21,8 +21,10 @@ class ActionModule(BenchAction):
         results = read_results(Path(str(earlier_run("run", options["run"] or os.curdir))))
         folder = Path(str(results.run_dir))
         if options["baseline"]:
-            baseline = read_results(Path(str(earlier_run("baseline", options["baseline"]))))
-            results = with_comparison(results, baseline, _variables.tolerance(options["tolerance"]))
+            baseline, passed_over = read_baseline(Path(str(earlier_run("baseline", options["baseline"]))))
+            results = with_comparison(
+                results, baseline, _variables.tolerance(options["tolerance"]), passed_over
+            )
             # The run's own verdict stays as it was recorded.
             folder /= f"against-{Path(str(baseline.run_dir)).name}"
         if not self._task.check_mode:

@@ -86,6 +86,11 @@ findings:
   returned: always
   type: list
   elements: dict
+verdicts:
+  description: As in results.json, each host as V(good), V(bad), V(suspect) or V(not_tested), with the reason.
+  returned: always
+  type: list
+  elements: dict
 run_dir:
   description: The folder with results.json and the reports. Null if nothing was written.
   returned: always

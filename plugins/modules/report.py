@@ -55,6 +55,11 @@ findings:
   returned: with RV(status)
   type: list
   elements: dict
+verdicts:
+  description: As in results.json, each host as V(good), V(bad), V(suspect) or V(not_tested), with the reason.
+  returned: always
+  type: list
+  elements: dict
 run_dir:
   description: The run's folder or, with O(baseline), the comparison's.
   returned: with RV(status)

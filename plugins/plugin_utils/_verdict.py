@@ -12,14 +12,12 @@ FINDINGS_SHOWN = 5
 
 
 def earlier_run(variable: str, path: str | None) -> str | None:
-    """Follow links now, since `latest` will move."""
+    """Links stay as they are, because a baseline that is named as `latest` has a rule of its own."""
     if not path:
         return None
-    found = Path(path).resolve()
+    found = Path(path).absolute()
     if not found.exists():
-        raise RdmalabError(
-            f"rdmalab_{variable}: there is no {Path(path).absolute()}. Name an earlier run's folder."
-        )
+        raise RdmalabError(f"rdmalab_{variable}: there is no {found}. Name an earlier run's folder.")
     return str(found)
 
 
@@ -35,4 +33,5 @@ def verdict(results: Mapping[str, Any], run_dir: str, fail: bool) -> dict[str, A
         "run_dir": run_dir,
         "experiments": results["experiments"],
         "findings": results["findings"],
+        "verdicts": results["verdicts"],
     }

@@ -3,6 +3,7 @@
 import json
 import shutil
 import subprocess
+import typing
 
 import pytest
 import yaml
@@ -12,6 +13,7 @@ from _rdmalab.benchmark.experiment_keys import EXPERIMENT_KEYS
 from _rdmalab.leader import journal, run_folder
 from _rdmalab.leader.journal_format import LINE_TYPES
 from _rdmalab.model.benchmark import Entry
+from _rdmalab.model.findings import FindingKind
 from _rdmalab.model.results import Results
 from _rdmalab.report.files import read_results
 from support.cluster import Cluster, Follower
@@ -78,6 +80,14 @@ def test_released_module_options_and_return_values_exist(user):
     for name, released in zip(names, INTERFACE["modules"].values()):
         assert set(released["options"]) <= set(pages[name]["doc"].get("options", ())), name
         assert set(released["returns"]) <= set(pages[name]["return"]), name
+
+
+def test_every_released_kind_of_finding_still_opens():
+    kinds = """addressing benchmark bond cancelled comparison counters cpu_limited crowded driver expectation failure
+        firmware fleet governor host kernel link_rate loss memlock mtu no_path no_verbs noise numa operations path
+        path_mtu pcie port port_missing port_unusable probe rail rdma_core regression retest search shortfall subnet
+        unclear unfinished untested uplink"""
+    assert set(kinds.split()) <= set(typing.get_args(FindingKind))
 
 
 def test_no_stored_key_or_choice_is_lost():

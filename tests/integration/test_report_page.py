@@ -1,8 +1,10 @@
 """The HTML report in a real browser."""
 
+import dataclasses
 import shutil
 
 import pytest
+from _rdmalab.model.findings import Finding, PortRef
 from _rdmalab.report.html import render_html
 from _rdmalab.verdicts.assemble import assemble
 from playwright.sync_api import sync_playwright
@@ -104,3 +106,21 @@ def test_a_preflight_shows_the_fleet(show):
     page = show(assemble(record(fleet=[host("a"), host("b")])))
     assert page.text_content("#verdict") == "passed"
     assert "mlx5_0:1" in page.inner_text("#fleet")
+
+
+def test_the_page_states_what_was_tested_and_what_became_of_each_earlier_finding(show):
+    earlier = (Finding("port", "error", MARKUP, ("node01",), (PortRef("node01", 0),)),)
+    scan = scan_run(6, 2)
+    run = dataclasses.replace(scan.run, retest=earlier, retest_of="/runs/1")
+    page = show(assemble(dataclasses.replace(scan, run=run, ended_at=run.started_at + 60)))
+    assert "a retest" in page.inner_text("h1")
+    assert page.locator("#retest td").all_inner_texts()[:2] == ["fixed", MARKUP]
+    stated = page.inner_text("#sign-off")
+    for words in (
+        "ended 2023-11-14 22:14:20 UTC",
+        "90% of link",
+        "12 of 12 planned ports",
+        "would have shown",
+    ):
+        assert words in stated
+    assert page.locator("#sign-off td").all_inner_texts()[:2] == ["node03", "bad"]

@@ -5,7 +5,10 @@ import pytest
 from _rdmalab.errors import RdmalabError
 from _rdmalab.launch import Holder, Submission
 from _rdmalab.leader import journal, run_folder
+from _rdmalab.leader.journal_format import RunEnded
 from _rdmalab.model.benchmark import Benchmark
+from _rdmalab.report.files import read_results
+from support import records
 
 
 @pytest.fixture
@@ -42,3 +45,37 @@ def test_a_folder_that_cannot_be_written_is_a_clear_error(submit, tmp_path):
     (tmp_path / "file").touch()
     with pytest.raises(RdmalabError, match=r"cannot write results in .*rdmalab_results_dir"):
         submit(results_dir=str(tmp_path / "file" / "results"))
+
+
+@pytest.fixture
+def measure(submit):
+    """Runs one flow at a given rate, from the folder's making to its results."""
+
+    def run(gbps, **changes):
+        asked, ran = records.experiment(records.outcome([records.flow("a", "b", gbps)], transport="tcp"))
+        folder = submit(benchmark=Benchmark("test", (asked,)), hosts=("a", "b"), **changes)
+        journal.append(folder, [*journal.lines_of([ran]), RunEnded()])
+        run_folder.conclude(folder)
+        return read_results(folder)
+
+    return run
+
+
+@pytest.mark.parametrize("spelling", ["latest", "latest/", "latest/results.json"])
+def test_a_retry_against_latest_does_not_turn_a_regression_green(measure, tmp_path, spelling):
+    good, latest = measure(100), f"{tmp_path}/{spelling}"
+    tries = [measure(5, baseline=latest) for _ in range(3)]
+    assert [one.status for one in tries] == ["failed"] * 3
+    assert tries[-1].comparison.baseline == good.run_dir
+    assert any(tries[-2].run_dir in one.message for one in tries[-1].findings)
+    assert str((tmp_path / "latest_passed").resolve()) == good.run_dir
+
+    accepted = measure(5, baseline=tries[-1].run_dir)
+    assert (accepted.status, str((tmp_path / "latest_passed").resolve())) == ("passed", accepted.run_dir)
+
+
+def test_results_say_when_the_run_ended_and_which_run_it_retested(measure):
+    first = measure(100)
+    second = measure(100, retest=first.run_dir)
+    assert first.started_at <= first.ended_at <= second.started_at
+    assert second.retest_of.run == first.run_dir

@@ -1,16 +1,22 @@
 import dataclasses
+import os
+import shlex
 import subprocess
 import sys
 from pathlib import Path
 
 import _rdmalab
+import pytest
 from _rdmalab.model.findings import Finding
+from _rdmalab.model.fleet import LeftOutPort
 from _rdmalab.report.table import render_table
 from _rdmalab.verdicts.assemble import assemble
 from hypothesis import given
 from hypothesis import strategies as st
 from support.records import entry, experiment, flow, host, outcome, record
 from support.sample_runs import varied_run
+
+SPARE = LeftOutPort("mlx5_9", 1, "has no cable")
 
 
 def rows(results):
@@ -79,6 +85,57 @@ def test_any_names_and_numbers_fit_without_control_characters(text, length, gbps
     table = render_table(dataclasses.replace(results, findings=(finding,)))
     assert max(map(len, table.split("\n"))) <= 100
     assert not any(ord(character) < 32 for character in table.replace("\n", ""))
+
+
+def test_the_table_states_what_a_pass_meant():
+    ran = record(
+        outcome([flow("a", "b", 10)]),
+        fleet=[dataclasses.replace(host("a"), left_out=(SPARE,)), host("b")],
+        ended_at=1_700_000_009,
+    )
+    text = " ".join(render_table(assemble(ran)).split())
+    for words in (
+        "began 2023-11-14 22:13:20 UTC, and ended 2023-11-14 22:13:29 UTC",
+        "No rate or latency was required",
+        "2 of 2 planned ports moved traffic",
+        "a mlx5_9:1 has no cable",
+        "Smallest fault: Not known",
+        "Hosts: 2 good",
+    ):
+        assert words in text
+
+
+@pytest.mark.parametrize("shell", [["sh"], ["bash", "--norc", "+H", "+O", "interactive_comments", "-i"]])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "node1",
+        "$(touch ran)",
+        "a\ntouch ran",
+        "`touch ran`; touch ran #",
+        "it's",
+        "long-" * 40 + "$(touch ran)",
+    ],
+)
+def test_commands_paste_into_a_shell_and_no_name_runs(shell, name, tmp_path):
+    arguments = [*(f"--option-{index}=some value" for index in range(8)), name]
+    command = f"{shlex.join(['printf', '%s|', *arguments])}  # on {' '.join(name.split())} in a rack far away"
+    results = assemble(record(outcome([flow("a", "b", 10)])))
+    finding = Finding("port", "error", "slow", reproduce=(command,))
+    table = render_table(dataclasses.replace(results, findings=(finding,)))
+    pasted = table.split("ERROR: slow\n")[1].split("\n\n")[0] + "\n"
+    done = subprocess.run(
+        shell,
+        input=pasted,
+        cwd=tmp_path,
+        env={"PATH": os.defpath, "HISTFILE": ""},
+        capture_output=True,
+        text=True,
+        check=True,
+        start_new_session=True,
+    )
+    assert done.stdout.split("|")[:-1] == [one.replace("\n", " ") for one in arguments]
+    assert not list(tmp_path.iterdir())
 
 
 def test_the_table_needs_only_the_standard_library():

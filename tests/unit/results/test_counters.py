@@ -1,21 +1,26 @@
 import pytest
 from _rdmalab import codec
+from _rdmalab.model.benchmark import Op
 from _rdmalab.model.measurement import PortCounters
+from _rdmalab.model.record import ExperimentRecord
 from _rdmalab.model.results import CounterChange
 from _rdmalab.results.counters import explain_counters
-from _rdmalab.verdicts.counters import counter_warnings
+from _rdmalab.verdicts.assemble import assemble
 from support import records
 
 FLEET = {name: records.host(name) for name in "abc"}
 
 
-def counter_findings(changes):
-    return [warning.finding() for warning in counter_warnings(changes)]
+def counter_findings(outcomes):
+    asked, _ = records.experiment(outcomes[0])
+    return assemble(records.record((asked, ExperimentRecord(0, tuple(outcomes), ended=True)))).findings
 
 
 def received(sender, name, before, after):
     measured = {"b": {"counters": (PortCounters(0, {name: before}, {name: after}),)}}
-    return records.outcome([records.flow(sender, "b", 100)], measured=measured)
+    return records.outcome(
+        [records.flow(sender, "b", 100)], [records.entry(ops=(Op("send", 1250, 1250),))], measured=measured
+    )
 
 
 def test_changes_add_up_over_trials_and_name_the_worst_flows_first():
@@ -43,10 +48,11 @@ def test_data_counters_count_words():
     ],
 )
 def test_a_stuck_or_reset_counter_is_not_read_as_clean(before, after, state, amount, meaning, advice):
-    (change,) = explain_counters([received("a", "symbol_error", before, after)], FLEET)
+    outcomes = [received("a", "symbol_error", before, after)]
+    (change,) = explain_counters(outcomes, FLEET)
     assert (change.state, change.change) == (state, amount)
     assert change.meaning.startswith(meaning)
-    findings = counter_findings([change])
+    findings = counter_findings(outcomes)
     assert len(findings) == len(advice)
     assert all(word in finding.message for word, finding in zip(advice, findings))
 
@@ -55,8 +61,8 @@ def test_a_stuck_or_reset_counter_is_not_read_as_clean(before, after, state, amo
     ("names", "words"),
     [
         (
-            "symbol_error port_rcv_errors link_downed link_error_recovery local_link_integrity_errors "
-            "rx_crc_errors_phy rx_pcs_symbol_err_phy link_down_events_phy",
+            "symbol_error port_rcv_errors link_error_recovery local_link_integrity_errors "
+            "rx_crc_errors_phy rx_pcs_symbol_err_phy",
             "cable",
         ),
         (
@@ -68,8 +74,7 @@ def test_a_stuck_or_reset_counter_is_not_read_as_clean(before, after, state, amo
     ],
 )
 def test_counters_that_point_to_one_thing_are_one_warning(names, words):
-    changes = explain_counters([received("a", name, 0, 2) for name in names.split()], FLEET)
-    (finding,) = counter_findings(changes)
+    (finding,) = counter_findings([received("a", name, 0, 9000) for name in names.split()])
     assert (finding.severity, finding.hosts, len(finding.evidence)) == ("warning", ("b",), len(names.split()))
     assert words in finding.message
 
@@ -82,6 +87,7 @@ def test_congestion_is_explained_but_is_no_finding():
         "rp_cnp_handled",
         "rx_prio3_pause_duration",
     )
-    changes = explain_counters([received("a", name, 0, 2) for name in (*names, "lifespan")], FLEET)
+    outcomes = [received("a", name, 0, 2) for name in (*names, "lifespan")]
+    changes = explain_counters(outcomes, FLEET)
     assert [change.points_to for change in changes] == ["congestion"] * len(names)
-    assert counter_findings(changes) == []
+    assert counter_findings(outcomes) == ()

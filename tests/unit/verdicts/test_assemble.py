@@ -70,14 +70,18 @@ def test_a_flow_that_moved_nothing_never_passes(silent, said):
 
 @pytest.mark.parametrize(("others_ops", "status"), [(0, "error"), (6, "passed"), (200, "error")])
 def test_chance_leaves_a_flow_idle_only_when_there_is_little_work(others_ops, status):
-    flows = [flow("a", "b", others_ops / 200_000), flow("a", "c", 0, ())]
+    flows = [
+        flow("a", "b", others_ops / 200_000),
+        flow("a", "c", 0, ()),
+        flow("b", "c", others_ops / 200_000),
+    ]
     assert assemble(record(outcome(flows, [entry(pattern="uniform_random")]))).status == status
 
 
 @pytest.mark.parametrize(("ops_per_s", "status"), [(1, "passed"), (1000, "error")])
 def test_an_open_loops_flow_may_rest_only_if_little_was_due(ops_per_s, status):
     offered = {"offered_ops_per_s": ops_per_s, "offered_gbps": ops_per_s / 100_000}
-    flows = [flow("a", "c", 1, **offered), flow("b", "c", 0, (), **offered)]
+    flows = [flow("a", "c", 1, **offered), flow("b", "c", 0, (), **offered), flow("b", "a", 1, **offered)]
     assert assemble(record(outcome(flows, [entry(rate=Rate(ops_per_s, "ops_per_s"))]))).status == status
 
 

@@ -108,7 +108,7 @@ def test_a_sure_change_within_the_tolerance_passes():
 
 
 def test_without_repeats_a_drop_is_unclear_and_says_why():
-    results = against({"repeats": 1}, repeats=1, factors=(0.5, 0.5))
+    results = against({"repeats": 1}, repeats=1, factors=(0.7, 0.7))
     assert (results.status, set(verdicts(results).values())) == ("passed", {"unclear"})
     assert results.comparison.changes[0].low_percent is None
     assert "repeats" in results.findings[0].message
@@ -143,3 +143,39 @@ def test_what_differs_in_the_fleet_and_the_tuning_is_shown():
         "MTU": ("4096", "1024", 3),
         "batch": ("none", "4", 1),
     }
+
+
+@pytest.mark.parametrize("change", [{"factors": (0.05, 0.05)}, {"latency_us": 50}])
+@pytest.mark.parametrize("repeats", [1, 2])
+def test_a_gross_change_is_a_regression_however_few_the_repeats(change, repeats):
+    results = against({"repeats": 1}, repeats=repeats, noise=0.1, **change)
+    assert (results.status, results.findings[0].kind) == ("failed", "regression")
+
+
+def with_outstanding(asked, used, gbps):
+    trial = outcome([flow("a", "b", gbps)], [entry(outstanding=used)])
+    wanted, ran = experiment(trial)
+    return record((dataclasses.replace(wanted, traffic=(entry(outstanding=asked),)), ran))
+
+
+def test_a_degraded_link_that_changes_the_derived_outstanding_is_reported_and_not_refused():
+    results = assemble(with_outstanding(None, 32, 100), assemble(with_outstanding(None, 128, 380)))
+    assert (results.status, results.comparison.refused) == ("failed", ())
+    assert [one.what for one in results.comparison.differences] == ["outstanding"]
+
+
+def test_another_outstanding_that_was_asked_for_is_refused():
+    results = assemble(with_outstanding(32, 32, 380), assemble(with_outstanding(None, 128, 380)))
+    assert results.comparison.refused == ("test: outstanding of load was none and is 32",)
+
+
+@pytest.mark.parametrize(
+    ("change", "said"),
+    [({"status": "failed"}, "did not pass"), ({"followers": ("n0", "n1", "x")}, "sink and x")],
+)
+def test_a_doubtful_baseline_is_a_warning(change, said):
+    baseline = dataclasses.replace(assemble(run(random.Random(1))), **change)
+    results = assemble(run(random.Random(1)), baseline)
+    (warning,) = results.findings
+    assert results.status == "passed"
+    assert said in warning.message

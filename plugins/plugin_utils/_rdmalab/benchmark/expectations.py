@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..errors import RdmalabError
-from ..model.benchmark import ENTRY_METRICS, METRICS, Entry, Expectation, Limit
+from ..model.benchmark import COUNTERS, ENTRY_METRICS, METRICS, Entry, Expectation, Limit
+from ..model.counter_names import counter_kind
 from ..text import listed
 from . import units
 from .document import Node
@@ -34,6 +35,8 @@ class Rule:
     def expectations(self, traffic: Sequence[Entry], point: Mapping[str, Any]) -> list[Expectation]:
         if any(point.get(path) not in values for path, values in self.where.items()):
             return []
+        if self.metric.startswith(COUNTERS):
+            return [Expectation(traffic[0].name, self.metric, **self.limits)]
         names = [e.name for e in traffic if self.entry in (None, e.name) and _has_metric(e, self.metric)]
         if not names:
             raise RdmalabError(
@@ -67,6 +70,15 @@ def _split_path(path: str, names: Sequence[str]) -> tuple[str | None, str]:
     metric = re.sub(r"(?<=[0-9])\.(?=[0-9])", "_", re.sub(r"^latency_us\.(.+)", r"\1_us", written))
     if metric in METRICS:
         return entry, metric
+    if path.startswith(COUNTERS):
+        if counter_kind(path.removeprefix(COUNTERS)) is None:
+            raise RdmalabError(
+                f"{path.removeprefix(COUNTERS)!r} is not a counter that is read. Name one as its driver does, "
+                "such as counters.link_downed, counters.symbol_error or counters.out_of_sequence"
+            )
+        return None, path
+    if written.startswith(COUNTERS):
+        raise RdmalabError(f"a port's counters belong to no one entry: write {written}")
     if entry is None and "." in metric:
         name = path.split(".", maxsplit=1)[0]
         raise RdmalabError(f"no entry is named {name!r}: {suggest(name, names, 'entries')}")
@@ -97,6 +109,8 @@ def _read_limit(node: Node, metric: str, context: Context) -> Limit:
     match = _RELATIVE.fullmatch(node.text())
     if not match:
         return Limit(_read_amount(node.text(), metric))
+    if metric.startswith(COUNTERS):
+        raise RdmalabError("the limit of a counter is a number, as in {max: 0}")
     reference = _REFERENCE.read(Node(match[2], node.place), context)
     if reference == "link" and not metric.endswith("gbps"):
         raise RdmalabError(f"a link has no `{metric}`: give a number, or a percentage of median or baseline")
@@ -106,7 +120,7 @@ def _read_limit(node: Node, metric: str, context: Context) -> Limit:
 def _read_amount(text: str, metric: str) -> float:
     if metric == "loss_percent":
         return units.parse_number(text.removesuffix("%"))
-    if text.endswith("%"):
+    if text.endswith("%") and not metric.startswith(COUNTERS):
         raise RdmalabError(f"{text} of what? Write `{text} of link`, `of median` or `of baseline`")
     if metric.endswith("_us"):
         return round(units.parse_duration(text, bare_unit="us") * 1e6, 6)

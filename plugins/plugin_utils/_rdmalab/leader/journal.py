@@ -148,7 +148,8 @@ class _Replay:
             for index, experiment in sorted(self._experiments.items())
         )
         fleet = {name: self._fleet[name] for name in run.hosts if name in self._fleet}
-        return RunRecord(run, fleet, tuple(self._absent), tuple(outcomes.get(None, ())), experiments, failure)
+        probes, ended_at = tuple(outcomes.get(None, ())), self._end.ended_at if self._end else None
+        return RunRecord(run, fleet, tuple(self._absent), probes, experiments, failure, ended_at)
 
     def _interrupted(self) -> Failure:
         return Failure(self._phase, self._interruption)

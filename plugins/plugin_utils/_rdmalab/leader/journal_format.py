@@ -7,7 +7,8 @@ Stored journals must open in every later release, so a change to what is stored 
 from __future__ import annotations
 
 import json
-from dataclasses import dataclass
+import time
+from dataclasses import dataclass, field
 from typing import Any, Callable, Optional, Union
 
 from .. import codec
@@ -80,6 +81,7 @@ class ExperimentEnded:
 @dataclass(frozen=True)
 class RunEnded:
     failure: Optional[Failure] = None
+    ended_at: Optional[float] = field(default_factory=time.time)
 
 
 # A Run comes first. A Host is a follower's description of itself.
@@ -141,6 +143,8 @@ class _LaterFormatError(Exception):
 def _from_format_1(name: str, plain: dict[str, Any]) -> None:
     if name == "TrialBegan" and plain["trial"]["purpose"] == "retest":
         plain["trial"]["purpose"] = "recheck"
+    if name == "RunEnded":
+        plain["ended_at"] = None
 
 
 # Each changes a line of that format, in place, into one of the next.

@@ -32,12 +32,13 @@ def create(submission: Submission) -> Path:
     baseline = _earlier_run(submission.baseline, "rdmalab_baseline")
     retest = _earlier_run(submission.retest, "rdmalab_retest")
     resume = _earlier_run(submission.resume, "rdmalab_resume")
-    findings = None
+    findings = passed_over = None
     if baseline or retest:
-        from ..report.files import read_results
+        from ..report.files import read_baseline, read_results
 
-        if baseline:
-            read_results(baseline)
+        if submission.baseline:
+            chosen, passed_over = read_baseline(Path(submission.baseline))
+            baseline = Path(str(chosen.run_dir)) if passed_over else baseline
         if retest:
             findings = tuple(read_results(retest).findings)
     run = Run(
@@ -49,13 +50,15 @@ def create(submission: Submission) -> Path:
         baseline=str(baseline) if baseline else None,
         tolerance=submission.tolerance,
         retest=findings,
+        retest_of=str(retest) if retest else None,
+        passed_over=passed_over,
         strict=submission.strict,
         topology=submission.topology,
     )
     carried = _finished_lines(resume if resume.is_dir() else resume.parent, run) if resume else []
     run_dir = _new_folder(Path(submission.results_dir), run)
     journal.append(run_dir, [run, *map(Absent, submission.absent), *carried])
-    _point_latest_at(run_dir)
+    _point("latest", run_dir)
     return run_dir
 
 
@@ -82,6 +85,9 @@ def conclude(run_dir: Path, interruption: str = journal.LEADER_GONE) -> Conclusi
             write_reports(results, run_dir)
     except OSError as error:
         raise _unwritable(run_dir, error) from None
+    # A preflight alone has no numbers, so it would be of no use as a baseline.
+    if results.status == "passed" and results.experiments:
+        _point("latest_passed", run_dir)
     return Conclusion(results.status, str(run_dir))
 
 
@@ -132,17 +138,17 @@ def _new_folder(results_dir: Path, run: Run) -> Path:
     return run_dir
 
 
-def _point_latest_at(run_dir: Path) -> None:
-    scratch, latest = run_dir.with_name(f".latest.{os.getpid()}"), run_dir.with_name("latest")
+def _point(name: str, run_dir: Path) -> None:
+    scratch, link = run_dir.with_name(f".{name}.{os.getpid()}"), run_dir.with_name(name)
     try:
         scratch.unlink(missing_ok=True)
         scratch.symlink_to(run_dir.name)
-        scratch.replace(latest)
+        scratch.replace(link)
     except OSError as error:
         with contextlib.suppress(OSError):
             scratch.unlink()
         raise RdmalabError(
-            f"cannot make {latest} a link to the new run: {error.strerror}. "
+            f"cannot make {link} a link to the new run: {error.strerror}. "
             "Move it away, or set rdmalab_results_dir."
         ) from None
 

@@ -149,12 +149,17 @@ class Expectation:
     """Holds for the experiment that carries it: `where` has been applied."""
 
     entry: str
-    metric: str  # As written: one of METRICS.
+    metric: str  # As written: one of METRICS, or `counters.NAME`, which belongs to no one entry.
     min: Optional[Limit] = None
     max: Optional[Limit] = None
     per: Literal["flow", "endpoint", "host", "total"] = "flow"
 
+    @property
+    def counter(self) -> str | None:
+        return self.metric.removeprefix(COUNTERS) if self.metric.startswith(COUNTERS) else None
 
+
+COUNTERS = "counters."
 LATENCY_METRICS = tuple(
     f"{name}_us" for name in ("min", "mean", "p50", "p90", "p95", "p99", "p99_9", "p99_99", "max")
 )

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal, Optional
 
+from .fleet import Endpoint
 from .topology import Link
 
 Status = Literal["passed", "failed", "error", "not_run"]
@@ -13,11 +14,11 @@ FindingKind = Literal[
     # Where blame puts a fault, and what it could not settle.
     "port", "host", "path", "link", "uplink", "rail", "fleet", "collisions", "oversubscribed", "unclear", "noise",
     # What the ports and the traffic showed.
-    "port_event", "counters", "no_loss_counter", "operations", "loss", "shortfall",
+    "port_event", "counters", "no_loss_counter", "receives", "operations", "stall", "loss", "shortfall",
     # What was not tested.
     "coverage", "untested", "failure", "cancelled", "unfinished", "retest",
     # What the numbers were held to.
-    "expectation", "search", "regression", "comparison",
+    "expectation", "search", "regression", "comparison", "strict",
     # How the run was set up.
     "benchmark", "cpu_limited", "crowded",
     # What preflight found on the ports and paths.
@@ -38,6 +39,10 @@ class PortRef:
     direction: Optional[Literal["send", "receive", "both"]] = None
     pci_address: Optional[str] = None
     guid: Optional[str] = None
+
+    @property
+    def end(self) -> Endpoint:
+        return Endpoint(self.host, self.rail)
 
 
 @dataclass(frozen=True)

@@ -59,6 +59,10 @@ class Run:
     baseline: Optional[str] = None  # An earlier run's folder.
     tolerance: float = 0.05
     retest: Optional[tuple[Finding, ...]] = None  # An earlier run's findings: scans keep to these.
+    retest_of: Optional[str] = None  # That run's folder.
+    passed_over: Optional[str] = (
+        None  # The run that `latest` named, when `baseline` is that run's own baseline.
+    )
     strict: bool = False  # Any warning about the fabric fails the run.
     topology: Optional[Topology] = None
 
@@ -71,3 +75,4 @@ class RunRecord:
     probes: tuple[Outcome, ...] = ()  # Preflight's trials.
     experiments: tuple[ExperimentRecord, ...] = ()  # Those that began or were refused; the rest were not run.
     failure: Optional[Failure] = None  # Why the run as a whole ended early.
+    ended_at: Optional[float] = None  # Unix time on the control node. None if the leader died first.

@@ -10,13 +10,14 @@ from ..text import listed
 from .benchmark import OpName, Search, Transport
 from .counter_names import PointsTo
 from .findings import Finding, Status
-from .fleet import Host
+from .fleet import Endpoint, Host
 from .histogram import Histogram
 from .measurement import ErrorClass, QueuePairCount
 from .patterns import TRAITS, Traits
 from .plan import Decision, Path
 from .record import Failure
 from .scan_summary import ScanSummary
+from .sign_off import Coverage, Criteria, HostVerdict, RetestOf
 
 FORMAT = 1
 LatencyKind = Literal["completion", "scheduled", "half_round_trip"]
@@ -121,6 +122,10 @@ class FlowResult(Metrics, _FlowName):
     by_op: tuple[OpResult, ...] = ()  # Only where the entry has several.
     queue_pairs: tuple[QueuePairCount, ...] = ()
 
+    @property
+    def ends(self) -> tuple[Endpoint, Endpoint]:
+        return Endpoint(self.from_, self.rail), Endpoint(self.to, self.to_rail)
+
 
 @dataclass(frozen=True)
 class SourceResult(Metrics, _SourceName):
@@ -131,6 +136,8 @@ class SourceResult(Metrics, _SourceName):
 class EntryResult(Metrics, _EntryName):
     """One item of the benchmark's `traffic`."""
 
+    # The parts of the workload that planning may change in `parameters`, as the benchmark gave them.
+    asked: dict[str, Any] = field(default_factory=dict)
     unsent_ops: Optional[int] = None
     fairness: Optional[float] = None
     completion_us: Optional[Latency] = None
@@ -335,3 +342,9 @@ class Results:
     searches: tuple[SearchResult, ...] = ()
     comparison: Optional[Comparison] = None
     run_dir: Optional[str] = None
+    # Results that release 0.1.0 stored have none of the rest.
+    ended_at: Optional[float] = None
+    criteria: Optional[Criteria] = None
+    coverage: Optional[Coverage] = None
+    verdicts: tuple[HostVerdict, ...] = ()
+    retest_of: Optional[RetestOf] = None

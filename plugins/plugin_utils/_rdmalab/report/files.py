@@ -60,6 +60,28 @@ def read_results(path: Path) -> Results:
     return dataclasses.replace(results, run_dir=str(file.resolve().parent))
 
 
+def read_baseline(path: Path) -> tuple[Results, str | None]:
+    """The run to compare with, and the folder of the run that was passed over for it, if one was.
+
+    A retry must not turn green by comparing itself with the run that has just regressed. So when `path` goes
+    through `latest`, and that run did not pass against a baseline, the same baseline is used again.
+    """
+    results = read_results(path)
+    own = (results.criteria and results.criteria.baseline) or (
+        results.comparison and results.comparison.baseline
+    )
+    # A run whose only error is that it could not be compared begins a new series.
+    failed = any(one.severity == "error" and one.kind != "comparison" for one in results.findings)
+    if not (own and failed and (path if path.is_dir() else path.parent).name == "latest"):
+        return results, None
+    try:
+        return read_results(Path(own)), results.run_dir
+    except RdmalabError as error:
+        raise RdmalabError(
+            f"rdmalab_baseline: {path} did not pass, so its own baseline is needed. {error}"
+        ) from None
+
+
 def _check_loose_parts(results: Results) -> None:
     """What the reports rely on and the types do not promise."""
     for entry in (entry for experiment in results.experiments for entry in experiment.traffic):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -15,7 +14,7 @@ from ..results.readings import rank
 from ..search.judgement import describe_search
 from ..text import counted, listed, number
 from ..verdicts import comparison, problems
-from . import phrases
+from . import commands, phrases, sign_off
 from .charts import experiment_charts, sweep_charts
 from .heat_maps import heat_map
 
@@ -48,7 +47,6 @@ def render_html(results: Results) -> bytes:
         .get_template("page.html.j2")
         .render(
             results=results,
-            started=time.strftime("%Y-%m-%d %H:%M:%S UTC", time.gmtime(results.started_at)),
             detailed=dict(detailed),
             sweeps=list(sweeps),
             data=data,
@@ -84,6 +82,11 @@ def _environment() -> jinja2.Environment:
         phrases.notable_changes,
         phrases.op_name,
         phrases.worst_hosts_first,
+        commands.pasteable,
+        sign_off.hosts_not_good,
+        sign_off.retest_statement,
+        sign_off.spoken,
+        sign_off.statements,
         problems.describe_errors,
         problems.describe_event,
         describe_search,

@@ -61,6 +61,7 @@ def verdict_line(results: Results) -> str:
     errors = sum(finding.severity == "error" for finding in results.findings)
     counts = [
         counted(len(results.experiments), "experiment") if results.experiments else "preflight",
+        *(["a retest"] if results.retest_of else []),
         *([counted(errors, "error")] if errors else []),
         *([counted(len(results.findings) - errors, "warning")] if len(results.findings) > errors else []),
     ]

@@ -15,6 +15,7 @@ from ..results.readings import rank
 from ..search.judgement import describe_search
 from ..text import counted, listed, number
 from ..verdicts.comparison import change_name, describe_interval
+from .commands import pasteable
 from .phrases import (
     LATENCY_KINDS,
     by_name,
@@ -28,6 +29,7 @@ from .phrases import (
     verdict_line,
     worst_hosts_first,
 )
+from .sign_off import hosts_not_good, retest_statement, spoken, statements
 
 WIDTH = 100
 MOST_HOSTS = 16
@@ -58,8 +60,8 @@ def _blocks(results: Results) -> Iterator[Iterator[str]]:
                 yield iter(_wrap(f"Search {setting_name(name, search.point)}: {describe_search(search)}."))
     yield _comparison(results.comparison)
     yield _findings(results)
-    # The folder is never wrapped, so that it can be copied.
-    yield iter([*_wrap(verdict_line(results)), *([f"Results: {results.run_dir}"] if results.run_dir else [])])
+    yield _retest(results)
+    yield _sign_off(results)
 
 
 def _preflight(results: Results) -> Iterator[str]:
@@ -219,9 +221,31 @@ def _finding(finding: Finding, results: Results) -> Iterator[str]:
     if finding.severity == "error":
         yield from _few([f"  - {line}" for line in finding.evidence], 3)
         for command in finding.reproduce:
-            # Broken as a shell allows, so that it can still be pasted.
-            parts = textwrap.wrap(printable(command), WIDTH - 6, break_on_hyphens=False)
-            yield from ("  $ " + " \\\n    ".join(parts)).split("\n")
+            yield from pasteable(command, WIDTH)
+
+
+def _retest(results: Results) -> Iterator[str]:
+    if results.retest_of is None:
+        return
+    yield from _wrap(retest_statement(results) or "")
+    earlier = sorted(results.retest_of.findings, key=lambda one: one.outcome == "fixed")
+    for one in earlier[:MOST_FINDINGS]:
+        yield from _wrap(f"{spoken(one.outcome).upper()}. Before: {one.before}\nNow: {one.after}")
+    if len(earlier) > MOST_FINDINGS:
+        yield f"... and {len(earlier) - MOST_FINDINGS:,} more in the reports"
+
+
+def _sign_off(results: Results) -> Iterator[str]:
+    for heading, text in statements(results):
+        yield from _wrap(f"{heading}: {text}")
+    hosts: dict[str, list[str]] = {}
+    for one in hosts_not_good(results):
+        hosts.setdefault(one.verdict, []).append(one.host)
+    for verdict, names in hosts.items():
+        yield from _wrap(f"  {spoken(verdict)}: {listed(names, MOST_HOSTS)}")
+    yield from _wrap(verdict_line(results))
+    if results.run_dir:
+        yield f"Results: {results.run_dir}"  # Never wrapped, so that it can be copied.
 
 
 def _few(lines: Sequence[str], most: int = MOST_LINES) -> Iterator[str]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Callable, Literal
 
 from ..model.counter_names import CounterKind, counter_kind
 from ..model.fleet import Endpoint, Host
@@ -22,10 +22,17 @@ class _CounterTally:
     rises: list[tuple[int, Outcome]] = field(default_factory=list)
 
 
-def explain_counters(outcomes: Sequence[Outcome], fleet: Mapping[str, Host]) -> tuple[CounterChange, ...]:
+def explain_counters(
+    outcomes: Sequence[Outcome],
+    fleet: Mapping[str, Host],
+    wanted: Callable[[Outcome, Endpoint, str], bool] | None = None,
+) -> tuple[CounterChange, ...]:
+    """`wanted` chooses among the readings, by their trial, their port and the counter's name."""
     tallies: dict[tuple[str, int, str], _CounterTally] = {}
     for outcome in outcomes:
         for key, kind, before, after in _readings(outcome):
+            if wanted and not wanted(outcome, Endpoint(key[0], key[1]), key[2]):
+                continue
             tally = tallies.get(key) or tallies.setdefault(key, _CounterTally(kind))
             if after > before:
                 tally.rises.append((after - before, outcome))

@@ -41,6 +41,7 @@ def entry_result(
         asked.name,
         worst(one.status for one in readings),
         _parameters(asked, seed, readings),
+        asked={"outstanding": asked.outstanding},
         by_op=_by_op(readings, in_turns, keep=len(asked.ops) > 1),
         hosts=hosts,
         endpoints=endpoints,

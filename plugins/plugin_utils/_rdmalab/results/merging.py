@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import dataclasses
+import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import zip_longest
 
 from ..model import histogram
+from ..model.benchmark import Entry
 from ..model.fleet import Endpoint
 from ..model.measurement import FlowCount, OpCount, QueuePairCount
 from ..model.plan import Flow
@@ -17,13 +19,13 @@ from ..model.record import Outcome
 def flow_counts(outcome: Outcome) -> dict[int, FlowCount]:
     """What each flow of a trial did, by its id. A flow that nobody reported on is left out."""
     counts = merge_flows(count for measured in outcome.measurements.values() for count in measured.flows)
-    if outcome.plan is not None:
-        for entry in outcome.plan.traffic:
-            if entry.count is not None:
-                flows = [
-                    flow for flow in outcome.plan.flows if flow.entry == entry.name and flow.id in counts
-                ]
-                _share_windows(flows, counts)
+    if outcome.plan is None:
+        return counts
+    for entry in outcome.plan.traffic:
+        flows = [flow for flow in outcome.plan.flows if flow.entry == entry.name and flow.id in counts]
+        if entry.count is not None:
+            _share_windows(flows, counts)
+        _extend_dead_flows(entry, flows, counts, outcome)
     return counts
 
 
@@ -82,6 +84,29 @@ def _add_queue_pairs(parts: Sequence[QueuePairCount]) -> QueuePairCount:
         bytes=sum(part.bytes for part in parts),
         errors=sum(part.errors for part in parts),
     )
+
+
+def _extend_dead_flows(
+    entry: Entry, flows: Sequence[Flow], counts: dict[int, FlowCount], outcome: Outcome
+) -> None:
+    """Give a flow that died its entry's window, with empty seconds from its death on.
+
+    Its thread ends with it. Over that short life, its rate would be as high as a healthy flow's.
+    """
+    lost = outcome.failure.host if outcome.failure else None
+    dead = [
+        counts[flow.id]
+        for flow in flows
+        if any(counts[flow.id].errors.values()) or (lost and lost in (flow.from_.host, flow.to.host))
+    ]
+    if not dead:
+        return
+    window_s = max(counts[flow.id].measured_s for flow in flows)
+    if entry.count is None and not outcome.failure:
+        window_s = max(window_s, entry.duration_s or 0)
+    for count in (count for count in dead if count.measured_s):
+        empty = ((0, 0),) * (math.ceil(window_s) - len(count.seconds))
+        counts[count.flow] = dataclasses.replace(count, measured_s=window_s, seconds=count.seconds + empty)
 
 
 def _share_windows(flows: Sequence[Flow], counts: dict[int, FlowCount]) -> None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any, Callable, TypeVar
@@ -13,10 +12,10 @@ from ..model.measurement import FlowCount
 from ..model.results import Interval, Latency, LatencyKind, Metrics
 from .merging import add_seconds
 from .readings import FlowReading, add_errors
+from .stalls import last_busy_second, whole_seconds
 
 K = TypeVar("K")
 _PERCENTS = (50, 90, 95, 99, 99.9, 99.99)
-_CLOCK_SLACK_S = 0.001  # A window of 4.9999 s has five whole seconds.
 
 
 def grouped(readings: Iterable[FlowReading], key: Callable[[FlowReading], K]) -> dict[K, list[FlowReading]]:
@@ -136,16 +135,14 @@ def _worst_second_gbps(measured: Sequence[tuple[FlowReading, FlowCount]], in_tur
 
 
 def _least_gbps(counts: Sequence[FlowCount], counted: bool) -> float | None:
-    whole = math.floor(max(count.measured_s for count in counts) + _CLOCK_SLACK_S)
+    whole = whole_seconds(max(count.measured_s for count in counts))
     if counted:
         # A flow that has met its count is not slow, so look only at seconds in which all were at work.
-        whole = min(whole, min((_last_busy_second(count) for count in counts if count.ops), default=0))
+        alive = [count for count in counts if not any(count.errors.values())]
+        if alive:
+            whole = min(whole, min((last_busy_second(count) for count in alive if count.ops), default=0))
     seconds = add_seconds(counts)[: max(0, whole)]
     return min(size for _, size in seconds) * 8 / 1e9 if seconds else None
-
-
-def _last_busy_second(count: FlowCount) -> int:
-    return max((second for second, (ops, _) in enumerate(count.seconds) if ops), default=0)
 
 
 def _link_gbps(readings: Sequence[FlowReading], in_turns: bool) -> float | None:

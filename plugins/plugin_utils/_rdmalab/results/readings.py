@@ -18,10 +18,9 @@ from ..model.port_names import port_of
 from ..model.record import Outcome
 from ..model.results import LatencyKind
 from .merging import flow_counts
+from .stalls import SURELY_SOME, stalled_seconds, whole_seconds
 
 _WORST_FIRST: tuple[Status, ...] = ("error", "failed", "not_run", "passed")
-# When this many operations are expected, the odds that chance brings none are e^-20.
-_SURELY_SOME_OPS = 20
 
 
 @dataclass
@@ -39,6 +38,7 @@ class FlowReading:
     from_link_gbps: float | None
     to_link_gbps: float | None
     cpu_limited: bool
+    stalled_s: int  # The seconds in which it moved nothing, although it had work.
 
 
 def worst(statuses: Iterable[Status]) -> Status:
@@ -72,6 +72,14 @@ def read_trial(outcome: Outcome, fleet: Mapping[str, Host]) -> list[FlowReading]
         reported = None if flow.untested else counts.get(flow.id)
         status, problem = _judge(flow, entry, reported, outcome, mean_ops.get(flow.entry, 0))
         count = reported if reported and reported.measured_s else None
+        # A scan's pauses are for blame to explain.
+        is_judged = status == "passed" and outcome.trial.purpose in ("traffic", "search")
+        stalled_s = stalled_seconds(flow, entry, count) if count and is_judged else 0
+        if count and stalled_s:
+            status, problem = (
+                "failed",
+                f"it moved nothing for {stalled_s} of {whole_seconds(count.measured_s)} seconds",
+            )
         by_op = count.by_op if count else ()
         readings.append(
             FlowReading(
@@ -88,6 +96,7 @@ def read_trial(outcome: Outcome, fleet: Mapping[str, Host]) -> list[FlowReading]
                 from_link_gbps=_link_gbps(links, flow.from_),
                 to_link_gbps=_link_gbps(links, flow.to),
                 cpu_limited=any((end.host, end.rail, flow.entry) in limited for end in (flow.from_, flow.to)),
+                stalled_s=stalled_s,
             )
         )
     return readings
@@ -163,5 +172,5 @@ def _may_rest(flow: Flow, entry: Entry, mean_ops: float) -> bool:
     if entry.count is not None or entry.burst:
         return True  # Either waits for a stalled flow, until it answers or times out.
     if flow.offered_ops_per_s is not None:
-        return flow.offered_ops_per_s * (entry.duration_s or 0) < _SURELY_SOME_OPS * flow.queue_pairs
-    return entry.traits.picks_at_random and mean_ops < _SURELY_SOME_OPS
+        return flow.offered_ops_per_s * (entry.duration_s or 0) < SURELY_SOME * flow.queue_pairs
+    return entry.traits.picks_at_random and mean_ops < SURELY_SOME

@@ -1,102 +1,129 @@
-"""From the record of a run to its results, findings and statuses."""
+"""From the record of a run to its results: findings, statuses, and what a person signs."""
 
 from __future__ import annotations
 
 import dataclasses
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
 
-from ..model.benchmark import Experiment, Search
 from ..model.findings import Finding, Status
-from ..model.record import ExperimentRecord, RunRecord
-from ..model.results import FORMAT, Check, ExperimentResult, Results, SearchResult
-from ..preflight.findings import preflight_findings
+from ..model.record import ExperimentRecord, Run, RunRecord
+from ..model.results import FORMAT, ExperimentResult, Results
+from ..model.sign_off import Criteria, RetestOf, ScanCriteria
 from ..results.collector import collector_paused
-from ..results.experiments import measure
-from ..results.names import setting_name
 from ..results.readings import worst
-from ..scan.blame import blame
-from ..search.judgement import as_experiment, describe_search, search_result, search_step
 from ..text import counted
-from .cautions import cpu_warnings, experiment_cautions
-from .comparability import by_setting, setting_key, unlike
-from .comparison import compare, comparison_findings
-from .counters import counter_warnings
-from .expectations import expectation_name, judge
-from .problems import Stopped, experiment_problems
-from .statuses import apply_findings, apply_judgements, mark_hosts, status_of, withdraw_findings
-from .subjects import Sighting, Subject, Worded, errors_first, merge
-
-
-@dataclass(frozen=True)
-class NothingToRetest(Subject):
-    experiment: str
-
-    def finding(self) -> Finding:
-        message = f"The earlier run flagged nothing to retest, so {self.experiment} sent no traffic."
-        return Finding("retest", "warning", message)
-
-
-@dataclass(frozen=True)
-class NoRateFound(Subject):
-    setting: str
-    required: bool
-    search: SearchResult = field(compare=False)
-
-    def finding(self) -> Finding:
-        message = f"In {self.setting}, {describe_search(self.search)}."
-        return Finding("search", "error" if self.required else "warning", message)
+from .cautions import cpu_warnings
+from .comparison import baseline_warnings, compare, comparison_findings
+from .coverage import coverage_findings, coverage_of
+from .expectations import expectation_name
+from .host_verdicts import host_verdicts
+from .judging import Judging
+from .kinds import strict_findings
+from .retests import retest_findings, retested
+from .statuses import mark_hosts, status_of, withdraw_findings
+from .subjects import errors_first
 
 
 @collector_paused()
 def assemble(record: RunRecord, baseline: Results | None = None) -> Results:
     run = record.run
-    assembly = _Assembly(
-        record, by_setting(baseline.experiments if baseline else ()), preflight_findings(record)
-    )
+    judging = Judging(record, baseline)
     began = {one.index: one for one in record.experiments}
     for index, experiment in enumerate(run.benchmark.experiments):
-        assembly.add(experiment, began.get(index, ExperimentRecord(index)))
-    stops = [(Stopped.of(failure), None) for failure in (*record.absent, record.failure) if failure]
+        judging.add(experiment, began.get(index, ExperimentRecord(index)))
+    experiments = tuple(judging.experiments)
+    coverage = coverage_of(experiments, judging.scanned, record)
     findings = [
-        *dict.fromkeys(assembly.preflight),
-        *merge([*stops, *assembly.sightings]),
+        *judging.findings(),
         *(Finding("benchmark", "warning", warning) for warning in dict.fromkeys(run.benchmark.warnings)),
-        *cpu_warnings(assembly.experiments),
+        *cpu_warnings(experiments),
     ]
+    findings += _unfinished(experiments, findings)
+    findings += coverage_findings(coverage, experiments, findings)
+    findings += strict_findings(findings) if run.strict else []
     results = Results(
         FORMAT,
         "passed",
         run.benchmark.name,
         run.started_at,
-        tuple(assembly.experiments),
-        errors_first(findings + _unfinished(assembly.experiments, findings)),
+        experiments,
+        tuple(findings),
         version=run.version,
         transports=run.transports,
         followers=run.hosts,
         fleet=tuple(record.fleet[host] for host in run.hosts if host in record.fleet),
-        searches=tuple(assembly.searches),
+        searches=tuple(judging.searches),
+        ended_at=record.ended_at,
+        criteria=_criteria(run, experiments),
+        coverage=coverage,
     )
-    if baseline is not None and any(one.measured_s for one in results.experiments):
-        return with_comparison(results, dataclasses.replace(baseline, run_dir=run.baseline), run.tolerance)
-    return dataclasses.replace(results, status=_run_status(results.experiments, results.findings))
+    if baseline is not None and any(one.measured_s for one in experiments):
+        baseline = dataclasses.replace(baseline, run_dir=run.baseline)
+        results = with_comparison(results, baseline, run.tolerance, run.passed_over)
+    if run.retest is not None:
+        earlier = retested(run.retest, results)
+        findings = [*results.findings, *retest_findings(earlier, results)]
+        results = dataclasses.replace(
+            results, findings=tuple(findings), retest_of=RetestOf(run.retest_of, earlier)
+        )
+    return _concluded(results)
 
 
-def with_comparison(results: Results, baseline: Results, tolerance: float) -> Results:
+def with_comparison(
+    results: Results, baseline: Results, tolerance: float, passed_over: str | None = None
+) -> Results:
     """`results` judged against `baseline`, in place of any earlier comparison. `tolerance` is a fraction."""
     comparison = compare(baseline, results, tolerance)
     own = [finding for finding in results.findings if finding.kind not in ("regression", "comparison")]
-    fresh = comparison_findings(comparison, results)
+    fresh = [*comparison_findings(comparison, results), *baseline_warnings(baseline, results, passed_over)]
     before, kept, added = map(_by_experiment, (results.findings, own, fresh))
     experiments = tuple(
         mark_hosts(withdraw_findings(one, before[index], kept[index]), added[index])
         for index, one in enumerate(results.experiments)
     )
-    findings = errors_first([*own, *fresh])
-    status = _run_status(experiments, findings)
+    criteria = results.criteria and dataclasses.replace(
+        results.criteria, baseline=comparison.baseline, tolerance_percent=comparison.tolerance_percent
+    )
+    return _concluded(
+        dataclasses.replace(
+            results,
+            experiments=experiments,
+            findings=(*own, *fresh),
+            comparison=comparison,
+            criteria=criteria,
+        )
+    )
+
+
+def _concluded(results: Results) -> Results:
+    """With the status and the hosts' verdicts that its findings give."""
+    # For the run as a whole, an experiment that never ran is something planned that was not tested.
+    statuses: list[Status] = [
+        "error" if one.status == "not_run" else one.status for one in results.experiments
+    ]
     return dataclasses.replace(
-        results, status=status, experiments=experiments, findings=findings, comparison=comparison
+        results,
+        status=worst([*statuses, status_of(results.findings)]),
+        findings=errors_first(results.findings),
+        # Results that release 0.1.0 stored have no coverage, and without it no host can be called good.
+        verdicts=host_verdicts(results, results.coverage) if results.coverage else (),
+    )
+
+
+def _criteria(run: Run, experiments: Sequence[ExperimentResult]) -> Criteria:
+    scans = (
+        ScanCriteria(one.name, one.scan.floor_percent, one.scan.floor_gbps, one.scan.sensitivity_percent)
+        for one in experiments
+        if one.scan
+    )
+    expectations = (expectation_name(one) for asked in run.benchmark.experiments for one in asked.expect)
+    return Criteria(
+        tuple(dict.fromkeys(scans)),
+        tuple(dict.fromkeys(expectations)),
+        run.baseline,
+        100 * run.tolerance if run.baseline else None,
+        run.strict,
     )
 
 
@@ -106,12 +133,6 @@ def _by_experiment(findings: Iterable[Finding]) -> dict[int | None, list[Finding
         for index in (finding.experiment, *finding.also_in):
             about[index].append(finding)
     return about
-
-
-def _run_status(experiments: Sequence[ExperimentResult], findings: Iterable[Finding]) -> Status:
-    # For the run as a whole, an experiment that never ran is something planned that was not tested.
-    statuses: list[Status] = ["error" if one.status == "not_run" else one.status for one in experiments]
-    return worst([*statuses, status_of(findings)])
 
 
 def _unfinished(experiments: Sequence[ExperimentResult], findings: Sequence[Finding]) -> list[Finding]:
@@ -131,83 +152,3 @@ def _unfinished(experiments: Sequence[ExperimentResult], findings: Sequence[Find
             "unfinished", "error", message, experiment=places[0], verdict="error", also_in=tuple(places[1:])
         )
     ]
-
-
-@dataclass
-class _Assembly:
-    record: RunRecord
-    baseline: dict[str, list[ExperimentResult]]
-    preflight: list[Finding]
-    experiments: list[ExperimentResult] = field(default_factory=list)
-    searches: list[SearchResult] = field(default_factory=list)
-    sightings: list[Sighting] = field(default_factory=list)
-
-    def add(self, experiment: Experiment, record: ExperimentRecord) -> None:
-        if experiment.search and record.outcomes:
-            self._add_search(experiment, experiment.search, record)
-        elif (
-            experiment.is_scan
-            and self.record.run.retest is not None
-            and record.ended
-            and not (record.outcomes or record.failure)
-        ):
-            self.sightings.append((NothingToRetest(experiment.name), None))
-        else:
-            self._check(experiment, *self._measure(experiment, record))
-
-    def _measure(self, experiment: Experiment, record: ExperimentRecord) -> tuple[int, bool]:
-        """Add an experiment's numbers. Returns its place, and whether blame has named a cause."""
-        result, readings = measure(experiment, record, self.record.fleet)
-        causes: list[Finding] = []
-        if experiment.is_scan and record.outcomes:
-            causes, summary = blame(experiment, record, self.record.fleet, self.record.run.topology)
-            result = dataclasses.replace(result, scan=summary)
-        others = [
-            *experiment_problems(result, readings, self.record, [*self.preflight, *causes]),
-            *experiment_cautions(result, readings, searching=experiment.search is not None),
-            *counter_warnings(result.counters),
-        ]
-        index = len(self.experiments)
-        broke = [found for one in others if (found := one.finding()).kind in ("operations", "failure")]
-        self.experiments.append(apply_findings(result, [*causes, *broke]))
-        self._report(index, [*map(Worded.of, causes), *others])
-        return index, status_of(causes) != "passed"
-
-    def _check(self, experiment: Experiment, index: int, blamed: bool) -> None:
-        result = self.experiments[index]
-        earlier = self.baseline.get(setting_key(result.name, result.point), [])
-        alike = earlier if earlier and not unlike(earlier[0], result) else []
-        fleet = self.record.fleet if result.transport == "verbs" else {}
-        judgements = [judge(expectation, result, alike, fleet, blamed) for expectation in experiment.expect]
-        subjects = [judgement.subject for judgement in judgements if judgement.subject]
-        self.experiments[index] = apply_judgements(result, judgements, [one.finding() for one in subjects])
-        self._report(index, subjects)
-
-    def _add_search(self, experiment: Experiment, search: Search, record: ExperimentRecord) -> None:
-        steps = []
-        for outcome in record.outcomes:
-            index, _ = self._measure(*as_experiment(experiment, search, record, outcome))
-            steps.append(search_step(search, index, outcome, self.experiments[index]))
-        ended = record.ended and record.failure is None
-        found = search_result(experiment, search, steps, ended and self.experiments[index].status == "passed")
-        self.searches.append(found)
-        if not ended:
-            # The rates that it never reached.
-            self._measure(experiment, dataclasses.replace(record, outcomes=()))
-        best = next((step.experiment for step in steps if step.rate == found.found), None)
-        if best is not None:
-            self._check(experiment, best, blamed=False)
-        elif found.complete:
-            self._report(
-                index, [NoRateFound(setting_name(found.name, found.point), bool(experiment.expect), found)]
-            )
-            checks = tuple(
-                Check(expectation_name(one), "failed", "no rate passed") for one in experiment.expect
-            )
-            status: Status = "failed" if checks else "passed"
-            self.experiments[index] = dataclasses.replace(
-                self.experiments[index], checks=checks, status=status
-            )
-
-    def _report(self, index: int, subjects: Iterable[Subject]) -> None:
-        self.sightings += [(subject, index) for subject in subjects]

@@ -11,7 +11,7 @@ from ..results.names import setting_name
 # These say what the work is. The other parameters say how it was tuned, which is worth comparing.
 _WORKLOAD = (
     "pattern", "bidirectional", "burst", "mode", "scope", "rate", "arrivals", "connection", "queue_pairs",
-    "outstanding", "validate",
+    "validate",
 )  # fmt: skip
 _PLACES = ("name", "ops", "from", "to", "flows", "cpus", "seed", "flow_labels")
 
@@ -40,6 +40,12 @@ def unlike(old: ExperimentResult, new: ExperimentResult) -> str | None:
         for key, value in workload.items():
             if before[name][key] != value:
                 return f"{key} of {name} was {_spell(before[name][key])} and is {_spell(value)}"
+    # Planning derives these from the link rate, so only what was asked for counts. Release 0.1.0 did not store that.
+    asked = {entry.name: entry.asked for entry in old.traffic}
+    for entry in new.traffic:
+        for key, value in entry.asked.items():
+            if asked[entry.name].get(key, value) != value:
+                return f"{key} of {entry.name} was {_spell(asked[entry.name][key])} and is {_spell(value)}"
     return None
 
 

@@ -19,6 +19,16 @@ from .intervals import change_interval, percent_change
 ALPHA = 0.05
 # What rounding into a histogram's buckets adds to a percentile, as a relative standard deviation.
 _BUCKET_NOISE = 0.0025
+# A result that is this many times worse is a regression even when the noise is unknown. Tail latency can vary
+# as much by chance, so it is not here.
+_GROSS_FACTORS = {
+    "gbps": 2,
+    "ops_per_s": 2,
+    "found_gbps": 2,
+    "found_ops_per_s": 2,
+    "p50_us": 4,
+    "completion_p50_us": 4,
+}
 
 _Key = tuple[str, str, Optional[str], Optional[int]]  # Entry, metric, host and rail.
 
@@ -94,6 +104,27 @@ def comparison_findings(comparison: Comparison, results: Results) -> list[Findin
     return findings + _doubts(comparison)
 
 
+def baseline_warnings(baseline: Results, results: Results, passed_over: str | None) -> list[Finding]:
+    """Why the baseline may not be the yardstick that the user had in mind."""
+    messages = []
+    if passed_over:
+        messages.append(
+            f"The latest run did not pass, so this run was compared with that run's own baseline. To accept "
+            f"its numbers as the new normal, set rdmalab_baseline to {passed_over}."
+        )
+    if baseline.status != "passed":
+        messages.append(
+            f"The baseline did not pass (its status is {baseline.status}), so matching it proves little. "
+            "Use `latest_passed` as the baseline."
+        )
+    if others := sorted({*baseline.followers} ^ {*results.followers}):
+        messages.append(
+            f"The baseline is of other hosts: only one of the two runs has {listed(others)}. A change may "
+            "come from that."
+        )
+    return [Finding("comparison", "warning", message) for message in messages]
+
+
 def describe_change(change: Change) -> str:
     return (
         f"{change_name(change)} went from {number(change.baseline)} to {number(change.value)}, "
@@ -139,7 +170,10 @@ def _doubts(comparison: Comparison) -> list[Finding]:
         )
         findings.append(Finding("comparison", "warning", message, evidence=evidence))
     elif any(change.low_percent is None for change in comparison.changes):
-        message = "Without `repeats` the noise is unknown, so no change can be called a regression."
+        message = (
+            "Without `repeats` the noise is unknown, "
+            "so only a gross change, such as half the rate, is a regression."
+        )
         findings.append(Finding("comparison", "warning", message))
     return findings
 
@@ -200,6 +234,13 @@ def _refused_searches(baseline: Results, results: Results) -> list[str]:
     ]
 
 
+def _is_gross(samples: _Samples) -> bool:
+    """Whether every new value is far worse than every old one."""
+    metric = samples.key[1]
+    high, low = (samples.new, samples.old) if is_worse(metric, 1) else (samples.old, samples.new)
+    return metric in _GROSS_FACTORS and min(high) >= _GROSS_FACTORS[metric] * max(low)
+
+
 def _change(samples: _Samples, alpha: float, tolerance: float) -> Change:
     entry, metric, host, rail = samples.key
     percent = percent_change(samples.old, samples.new)
@@ -209,6 +250,8 @@ def _change(samples: _Samples, alpha: float, tolerance: float) -> Change:
     verdict: Literal["regression", "improvement", "unchanged", "unclear"]
     if abs(percent) < 100 * tolerance or percent == 0:
         verdict = "unchanged"
+    elif _is_gross(samples):
+        verdict = "regression"
     elif interval is None or interval[0] <= 0 <= interval[1]:
         verdict = "unclear"
     else:

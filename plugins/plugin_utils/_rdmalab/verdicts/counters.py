@@ -1,23 +1,34 @@
-"""The warnings that come from the ports' counters."""
+"""The warnings that come from the ports' counters, less what an error has already explained."""
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from ..model.counter_names import counter_kind
 from ..model.findings import Finding, PortRef
-from ..model.fleet import Endpoint
+from ..model.fleet import Endpoint, Host
+from ..model.ops import needs_receives
+from ..model.record import Outcome
 from ..model.results import CounterChange
-from ..text import listed
+from ..results.counters import explain_counters
+from ..results.readings import FlowReading
+from ..text import counted, listed
+from .culprits import Culprits
 from .subjects import Subject
 
 _MOST_EVIDENCE = 10
+# A healthy fabric repeats a packet now and then. Loss is worth a warning when it reaches both of these.
+_LEAST_LOSSES = 10
+_LEAST_LOSSES_PER_PACKET = 1e-6
+# When more ports than this lose alike, the cause is in what they share, and naming them all helps nobody.
+_MOST_LOSSY_PORTS = 4
 # Congestion is normal under load, so it shows in the results but is no finding.
 _ADVICE = {
     "cable": "Counters show physical errors on {ports}. Reseat, clean or replace the cable and its optics.",
     "loss": (
-        "Counters show lost or repeated packets on {ports}. Look for drops on the switches between them, "
+        "Counters show lost or repeated packets on {ports}. Look for drops on the switches on their way, "
         "and check PFC and ECN for this traffic class."
     ),
     "receiver": (
@@ -35,35 +46,80 @@ _ADVICE = {
 @dataclass(frozen=True)
 class CounterWarning(Subject):
     topic: str  # A key of _ADVICE.
-    ends: frozenset[Endpoint]
+    named: frozenset[Endpoint]  # Empty: too many ports show it alike.
     changes: Sequence[CounterChange] = field(compare=False)
 
     def finding(self) -> Finding:
         worst = sorted(self.changes, key=lambda change: -(change.change or 0))
         ports = tuple(dict.fromkeys(PortRef(change.host, change.rail, change.device) for change in worst))
+        where = listed(map(_end, worst)) if self.named else f"{counted(len(ports), 'port')} alike"
         return Finding(
-            kind="counters",
+            kind="receives" if self.topic == "receiver" else "counters",
             severity="warning",
-            message=_ADVICE[self.topic].format(
-                ports=listed(Endpoint(port.host, port.rail) for port in ports)
-            ),
-            hosts=tuple(dict.fromkeys(port.host for port in ports)),
-            ports=ports,
+            message=_ADVICE[self.topic].format(ports=where),
+            hosts=tuple(dict.fromkeys(port.host for port in ports)) if self.named else (),
+            ports=ports if self.named else (),
             evidence=tuple(map(str, worst[:_MOST_EVIDENCE])),
         )
 
 
-def counter_warnings(changes: Sequence[CounterChange]) -> list[CounterWarning]:
+def counter_warnings(
+    outcomes: Sequence[Outcome],
+    readings: Sequence[FlowReading],
+    fleet: Mapping[str, Host],
+    culprits: Culprits,
+) -> list[CounterWarning]:
     """One warning for each thing that the counters point to, however many ports show it."""
+    # Both ends of a flow count its losses, so a bad port shows in the counters of each of its partners.
+    explained = {
+        (id(one.outcome), end)
+        for one in readings
+        if one.status != "passed" or culprits.explain(one.flow)
+        for end in (one.flow.from_, one.flow.to)
+    }
+
+    def is_news(outcome: Outcome, end: Endpoint, name: str) -> bool:
+        kind = counter_kind(name)
+        if kind is None or kind.points_to not in _ADVICE or end in culprits.faulty:
+            return False
+        if kind.points_to == "receiver":
+            return outcome.plan is not None and any(map(needs_receives, outcome.plan.traffic))
+        return kind.points_to != "loss" or (id(outcome), end) not in explained
+
     groups: dict[str, list[CounterChange]] = defaultdict(list)
+    for change in explain_counters(outcomes, fleet, is_news):
+        if change.change:
+            groups[change.points_to].append(change)
+        if change.state != "counted":
+            groups[change.state].append(change)
+    groups["loss"] = _worst_losses(groups["loss"], readings)
+    warnings = []
+    for topic in (topic for topic in _ADVICE if groups[topic]):
+        ends = frozenset(map(_end, groups[topic]))
+        widespread = topic == "loss" and len(ends) > _MOST_LOSSY_PORTS
+        warnings.append(CounterWarning(topic, frozenset() if widespread else ends, groups[topic]))
+    return warnings
+
+
+def _worst_losses(changes: Sequence[CounterChange], readings: Sequence[FlowReading]) -> list[CounterChange]:
+    """Those of the ports that lose enough to matter, and over half as much as the worst port."""
+    losses: dict[Endpoint, int] = {}
     for change in changes:
-        if change.points_to in _ADVICE:
-            if change.change:
-                groups[change.points_to].append(change)
-            if change.state != "counted":
-                groups[change.state].append(change)
-    return [
-        CounterWarning(topic, frozenset(Endpoint(one.host, one.rail) for one in groups[topic]), groups[topic])
-        for topic in _ADVICE
-        if topic in groups
-    ]
+        # Several counters count the same lost packet.
+        losses[_end(change)] = max(losses.get(_end(change), 0), change.change or 0)
+    packets: Counter[Endpoint] = Counter()
+    for one in readings if losses else ():
+        if one.count and one.flow.path:
+            moved = max(one.count.ops, one.count.bytes // one.flow.path.mtu)
+            packets.update({one.flow.from_: moved, one.flow.to: moved})
+    lossy = {
+        end: count
+        for end, count in losses.items()
+        if count >= max(_LEAST_LOSSES, _LEAST_LOSSES_PER_PACKET * packets[end])
+    }
+    most = max(lossy.values(), default=0)
+    return [change for change in changes if 2 * lossy.get(_end(change), 0) > most]
+
+
+def _end(change: CounterChange) -> Endpoint:
+    return Endpoint(change.host, change.rail)

@@ -51,11 +51,11 @@ class MissedLimit(Subject):
     hosts: tuple[str, ...] = field(compare=False)
     ports: tuple[PortRef, ...] = field(compare=False)
     summary: str = field(compare=False)
-    misses: Sequence[_Miss] = field(compare=False)
+    others: Sequence[object] = field(compare=False)  # The misses after the worst.
 
     def finding(self) -> Finding:
         message = f"Expected {expectation_name(self.expectation)}, but {self.summary}."
-        evidence = tuple(map(str, self.misses[1 : 1 + MOST_EVIDENCE]))
+        evidence = tuple(map(str, self.others[:MOST_EVIDENCE]))
         return Finding("expectation", "error", message, self.hosts, self.ports, evidence)
 
 
@@ -82,6 +82,10 @@ class OwnMedian(Subject):
 def expectation_name(expectation: Expectation) -> str:
     sides = (("at least", expectation.min), ("at most", expectation.max))
     limits = " and ".join(f"{side} {_spell(limit)}" for side, limit in sides if limit)
+    if expectation.counter:
+        return f"{expectation.metric} {limits} " + {"total": "in all", "host": "per host"}.get(
+            expectation.per, "per port"
+        )
     per = "" if _per(expectation) == "total" else f" per {expectation.per}"
     return f"{expectation.entry}.{expectation.metric} {limits}{per}"
 
@@ -101,8 +105,7 @@ def judge(
     entry = next(entry for entry in experiment.traffic if entry.name == expectation.entry)
     scan = entry.traits.is_scan
     if entry.ops is None or (experiment.partial and not scan):
-        status: Status = "not_run" if experiment.status == "not_run" else "error"
-        return Judgement(Check(name, status, "not judged, as the experiment did not run to its end"))
+        return not_judged(expectation, experiment)
     parts = _parts(entry, _per(expectation))
     # A sum that lacks a flow is low through no fault of the rest. A scan's means are still true.
     whole = [part for part in parts if scan or not part.untested_flows]
@@ -112,14 +115,14 @@ def judge(
     try:
         misses = _misses(expectation, measured, baseline)
     except _NoLimitError as error:
-        return _unjudged(expectation, str(error))
+        return unjudged(expectation, str(error))
     if misses:
         return _missed(expectation, entry, misses, len(parts), fleet, blamed)
     blank = [
         part for part in whole if not part.untested_flows and metric_value(part, expectation.metric) is None
     ]
     if blank:
-        return _unjudged(expectation, f"{expectation.metric} was not measured for {_label(blank[0])}")
+        return unjudged(expectation, f"{expectation.metric} was not measured for {_label(blank[0])}")
     if entry.untested_flows or experiment.partial:
         return Judgement(Check(name, "error", "met where it was measured, but some flows were not tested"))
     return _met(name, expectation, [value for _, value in measured])
@@ -226,7 +229,14 @@ def _baseline_values(
     return [statistics.fmean(earlier[_label(part)]) for part in parts]
 
 
-def _unjudged(expectation: Expectation, reason: str) -> Judgement:
+def not_judged(expectation: Expectation, experiment: ExperimentResult) -> Judgement:
+    """It has no finding, since another one says why the experiment did not end."""
+    status: Status = "not_run" if experiment.status == "not_run" else "error"
+    reason = "not judged, as the experiment did not run to its end"
+    return Judgement(Check(expectation_name(expectation), status, reason))
+
+
+def unjudged(expectation: Expectation, reason: str) -> Judgement:
     return Judgement(
         Check(expectation_name(expectation), "error", reason), UnjudgedLimit(expectation, reason)
     )
@@ -261,7 +271,7 @@ def _missed(
     ports = tuple(port_ref(fleet, end, direction) for end, direction in ways)
     return Judgement(
         Check(expectation_name(expectation), "failed", text),
-        MissedLimit(expectation, frozenset((*hosts, *ports)), hosts, ports, text, misses),
+        MissedLimit(expectation, frozenset((*hosts, *ports)), hosts, ports, text, misses[1:]),
         tuple(miss.part for miss in misses),
     )
 

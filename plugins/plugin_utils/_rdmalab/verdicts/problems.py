@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from ..model.findings import MOST_EVIDENCE, Finding
 from ..model.fleet import Endpoint
-from ..model.record import Failure, Phase, RunRecord
+from ..model.record import Failure, Outcome, Phase
 from ..model.results import Event, ExperimentResult
 from ..results.metrics import grouped
 from ..results.readings import FlowReading, add_errors
 from ..text import counted, listed
+from .culprits import Culprits
 from .subjects import Subject
 
 
@@ -72,45 +74,80 @@ class UntestedFlows(Subject):
         return Finding("untested", "error", message, hosts_in(self.readings), verdict="error")
 
 
+@dataclass(frozen=True)
+class StalledFlows(Subject):
+    entry: str
+    ends: frozenset[Endpoint]
+    readings: Sequence[FlowReading] = field(compare=False)
+
+    def finding(self) -> Finding:
+        worst = sorted(self.readings, key=lambda one: -one.stalled_s)
+        lines = [f"{name}: {one.problem}" for name, one in zip(flow_names(worst), worst)]
+        message = (
+            f"{counted(len(worst), 'flow')} of {self.entry} stalled ({lines[0]}). Look for a link that went "
+            "down on the way, a storm of pause frames, or a host that froze."
+        )
+        return Finding(
+            "stall", "error", message, hosts_in(worst), evidence=tuple(lines[1 : 1 + MOST_EVIDENCE])
+        )
+
+
 def experiment_problems(
-    experiment: ExperimentResult, readings: Sequence[FlowReading], record: RunRecord, known: Sequence[Finding]
-) -> list[Subject]:
-    """`known` is what preflight and blame have said, which needs no saying again."""
-    named = [finding for finding in known if finding.severity == "error"]
-    bad_ports = {Endpoint(port.host, port.rail) for finding in named for port in finding.ports}
-    bad_hosts = {
-        host for finding in named if finding.kind != "fleet" and not finding.ports for host in finding.hosts
-    }
-    absent = {failure.host: failure for failure in record.absent}
-
-    def explained(reading: FlowReading) -> bool:
-        ends = (reading.flow.from_, reading.flow.to)
-        return any(end in bad_ports or end.host in bad_hosts or end.host in absent for end in ends)
-
-    unexplained = [one for one in readings if one.status == "error" and not explained(one)]
+    experiment: ExperimentResult,
+    outcomes: Sequence[Outcome],
+    readings: Sequence[FlowReading],
+    absences: Sequence[Failure],
+    culprits: Culprits,
+) -> tuple[list[Subject], dict[Endpoint, list[Subject]]]:
+    """What no error has explained yet, and apart from that, what each faulty port caused."""
+    absent = {failure.host: failure for failure in absences}
+    causes = defaultdict(list)
+    for outcome in outcomes:
+        causes[outcome.failure].append(culprits.cause_of_failure(outcome))
     subjects: list[Subject] = []
+    effects: dict[Endpoint, list[Subject]] = defaultdict(list)
     for failure in experiment.failures:
         lost = absent.get(failure.host)
         if lost and (lost.phase == failure.phase or lost.message == failure.message):
             subjects.append(Stopped.of(lost))
+            continue
+        stopped = Stopped.of(failure, [one for one in experiment.events if one.host == failure.host])
+        # A failure that also came without a faulty port has a cause of its own.
+        if causes[failure] and all(causes[failure]):
+            for end in set(filter(None, causes[failure])):
+                effects[end].append(stopped)
         else:
-            subjects.append(
-                Stopped.of(failure, [one for one in experiment.events if one.host == failure.host])
-            )
+            subjects.append(stopped)
     subjects += [
         Stopped.of(absent[host.name])
         for host in experiment.hosts
         if host.name in absent and host.status == "error"
     ]
-    broken = [one for one in unexplained if one.errors and not one.outcome.failure]
+    troubled = [one for one in readings if one.status in ("error", "failed")]
+    subjects += _flow_problems([one for one in troubled if not culprits.explain(one.flow)], experiment.events)
+    for faulty, same in grouped(troubled, lambda one: culprits.faulty_end(one.flow)).items():
+        if faulty:
+            effects[faulty] += _flow_problems(same, experiment.events)
+    return subjects, effects
+
+
+def _flow_problems(readings: Sequence[FlowReading], events: Sequence[Event]) -> Iterator[Subject]:
+    broken = [one for one in readings if one.errors and not one.outcome.failure]
     for entry, same in grouped(broken, lambda one: one.entry.name).items():
-        events = [event for event in experiment.events if event.entry in (entry, None)]
-        subjects.append(FailedOperations(entry, ends_in(same), same, events))
-    untested = [one for one in unexplained if one.flow.untested or not (one.errors or one.outcome.failure)]
-    subjects += [
-        UntestedFlows(ends_in(same), same) for same in grouped(untested, lambda one: one.problem).values()
+        yield FailedOperations(
+            entry, ends_in(same), same, [one for one in events if one.entry in (entry, None)]
+        )
+    for entry, same in grouped(
+        (one for one in readings if one.stalled_s), lambda one: one.entry.name
+    ).items():
+        yield StalledFlows(entry, ends_in(same), same)
+    untested = [
+        one
+        for one in readings
+        if one.flow.untested or not (one.errors or one.outcome.failure or one.stalled_s)
     ]
-    return subjects
+    for same in grouped(untested, lambda one: one.problem).values():
+        yield UntestedFlows(ends_in(same), same)
 
 
 def describe_event(event: Event) -> str:

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import dataclasses
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Callable
 
 from ..model.findings import Finding, Status
 from ..model.port_names import Direction
 from ..model.results import EntryResult, ExperimentResult, FlowResult
-from ..results.readings import worst
+from ..results.readings import FlowReading, worst
+from .culprits import Culprits
 from .expectations import Judgement, directions
 
 
@@ -28,6 +30,32 @@ def apply_findings(experiment: ExperimentResult, findings: Sequence[Finding]) ->
         tests = [_crosses(finding, *directions(scan)) for finding in errors if finding.ports]
         traffic = (_mark(scan, status_of(errors), lambda flow: any(test(flow) for test in tests)),)
     return mark_hosts(dataclasses.replace(experiment, traffic=traffic), errors)
+
+
+def excuse_partners(
+    experiment: ExperimentResult, readings: Sequence[FlowReading], culprits: Culprits
+) -> ExperimentResult:
+    """Judge a host only by the flows that no other host spoilt. If there are none, it was not tested."""
+    if all(host.status == "passed" for host in experiment.hosts):
+        return experiment
+    trials = {id(one.outcome): one.outcome for one in readings}
+    spoilt = {key for key, outcome in trials.items() if culprits.cause_of_failure(outcome)}
+    own: dict[str, list[Status]] = defaultdict(list)
+    excused = set()
+    for one in readings:
+        for end, peer in ((one.flow.from_, one.flow.to), (one.flow.to, one.flow.from_)):
+            is_victim = not culprits.names(end) and (culprits.names(peer) or id(one.outcome) in spoilt)
+            if one.status != "passed" and is_victim:
+                excused.add(end.host)
+            else:
+                own[end.host].append(one.status)
+    hosts = tuple(
+        dataclasses.replace(host, status=worst(own[host.name] or ["not_run"]))
+        if host.name in excused and host.status != "passed"
+        else host
+        for host in experiment.hosts
+    )
+    return dataclasses.replace(experiment, hosts=hosts)
 
 
 def apply_judgements(

@@ -1,0 +1,89 @@
+"""What a person needs before signing a run: what a pass meant, what was tested, and each host's verdict."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal, Optional
+
+from .findings import FindingKind, PortRef
+from .topology import Link
+
+Verdict = Literal["good", "bad", "suspect", "not_tested"]
+RetestOutcome = Literal["fixed", "still_bad", "not_tested"]
+
+
+@dataclass(frozen=True)
+class HostVerdict:
+    """What the whole run says about one host. Only `bad` is a reason to drain it."""
+
+    host: str
+    verdict: Verdict
+    reason: str
+
+
+@dataclass(frozen=True)
+class UnusedPort:
+    """A port that a host has, and that is not one of its rails."""
+
+    host: str
+    device: str
+    number: int
+    reason: str
+    link_gbps: Optional[float] = None
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """How much of the fabric the run tested. A port was tested if it moved traffic."""
+
+    ports_planned: int
+    ports_tested: int
+    untested_ports: tuple[PortRef, ...] = ()
+    left_out: tuple[UnusedPort, ...] = ()
+    # Each direction of a cable between two switches is one link. Only a scan with a topology knows them.
+    switch_links_planned: int = 0
+    switch_links_tested: int = 0
+    untested_links: tuple[Link, ...] = ()
+    # The smallest loss of rate that every scan of the run would have reported.
+    smallest_fault_percent: Optional[float] = None
+
+
+@dataclass(frozen=True)
+class ScanCriteria:
+    """What the scan of one experiment held its flows to."""
+
+    experiment: str
+    floor_percent: Optional[float]
+    floor_gbps: Optional[float]
+    sensitivity_percent: Optional[float]
+
+
+@dataclass(frozen=True)
+class Criteria:
+    """What a pass meant, beyond every planned port moving traffic without an error."""
+
+    scans: tuple[ScanCriteria, ...] = ()
+    expectations: tuple[str, ...] = ()
+    baseline: Optional[str] = None
+    tolerance_percent: Optional[float] = None
+    strict: bool = False
+
+
+@dataclass(frozen=True)
+class RetestedFinding:
+    """A finding of the earlier run, and what became of it."""
+
+    kind: FindingKind
+    hosts: tuple[str, ...]
+    ports: tuple[PortRef, ...]
+    outcome: RetestOutcome
+    before: str
+    after: str
+
+
+@dataclass(frozen=True)
+class RetestOf:
+    """The earlier run that this one retested."""
+
+    run: Optional[str]
+    findings: tuple[RetestedFinding, ...]

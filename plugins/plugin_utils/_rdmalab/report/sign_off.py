@@ -1,0 +1,126 @@
+"""The statements that a person signs, which the table and the page both show."""
+
+from __future__ import annotations
+
+import time
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+
+from ..model.results import Results
+from ..model.sign_off import Coverage, Criteria, HostVerdict, ScanCriteria
+from ..text import counted, listed
+from ..verdicts.host_verdicts import WORST_FIRST
+
+_MOST_REASONS = 4
+
+
+def statements(results: Results) -> list[tuple[str, str]]:
+    """Each has a heading and its sentences. Results that release 0.1.0 stored have only the first."""
+    lines = [("When", _when(results))]
+    if results.criteria and results.experiments:
+        lines.append(("Criteria", " ".join(_criteria(results.criteria))))
+    if results.coverage:
+        lines.append(("Coverage", " ".join(_coverage(results.coverage))))
+        if results.coverage.left_out:
+            lines.append(("Left out", " ".join(_left_out(results.coverage))))
+        if results.experiments:
+            lines.append(("Smallest fault", _smallest_fault(results.coverage, results)))
+    if results.verdicts and results.experiments:
+        counts = Counter(one.verdict for one in results.verdicts)
+        tally = [f"{counts[verdict]:,} {spoken(verdict)}" for verdict in WORST_FIRST if counts[verdict]]
+        lines.append(("Hosts", f"{listed(tally)}."))
+    return lines
+
+
+def retest_statement(results: Results) -> str | None:
+    if results.retest_of is None:
+        return None
+    counts = Counter(one.outcome for one in results.retest_of.findings)
+    tally = listed(f"{count:,} {spoken(outcome)}" for outcome, count in counts.items()) or "none"
+    return (
+        f"This is a retest of {results.retest_of.run or 'an earlier run'}, so its scans cover only what that "
+        f"run flagged. Earlier findings: {tally}."
+    )
+
+
+def hosts_not_good(results: Results) -> list[HostVerdict]:
+    """The worst first. A preflight tests no host, so it lists only those that it found fault with."""
+    hidden = ("good",) if results.experiments else ("good", "not_tested")
+    shown = [one for one in results.verdicts if one.verdict not in hidden]
+    return sorted(shown, key=lambda one: WORST_FIRST.index(one.verdict))
+
+
+def spoken(stored: str) -> str:
+    """`not_tested` as `not tested`."""
+    return stored.replace("_", " ")
+
+
+def _when(results: Results) -> str:
+    end = f"ended {_utc(results.ended_at)}" if results.ended_at else "its end was not recorded"
+    return f"The run began {_utc(results.started_at)}, and {end}."
+
+
+def _utc(seconds: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M:%S UTC", time.gmtime(seconds))
+
+
+def _criteria(criteria: Criteria) -> Iterator[str]:
+    yield "Every planned port moves traffic, no operation fails, and no link goes down."
+    yield from map(_scan_criteria, criteria.scans)
+    if criteria.expectations:
+        yield f"Expected: {listed(criteria.expectations, 12)}."
+    if criteria.baseline:
+        yield f"No regression of {criteria.tolerance_percent or 0:g}% or more against {criteria.baseline}."
+    if criteria.strict:
+        yield "No warning about the fabric (rdmalab_strict)."
+    if not (criteria.scans or criteria.expectations or criteria.baseline):
+        yield "No rate or latency was required."
+
+
+def _scan_criteria(scan: ScanCriteria) -> str:
+    if scan.floor_gbps is not None:
+        floor = f"every flow gets at least {scan.floor_gbps:g} Gb/s"
+    elif scan.floor_percent is not None:
+        floor = f"every flow gets at least {scan.floor_percent:g}% of what its path can carry"
+    else:
+        floor = "no flow is slower than the others (there was no floor)"
+    seen = (
+        f", and a fault of {scan.sensitivity_percent:g}% must be visible" if scan.sensitivity_percent else ""
+    )
+    return f"In the scan {scan.experiment}, {floor}{seen}."
+
+
+def _coverage(coverage: Coverage) -> Iterator[str]:
+    if not coverage.ports_planned:
+        yield "No benchmark traffic was planned."
+        return
+    yield f"{coverage.ports_tested:,} of {counted(coverage.ports_planned, 'planned port')} moved traffic."
+    if coverage.untested_ports:
+        yield f"Not tested: {listed(port.end for port in coverage.untested_ports)}."
+    if not coverage.switch_links_planned:
+        yield "Which links between switches it crossed is not known."
+        return
+    yield f"{coverage.switch_links_tested:,} of {counted(coverage.switch_links_planned, 'switch link')} carried it."
+    if coverage.untested_links:
+        yield f"Not tested: {listed((f'{link.from_} to {link.to}' for link in coverage.untested_links), 2)}."
+
+
+def _left_out(coverage: Coverage) -> Iterator[str]:
+    by_reason = defaultdict(list)
+    for port in coverage.left_out:
+        by_reason[port.reason].append(f"{port.host} {port.device}:{port.number}")
+    for reason, ports in list(by_reason.items())[:_MOST_REASONS]:
+        others = f" The same holds for {listed(ports[1:], 2)}." if ports[1:] else ""
+        yield f"{ports[0]} {reason.rstrip('.')}.{others}"
+    if len(by_reason) > _MOST_REASONS:
+        yield "The rest are in results.json."
+
+
+def _smallest_fault(coverage: Coverage, results: Results) -> str:
+    if coverage.smallest_fault_percent is not None:
+        return (
+            f"A port that lost {coverage.smallest_fault_percent:.1f}% of its rate or more would have shown."
+        )
+    if any(one.scan for one in results.experiments):
+        return "Not known, because a scan measured no healthy flow."
+    return "Not known, because only a scan compares the ports with each other."

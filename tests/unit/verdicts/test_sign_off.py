@@ -1,0 +1,172 @@
+"""Coverage, the hosts' verdicts, strict runs and retests."""
+
+import dataclasses
+import itertools
+import typing
+
+import pytest
+from _rdmalab.model.benchmark import Placement
+from _rdmalab.model.findings import Finding, FindingKind, PortRef
+from _rdmalab.model.measurement import PortCounters
+from _rdmalab.model.record import ExperimentRecord, Failure
+from _rdmalab.model.scan_summary import LinkResult, ScanSummary
+from _rdmalab.model.topology import Link, LinkEnd
+from _rdmalab.report.table import render_table
+from _rdmalab.verdicts import judging
+from _rdmalab.verdicts.assemble import assemble
+from _rdmalab.verdicts.kinds import MEANINGS
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from support.records import entry, flow, host, outcome, record
+from support.sample_runs import scan_of, scan_turn
+
+UPLINK = Link(LinkEnd("1", switch="leaf"), LinkEnd("2", switch="spine"))
+SLOW_PORT = Finding("port", "error", "b is slow.", ("b",), (PortRef("b", 0, "mlx5_0"),))
+
+
+@pytest.fixture
+def scan(monkeypatch):
+    """The results of a healthy scan of a, b and c, to which blame adds the given findings."""
+
+    def run(*findings, summary=ScanSummary(), hosts="abc", transport="verbs", **others):  # noqa: B008
+        monkeypatch.setattr(judging, "blame", lambda *_: (list(findings), summary))
+        turns = [scan_turn(*pair, [385], transport=transport) for pair in itertools.permutations("abc", 2)]
+        asked, ran = scan_of(turns)
+        return assemble(
+            record((dataclasses.replace(asked, placement=Placement(tuple(hosts))), ran), **others)
+        )
+
+    return run
+
+
+def test_every_kind_of_finding_has_a_meaning():
+    assert set(MEANINGS) == set(typing.get_args(FindingKind))
+
+
+@pytest.mark.parametrize(
+    ("kinds", "verdict"),
+    [
+        ("port host", "bad"),
+        ("path unclear cpu_limited rail fleet", "suspect"),
+        ("link uplink", "good"),
+        ("coverage", "not_tested"),
+    ],
+)
+def test_what_an_error_makes_of_the_host_that_it_names(scan, kinds, verdict):
+    for kind in kinds.split():
+        a, b, c = scan(Finding(kind, "error", "Why.", ("b",))).verdicts
+        assert (a.verdict, b.verdict, c.verdict) == ("good", verdict, "good")
+        assert (b.reason == "Why.") == (verdict != "good")
+
+
+def test_no_host_is_good_after_a_run_that_was_cut_short(scan):
+    results = scan(failure=Failure("traffic", "cancelled", cancelled=True))
+    assert {one.verdict for one in results.verdicts} == {"not_tested"}
+
+
+def test_a_scan_plans_every_rail_of_every_host(scan):
+    results = scan(hosts="abcd", fleet=[host(name, 2) for name in "abcd"])
+    assert (results.status, results.coverage.ports_planned, results.coverage.ports_tested) == ("error", 8, 3)
+    assert [(one.kind, one.hosts) for one in results.findings] == [("coverage", tuple("abcd"))]
+    assert [one.verdict for one in results.verdicts] == ["not_tested"] * 4
+
+
+def test_a_host_that_blame_calls_untested_is_not_reported_twice(scan):
+    alone = Finding("coverage", "error", "d is alone in its rack.", ("d",))
+    assert [one.message for one in scan(alone, hosts="abcd").findings] == [alone.message]
+
+
+def test_a_scan_gives_its_criteria_and_its_switch_links(scan):
+    results = scan(
+        summary=ScanSummary(94, None, 10, 3.2, (LinkResult(UPLINK, 99), LinkResult(UPLINK.reverse, None)))
+    )
+    assert (results.coverage.untested_links, results.criteria.scans[0].floor_percent) == (
+        (UPLINK.reverse,),
+        94,
+    )
+    text = " ".join(render_table(results).split())
+    for words in ("at least 94% of what", "fault of 10% must be visible", "1 of 2 switch links", "lost 3.2%"):
+        assert words in text
+
+
+@pytest.mark.parametrize(("strict", "status"), [(False, "passed"), (True, "failed")])
+def test_strict_fails_on_a_warning_about_the_fabric_and_on_no_other(strict, status):
+    damaged = {"b": {"counters": (PortCounters(0, {"symbol_error": 0}, {"symbol_error": 3}),)}}
+    flows, run = [flow("a", "b", 10)], {"strict": strict}
+    assert assemble(record(outcome(flows, measured=damaged), run=run)).status == status
+    assert assemble(record(outcome(flows, crowded=("a",)), run=run, warnings=("unused",))).status == "passed"
+
+
+def test_a_retest_shows_each_earlier_finding_before_and_after(scan):
+    other = Finding("port", "error", "c was slow.", ("c",), (PortRef("c", 0),))
+    results = scan(dataclasses.replace(other, message="c is slower."), run={"retest": (SLOW_PORT, other)})
+    fixed, still_bad = results.retest_of.findings
+    assert (fixed.outcome, fixed.before) == ("fixed", "b is slow.")
+    assert "385.0 Gb/s" in fixed.after
+    assert (still_bad.outcome, still_bad.after) == ("still_bad", "c is slower.")
+    assert "STILL BAD. Before: c was slow.\n    Now: c is slower." in render_table(results)
+    assert scan(run={"retest": (SLOW_PORT, other)}).status == "passed"
+
+
+@pytest.mark.parametrize(
+    ("earlier", "now", "said"),
+    [
+        (Finding("port", "error", "", ("z",), (PortRef("z", 0),)), {}, "does not include z"),
+        (Finding("unclear", "warning", "", ("a", "z")), {}, "does not include z"),
+        (Finding("port", "error", "", ("b",), (PortRef("b", 1),)), {}, "no traffic through b rail 1"),
+        (SLOW_PORT, {"transport": "tcp"}, "no traffic through b rail 0 (mlx5_0)"),
+        (Finding("link", "error", "", links=(UPLINK,)), {}, "the link from leaf port 1"),
+        (Finding("expectation", "error", ""), {}, "judged no expectation"),
+        (Finding("cancelled", "error", ""), {}, "cut short"),
+    ],
+)
+def test_a_retest_that_does_not_reach_an_earlier_finding_does_not_pass(scan, earlier, now, said):
+    results = scan(run={"retest": (earlier,)}, **now)
+    assert (results.status, results.retest_of.findings[0].outcome) == ("error", "not_tested")
+    assert said in results.findings[0].message
+
+
+@pytest.mark.parametrize(
+    ("earlier", "status"), [((), "passed"), ((dataclasses.replace(SLOW_PORT, hosts=("z",)),), "error")]
+)
+def test_a_retest_that_sends_nothing_passes_only_if_nothing_was_flagged(earlier, status):
+    asked, _ = scan_of([scan_turn("a", "b", [385])])
+    results = assemble(record((asked, ExperimentRecord(0, ended=True)), run={"retest": earlier}))
+    assert (results.status, {one.kind for one in results.findings}) == (status, {"retest"})
+
+
+FATES = st.sampled_from(["healthy"] * 6 + ["silent", "unreported", "untested", "died"])
+FLOWS = st.lists(
+    st.tuples(st.permutations("abcd"), st.integers(0, 1), FATES, st.integers(1, 400)), min_size=1, max_size=5
+)
+
+
+@settings(max_examples=300, derandomize=True, deadline=None)
+@given(FLOWS, st.sampled_from([{}, {"pattern": "uniform_random"}, {"count": 5}]))
+def test_a_run_passes_only_if_every_planned_port_moved_traffic_and_rates_agree_with_bytes(drawn, asked):
+    flows, planned, moved = [], set(), set()
+    for (a, b, *_), rail, fate, gbps in drawn:
+        what = {
+            "healthy": {"gbps": gbps, "seconds": 4},
+            "silent": {"gbps": 0, "seconds": 4},
+            "unreported": {},
+            "untested": {"untested": "no address"},
+            "died": {"gbps": gbps, "seconds": 1 + gbps % 3, "count": {"errors": {"timeout": 1}}},
+        }[fate]
+        flows.append(flow(a, b, rail=rail, **what))
+        planned |= {(a, rail), (b, rail)}
+        moved |= {(a, rail), (b, rail)} if what.get("gbps") else set()
+    fleet = [host(name, 2) for name in "abcd"]
+    results = assemble(record(outcome(flows, [entry(duration_s=4, **asked)]), fleet=fleet))
+
+    assert (results.coverage.ports_planned, results.coverage.ports_tested) == (len(planned), len(moved))
+    assert results.status != "passed" or moved == planned
+    assert results.status == "passed" or any(fate != "healthy" for _, _, fate, _ in drawn)
+    assert not {name for name, _ in planned - moved} & {
+        one.host for one in results.verdicts if one.verdict == "good"
+    }
+    (load,) = results.experiments[0].traffic
+    for part in (load, *load.hosts, *load.endpoints, *load.flows):
+        if part.bytes is not None:
+            assert part.gbps == pytest.approx(part.bytes * 8 / part.measured_s / 1e9)
+            assert part.measured_s == load.measured_s
