@@ -8,6 +8,7 @@ short_description: Describe a host's RDMA ports
 version_added: 0.1.0
 description:
   - Gathers what a follower would tell the leader. It needs no daemon, and leaves nothing on the host.
+  - The rails are the best choice for this host alone. A run sees all its hosts, and may choose better.
 author: The rdmalab.bench contributors
 extends_documentation_fragment:
   - rdmalab.bench.options.host
@@ -35,6 +36,10 @@ ansible_facts:
       contains:
         ports:
           description: In rail order, each with its device, link, MTU, GIDs, limits, firmware and PCIe link.
+          type: list
+          elements: dict
+        left_out:
+          description: The ports that are not rails, each with its device, number and reason.
           type: list
           elements: dict
         no_verbs:

@@ -10,7 +10,8 @@ from support.engine import engine_path, refnic_path
 SCRIPT = """
 from _rdmalab import codec
 from _rdmalab.follower.probe import describe_host
-print(codec.dumps(describe_host("node", None, None, ())).decode())
+from _rdmalab.preflight.rails import choose_rails
+print(codec.dumps(choose_rails([describe_host("node", None, None, ())])[0]).decode())
 """
 
 

@@ -13,8 +13,9 @@ from _rdmalab import codec
 from _rdmalab.engine import binding
 from _rdmalab.follower.counters import read_counters
 from _rdmalab.follower.probe import describe_host
+from _rdmalab.preflight.rails import choose_rails
 binding.has_verbs = lambda: True  # No traffic is sent, so no engine is deployed.
-host = describe_host("host", None, None, ())
+host = choose_rails([describe_host("host", None, None, ())])[0]
 print(codec.dumps([host, read_counters(host.ports[0])]).decode())
 """
 

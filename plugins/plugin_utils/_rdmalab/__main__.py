@@ -130,9 +130,12 @@ def _answer(arguments: argparse.Namespace) -> object:
         return load_benchmark(codec.loads(Request, sys.stdin.buffer.read()))
     if arguments.command == "facts":
         from .follower.probe import describe_host
+        from .preflight.rails import choose_rails
 
         request = codec.loads(_FactsRequest, sys.stdin.buffer.read())
-        return describe_host(request.name, request.rack, request.devices, request.addresses)
+        return choose_rails([describe_host(request.name, request.rack, request.devices, request.addresses)])[
+            0
+        ]
     if arguments.command == "conclude":
         from .leader.run_folder import conclude
 

@@ -38,10 +38,14 @@ def test_a_port_is_described_from_verbs_and_sysfs(host):
     (port,) = host.describe().ports
     assert (port.problem, port.link_layer, port.mtu, port.link_gbps) == (None, "ethernet", 1024, 400)
     assert (port.guid, port.firmware, port.board) == ("a088:c203:0012:3456", "28.40.1000", "MT_0000000838")
-    assert (port.pci_address, port.pcie, port.driver) == (SLOT, PcieLink(16, 8, 32, 16), "mlx5_core 24.10")
+    assert (port.pci_address, port.pcie, port.driver) == (
+        SLOT,
+        PcieLink(16, 8, 32, 16, "0000:18:00"),
+        "mlx5_core 24.10",
+    )
     assert (port.numa_node, port.local_cpus) == (1, (4, 5, 6, 12))
     assert (port.netdev, port.subnet) == ("if_mlx5_0", "10.1.0.0/24")
-    assert port.gids[3] == Gid(3, "::ffff:10.1.0.5", "roce_v2")
+    assert port.gids[3] == Gid(3, "::ffff:10.1.0.5", "roce_v2", "if_mlx5_0")
 
 
 def test_missing_and_meaningless_files_are_unknown(host):
@@ -69,12 +73,6 @@ def test_link_rate_is_what_is_left_after_line_coding(host, ethernet, speed, gbps
 def test_ethernet_takes_its_interfaces_speed_over_a_rounded_one(host):
     host.write("class/net/if_mlx5_0/speed", 25000)
     assert only_port(host, ethernet=True, speed=4).link_gbps == 25
-
-
-def test_a_bond_has_one_members_speed(host):
-    host.write("class/net/if_mlx5_bond_0/speed", 800000)
-    port = only_port(host, name="mlx5_bond_0", ethernet=True)
-    assert (port.bonded, port.link_gbps) == (True, 400)
 
 
 def test_soft_roce_has_no_slot_and_no_link_rate(host):

@@ -71,7 +71,7 @@ def test_a_healthy_fleet_has_no_findings():
         ({"numa_node": 0}, "numa", "warning", "0 on c rail 1, against 1"),
         ({"pcie": PcieLink(32, 8, 32, 16)}, "pcie", "warning", "32 GT/s x8 (of the card's 32 GT/s x16)"),
         ({"pcie": PcieLink(16, 16, 32, 16)}, "pcie", "warning", "16 GT/s x16"),
-        ({"bonded": True}, "bond", "warning", "one queue pair uses one member"),
+        ({"bonded": True}, "bond", "warning", "One queue pair uses one member"),
     ],
 )
 def test_a_ports_problem_names_that_port(fields, kind, severity, words):

@@ -23,8 +23,8 @@ def test_a_preflight_sends_tiny_and_full_packets_round_every_rail():
 @pytest.mark.parametrize(
     ("keys", "expected"),
     [
-        ({"from_": ("a",), "to": ("c",), "rails": (1,)}, "ac1 ca1"),
-        ({"pattern": "explicit", "flows": (ExplicitFlow("b", "d", 0),)}, "bd0 db0"),
+        ({"from_": ("a",), "to": ("c",), "rails": (1,)}, "ac1"),
+        ({"pattern": "explicit", "flows": (ExplicitFlow("b", "d", 0),)}, "bd0"),
         ({"pattern": "scan", "scope": "within_rack", "rails": (0,)}, "ab0 ba0 cd0 dc0"),
     ],
 )

@@ -44,7 +44,8 @@ def members(entry: Entry, hosts: Sequence[str]) -> tuple[str, ...]:
 
 def flow_ends(entry: Entry, hosts: Sequence[str], rail_count: int) -> list[FlowEnds]:
     """Each direction of each pair of endpoints that carries the entry's traffic."""
-    found = [ends for ends in _one_way(entry, hosts, rail_count) if ends.from_ != ends.to]
+    listed = entry.traits.pairing == "listed"  # Only a flow that is written out may go from a port to itself.
+    found = [ends for ends in _one_way(entry, hosts, rail_count) if listed or ends.from_ != ends.to]
     if entry.bidirectional:
         present = {ends[:2] for ends in found}
         found += [FlowEnds(b, a, count) for a, b, count, _ in found if (b, a) not in present]

@@ -11,12 +11,13 @@ from .. import codec
 from ..errors import FeatureError, RdmalabError
 from ..launch import DaemonFolder, FollowerSettings
 from ..model.assignment import Assignment
-from ..model.fleet import Host
+from ..model.fleet import HostDescription
 from ..model.measurement import Measurement
 from ..wire import control_pb2 as pb
 from ..wire.attributes import decode_attributes, encode_attributes
 from .connection import ConnectionClosedError, LeaderConnection
 from .probe import describe_host
+from .rails import Rails
 from .work import Work
 
 # How often a running trial is asked whether it has failed. The end of its traffic is seen at once.
@@ -36,7 +37,7 @@ class Commands:
         self._settings = settings
         self._folder = folder
         self._connection = connection
-        self._host = Host(settings.name)
+        self._rails = Rails(HostDescription(settings.name))
         self._phase = "ready"
         self._clock_error_ns = 0
         # The lock keeps other threads from using a Work while it is being closed.
@@ -80,8 +81,10 @@ class Commands:
         settings = self._settings
         description = pb.HostDescription(session=self._connection.session, order=order.number)
         try:
-            self._host = describe_host(settings.name, settings.rack, settings.devices, settings.addresses)
-            description.host = codec.dumps(self._host)
+            self._rails.close()
+            host = describe_host(settings.name, settings.rack, settings.devices, settings.addresses)
+            self._rails = Rails(host)
+            description.host = codec.dumps(host)
         except Exception as error:
             description.fault.CopyFrom(_fault("quorum", error))
         self._connection.call("DescribeHost", description)
@@ -126,7 +129,8 @@ class Commands:
 
     def _run_phases(self, order: pb.Order) -> None:
         self._phase = "ready"
-        work = Work(codec.loads(Assignment, order.assignment), self._host)
+        assignment = codec.loads(Assignment, order.assignment)
+        work = Work(assignment, self._rails.assign(assignment))
         with self._lock:
             self._work = work
             if self.aborted == self._attempt:
@@ -136,6 +140,7 @@ class Commands:
 
         self._phase = "exchange"
         work.connect(decode_attributes(reply.attributes.values()))
+        self._rails.read_counters()
 
         self._phase = "start"
         start_ns = self._pass_barrier(
@@ -157,9 +162,11 @@ class Commands:
 
     def _measure(self) -> tuple[bytes, pb.Fault | None]:
         if not (self._work and self._started):
-            return b"", None
+            # A link that went down may be why the set-up failed.
+            events = self._rails.unreported_events()
+            return codec.dumps(Measurement(port_events=events)) if events else b"", None
         try:
-            measurement = codec.dumps(self._work.finish())
+            measurement = codec.dumps(self._rails.report(self._work.finish()))
         except Exception as error:
             return b"", _fault("finish", error)
         failure = self.failure()[1]

@@ -8,6 +8,7 @@ import functools
 import os
 import socket
 import struct
+from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from ..model.counter_names import counter_kind
 from ..model.fleet import Port
 from ..model.measurement import PortCounters
 from . import sysfs
+from .hardware import physical_netdevs
 
 _SIOCETHTOOL = 0x8946
 _GET_STRINGS, _GET_STATS, _GET_SET_SIZE = 0x1B, 0x1D, 0x37
@@ -26,8 +28,11 @@ _SPARE_STATS = 16384
 
 def read_counters(port: Port) -> dict[str, int]:
     """The counters that we can explain. One that is missing or unreadable is left out."""
-    folder = sysfs.device_dir(port) / "ports" / str(port.number)
-    counters = _driver_statistics(port.netdev) if port.netdev and port.pci_address else {}
+    folder = sysfs.port_dir(port)
+    totals: Counter[str] = Counter()
+    for netdev in physical_netdevs(port):
+        totals.update(_driver_statistics(netdev))
+    counters = dict(totals)
     for path in (*_known_files(folder / "counters"), *_known_files(folder / "hw_counters")):
         text = sysfs.read(path) or ""
         if text.isdecimal():
@@ -52,10 +57,7 @@ def _is_stuck(name: str, value: int) -> bool:
 
 def _known_files(folder: Path) -> list[Path]:
     """Reading a counter may cost a firmware command, so the others are not opened."""
-    try:
-        return [path for path in folder.iterdir() if counter_kind(path.name)]
-    except OSError:
-        return []
+    return [path for path in sysfs.children(folder) if counter_kind(path.name)]
 
 
 def _driver_statistics(netdev: str) -> dict[str, int]:

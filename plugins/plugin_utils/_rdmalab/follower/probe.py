@@ -12,36 +12,37 @@ from pathlib import Path
 
 from ..engine import binding
 from ..errors import RdmalabError
-from ..model.fleet import Host, Port
+from ..model.fleet import FoundPort, Gid, HostDescription, has_roce_v2_ipv4, ip_address
 from ..transport.devices import find_ports
-from . import interfaces, sysfs
-from .rails import found_rails, named_rails
+from . import counters, interfaces, sysfs
+from .flow_control import read_flow_control
+from .hardware import with_hardware
 
 PROC = Path("/proc")
 _CAP_IPC_LOCK = 1 << 14
+_Addresses = Mapping[str, Sequence[interfaces.Address]]
 
 
 def describe_host(
     name: str, rack: str | None, devices: Sequence[str] | None, addresses: Sequence[str]
-) -> Host:
+) -> HostDescription:
     """Never fails for what the host lacks: `no_verbs`, or a port's `problem`, says what and how to fix it."""
     memlock_bytes = _raise_memlock()  # First, since even probing a device locks memory.
     own_addresses, default_interface = interfaces.interface_addresses(), interfaces.default_interface()
-    ports: tuple[Port, ...] = ()
+    found: tuple[FoundPort, ...] = ()
     no_verbs = None
     try:
-        ports = _rails(devices, own_addresses, default_interface)
+        found = _found_ports(own_addresses, default_interface)
     except RdmalabError as error:
         no_verbs = str(error)
     cpus = sysfs.cpus_by_core(os.sched_getaffinity(0))
     machine = sysfs.read(PROC / "sys/kernel/random/boot_id") or os.uname().nodename
-    return Host(
+    return HostDescription(
         name=name,
         rack=rack,
         machine=machine,
         network=f"{machine}/{_network_namespace()}",
         cpus=cpus,
-        ports=ports,
         no_verbs=no_verbs,
         addresses=tuple(addresses),
         default_address=interfaces.default_address(own_addresses, default_interface),
@@ -49,33 +50,70 @@ def describe_host(
         kernel=os.uname().release,
         rdma_core=_rdma_core(),
         governor=sysfs.governor(cpus[0]),
+        found=found,
+        devices=tuple(devices or ()),
     )
 
 
-def _rails(
-    devices: Sequence[str] | None,
-    addresses: Mapping[str, Sequence[interfaces.Address]],
-    default_interface: str | None,
-) -> tuple[Port, ...]:
-    found = [
-        dataclasses.replace(each, port=_with_subnet(sysfs.with_hardware(each.port), addresses))
-        for each in find_ports()
-    ]
+def _found_ports(addresses: _Addresses, default_interface: str | None) -> tuple[FoundPort, ...]:
+    found = with_hardware([_with_own_gids(each, addresses) for each in find_ports()])
     if not binding.has_verbs():
         raise RdmalabError(
             "the engine was built without verbs, since infiniband/verbs.h was not found. Install "
             "libibverbs-dev (Debian) or rdma-core-devel (Red Hat) on the control node or on this host."
         )
-    return named_rails(found, devices) if devices else found_rails(found, default_interface)
+    return tuple(_with_settings(_with_subnet(each, addresses, default_interface)) for each in found)
 
 
-def _with_subnet(port: Port, addresses: Mapping[str, Sequence[interfaces.Address]]) -> Port:
+def _with_own_gids(found: FoundPort, addresses: _Addresses) -> FoundPort:
+    """Verbs also lists the GIDs of other network namespaces, such as a pod's host's, which we cannot use."""
+    port = found.port
+    if port.link_layer != "ethernet" or not port.gids:
+        return found
+
+    def is_held(gid: Gid) -> bool:
+        held = (address.ip for address in addresses.get(gid.netdev or "", ()))
+        return ip_address(gid).is_link_local or ip_address(gid) in held
+
+    # Another namespace's interface has no name here, or shares its number with an unrelated one of ours.
+    own = tuple(gid for gid in port.gids if gid.netdev and is_held(gid))
+    problem = (
+        f"{port.device}:{port.number} has no interface here: all its GIDs belong to another network namespace. "
+        "Attach its interface to this container or pod, or use the host's network."
+    )
+    multicast = port.capabilities.multicast and has_roce_v2_ipv4(own)
+    port = dataclasses.replace(
+        port,
+        gids=own,
+        problem=port.problem or (None if own else problem),
+        capabilities=dataclasses.replace(port.capabilities, multicast=multicast),
+    )
+    return dataclasses.replace(found, port=port)
+
+
+def _with_subnet(found: FoundPort, addresses: _Addresses, default_interface: str | None) -> FoundPort:
+    port = found.port
     if port.link_layer != "ethernet":
-        return port
-    netdevs = [port.netdev, *(gid.netdev for gid in port.gids)]
-    own = [address for netdev in netdevs for address in addresses.get(netdev or "", ())]
+        return found
+    netdevs = [netdev for netdev in (port.netdev, *(gid.netdev for gid in port.gids)) if netdev]
+    own = [address for netdev in netdevs for address in addresses.get(netdev, ())]
     best = min(own, key=lambda address: address.version, default=None)
-    return dataclasses.replace(port, subnet=str(best.network) if best else None)
+    port = dataclasses.replace(port, subnet=str(best.network) if best else None)
+    return dataclasses.replace(found, port=port, has_default_route=default_interface in netdevs)
+
+
+def _with_settings(found: FoundPort) -> FoundPort:
+    """These may each cost a firmware command, so a port that carries no traffic is not asked."""
+    port = found.port
+    if port.problem:
+        return found
+    port = dataclasses.replace(
+        port,
+        counters=tuple(sorted(counters.read_counters(port))),
+        counters_known=sysfs.link_target(sysfs.port_dir(port)) is not None,
+        flow_control=read_flow_control(port),
+    )
+    return dataclasses.replace(found, port=port)
 
 
 def _raise_memlock() -> int | None:

@@ -1,97 +1,88 @@
-"""Which of a host's ports are its rails, and in what order."""
+"""A follower's ports during one run: which are its rails, and what has happened to them."""
 
 from __future__ import annotations
 
-import ipaddress
-import re
-from collections import defaultdict
-from collections.abc import Sequence
+import dataclasses
+import logging
+from collections import Counter, defaultdict
 
-from ..model.fleet import Port
-from ..transport.devices import FoundPort
+from ..model.assignment import Assignment
+from ..model.counter_names import LINK_DOWN
+from ..model.fleet import Host, HostDescription, Port
+from ..model.measurement import Measurement, PortEvent
+from ..transport.events import EventQueue
+from . import counters
 
-_LONGEST_SHARED_PREFIX = 29  # A longer one is a routed link of its own, and says nothing about rails.
 
+class Rails:
+    """Every working port is watched from the description on, so that nothing between two trials is missed."""
 
-def named_rails(found: Sequence[FoundPort], names: Sequence[str]) -> tuple[Port, ...]:
-    """The ports that rdmalab_devices lists. One that is not there keeps its place, with a problem."""
-    ports = {(each.port.device, each.port.number): each.port for each in found}
-    have = ", ".join(f"{port.device}:{port.number}" for port in sorted(ports.values(), key=_slot_order))
-    rails = []
-    for name in names:
-        match = re.fullmatch(r"(.+):(\d{1,3})", name, re.ASCII)
-        device, number = (match[1], int(match[2])) if match else (name, 1)
-        problem = (
-            f"{name} is missing: the host has {have}. Check the card and its driver, or rdmalab_devices."
+    def __init__(self, host: HostDescription) -> None:
+        self._host = host
+        self._ports = {each.port.name: each.port for each in host.found}
+        self._in_trial: dict[int, Port] = {}
+        self._in_run: dict[int, Port] = {}
+        self._before: dict[int, dict[str, int]] = {}
+        self._events: dict[str, Counter[str]] = defaultdict(Counter)  # This and the next are by Port.name.
+        self._link_downs: dict[str, dict[str, int]] = {}
+        self._queues: dict[str, EventQueue] = {}
+        for port in self._ports.values():
+            if not port.problem:
+                self._watch(port)
+
+    def assign(self, assignment: Assignment) -> Host:
+        """The host, with the rails that the leader chose."""
+        ports = tuple(self._ports.get(name) or Port(name, missing=True) for name in assignment.rails)
+        self._in_trial = {job.rail: ports[job.rail] for job in assignment.jobs} if ports else {}
+        self._in_run.update(self._in_trial)
+        return dataclasses.replace(self._host, ports=ports)
+
+    def read_counters(self) -> None:
+        """Just before the traffic. A link that went down since the last report counts for this trial."""
+        self._before = {rail: counters.read_counters(port) for rail, port in sorted(self._in_trial.items())}
+        for rail, before in self._before.items():
+            earlier = self._link_downs.get(self._in_trial[rail].name, {})
+            before.update(
+                {name: min(value, before[name]) for name, value in earlier.items() if name in before}
+            )
+
+    def report(self, measurement: Measurement) -> Measurement:
+        """`measurement`, with what the counters did, and the events that no earlier one had."""
+        changes = tuple(
+            counters.changes(rail, before, self._read(self._in_trial[rail]))
+            for rail, before in self._before.items()
         )
-        rails.append(ports.get((device, number)) or Port(device, number, problem))
-    return tuple(rails)
+        events = self.unreported_events()
+        for port in self._in_run.values():
+            self._events.pop(port.name, None)
+        return dataclasses.replace(measurement, counters=changes, port_events=events)
 
-
-def found_rails(found: Sequence[FoundPort], default_interface: str | None) -> tuple[Port, ...]:
-    """The fabric ports, apart from those for storage or management.
-
-    They are the kind of card that carries the most. A port of that kind stays even if it is down or slow,
-    since those are the faults that a run is meant to show.
-    """
-    kinds = defaultdict(list)
-    for each in [each for each in found if each.usable] or found:
-        kinds[each.port.link_layer, each.port.board, each.part].append(each)
-
-    def is_management(each: FoundPort) -> bool:
-        netdevs = {each.port.netdev, *(gid.netdev for gid in each.port.gids)} - {None}
-        return each.port.link_layer == "ethernet" and default_interface in netdevs
-
-    def without_management(kind: list[FoundPort]) -> list[FoundPort]:
-        others = [each for each in kind if not is_management(each)]
-        return others if any(map(_is_configured, others)) else kind
-
-    def weight(kind: list[FoundPort]) -> tuple[bool, bool, bool, float, bool]:
-        return (
-            any(_is_configured(each) and not is_management(each) for each in kind),
-            any(map(_is_configured, kind)),
-            any(each.cabled for each in kind),
-            len(kind) * max(each.port.link_gbps or 1 for each in kind),
-            kind[0].port.link_layer == "infiniband",
+    def unreported_events(self) -> tuple[PortEvent, ...]:
+        """Those of the rails that the run has used so far."""
+        for device, queue in self._queues.items():
+            for number, event in queue.take():
+                for name, port in self._ports.items():
+                    if port.device == device and number in (None, port.number):
+                        self._events[name][event] += 1
+        return tuple(
+            PortEvent(rail, event, count)
+            for rail, port in sorted(self._in_run.items())
+            for event, count in self._events[port.name].items()
         )
 
-    fabric = max((without_management(_without_spares(kind)) for kind in kinds.values()), key=weight)
-    return _in_rail_order([each.port for each in fabric])
+    def close(self) -> None:
+        while self._queues:
+            self._queues.popitem()[1].close()
 
+    def _watch(self, port: Port) -> None:
+        self._read(port)
+        if port.device not in self._queues:
+            try:
+                self._queues[port.device] = EventQueue(port.device)
+            except OSError as error:  # A trial could not open it either, and will say so.
+                logging.warning("no events will be seen: %s", error)
 
-def _is_configured(each: FoundPort) -> bool:
-    return each.cabled if each.port.link_layer == "infiniband" else each.port.subnet is not None
-
-
-def _without_spares(kind: list[FoundPort]) -> list[FoundPort]:
-    """Leave out the empty second port of each card, unless some card here uses more than one."""
-    cards = defaultdict(list)
-    for each in kind:
-        cards[each.port.pci_address.rpartition(".")[0] if each.port.pci_address else each.port.device].append(
-            each
-        )
-    in_use = [[each for each in card if each.cabled or _is_configured(each)] for card in cards.values()]
-    if any(len(ports) > 1 for ports in in_use):
-        return kind
-    return [
-        (ports or sorted(card, key=lambda each: _slot_order(each.port)))[0]
-        for ports, card in zip(in_use, cards.values())
-    ]
-
-
-def _in_rail_order(ports: Sequence[Port]) -> tuple[Port, ...]:
-    """By subnet where each rail has its own, else by slot. A port with no address keeps its slot's place."""
-    ordered = sorted(ports, key=_slot_order)
-    subnets = {place: ipaddress.ip_network(port.subnet) for place, port in enumerate(ordered) if port.subnet}
-    shared = all(
-        subnet.version == 4 and subnet.prefixlen <= _LONGEST_SHARED_PREFIX for subnet in subnets.values()
-    )
-    if not shared or len(set(subnets.values())) < len(subnets):
-        return tuple(ordered)
-    by_subnet = iter(sorted(subnets, key=lambda place: int(subnets[place].network_address)))
-    return tuple(ordered[next(by_subnet) if place in subnets else place] for place in range(len(ordered)))
-
-
-def _slot_order(port: Port) -> tuple[list[int], str, int]:
-    slot = [int(part, 16) for part in re.findall(r"[0-9a-f]+", port.pci_address or "")]
-    return slot, re.sub(r"\d+", lambda digits: digits.group().zfill(8), port.device), port.number
+    def _read(self, port: Port) -> dict[str, int]:
+        values = counters.read_counters(port)
+        self._link_downs[port.name] = {name: values[name] for name in LINK_DOWN if name in values}
+        return values

@@ -12,14 +12,14 @@ from ..errors import RdmalabError
 from ..memory.host import allocate_buffers
 from ..model.assignment import Assignment
 from ..model.fleet import Host
-from ..model.measurement import Measurement
+from ..model.measurement import Measurement, Trace
 from ..model.queue_pair_attributes import Attributes, QueuePairEnd
 from ..planning.layout import lay_out
 from ..results.merging import merge_flows
 from ..transport.base import Connections
 from ..transport.tcp import Sockets
 from ..transport.verbs import Resources
-from . import counters
+from .trace import trace_routes
 
 
 class Work:
@@ -32,7 +32,7 @@ class Work:
         self._transport: Connections | None = None
         self._aborted = threading.Event()
         self._changed = threading.Event()
-        self._counters: dict[int, dict[str, int]] = {}
+        self._traces: tuple[Trace, ...] = ()
 
     def create(self) -> dict[str, dict[QueuePairEnd, Attributes]]:
         """Make the memory and the queue pairs. Returns what each peer needs to connect to them."""
@@ -69,9 +69,8 @@ class Work:
                 worker.probe_multicast()
         for worker in self._threaded():
             worker.spawn(self._changed.set)
-        if self._assignment.transport == "verbs":
-            rails = {job.rail for job in self._assignment.jobs}
-            self._counters = {rail: counters.read_counters(self._host.ports[rail]) for rail in sorted(rails)}
+        if self._assignment.trace:
+            self._traces = trace_routes(self._assignment)
 
     def start(self, at_ns: int) -> None:
         """Start the traffic at that time, by this host's monotonic clock."""
@@ -114,10 +113,7 @@ class Work:
             ),
             workers=tuple(map(readout.worker_count, workers)),
             events=tuple(sorted(events, key=lambda event: event.at_s)[: binding.MAX_EVENTS]),
-            counters=tuple(
-                counters.changes(rail, before, counters.read_counters(self._host.ports[rail]))
-                for rail, before in self._counters.items()
-            ),
+            traces=self._traces,
             notes=tuple(worker.pinning_error for worker in workers if worker.pinning_error),
             start_late_s=max(
                 (worker.status.late_ns / 1e9 for worker in workers if worker.leads), default=None

@@ -3,26 +3,19 @@
 from __future__ import annotations
 
 import asyncio
-import contextlib
 import logging
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
 from .. import codec
-from ..benchmark.flow_ends import involved_hosts
 from ..errors import RdmalabError
-from ..model.benchmark import Experiment, Transport
-from ..model.fleet import Host
-from ..model.plan import Decision, Trial
+from ..model.fleet import HostDescription
 from ..model.record import Failure, Phase, RunRecord
-from ..model.steps import Steps
-from ..planning.agreement import choose_transport
-from ..planning.scheduler import Booking, Refused, Scheduler
-from ..preflight.probes import probe_steps
-from ..scan.steps import scan_steps
-from ..search.steps import search_steps
+from ..planning.scheduler import Refused, Scheduler
+from ..preflight.rails import choose_rails
 from ..text import number
+from .agenda import begin_experiment, begin_preflight, bookings
 from .journal_format import Absent, ExperimentBegan, ExperimentEnded, RunEnded
 from .recorder import Recorder
 from .roster import Member, Roster
@@ -114,11 +107,14 @@ class Conductor:
             roster.settings.setup_s,
         )
         if not self.stopped:
-            self._trials.fleet = {host.name: host for host in self._described_hosts()}
+            hosts = await asyncio.to_thread(choose_rails, list(self._described_hosts()))
+            for host in hosts:
+                self.recorder.write(host)
+            self._trials.fleet = {host.name: host for host in hosts if not members[host.name].lost}
             if not self._trials.fleet:
                 raise RdmalabError("no follower is available. Each host's own finding says why.")
 
-    def _described_hosts(self) -> Iterator[Host]:
+    def _described_hosts(self) -> Iterator[HostDescription]:
         for name, member in self._trials.members.items():
             if member.lost:
                 continue
@@ -130,9 +126,7 @@ class Conductor:
                 self._mark_absent(Failure("quorum", member.description.fault.message, name), member)
             else:
                 # The name is the certificate's, whatever the description says.
-                host = replace(codec.loads(Host, member.description.host), name=name)
-                self.recorder.write(host)
-                yield host
+                yield replace(codec.loads(HostDescription, member.description.host), name=name)
 
     def _on_loss(self, member: Member) -> None:
         if self._trials.members.get(member.name) is member:
@@ -156,16 +150,13 @@ class Conductor:
         if self.stopped:
             return
         self._phase, self._activity = "plan", "preflight"
-        fleet = self._trials.fleet
-        # Raises if nobody can use any transport: one error for the run, not one for each experiment.
-        choose_transport((), self.run.transports, list(fleet.values()))
-        await self._trials.follow(probe_steps(self.run, fleet), experiment=None)
+        await self._trials.follow(begin_preflight(self.run, self._trials.fleet), experiment=None)
 
     async def _run_experiments(self) -> None:
         if self.stopped:
             return
         self._activity = "planning"
-        jobs = await asyncio.to_thread(self._jobs)
+        jobs = await asyncio.to_thread(bookings, self.run, self.ended)
         self.scheduler = Scheduler(list(self._trials.fleet.values()))
         for job in jobs:
             self.scheduler.submit(job)
@@ -180,31 +171,11 @@ class Conductor:
             if self.running:
                 await self._changed.next()
 
-    def _jobs(self) -> list[Booking]:
-        jobs = []
-        for index, experiment in enumerate(self.run.benchmark.experiments):
-            placement = experiment.placement
-            if index in self.ended:
-                continue
-            if placement.count is None:
-                # If the patterns use nobody, planning says so in the experiment's turn.
-                with contextlib.suppress(RdmalabError):
-                    placement = replace(placement, hosts=involved_hosts(experiment.traffic, placement.hosts))
-            jobs.append(Booking(index, placement, experiment.overlap))
-        return jobs
-
     async def _run_experiment(self, index: int, team: tuple[str, ...]) -> None:
         experiment = self.run.benchmark.experiments[index]
-        # Patterns choose by position, so they must see the whole placement, and not only whom they use.
-        hosts = experiment.placement.hosts if experiment.placement.count is None else team
         try:
-            members = [self._trials.fleet[name] for name in team if name in self._trials.fleet]
-            transport = self.run.transports[0]
-            decisions: tuple[Decision, ...] = ()
-            if members:
-                transport, decisions = choose_transport(experiment.traffic, self.run.transports, members)
+            decisions, steps = begin_experiment(self.run, experiment, team, self._trials.fleet)
             self.recorder.write(ExperimentBegan(index, decisions))
-            steps = self._steps(experiment, hosts, transport)
             failure = await self._trials.follow(steps, index, alone=not experiment.overlap)
         except RdmalabError as error:
             failure = Failure("plan", str(error))
@@ -216,16 +187,6 @@ class Conductor:
         self.scheduler.finish(index)
         del self.running[index]
         self._changed.notify()
-
-    def _steps(self, experiment: Experiment, hosts: tuple[str, ...], transport: Transport) -> Steps:
-        if experiment.search:
-            yield from search_steps(experiment, hosts, transport)
-        elif experiment.is_scan:
-            yield from scan_steps(
-                experiment, hosts, self._trials.fleet, transport, self.run.retest, self.run.topology
-            )
-        else:
-            yield [Trial(experiment.traffic, hosts, transport, experiment.seed)]
 
     def _end(self, index: int, failure: Failure | None) -> None:
         self.recorder.write(ExperimentEnded(index, failure))

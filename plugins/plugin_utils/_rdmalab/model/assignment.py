@@ -24,6 +24,7 @@ class Route:
     peer_lid: int = 0
     address: Optional[str] = None  # On tcp.
     peer_address: Optional[str] = None
+    pkey_index: int = 0
 
 
 @dataclass(frozen=True)
@@ -79,3 +80,5 @@ class Assignment:
     jobs: tuple[Job, ...]
     routes: tuple[Route, ...]
     crowded: bool = False  # The workers must share CPUs, so they yield while they wait.
+    rails: tuple[str, ...] = ()  # On verbs: the `name` of each port that the leader chose as a rail.
+    trace: bool = False

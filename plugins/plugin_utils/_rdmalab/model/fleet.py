@@ -69,6 +69,16 @@ class PcieLink:
 
 
 @dataclass(frozen=True)
+class FlowControl:
+    """Which of an Ethernet port's traffic PFC protects from being dropped."""
+
+    pfc_priorities: tuple[int, ...] = ()
+    trusts_dscp: bool = False  # A packet's DSCP chooses its priority. Otherwise its service level does.
+    lossless_dscps: tuple[int, ...] = ()  # Those that lead to one of `pfc_priorities`.
+    forced_traffic_class: Optional[int] = None  # The driver gives every queue pair this one.
+
+
+@dataclass(frozen=True)
 class Port:
     device: str
     number: int = 1
@@ -97,6 +107,15 @@ class Port:
     cable: Optional[str] = None  # Equal for the ports of one host that are views of the same cable.
     port_guid: Optional[str] = None  # InfiniBand only. `guid` is the device's.
     counters: tuple[str, ...] = ()  # The known counters that it offers. Empty in results of release 0.1.0.
+    counters_known: bool = False  # sysfs shows the port, so `counters` is all that it has.
+    bond_members_down: tuple[str, ...] = ()  # Their interfaces. They count in no other field.
+    flow_control: Optional[FlowControl] = None  # None where the driver does not say.
+    missing: bool = False  # It only holds the rail of a card that other hosts have, and this one lacks.
+
+    @property
+    def name(self) -> str:
+        """As rdmalab_devices takes it."""
+        return device_port_name(self.device, self.number)
 
 
 @dataclass(frozen=True)
@@ -108,6 +127,7 @@ class LeftOutPort:
     reason: str  # To follow the port's name, as in "is an idle virtual function".
     link_gbps: Optional[float] = None
     cabled: bool = False  # Its link is up, and it may lead to other hosts.
+    like_rails: bool = False  # It is the same kind of card as the rails, or at least as fast.
 
 
 @dataclass(frozen=True)
@@ -127,6 +147,31 @@ class Host:
     governor: Optional[str] = None
     left_out: tuple[LeftOutPort, ...] = ()
     rails_named: bool = False  # The user chose `ports`, with rdmalab_devices.
+
+
+@dataclass(frozen=True)
+class FoundPort:
+    """A port, with what tells a fabric port from the others."""
+
+    port: Port
+    usable: bool = True  # False for a kind of device that we cannot drive.
+    opens: bool = True  # If not, only sysfs has described it.
+    cabled: bool = False
+    part: Optional[int] = None  # The vendor's number for its chip.
+    role: Literal["physical", "virtual_function", "representor", "nvswitch_bridge"] = "physical"
+    has_default_route: bool = False
+
+
+@dataclass(frozen=True)
+class HostDescription(Host):
+    """A host as its follower sees it: with every port, and before the leader has chosen its `ports`."""
+
+    found: tuple[FoundPort, ...] = ()
+    devices: tuple[str, ...] = ()  # The user's rdmalab_devices.
+
+
+def device_port_name(device: str, number: int) -> str:
+    return device if number == 1 else f"{device}:{number}"
 
 
 def ip_address(gid: Gid) -> ipaddress.IPv4Address | ipaddress.IPv6Address:

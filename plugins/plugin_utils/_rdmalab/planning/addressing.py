@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from ..errors import RdmalabError
 from ..model.fleet import Gid, Port, ip_address, parse_gid
 from ..model.plan import Path
+from .partitions import choose_pkeys
 
 # In order of preference. Both ends need the same RoCE version and the same one of these.
 _IPV4, _IPV6, _LINK_LOCAL_IPV4, _LINK_LOCAL_IPV6 = range(4)
@@ -18,7 +19,13 @@ _LINK_LAYERS = {"infiniband": "InfiniBand", "ethernet": "Ethernet"}
 
 
 def choose_path(
-    a: Port, b: Port, *, mtu: int | None = None, gid_index: int | None = None, gid_subnet: str | None = None
+    a: Port,
+    b: Port,
+    *,
+    mtu: int | None = None,
+    gid_index: int | None = None,
+    gid_subnet: str | None = None,
+    pkey: int | None = None,
 ) -> Path:
     """The path from `a` to `b`. Its errors name devices, so the caller adds the hosts."""
     if a.link_layer != b.link_layer:
@@ -26,6 +33,7 @@ def choose_path(
             f"{a.device} is {_LINK_LAYERS[a.link_layer]} and {b.device} is {_LINK_LAYERS[b.link_layer]}. "
             "List each host's ports in rail order in rdmalab_devices."
         )
+    choose_pkeys(a, b, pkey)  # Raises if they share no partition.
     path_mtu, warnings = _choose_mtu(a, b, mtu)
     asked = gid_index is not None or gid_subnet is not None
     if a.link_layer == "infiniband" and not asked and not _needs_grh(a, b):

@@ -69,11 +69,15 @@ def make_plan(
         crowded=tuple(host for host in trial.hosts if host in cores.crowded),
     )
     shared = Assignment(
-        trial.transport, trial.seed, tuple(_for_followers(entry) for entry in traffic), (), ()
+        trial.transport, trial.seed, tuple(map(_for_followers, traffic)), (), (), trace=trial.trace
     )
     return plan, {
         host: dataclasses.replace(
-            shared, jobs=tuple(jobs[host]), routes=tuple(wiring.routes[host]), crowded=host in cores.crowded
+            shared,
+            jobs=tuple(jobs[host]),
+            routes=tuple(wiring.routes[host]),
+            crowded=host in cores.crowded,
+            rails=tuple(port.name for port in fleet[host].ports) if trial.transport == "verbs" else (),
         )
         for host in trial.hosts
         if host in jobs

@@ -11,9 +11,9 @@ from ..model.benchmark import Entry, Transport
 from ..model.fleet import Endpoint, Host, Port
 from ..model.plan import Path
 from .addressing import choose_path
+from .partitions import PARTITION_BITS, choose_pkeys, partitions
 
 _LOOPBACK = "127.0.0.1"
-_PKEY_BASE = 0x7FFF  # The top bit is membership, which the subnet manager decides.
 
 
 class UnreachableError(RdmalabError):
@@ -39,11 +39,6 @@ class Reach:
         port = host.ports[end.rail]
         if port.problem:
             raise UnreachableError(f"{end}: {port.problem}")
-        if self._entry.pkey is not None and pkey_index(port, self._entry.pkey) is None:
-            raise UnreachableError(
-                f"{end}: {port.device} is not in the partition {self._entry.pkey:#x}. "
-                "Add it at the subnet manager, or change pkey."
-            )
         return port
 
     def path(self, a: Endpoint, b: Endpoint) -> Path | None:
@@ -53,7 +48,9 @@ class Reach:
             return None
         entry, ports = self._entry, (self.port(a), self.port(b))
         try:
-            return choose_path(*ports, mtu=entry.mtu, gid_index=entry.gid_index, gid_subnet=entry.gid_subnet)
+            return choose_path(
+                *ports, mtu=entry.mtu, gid_index=entry.gid_index, gid_subnet=entry.gid_subnet, pkey=entry.pkey
+            )
         except RdmalabError as error:
             raise UnreachableError(f"{a} to {b}: {error}") from None
 
@@ -66,11 +63,12 @@ class Reach:
                 Route(a.host, a.rail, address=far, peer_address=near),
             )
         near_gid, far_gid = path.from_gid, path.to_gid
+        ours, theirs = self.port(a), self.port(b)
+        near_key, far_key = choose_pkeys(ours, theirs, self._entry.pkey)
+        near_address, far_address = (gid.address if gid else None for gid in (near_gid, far_gid))
         return (
-            Route(b.host, b.rail, path.mtu, near_gid, far_gid.address if far_gid else None, self.port(b).lid),
-            Route(
-                a.host, a.rail, path.mtu, far_gid, near_gid.address if near_gid else None, self.port(a).lid
-            ),
+            Route(b.host, b.rail, path.mtu, near_gid, far_address, theirs.lid, pkey_index=near_key),
+            Route(a.host, a.rail, path.mtu, far_gid, near_address, ours.lid, pkey_index=far_key),
         )
 
     def _host(self, end: Endpoint) -> Host:
@@ -100,5 +98,4 @@ def _address(host: Host, rail: int) -> str:
 
 
 def pkey_index(port: Port, pkey: int) -> int | None:
-    matches = (index for index, held in enumerate(port.pkeys) if held & _PKEY_BASE == pkey & _PKEY_BASE)
-    return next(matches, None)
+    return partitions(port).get(pkey & PARTITION_BITS)

@@ -6,21 +6,23 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from ..errors import RdmalabError
-from ..model.findings import MOST_EVIDENCE, Finding
+from ..model.findings import MOST_EVIDENCE, Finding, FindingKind
 from ..model.fleet import Endpoint, Host, Port
 from ..model.port_names import hosts_of, port_name, port_of, port_ref
 from ..model.record import Outcome, RunRecord
 from ..results.merging import flow_counts
 from ..text import listed
+from .hops import Hop
+from .left_out import left_out_findings
+from .lossless import lossless_warnings
 from .probes import FULL, TINY
 from .skews import host_skews, port_warnings, verbs_host_warnings
 from .usage import PortUsage, verbs_uses
 
-Hop = tuple[Endpoint, Endpoint]
-
 _NO_PATH = (
     "No path {where}: a tiny WRITE got no answer. Check that the ports are on one rail (rdmalab_devices), "
-    "then the GID (gid_subnet), VLAN, P_Key and routes."
+    "then the GID (gid_subnet), VLAN, P_Key and routes. If a port is not meant to reach the others, leave it out "
+    "of rdmalab_devices. If hosts are cabled to each other with no switch, give each cable its own traffic entry."
 )
 _PATH_MTU = (
     "A hop's MTU is too small {where}: a tiny WRITE passed, and a full-MTU one did not. Raise the MTU of "
@@ -31,23 +33,30 @@ _PATH_MTU = (
 def preflight_findings(record: RunRecord) -> list[Finding]:
     fleet = record.fleet
     uses = verbs_uses(record.run, fleet)
-    in_use = {Endpoint(host, rail) for use in uses for host in use.hosts for rail in use.rails}
+    in_use = {end for use in uses for end in use.ports}
     order = {host: place for place, host in enumerate(record.run.hosts)}
     ends = sorted(in_use, key=lambda end: (order.get(end.host, 0), end.rail))
     working = {end: port for end in ends if (port := port_of(fleet, end)) and not port.problem}
     verbs_hosts = dict.fromkeys(end.host for end in working)
     return [
         *_unusable_ports(ends, fleet),
+        *left_out_findings([fleet[host] for host in hosts_of(ends)]),
+        *_broken_bonds(working, fleet),
         *_unaddressable(uses, fleet),
         *(finding for outcome in record.probes for finding in _failed_probes(outcome, record)),
-        *port_warnings(working, fleet),
+        *port_warnings(working, [hop for use in uses for hop in use.hops], fleet),
+        *lossless_warnings(working, uses, fleet),
         *verbs_host_warnings([fleet[host] for host in verbs_hosts]),
         *host_skews([fleet[host] for host in record.run.hosts if host in fleet]),
     ]
 
 
 def _error(
-    kind: str, message: str, ends: Iterable[Endpoint], fleet: Mapping[str, Host], evidence: Sequence[str] = ()
+    kind: FindingKind,
+    message: str,
+    ends: Iterable[Endpoint],
+    fleet: Mapping[str, Host],
+    evidence: Sequence[str] = (),
 ) -> Finding:
     distinct = list(dict.fromkeys(ends))
     ports = tuple(port_ref(fleet, end) for end in distinct)
@@ -58,7 +67,7 @@ def _error(
 
 def _unusable_ports(ends: Sequence[Endpoint], fleet: Mapping[str, Host]) -> Iterator[Finding]:
     """One finding for each problem, however many hosts have it."""
-    groups: dict[tuple[str, str], list[Endpoint]] = defaultdict(list)
+    groups: dict[tuple[FindingKind, str], list[Endpoint]] = defaultdict(list)
     for end in ends:
         host, port = fleet[end.host], port_of(fleet, end)
         if not host.ports:
@@ -66,10 +75,26 @@ def _unusable_ports(ends: Sequence[Endpoint], fleet: Mapping[str, Host]) -> Iter
         elif port is None:
             groups["port_missing", _too_few(host.ports)].append(end)
         elif port.problem:
-            groups["port_unusable", port.problem].append(end)
+            groups["port_missing" if port.missing else "port_unusable", port.problem].append(end)
+    live_rails = {rail for host in fleet.values() for rail, port in enumerate(host.ports) if not port.problem}
     for (kind, problem), same in groups.items():
         where = listed(hosts_of(same) if kind == "no_verbs" else same)
-        yield _error(kind, f"{where} cannot be tested: {problem}", same, fleet)
+        hint = ""
+        if kind == "no_verbs":
+            hint = " If a host is not meant to take part, such as a login node, leave it out with --limit."
+        elif kind == "port_unusable" and same[0].rail not in live_rails:
+            hint = " No host has this rail working. If it is unused, list the others in rdmalab_devices."
+        yield _error(kind, f"{where} cannot be tested: {problem}{hint}", same, fleet)
+
+
+def _broken_bonds(ports: Mapping[Endpoint, Port], fleet: Mapping[str, Host]) -> Iterator[Finding]:
+    for end, port in ports.items():
+        if port.bond_members_down:
+            message = (
+                f"The bond at {port_name(fleet, end)} has lost {listed(port.bond_members_down)}, so that cable "
+                "cannot be tested. Check the cable and its switch port."
+            )
+            yield _error("bond", message, [end], fleet)
 
 
 def _too_few(ports: Sequence[Port]) -> str:
@@ -82,14 +107,14 @@ def _too_few(ports: Sequence[Port]) -> str:
 def _unaddressable(uses: Sequence[PortUsage], fleet: Mapping[str, Host]) -> Iterator[Finding]:
     problems: dict[Hop, str] = {}
     for use in uses:
-        for hop in (hop for rail in use.rails for hop in use.ring(rail, fleet)):
+        for hop in use.hops:
             try:
                 use.addressing.path(*(fleet[end.host].ports[end.rail] for end in hop))
             except RdmalabError as error:
                 problems.setdefault(hop, str(error))
     if problems:
-        rings = {hop for use in uses for rail in use.rails for hop in use.ring(rail, fleet)}
-        for where, ends, hops in _locate(list(problems), rings, fleet):
+        tried = {hop for use in uses for hop in use.hops}
+        for where, ends, hops in _locate(list(problems), tried, fleet):
             evidence = [f"{a} -> {b}: {problems[a, b]}" for a, b in hops[1:]]
             yield _error(
                 "addressing", f"No usable address {where}: {problems[hops[0]]}", ends, fleet, evidence
@@ -119,10 +144,11 @@ def _failed_probes(outcome: Outcome, record: RunRecord) -> Iterator[Finding]:
         if flow.entry == FULL and (flow.from_, flow.to) not in no_path
     ]
     events = [event for measured in outcome.measurements.values() for event in measured.events]
-    for kind, template, entry, bad in (
+    causes: list[tuple[FindingKind, str, str, list[Hop]]] = [
         ("no_path", _NO_PATH, TINY, no_path),
         ("path_mtu", _PATH_MTU, FULL, too_big),
-    ):
+    ]
+    for kind, template, entry, bad in causes:
         for where, ends, hops in _locate(bad, {(flow.from_, flow.to) for flow in flows}, fleet):
             names = {
                 flow.id: f"{flow.from_} -> {flow.to}"
@@ -136,15 +162,20 @@ def _failed_probes(outcome: Outcome, record: RunRecord) -> Iterator[Finding]:
 def _locate(
     bad: Sequence[Hop], tried: set[Hop], fleet: Mapping[str, Host]
 ) -> Iterator[tuple[str, list[Endpoint], list[Hop]]]:
-    """Group a ring's bad hops by the smallest place: a whole rail, a port between two of them, or one hop."""
+    """Group bad hops by the smallest place: a port that failed with several peers, a whole rail, or one hop."""
+    tried_at: dict[Endpoint, set[Hop]] = defaultdict(set)
+    for hop in tried:
+        for end in hop:
+            tried_at[end].add(hop)
+    failed, place = set(bad), {host: number for number, host in enumerate(fleet)}
     for rail in sorted({a.rail for a, _ in bad}):
         hops = [hop for hop in bad if hop[0].rail == rail]
-        if len(hops) == sum(1 for a, _ in tried if a.rail == rail):
-            ends = [end for hop in hops for end in hop]
+        ends = sorted({end for hop in hops for end in hop}, key=lambda end: (place[end.host], end.rail))
+        ports = [end for end in ends if tried_at[end] <= failed and len(set().union(*tried_at[end])) > 2]
+        one_port = len(ports) == 1 and tried_at[ports[0]].issuperset(hops)
+        if not one_port and len(hops) == sum(1 for a, _ in tried if a.rail == rail) and len(hops) > 1:
             yield f"on rail {rail}, between {listed(hosts_of(ends))}", ends, hops
             continue
-        receivers = {b for _, b in hops}
-        ports = dict.fromkeys(a for a, _ in hops if a in receivers)
         for port in ports:
             yield f"to or from {port_name(fleet, port)}", [port], [hop for hop in hops if port in hop]
         for a, b in hops:

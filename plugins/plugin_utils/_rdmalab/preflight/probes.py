@@ -8,10 +8,11 @@ from collections.abc import Mapping, Sequence
 
 from ..errors import RdmalabError
 from ..model.benchmark import Entry, ExplicitFlow, Op
-from ..model.fleet import Endpoint, Host
+from ..model.fleet import Host
 from ..model.plan import Trial
 from ..model.record import Run
 from ..model.steps import Steps
+from .hops import Hop
 from .usage import Addressing, PortUsage, verbs_uses
 
 TINY, FULL = "tiny_probe", "full_mtu_probe"
@@ -22,14 +23,14 @@ _MOST_TRIALS = 3  # A sweep over an addressing key is not probed at every point.
 
 
 def probe_steps(run: Run, fleet: Mapping[str, Host]) -> Steps:
-    """A trial for each way of addressing: WRITEs round a ring on each rail that the benchmark uses."""
+    """A trial for each way of addressing: WRITEs along paths that the benchmark uses."""
     groups: dict[Addressing, list[PortUsage]] = {}
     for use in verbs_uses(run, fleet):
         groups.setdefault(dataclasses.replace(use.addressing, mtu=None), []).append(use)
     for uses in list(groups.values())[:_MOST_TRIALS]:
         # A path that carries the largest MTU carries the others.
         addressing = max((use.addressing for use in uses), key=lambda each: each.mtu or float("inf"))
-        hops = dict.fromkeys(hop for use in uses for rail in use.rails for hop in use.ring(rail, fleet))
+        hops = dict.fromkeys(hop for use in uses for hop in use.hops)
         possible = [hop for hop in hops if _has_path(addressing, hop, fleet)]
         if possible:
             team = {end.host for hop in possible for end in hop}
@@ -37,7 +38,7 @@ def probe_steps(run: Run, fleet: Mapping[str, Host]) -> Steps:
             yield [Trial(_traffic(addressing, possible), hosts, "verbs", purpose="probe")]
 
 
-def _has_path(addressing: Addressing, hop: tuple[Endpoint, Endpoint], fleet: Mapping[str, Host]) -> bool:
+def _has_path(addressing: Addressing, hop: Hop, fleet: Mapping[str, Host]) -> bool:
     try:
         addressing.path(*(fleet[end.host].ports[end.rail] for end in hop))
     except RdmalabError:
@@ -45,7 +46,7 @@ def _has_path(addressing: Addressing, hop: tuple[Endpoint, Endpoint], fleet: Map
     return True
 
 
-def _traffic(addressing: Addressing, hops: Sequence[tuple[Endpoint, Endpoint]]) -> tuple[Entry, ...]:
+def _traffic(addressing: Addressing, hops: Sequence[Hop]) -> tuple[Entry, ...]:
     """Each size has its own queue pairs, so one that fails leaves the other to tell why."""
     flows_per_port = max(Counter(sender for sender, _ in hops).values())
     return tuple(
@@ -53,7 +54,7 @@ def _traffic(addressing: Addressing, hops: Sequence[tuple[Endpoint, Endpoint]]) 
             name,
             (Op("write", size_bytes, size_bytes),),
             pattern="explicit",
-            flows=tuple(ExplicitFlow(a.host, b.host, a.rail) for a, b in hops),
+            flows=tuple(ExplicitFlow(a.host, b.host, a.rail, b.rail) for a, b in hops),
             count=_WRITES * flows_per_port,
             outstanding=flows_per_port,
             on_error="continue",

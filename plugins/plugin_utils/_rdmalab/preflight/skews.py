@@ -6,35 +6,44 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import TypeVar
 
-from ..model.findings import Finding
+from ..model.counter_names import SHOWS_LOSS
+from ..model.findings import Finding, FindingKind
 from ..model.fleet import Endpoint, Host, Port
 from ..model.port_names import hosts_of, port_ref
 from ..text import listed
+from .hops import Hop
 
 Place = TypeVar("Place", str, Endpoint)
 Ports = Mapping[Endpoint, Port]
+_Warnings = Iterator[tuple[FindingKind, str, list[Endpoint]]]
 
 _AMPLE_MEMLOCK_BYTES = 64 << 20
 _LARGEST_MTU = 4096
 
 # Kind, name, the value, the ports that should agree on it, and the fix.
-_Skew = tuple[str, str, Callable[[Port], object], Callable[[Endpoint, Port], Hashable], str]
+_Skew = tuple[FindingKind, str, Callable[[Port], object], Callable[[Endpoint, Port], Hashable], str]
 _PORT_SKEWS: tuple[_Skew, ...] = (
     ("mtu", "The active MTU", lambda port: port.mtu, lambda end, _: end.rail,
      "Each pair uses the lower of its two. Set the same MTU on every port."),
-    ("link_rate", "The link rate", lambda port: port.link_gbps and f"{port.link_gbps:g} Gb/s", lambda *_: 0,
+    ("link_rate", "The link rate of one board", lambda port: port.link_gbps and f"{port.link_gbps:g} Gb/s",
+     lambda _, port: (port.board, port.link_layer, port.bond_members),
      "Check the slower ports' cables, and the speed set on their switch ports."),
     ("firmware", "Firmware for the same board", lambda port: port.firmware, lambda _, port: port.board,
      "Install one version on all of them."),
     ("driver", "The driver", lambda port: port.driver, lambda _, port: port.board,
      "Install one version on all hosts."),
-    ("numa", "The NUMA node of one rail", lambda port: port.numa_node, lambda end, _: end.rail,
+    ("numa", "The NUMA node of one rail", lambda port: port.numa_node, lambda end, port: (end.rail, port.board),
      "Check the cards' slots, the BIOS's NUMA settings and the order of rdmalab_devices."),
 )  # fmt: skip
 
 
-def port_warnings(ports: Ports, fleet: Mapping[str, Host]) -> Iterator[Finding]:
-    for kind, message, ends in (*_port_skews(ports), *_slow_settings(ports), *_subnet_mistakes(ports)):
+def port_warnings(ports: Ports, hops: Sequence[Hop], fleet: Mapping[str, Host]) -> Iterator[Finding]:
+    for kind, message, ends in (
+        *_port_skews(ports),
+        *_slow_settings(ports),
+        *_subnet_mistakes(ports, hops),
+        *_unseen_loss(ports),
+    ):
         if ends:
             refs = tuple(port_ref(fleet, end) for end in ends)
             yield Finding(kind, "warning", message, hosts_of(ends), refs)
@@ -61,13 +70,13 @@ def host_skews(hosts: Sequence[Host]) -> Iterator[Finding]:
     yield from _host_skew("governor", "The CPU governor", {host.name: host.governor for host in hosts})
 
 
-def _host_skew(kind: str, name: str, values: Mapping[str, object]) -> Iterator[Finding]:
-    odd, how = _odd_ones([values])
+def _host_skew(kind: FindingKind, name: str, values: Mapping[str, object]) -> Iterator[Finding]:
+    odd, how = odd_ones([values])
     if odd:
         yield Finding(kind, "warning", f"{name} differs: {how}. Use the same on every host.", tuple(odd))
 
 
-def _odd_ones(groups: Iterable[Mapping[Place, object]]) -> tuple[list[Place], str]:
+def odd_ones(groups: Iterable[Mapping[Place, object]]) -> tuple[list[Place], str]:
     """Those that differ from most of their group, and how. An unknown value differs from nothing."""
     odd: dict[tuple[object, object], list[Place]] = defaultdict(list)
     for values in groups:
@@ -82,20 +91,20 @@ def _odd_ones(groups: Iterable[Mapping[Place, object]]) -> tuple[list[Place], st
     return [place for places in odd.values() for place in places], "; ".join(parts[:4])
 
 
-def _port_skews(ports: Ports) -> Iterator[tuple[str, str, list[Endpoint]]]:
+def _port_skews(ports: Ports) -> _Warnings:
     for kind, name, value_of, group_of, fix in _PORT_SKEWS:
         groups: dict[Hashable, dict[Endpoint, object]] = defaultdict(dict)
         for end, port in ports.items():
             groups[group_of(end, port)][end] = value_of(port)
-        odd, how = _odd_ones(groups.values())
+        odd, how = odd_ones(groups.values())
         yield kind, f"{name} differs: {how}. {fix}", odd
 
 
-def _slow_settings(ports: Ports) -> Iterator[tuple[str, str, list[Endpoint]]]:
+def _slow_settings(ports: Ports) -> _Warnings:
     narrow = defaultdict(list)
     for end, port in ports.items():
         if port.pcie and port.pcie.is_narrow:
-            narrow[port.pcie].append(end)
+            narrow[str(port.pcie)].append(end)
     for link, ends in narrow.items():
         yield (
             "pcie",
@@ -115,13 +124,25 @@ def _slow_settings(ports: Ports) -> Iterator[tuple[str, str, list[Endpoint]]]:
     bonds = [end for end, port in ports.items() if port.bonded]
     yield (
         "bond",
-        f"A bond is in use on {listed(bonds)}. Its link rate is one member's, and one queue pair uses one "
-        "member: use several queue_pairs to test them all.",
+        f"A bond is in use on {listed(bonds)}. One queue pair uses one member, so give the benchmark "
+        "several queue_pairs to test them all.",
         bonds,
     )
 
 
-def _subnet_mistakes(ports: Ports) -> Iterator[tuple[str, str, list[Endpoint]]]:
+def _unseen_loss(ports: Ports) -> _Warnings:
+    blind = [
+        end for end, port in ports.items() if port.counters_known and not set(SHOWS_LOSS) & set(port.counters)
+    ]
+    yield (
+        "no_loss_counter",
+        f"The driver offers no counter of lost packets on {listed(blind)}, so loss there shows only if it costs "
+        "bandwidth. Read the drop counters of the switches too.",
+        blind,
+    )
+
+
+def _subnet_mistakes(ports: Ports, hops: Sequence[Hop]) -> _Warnings:
     subnets = {end: port.subnet for end, port in ports.items() if port.subnet}
     on_host = Counter((end.host, subnet) for end, subnet in subnets.items())
     sharing = [end for end, subnet in subnets.items() if on_host[end.host, subnet] > 1]
@@ -136,7 +157,13 @@ def _subnet_mistakes(ports: Ports) -> Iterator[tuple[str, str, list[Endpoint]]]:
     alone = {end: subnet for end, subnet in subnets.items() if on_host[end.host, subnet] == 1}
     for end, subnet in alone.items():
         rails[subnet][end.rail] += 1
-    strays = [end for end, subnet in alone.items() if end.rail != rails[subnet].most_common(1)[0][0]]
+    # Traffic that stays within its subnet is right on any rail, as in a ring with no switch.
+    crossing = {end for a, b in hops if subnets.get(a) != subnets.get(b) for end in (a, b)}
+    strays = [
+        end
+        for end, subnet in alone.items()
+        if end in crossing and end.rail != rails[subnet].most_common(1)[0][0]
+    ]
     yield (
         "subnet",
         f"Other hosts have the subnet of {listed(strays)} on another rail. Check the addresses and cables, "

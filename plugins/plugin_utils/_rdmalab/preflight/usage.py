@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Optional
 
-from ..benchmark.flow_ends import involved_hosts
 from ..errors import RdmalabError
-from ..model.benchmark import Entry, Experiment
+from ..model.benchmark import Entry, Experiment, Op, Placement
 from ..model.fleet import Endpoint, Host, Port
 from ..model.plan import Path
 from ..model.record import Run
 from ..planning.addressing import choose_path
 from ..planning.agreement import choose_transport
+from .hops import Hop, ports_and_hops
+
+_ANY_SCAN = Entry("scan", (Op("write", 4096, 4096),), "scan")
 
 
 @dataclass(frozen=True)
@@ -34,34 +37,25 @@ class Addressing:
         )
 
     def path(self, a: Port, b: Port) -> Path:
-        return choose_path(a, b, mtu=self.mtu, gid_index=self.gid_index, gid_subnet=self.gid_subnet)
+        return choose_path(
+            a, b, mtu=self.mtu, gid_index=self.gid_index, gid_subnet=self.gid_subnet, pkey=self.pkey
+        )
 
 
 @dataclass(frozen=True)
 class PortUsage:
-    """Hosts that talk to each other over verbs."""
+    """Ports that talk to each other over verbs, and some of the paths that they use."""
 
-    hosts: tuple[str, ...]
-    rails: tuple[int, ...]
-    addressing: Addressing = field(default_factory=Addressing)
-
-    def ring(self, rail: int, fleet: Mapping[str, Host]) -> list[tuple[Endpoint, Endpoint]]:
-        """Each working port of a rail, and the next."""
-        ends = [
-            Endpoint(host, rail)
-            for host in self.hosts
-            if rail < len(fleet[host].ports) and not fleet[host].ports[rail].problem
-        ]
-        return list(zip(ends, ends[1:] + ends[:1])) if len(ends) > 1 else []
+    ports: tuple[Endpoint, ...]  # With those that cannot carry traffic.
+    hops: tuple[Hop, ...]
+    addressing: Addressing
 
 
 def verbs_uses(run: Run, fleet: Mapping[str, Host]) -> list[PortUsage]:
-    """Empty if the run keeps to tcp. A run with no experiments is a preflight of every host and rail."""
-    if not run.benchmark.experiments:
-        hosts = tuple(host for host in run.hosts if host in fleet)
-        return [PortUsage(hosts, _every_rail(hosts, fleet))] if _takes_verbs((), hosts, run, fleet) else []
+    """Empty if the run keeps to tcp. A run with no experiments is a preflight for a scan of every host."""
+    experiments = run.benchmark.experiments or (Experiment("preflight", (_ANY_SCAN,), Placement(run.hosts)),)
     # A sweep's thousands of points mostly differ in ways that do not matter here.
-    distinct = {_shape(experiment): experiment for experiment in run.benchmark.experiments}
+    distinct = {_shape(experiment): experiment for experiment in experiments}
     return list(
         dict.fromkeys(use for experiment in distinct.values() for use in _uses(experiment, run, fleet))
     )
@@ -77,9 +71,10 @@ def _shape(experiment: Experiment) -> object:
             e.rails,
             e.to_rails,
             e.scope,
+            e.bidirectional,
             e.connection,
             Addressing.of(e),
-            e.ops[0].op,
+            tuple((op.op, op.hosts) for op in e.ops),
         )
         for e in experiment.traffic
     )
@@ -87,28 +82,14 @@ def _shape(experiment: Experiment) -> object:
 
 
 def _uses(experiment: Experiment, run: Run, fleet: Mapping[str, Host]) -> Iterator[PortUsage]:
-    teams = [(entry, _team(entry, experiment, fleet)) for entry in experiment.traffic]
-    members = dict.fromkeys(host for _, team in teams for host in team)
-    if not _takes_verbs(experiment.traffic, members, run, fleet):
-        return
-    for entry, team in teams:
-        rails = _rails(entry, team, fleet)
-        within_racks = entry.traits.is_scan and entry.scope == "within_rack"
-        groups: dict[str | None, list[str]] = {}
-        for host in team:
-            groups.setdefault(fleet[host].rack if within_racks else None, []).append(host)
-        for hosts in groups.values():
-            yield PortUsage(tuple(hosts), rails, Addressing.of(entry))
-
-
-def _team(entry: Entry, experiment: Experiment, fleet: Mapping[str, Host]) -> tuple[str, ...]:
-    hosts = experiment.placement.hosts
-    if experiment.placement.count is None and not entry.traits.is_scan:
-        try:
-            hosts = involved_hosts((entry,), hosts)
-        except RdmalabError:
-            return ()  # The experiment will say why.
-    return tuple(host for host in hosts if host in fleet)
+    uses = []
+    for entry in experiment.traffic:
+        with contextlib.suppress(RdmalabError):  # The experiment will say why.
+            ports, hops = ports_and_hops(entry, experiment.placement, fleet)
+            uses.append(PortUsage(tuple(ports), tuple(hops), Addressing.of(entry)))
+    members = dict.fromkeys(end.host for use in uses for end in use.ports)
+    if _takes_verbs(experiment.traffic, members, run, fleet):
+        yield from uses
 
 
 def _takes_verbs(traffic: Sequence[Entry], hosts: Iterable[str], run: Run, fleet: Mapping[str, Host]) -> bool:
@@ -117,14 +98,3 @@ def _takes_verbs(traffic: Sequence[Entry], hosts: Iterable[str], run: Run, fleet
         return bool(members) and choose_transport(traffic, run.transports, members)[0] == "verbs"
     except RdmalabError:
         return False  # The run reports that by itself.
-
-
-def _rails(entry: Entry, hosts: Sequence[str], fleet: Mapping[str, Host]) -> tuple[int, ...]:
-    named = {rail for flow in entry.flows for rail in (flow.rail, flow.to_rail) if rail is not None}
-    if not entry.flows or any(flow.rail is None for flow in entry.flows):
-        named.update(entry.rails or _every_rail(hosts, fleet), entry.to_rails or ())
-    return tuple(sorted(named))
-
-
-def _every_rail(hosts: Sequence[str], fleet: Mapping[str, Host]) -> tuple[int, ...]:
-    return tuple(range(max((len(fleet[host].ports) for host in hosts), default=0)))

@@ -8,11 +8,10 @@ import ipaddress
 import socket
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, Literal, Optional
+from typing import Any, Literal
 
 from ..errors import RdmalabError
-from ..model.fleet import Capabilities, Gid, Port, has_roce_v2_ipv4
+from ..model.fleet import Capabilities, FoundPort, Gid, Port, has_roce_v2_ipv4
 from . import pyverbs_versions
 
 # These numbers are the kernel's ABI, and not every pyverbs has names for them.
@@ -27,21 +26,15 @@ _LANES = {1: 1, 2: 4, 4: 8, 8: 12, 16: 2}
 _LANE_GBPS = {1: 2.5, 2: 5, 4: 10, 8: 10, 16: 14, 32: 25, 64: 50, 128: 100, 256: 200}
 # InfiniBand's speeds up to FDR are named before their line coding.
 _INFINIBAND_LANE_GBPS = {**_LANE_GBPS, 1: 2, 2: 4, 4: 8, 16: 13.64}
-_VENDOR_EFA, _VENDOR_SOFT_ROCE = 0x1D0F, 0xFFFFFF
+_VENDOR_EFA, _VENDOR_INTEL, _VENDOR_SOFT_ROCE = 0x1D0F, 0x8086, 0xFFFFFF
+_INTEL_X722_PARTS = range(0x37CE, 0x37D4)  # Unlike the E810, it has no RoCE.
+_VENDOR_MELLANOX = 0x02C9
+# From Connect-IB on. They tell a virtual function even where sysfs does not show its physical one.
+_MELLANOX_VIRTUAL_PARTS = range(0x1012, 0x101F, 2)
 
 SOFT_ROCE_DRIVER = "rdma_rxe"
 _MAX_INLINE_BYTES = 1024
 _MAX_GID_ENTRIES = 2047  # The answer to one query must fit in 64 KiB.
-
-
-@dataclass(frozen=True)
-class FoundPort:
-    """A port, with what tells a fabric port from the others."""
-
-    port: Port
-    usable: bool = True  # False for a kind of device that we cannot drive.
-    cabled: bool = False
-    part: Optional[int] = None  # The vendor's number for its chip.
 
 
 def find_ports() -> list[FoundPort]:
@@ -89,8 +82,7 @@ def _device_ports(verbs: Any, device: Any) -> list[FoundPort]:
             attributes = context.query_device()
             refusal = _refusal(device, attributes)
             if refusal:
-                problem = f"{name} {refusal}, which is not supported. Use rdmalab_transport=tcp."
-                return [FoundPort(Port(name, problem=problem), usable=False)]
+                return [FoundPort(Port(name, problem=f"{name} {refusal}"), usable=False)]
             capabilities = _capabilities(verbs, context, attributes)
             numbers = range(1, attributes.phys_port_cnt + 1)
             return [_describe(context, name, number, attributes, capabilities) for number in numbers]
@@ -99,16 +91,23 @@ def _device_ports(verbs: Any, device: Any) -> list[FoundPort]:
             f"{name} cannot be used: {error}. Check that this user may open /dev/infiniband/uverbs*, "
             "and that `ulimit -l` is not tiny."
         )
-        return [FoundPort(Port(name, problem=problem))]
+        return [FoundPort(Port(name, problem=problem), opens=False)]
 
 
 def _refusal(device: Any, attributes: Any) -> str | None:
+    unsupported = "which is not supported. Use rdmalab_transport=tcp."
     if device.transport_type == _TRANSPORT_IWARP:
-        return "is an iWARP device and needs rdma_cm"
+        if attributes.vendor_id == _VENDOR_INTEL and attributes.vendor_part_id not in _INTEL_X722_PARTS:
+            return (
+                "is in iWARP mode, which is not supported. Switch it to RoCE with `devlink dev param set "
+                "pci/ADDRESS name enable_iwarp value false cmode runtime`, and then the same with "
+                "`enable_roce value true`. With Intel's own driver, load irdma with roce_ena=1."
+            )
+        return f"is an iWARP device and needs rdma_cm, {unsupported}"
     if attributes.vendor_id == _VENDOR_EFA:
-        return "is an EFA device and needs SRD"
+        return f"is an EFA device and needs SRD, {unsupported}"
     if device.transport_type != _TRANSPORT_IB:
-        return "is neither InfiniBand nor RoCE"
+        return f"is neither InfiniBand nor RoCE, {unsupported}"
     return None
 
 
@@ -118,7 +117,6 @@ def _describe(context: Any, name: str, number: int, device: Any, capabilities: C
     soft = device.vendor_id == _VENDOR_SOFT_ROCE
     cabled = state.phys_state == _PHYSICAL_UP or state.state == _STATE_ACTIVE
     gids = current_gids(context, number)
-    guid = f"{int.from_bytes(device.node_guid.to_bytes(8, sys.byteorder), 'big'):016x}"
     problem = _link_problem(state, ethernet, gids)
     port = Port(
         device=name,
@@ -137,11 +135,20 @@ def _describe(context: Any, name: str, number: int, device: Any, capabilities: C
             # InfiniBand needs a join at the subnet manager, which we do not do.
             multicast=capabilities.multicast and has_roce_v2_ipv4(gids),
         ),
-        guid=":".join(guid[at : at + 4] for at in range(0, 16, 4)),
+        guid=device.node_guid.to_bytes(8, sys.byteorder).hex(":", 2),
+        # The lower half of an InfiniBand port's first GID is its GUID.
+        port_guid=ipaddress.IPv6Address(gids[0].address).packed[8:].hex(":", 2)
+        if gids and not ethernet
+        else None,
         firmware=None if soft else device.fw_version or None,
         driver=SOFT_ROCE_DRIVER if soft else None,
     )
-    return FoundPort(port, cabled=cabled, part=device.vendor_part_id)
+    found = FoundPort(port, cabled=cabled, part=device.vendor_part_id)
+    if ethernet and number > 1 and not state.gid_tbl_len:  # A representor carries raw Ethernet only.
+        return dataclasses.replace(found, role="representor")
+    if device.vendor_id == _VENDOR_MELLANOX and device.vendor_part_id in _MELLANOX_VIRTUAL_PARTS:
+        return dataclasses.replace(found, role="virtual_function")
+    return found
 
 
 def _link_problem(state: Any, ethernet: bool, gids: tuple[Gid, ...]) -> str | None:

@@ -14,7 +14,7 @@ from ..model.benchmark import Entry
 from ..model.fleet import Gid, Port
 from ..model.queue_pair_attributes import ConnectedAttributes
 from ..planning.layout import Layout
-from ..planning.reach import pkey_index
+from ..planning.partitions import own_pkey_index
 from . import pyverbs_versions
 from .devices import current_gids
 
@@ -60,8 +60,9 @@ class Connector:
         self._entry = entry
         self._access = access_flags(layout)
 
-    def initialise(self, qp: Any, connection: str, qkey: int) -> None:
-        index = 0 if self._entry.pkey is None else pkey_index(self._port, self._entry.pkey)
+    def initialise(self, qp: Any, connection: str, qkey: int, route: Route | None = None) -> None:
+        """A multicast group has no route of its own, so its queue pair takes the port's best P_Key."""
+        index = route.pkey_index if route else own_pkey_index(self._port, self._entry.pkey)
         guard = {"qkey": qkey} if connection == "ud" else {"qp_access_flags": self._access}
         self._move(qp, "INIT", pkey_index=index, port_num=self._port.number, **guard)
 

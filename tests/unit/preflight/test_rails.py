@@ -122,4 +122,4 @@ def test_named_devices_match_whole_names_and_keep_their_order(host):
         ("mlx5_3", 2),
     ]
     assert [port.problem is None for port in ports] == [True, False, True, False]
-    assert ports[1].problem.startswith("mlx5_1 is missing: the host has mlx5_3:1, mlx5_11:1.")
+    assert ports[1].problem.startswith("mlx5_1 is missing: the host has mlx5_3:1 and mlx5_11:1.")

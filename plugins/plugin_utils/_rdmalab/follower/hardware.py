@@ -1,0 +1,168 @@
+"""What sysfs adds to a port: its board, its PCIe links, its interface, and what it shares with others."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from ..model.fleet import FoundPort, PcieLink, Port
+from ..transport.devices import SOFT_ROCE_DRIVER
+from .sysfs import children, cpu_list, device_dir, link_target, netdev_dir, read, read_number
+
+_PCI_ADDRESS = re.compile(r"[0-9a-f]{4,}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]")
+_REPRESENTOR_NAME = re.compile(r"(c\d+)?pf\d+((vf|sf)\d+|hpf)?")
+_QEMU_SWITCH = ("0x104c", "0x8232")  # It always says 2.5 GT/s x1, and limits nothing.
+
+
+def with_hardware(found: Sequence[FoundPort]) -> list[FoundPort]:
+    devices = {each.port.device: each.port for each in found}
+    netdevs = {name: _netdevs_by_port(device_dir(port) / "device") for name, port in devices.items()}
+    described = [_describe(each, netdevs[each.port.device].get(each.port.number)) for each in found]
+    cables = [_cable(each.port) for each in described]
+    viewers = defaultdict(set)
+    for cable, each in zip(cables, described):
+        viewers[cable].add(each.port.device)
+    return [
+        replace(each, port=replace(each.port, cable=cable)) if len(viewers[cable]) > 1 else each
+        for cable, each in zip(cables, described)
+    ]
+
+
+def physical_netdevs(port: Port) -> list[str]:
+    """The interfaces whose drivers count this port's packets."""
+    if not (port.netdev and port.pci_address):
+        return []
+    bond = _bond_of(port) if port.bonded else None
+    return (_merged_members(bond, port) if bond else []) or [port.netdev]
+
+
+def _describe(found: FoundPort, netdev: str | None) -> FoundPort:
+    port, folder = found.port, device_dir(found.port)
+    gid_netdev = next((gid.netdev for gid in port.gids if gid.netdev), None)
+    parent = read(folder / "parent")
+    if parent or port.driver == SOFT_ROCE_DRIVER:
+        # Soft-RoCE reports a speed, and on old kernels a PCI device, but neither is its own.
+        port = replace(port, driver=SOFT_ROCE_DRIVER, link_gbps=None, netdev=parent or gid_netdev)
+        return replace(found, port=port)
+
+    slot = (folder / "device").resolve()
+    physical_function = link_target(slot / "physfn")
+    card_link, *upstream = _pcie_links(physical_function or slot)
+    numa_node = read_number(slot / "numa_node")
+    netdev = netdev or gid_netdev
+    # Verbs can only express InfiniBand's speeds, so some drivers round Ethernet's.
+    ethernet_gbps = _speed_gbps(netdev) if netdev and port.link_layer == "ethernet" else None
+    port = replace(
+        port,
+        board=read(folder / "board_id"),
+        driver=_driver(slot),
+        netdev=netdev,
+        link_gbps=ethernet_gbps or port.link_gbps,
+        pci_address=slot.name if _PCI_ADDRESS.fullmatch(slot.name) else None,
+        pcie=card_link,
+        pcie_upstream=tuple(filter(None, upstream)),
+        numa_node=int(numa_node) if numa_node is not None and numa_node >= 0 else None,
+        local_cpus=cpu_list(read(slot / "local_cpulist")),
+    )
+    if not (found.usable and found.opens):
+        found = replace(found, cabled=ethernet_gbps is not None)
+    found = replace(found, port=_with_bond(port))
+    if netdev and _is_representor(netdev_dir(netdev)):
+        return replace(found, role="representor")
+    if physical_function:
+        return replace(found, role="virtual_function")
+    if port.link_layer == "infiniband" and "SW_MNG" in (read(slot / "vpd") or ""):  # Only root may read it.
+        return replace(found, role="nvswitch_bridge")
+    return found
+
+
+def _netdevs_by_port(slot: Path) -> dict[int, str]:
+    """The physical interfaces: a GID's may be a VLAN or a bond, and a port that is down has no GID."""
+    best_first = sorted(children(slot / "net"), key=lambda path: (_is_representor(path), len(path.name)))
+    return {int(read_number(path / "dev_port") or 0) + 1: path.name for path in reversed(best_first)}
+
+
+def _is_representor(netdev: Path) -> bool:
+    return _REPRESENTOR_NAME.fullmatch(read(netdev / "phys_port_name") or "") is not None
+
+
+def _speed_gbps(netdev: str) -> float | None:
+    mbps = read_number(netdev_dir(netdev) / "speed") or 0
+    return mbps / 1000 if mbps > 0 else None
+
+
+def _cable(port: Port) -> str | None:
+    card = read(device_dir(port) / "sys_image_guid")
+    cage = read(netdev_dir(port.netdev) / "phys_port_name") if port.netdev else None
+    return f"{card}/{cage}" if card and card.strip("0:") and cage else None
+
+
+def _driver(slot: Path) -> str | None:
+    driver, version = link_target(slot / "driver"), read(slot / "driver/module/version")
+    if driver is None:
+        return None
+    return f"{driver.name} {version}" if version else driver.name
+
+
+def _with_bond(port: Port) -> Port:
+    bond = _bond_of(port)
+    members = _merged_members(bond, port) if bond else []
+    if not bond or not members:
+        return replace(port, bonded=bool(bond) or "_bond" in port.device)
+    down = tuple(name for name in members if read(netdev_dir(name) / "bonding_slave/mii_status") == "down")
+    # A standby member carries nothing, and the bond's own speed leaves it out too.
+    standby = [name for name in members if read(netdev_dir(name) / "bonding_slave/state") == "backup"]
+    carrying = max(1, len({*members} - {*down, *standby}))
+    link_gbps = _speed_gbps(bond) or (port.link_gbps and port.link_gbps * carrying)
+    return replace(port, bonded=True, link_gbps=link_gbps, bond_members=carrying, bond_members_down=down)
+
+
+def _bond_of(port: Port) -> str | None:
+    master = link_target(netdev_dir(port.netdev) / "master") if port.netdev else None
+    names = (master.name if master else None, *(gid.netdev for gid in port.gids))
+    return next((name for name in names if name and link_target(netdev_dir(name) / "bonding")), None)
+
+
+def _merged_members(bond: str, port: Port) -> list[str]:
+    """The bond's members, if this one port drives them all. In a bond across cards, each keeps its own."""
+    members = (read(netdev_dir(bond) / "bonding/slaves") or "").split()
+    devices = {path.name for name in members for path in children(netdev_dir(name) / "device/infiniband")}
+    return members if devices <= {port.device} else []
+
+
+def _pcie_links(slot: Path) -> list[PcieLink | None]:
+    """The card's link, and then each one above it.
+
+    A path reads root port, switch upstream port, switch downstream port, card. Each pair of those is a link.
+    Between the pairs lies a switch's internal bus, which has no speed of its own.
+    """
+    chain = [path for path in (slot, *slot.parents) if _PCI_ADDRESS.fullmatch(path.name)]
+    switches = [
+        _pcie_link(lower, upper)
+        for lower, upper in zip(chain[2::2], chain[3::2])
+        if (read(lower / "vendor"), read(lower / "device")) != _QEMU_SWITCH
+    ]
+    return [_pcie_link(slot, slot.parent), *switches]
+
+
+def _pcie_link(lower: Path, upper: Path) -> PcieLink | None:
+    names = ("current_link_speed", "current_link_width", "max_link_speed", "max_link_width")
+    speed, width, max_speed, max_width = (read_number(lower / name) for name in names)
+    if not (speed and width and max_speed and max_width) or width > 32:  # A virtual function says 0 or 255.
+        return None
+    slot_speed, slot_width = (read_number(upper / name) or 0 for name in names[2:])
+    known = (
+        slot_speed >= speed and width <= slot_width <= 32
+    )  # An emulated port may claim less than the link.
+    return PcieLink(
+        speed,
+        int(width),
+        max_speed,
+        int(max_width),
+        lower.name.rpartition(".")[0],
+        slot_speed if known else None,
+        int(slot_width) if known else None,
+    )
