@@ -22,6 +22,10 @@ OPCODES = ("write", "write_imm", "read", "send", "send_imm", "fetch_add", "compa
 ERROR_CLASSES: tuple[ErrorClass, ...] = get_args(ErrorClass)
 MAX_EVENTS = 8
 
+# For Config.copy_in and copy_out, which hold their addresses. Each takes a context, where to, where from,
+# and a length.
+CopyCallback = ctypes.CFUNCTYPE(ctypes.c_int, c_void_p, c_uint64, c_uint64, c_uint64)
+
 
 def _words(names: str) -> list[tuple[str, Any]]:
     """Unsigned integers and pointers."""
@@ -48,10 +52,8 @@ class Cell(Structure):
 class RawQueuePair(Structure):
     _anonymous_ = ("amount",)
     _fields_ = (
-        *_words(
-            "qp ah qp_num remote_qp_num qkey socket flow peer seed local remote lkeys rkeys window quota"
-        ),
-        *_words("receives receive_bytes receive_stride unresolved"),
+        *_words("qp ah qp_num remote_qp_num qkey socket flow peer seed local remote pointer lkeys rkeys"),
+        *_words("window quota receives receive_bytes receive_stride unresolved"),
         ("amount", RawAmount),
         *_words("sent arrived"),
         ("errors", c_uint64 * len(ERROR_CLASSES)),
@@ -59,7 +61,7 @@ class RawQueuePair(Structure):
 
 
 class RawEvent(Structure):
-    _fields_ = tuple(_words("queue_pair error at_ns status vendor_error had_worked"))
+    _fields_ = tuple(_words("queue_pair error at_ns status vendor_error had_worked copy_error"))
 
 
 class Config(Structure):
@@ -67,7 +69,7 @@ class Config(Structure):
         *_words("role connection seed ops op_count queue_pairs queue_pair_count cqs cq_count srq"),
         *_words("get_cq_event ack_cq_events"),
         *_words("incoming_offset receive_offset atomic_offset area_bytes slots stride key_count"),
-        *_words("peer_may_write peer_may_read"),
+        *_words("peer_may_write peer_may_read copy_in copy_out memory_context"),
         *_words("delay_ns warmup_ns duration_ns cooldown_ns timeout_ns counted count"),
         ("gap_ns", c_double),
         *_words("arrivals window batch signal_every inline_bytes pick_at_random"),

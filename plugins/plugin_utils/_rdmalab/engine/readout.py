@@ -103,7 +103,9 @@ def error_events(worker: Worker, routes: Sequence[Route]) -> list[ErrorEvent]:
         planned = worker.job.queue_pairs[min(event.queue_pair, len(worker.job.queue_pairs) - 1)]
         error, route = _ERROR_CLASSES[event.error], routes[planned.route]
         cause = _EXPLANATIONS[error]
-        if worker.queue_pairs[event.queue_pair].unresolved:
+        if event.copy_error:
+            cause = f"the GPU's driver failed to copy a payload for `validate` (its error {event.copy_error})"
+        elif worker.queue_pairs[event.queue_pair].unresolved:
             cause = UNRESOLVED
         elif error == "retry_exceeded" and not event.had_worked:
             cause = _NO_PATH

@@ -11,6 +11,7 @@
 #include <stdlib.h>
 
 #include "core/lockstep.h"
+#include "core/payload.h"
 #include "engine.h"
 #include "roles/burst.h"
 #include "roles/collective.h"
@@ -46,19 +47,30 @@ static bool prepare_qp(struct worker *w, uint32_t index) {
         .shared = shared, .index = index, .flow = (uint32_t)shared->flow,
         .cells = c->cells + shared->flow * c->op_count,
         .window = shared->window, .period = MAX(1, MIN(c->signal_every, shared->window)), .mask = ring - 1,
-        .signals = malloc(ring * sizeof *qp->signals), .drawn = malloc(ring * sizeof *qp->drawn)};
-    // This is the payload that a peer's READs fetch, and that a burst's source writes.
-    if (c->validate && c->role != RL_MEMBER) fill_payload(shared->local, c->stride, shared->seed, 0);
+        .signals = malloc(ring * sizeof *qp->signals), .drawn = malloc(ring * sizeof *qp->drawn),
+        .pointer = shared->pointer ? shared->pointer : shared->local};
     return qp->signals && qp->drawn;
+}
+
+static void prepare_area(struct worker *w, struct qp *qp) {
+    const struct rl_config *c = &w->config;
+    // A GPU's memory may still hold an earlier trial's payloads, which would pass for this one's.
+    if (!is_host_memory(w)) {
+        clear_bytes(w, qp, c->incoming_offset, c->atomic_offset + sizeof(uint64_t) - c->incoming_offset);
+        clear_bytes(w, qp, c->receive_offset, qp->shared->receives * qp->shared->receive_stride);
+    }
+    // This is the payload that a peer's READs fetch, and that a burst's source writes.
+    if (c->role != RL_MEMBER) fill_payload(w, qp, 0, c->stride, qp->shared->seed, 0);
 }
 
 static bool prepare(struct worker *w) {
     const struct rl_config *c = &w->config;
     w->qps = calloc(c->queue_pair_count, sizeof *w->qps);
     w->by_number = calloc(c->queue_pair_count, sizeof *w->by_number);
-    if (!w->qps || !w->by_number) return false;
+    if (!w->qps || !w->by_number || !prepare_staging(w)) return false;
     for (uint32_t index = 0; index < c->queue_pair_count; index++)
         if (!prepare_qp(w, index)) return false;
+    for (uint64_t index = 0; c->validate && index < c->queue_pair_count; index++) prepare_area(w, &w->qps[index]);
     qsort(w->by_number, c->queue_pair_count, sizeof *w->by_number, by_qp_num);
     if (c->connection == RL_TCP && !(w->tcp = tcp_create(c))) return false;
     for (uint64_t index = 0; index < c->queue_pair_count; index++)
@@ -69,7 +81,7 @@ static bool prepare(struct worker *w) {
     case RL_MEMBER: return prepare_collective(w);
     case RL_RECEIVER: prepare_receiver(w); break;
     case RL_PINGER:
-    case RL_PONGER: prepare_pingpong(w); break;
+    case RL_PONGER: return prepare_pingpong(w);
     case RL_SINK: prepare_sink(w); break;
     }
     return true;
@@ -80,8 +92,9 @@ struct worker *rl_create(const struct rl_config *config, struct rl_status *statu
     if (!w) return NULL;
     *w = (struct worker){.config = *config, .status = status, .random = config->seed, .second = config->seconds,
                          .timeout = ticks_of(config->timeout_ns), .next_boundary = NEVER};
-    if (prepare(w)) return w;
-    int error = errno;
+    if (!is_host_memory(w)) w->config.inline_bytes = 0;
+    if (prepare(w) && !w->copy_failed) return w;
+    int error = w->copy_failed ? EIO : errno;
     rl_destroy(w);
     errno = error;
     return NULL;
@@ -152,5 +165,6 @@ void rl_destroy(struct worker *w) {
     free(w->qps);
     free(w->by_number);
     free(w->state);
+    free(w->staging);
     free(w);
 }

@@ -3,6 +3,12 @@
 //
 // A worker is one thread's share of one traffic entry on one endpoint. Python owns its queue pairs, its
 // buffers and the counters that it fills. An "area" is the memory that one end of a queue pair uses.
+//
+// Areas may lie in memory that the CPU must not touch, such as a GPU's. rl_config then has `copy_in` and `copy_out`.
+// Only `validate` calls them. Three things cannot work on such memory, and planning must refuse or avoid them:
+//   - a ping-pong of plain WRITEs, which polls the last byte of each message. rl_create fails with ENOTSUP.
+//   - inline data, which the verbs library copies with the CPU. The engine ignores `inline_bytes`.
+//   - tcp, which hands `local` to the kernel as a pointer.
 #pragma once
 #include <stdint.h>
 
@@ -47,7 +53,8 @@ struct rl_queue_pair {
     uint64_t flow;                  // The index of its flow among this worker's flows.
     uint64_t peer;                  // Collectives: the rank at its far end.
     uint64_t seed;                  // For payloads. Both ends have the same one.
-    uint64_t local, remote;         // The address of each end's area. Both areas have the same layout.
+    uint64_t local, remote;         // Each end's area, as work requests address it. Both have the same layout.
+    uint64_t pointer;               // Our area, as the CPU or the copy callbacks address it. 0 means `local`.
     const uint32_t *lkeys, *rkeys;  // `key_count` of each.
     uint64_t window, quota;         // Its shares of rl_config's `window` and `count`.
     uint64_t receives, receive_bytes, receive_stride;
@@ -61,6 +68,7 @@ struct rl_event {
     uint64_t queue_pair, error, at_ns;
     uint64_t status, vendor_error;  // From the completion, if there was one. On tcp, vendor_error is an errno.
     uint64_t had_worked;            // Whether the queue pair had completed or received anything before.
+    uint64_t copy_error;            // What a copy callback returned, if that was the failure.
 };
 
 struct rl_config {
@@ -79,6 +87,11 @@ struct rl_config {
     // buffers, and the word for atomics. Outgoing and incoming data each have `slots` slots of `stride` bytes.
     uint64_t incoming_offset, receive_offset, atomic_offset, area_bytes, slots, stride, key_count;
     uint64_t peer_may_write, peer_may_read;
+    // Both are NULL for host memory, which must start zeroed. The engine clears other memory where that matters.
+    // They are called from rl_create's thread and from the worker's. Each returns 0 once the bytes have arrived.
+    int (*copy_in)(void *context, uint64_t device_address, const void *host_bytes, uint64_t length);
+    int (*copy_out)(void *context, void *host_bytes, uint64_t device_address, uint64_t length);
+    void *memory_context;
 
     uint64_t delay_ns, warmup_ns, duration_ns, cooldown_ns, timeout_ns;  // A duration of 0 is no limit.
     uint64_t counted, count;  // If `counted`, the run ends after `count` operations.
@@ -115,7 +128,7 @@ RL_API int rl_has_verbs(void);
 RL_API const struct rl_layout_entry *rl_layout(void);  // The last entry's name is NULL.
 RL_API void rl_calibrate(void);                        // Before each trial, with no worker running.
 
-// Fills the buffers and posts receives. NULL, with errno, if that fails.
+// Fills the buffers and posts receives. NULL, with errno, if that fails. A failed copy is EIO.
 RL_API struct worker *rl_create(const struct rl_config *config, struct rl_status *status);
 // Rank 0 sends multicast probes, and the other members wait for one. Nonzero if it worked.
 RL_API int rl_probe_multicast(struct worker *w, uint64_t patience_ns);

@@ -40,10 +40,10 @@ static const struct rl_layout_entry entries[] = {
     FIELD(rl_queue_pair, window), FIELD(rl_queue_pair, quota), FIELD(rl_queue_pair, receives),
     FIELD(rl_queue_pair, receive_bytes), FIELD(rl_queue_pair, receive_stride), FIELD(rl_queue_pair, unresolved),
     FIELD(rl_queue_pair, amount), FIELD(rl_queue_pair, sent), FIELD(rl_queue_pair, arrived),
-    FIELD(rl_queue_pair, errors),
+    FIELD(rl_queue_pair, errors), FIELD(rl_queue_pair, pointer),
 
     STRUCT(rl_event), FIELD(rl_event, queue_pair), FIELD(rl_event, error), FIELD(rl_event, at_ns),
-    FIELD(rl_event, status), FIELD(rl_event, vendor_error), FIELD(rl_event, had_worked),
+    FIELD(rl_event, status), FIELD(rl_event, vendor_error), FIELD(rl_event, had_worked), FIELD(rl_event, copy_error),
 
     STRUCT(rl_config), FIELD(rl_config, role), FIELD(rl_config, connection), FIELD(rl_config, seed),
     FIELD(rl_config, ops), FIELD(rl_config, op_count), FIELD(rl_config, queue_pairs),
@@ -60,7 +60,8 @@ static const struct rl_layout_entry entries[] = {
     FIELD(rl_config, members), FIELD(rl_config, sources), FIELD(rl_config, degree), FIELD(rl_config, burst_ops),
     FIELD(rl_config, rest_ns), FIELD(rl_config, algorithm), FIELD(rl_config, packet_bytes), FIELD(rl_config, cells),
     FIELD(rl_config, seconds), FIELD(rl_config, flow_count), FIELD(rl_config, second_count),
-    FIELD(rl_config, completion),
+    FIELD(rl_config, completion), FIELD(rl_config, copy_in), FIELD(rl_config, copy_out),
+    FIELD(rl_config, memory_context),
 
     STRUCT(rl_status), FIELD(rl_status, done), FIELD(rl_status, failed), FIELD(rl_status, whole_seconds),
     FIELD(rl_status, began_ns), FIELD(rl_status, measured_ns), FIELD(rl_status, late_ns), FIELD(rl_status, idle_ns),

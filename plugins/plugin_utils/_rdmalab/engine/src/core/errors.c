@@ -12,6 +12,11 @@ static enum rl_error classify(enum ibv_wc_status status) {
     }
 }
 
+static void fail_worker(struct worker *w) {
+    __atomic_store_n(&w->status->failed, 1, __ATOMIC_RELEASE);
+    request_stop(w);
+}
+
 static void count_error(struct worker *w, struct qp *qp, enum rl_error error, uint64_t status, uint64_t vendor_error) {
     struct rl_status *s = w->status;
     // A burst or a collective stops when it loses a member, since the rest would measure a different workload.
@@ -21,13 +26,20 @@ static void count_error(struct worker *w, struct qp *qp, enum rl_error error, ui
         s->events[s->event_count++] = (struct rl_event){
             .queue_pair = qp->index, .error = error, .at_ns = ns_between(w->start, ticks_after()),
             .status = status, .vendor_error = vendor_error, .had_worked = qp->completed || qp->arrivals};
-    if (w->config.stop_on_error || (needs_all && error != RL_CORRUPT_DATA)) {
-        __atomic_store_n(&s->failed, 1, __ATOMIC_RELEASE);
-        request_stop(w);
-    }
+    if (w->config.stop_on_error || (needs_all && error != RL_CORRUPT_DATA)) fail_worker(w);
 }
 
 void report_error(struct worker *w, struct qp *qp, enum rl_error error) { count_error(w, qp, error, 0, 0); }
+
+void fail_copy(struct worker *w, struct qp *qp, int code) {
+    struct rl_status *s = w->status;
+    // This error stops the worker, so it takes the last event's place if there is no room.
+    s->event_count = MIN(s->event_count, RL_MAX_EVENTS - 1);
+    count_error(w, qp, RL_OTHER, 0, 0);
+    s->events[s->event_count - 1].copy_error = (uint32_t)code;
+    w->copy_failed = true;
+    fail_worker(w);
+}
 
 void fail_qp(struct worker *w, struct qp *qp, enum rl_error error, uint64_t status, uint64_t vendor_error) {
     if (!qp->dead && !stopped(w)) count_error(w, qp, error, status, vendor_error);

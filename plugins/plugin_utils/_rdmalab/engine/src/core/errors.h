@@ -4,6 +4,8 @@
 
 // An operation went wrong, but its queue pair still works. This is counted even after a stop.
 void report_error(struct worker *w, struct qp *qp, enum rl_error error);
+// A copy callback returned `code`. Nothing can be validated any more, so the worker stops.
+void fail_copy(struct worker *w, struct qp *qp, int code);
 // Marks the queue pair as dead. Only its first error is counted, and none after the worker was stopped,
 // because the flushed completions that follow are not new faults.
 void fail_qp(struct worker *w, struct qp *qp, enum rl_error error, uint64_t status, uint64_t vendor_error);

@@ -4,13 +4,12 @@
 #include <poll.h>
 #include <sched.h>
 
-static uint64_t receive_buffer(const struct worker *w, uint64_t id) {
-    const struct rl_queue_pair *shared = w->qps[(uint32_t)id].shared;
-    return shared->local + w->config.receive_offset + ((id & ~RECEIVE_ID) >> 32) * shared->receive_stride;
+static uint64_t buffer_offset(const struct worker *w, uint64_t id) {
+    return w->config.receive_offset + ((id & ~RECEIVE_ID) >> 32) * w->qps[(uint32_t)id].shared->receive_stride;
 }
 
-uint64_t received_at(const struct worker *w, const struct ibv_wc *wc) {
-    return receive_buffer(w, wc->wr_id) + (w->qps[(uint32_t)wc->wr_id].shared->ah ? GRH_BYTES : 0);
+uint64_t received_offset(const struct worker *w, const struct ibv_wc *wc) {
+    return buffer_offset(w, wc->wr_id) + (w->qps[(uint32_t)wc->wr_id].shared->ah ? GRH_BYTES : 0);
 }
 
 // All of `ids` must belong to one queue pair.
@@ -21,7 +20,8 @@ static int post_receives(struct worker *w, const uint64_t *ids, uint64_t count) 
     const struct rl_queue_pair *shared = qp->shared;
     uint64_t at = 0;
     do {
-        sges[at] = (struct ibv_sge){receive_buffer(w, ids[at]), (uint32_t)shared->receive_bytes, shared->lkeys[0]};
+        uint64_t address = shared->local + buffer_offset(w, ids[at]);
+        sges[at] = (struct ibv_sge){address, (uint32_t)shared->receive_bytes, shared->lkeys[0]};
         wrs[at] = (struct ibv_recv_wr){ids[at], at + 1 < count ? &wrs[at + 1] : NULL, &sges[at],
                                        shared->receive_bytes > 0};
     } while (++at < count);

@@ -73,8 +73,13 @@ static inline int poll_completions(struct worker *w, struct ibv_wc *wc) {
     return tcp_poll(w->tcp, wc, POLL_BATCH);
 }
 
-// Where a received message lies, past the header that UD puts before it.
-uint64_t received_at(const struct worker *w, const struct ibv_wc *wc);
+// The queue pair whose area holds a received message. With an SRQ, it need not be the one that received it.
+static inline struct qp *holder_of(const struct worker *w, const struct ibv_wc *wc) {
+    return &w->qps[(uint32_t)wc->wr_id];
+}
+
+// Where the message lies in that area, past the header that UD puts before it.
+uint64_t received_offset(const struct worker *w, const struct ibv_wc *wc);
 int post_all_receives(struct worker *w, struct qp *qp);
 void repost_receives(struct worker *w);
 // Called when a poll found nothing. A worker that uses events or shares its core gives up the CPU, at the

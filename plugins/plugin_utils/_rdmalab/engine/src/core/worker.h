@@ -39,6 +39,7 @@ struct qp {
     uint64_t messages, atomics, atomics_checked;  // Sequence numbers, from which `validate` knows what to expect.
     uint64_t arrivals, answered;
     uint64_t arrived_at, completed_at;
+    uint64_t pointer;  // Its area, for core/payload.h.
 };
 
 struct worker {
@@ -67,6 +68,9 @@ struct worker {
     uint64_t next_cq, empty_polls;
     bool armed;  // The CQ will raise an event.
     uint64_t used_receives[POLL_BATCH], used_count;  // Receives to post again.
+
+    uint8_t *staging;  // Host memory through which payloads are copied, if the CPU must not touch the areas.
+    bool copy_failed;
 };
 
 static inline void request_stop(struct worker *w) { __atomic_store_n(&w->stop, 1, __ATOMIC_RELAXED); }

@@ -7,6 +7,7 @@
 
 #include "core/counters.h"
 #include "core/lockstep.h"
+#include "core/payload.h"
 
 // The token's value. The first sink decides it for each round, in which every sink has one burst.
 enum round { WARM_UP, COUNTED, OVER };
@@ -38,8 +39,8 @@ static bool post_burst(struct worker *w, struct qp *qp) {
 static bool is_intact(struct worker *w, struct qp *qp) {
     bool intact = true;
     for (uint64_t op = 0; w->config.validate && op < w->config.burst_ops; op++) {
-        uint64_t incoming = qp->shared->local + w->config.incoming_offset + slot_offset(w, op);
-        intact &= take_payload(incoming, w->config.ops->max_bytes, qp->shared->seed, 0);
+        uint64_t incoming = w->config.incoming_offset + slot_offset(w, op);
+        intact &= take_payload(w, qp, incoming, w->config.ops->max_bytes, qp->shared->seed, 0);
     }
     if (!intact) report_error(w, qp, RL_CORRUPT_DATA);
     return intact;

@@ -4,6 +4,7 @@
 
 #include "core/counters.h"
 #include "core/lockstep.h"
+#include "core/payload.h"
 #include "roles/multicast.h"
 
 // Fits a time into a message's 29 bits, as 24 significant bits and a 5-bit shift.
@@ -82,12 +83,11 @@ static bool exchange_blocks(struct worker *w, uint64_t *elapsed_ns) {
 // A block's payload depends on the link, its direction and the iteration.
 static void fill_blocks(struct worker *w, uint64_t iteration) {
     for (struct qp *qp = w->qps; w->config.validate && qp < w->qps + w->config.queue_pair_count; qp++)
-        fill_payload(qp->shared->local, block_bytes(w), qp->shared->seed + w->config.rank, iteration);
+        fill_payload(w, qp, 0, block_bytes(w), qp->shared->seed + w->config.rank, iteration);
 }
 
 static void check_block(struct worker *w, struct qp *qp, uint64_t seed, uint64_t iteration) {
-    if (w->config.validate &&
-        !take_payload(qp->shared->local + block_offset(w, iteration), block_bytes(w), seed, iteration))
+    if (w->config.validate && !take_payload(w, qp, block_offset(w, iteration), block_bytes(w), seed, iteration))
         report_error(w, qp, RL_CORRUPT_DATA);
 }
 
@@ -127,7 +127,7 @@ static bool receive_from_tree(struct worker *w) {
 // The root times a broadcast on its own clock, from the first send until the last member's DONE arrives.
 static bool lead_broadcast(struct worker *w, uint64_t *elapsed_ns) {
     struct collective *c = w->state;
-    if (w->config.validate) fill_payload(w->qps->shared->local, block_bytes(w), w->config.seed, c->iteration);
+    if (w->config.validate) fill_payload(w, w->qps, 0, block_bytes(w), w->config.seed, c->iteration);
     uint64_t began = ticks_before();
     if (!(w->config.algorithm == RL_TREE ? pass_down_tree(w, 0) : send_multicast(w)) || !await_members(w)) return false;
     *elapsed_ns = ns_between(began, w->now);

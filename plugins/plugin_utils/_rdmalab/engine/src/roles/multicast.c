@@ -6,7 +6,10 @@
 // The multicast queue pair is the worker's last.
 #include "roles/multicast.h"
 
+#include <string.h>
+
 #include "core/lockstep.h"
+#include "core/payload.h"
 
 enum { ITERATION_SHIFT = 24, PROBES = 20 };
 #define PROBE UINT32_MAX
@@ -34,7 +37,9 @@ void take_packet(struct worker *w, const struct ibv_wc *wc) {
     if (wc->imm_data == PROBE) c->probed = true;
     if (wc->imm_data >> ITERATION_SHIFT != tag_of(c) || !note_packet(c, number)) return;
     struct request place = packet(w, RL_SEND_IMM, number, 0);
-    memcpy((void *)(w->qps->shared->local + place.remote_offset), (void *)received_at(w, wc), place.bytes);
+    // All the queue pairs of a broadcast share one area. On a GPU, a kernel would put the packets together.
+    if (is_host_memory(w) || w->config.validate)
+        copy_bytes(w, holder_of(w, wc), place.remote_offset, received_offset(w, wc), place.bytes);
 }
 
 void take_multicast_message(struct worker *w, struct peer *peer, enum message kind, uint32_t value) {

@@ -1,10 +1,12 @@
 // Ping-pong. A plain WRITE raises no completion where it lands, so there each side watches the last byte.
 #include "roles/pingpong.h"
 
+#include <errno.h>
 #include <sched.h>
 
 #include "core/counters.h"
 #include "core/lockstep.h"
+#include "core/payload.h"
 
 static uint64_t size_of(const struct worker *w) { return w->config.ops->max_bytes; }
 
@@ -12,14 +14,15 @@ static uint8_t marker_of(uint64_t round) { return (uint8_t)(round % 255 + 1); }
 
 static void check_payload(struct worker *w, struct qp *qp, const struct ibv_wc *wc) {
     bool written = wc->opcode == IBV_WC_RECV_RDMA_WITH_IMM;
-    uint64_t address = written ? qp->shared->local + w->config.incoming_offset : received_at(w, wc);
-    if (!take_payload(address, size_of(w), qp->shared->seed, qp->arrivals - 1)) report_error(w, qp, RL_CORRUPT_DATA);
+    uint64_t offset = written ? w->config.incoming_offset : received_offset(w, wc);
+    if (!take_payload(w, written ? qp : holder_of(w, wc), offset, size_of(w), qp->shared->seed, qp->arrivals - 1))
+        report_error(w, qp, RL_CORRUPT_DATA);
 }
 
 // Whether the peer's message for that round has arrived. Rounds are numbered from 0.
 static inline bool has_message(struct worker *w, struct qp *qp, uint64_t round) {
     if (w->watching_memory && qp->arrivals == round) {
-        uint8_t *last = (uint8_t *)(qp->shared->local + w->config.incoming_offset + size_of(w) - 1);
+        uint8_t *last = pointer_to(qp, w->config.incoming_offset + size_of(w) - 1);
         if (__atomic_load_n(last, __ATOMIC_ACQUIRE) == marker_of(round)) {
             read_clock(w);
             qp->arrivals++;
@@ -32,8 +35,8 @@ static inline bool has_message(struct worker *w, struct qp *qp, uint64_t round) 
 }
 
 static void prepare_message(struct worker *w, struct qp *qp, uint64_t round) {
-    if (w->config.validate) fill_payload(qp->shared->local, size_of(w), qp->shared->seed, round);
-    if (w->watching_memory) *(uint8_t *)(qp->shared->local + size_of(w) - 1) = marker_of(round);
+    if (w->config.validate) fill_payload(w, qp, 0, size_of(w), qp->shared->seed, round);
+    if (w->watching_memory) *pointer_to(qp, size_of(w) - 1) = marker_of(round);
 }
 
 static bool post_message(struct worker *w, struct qp *qp) {
@@ -41,9 +44,11 @@ static bool post_message(struct worker *w, struct qp *qp) {
     return post_one(w, qp, request, false);
 }
 
-void prepare_pingpong(struct worker *w) {
+bool prepare_pingpong(struct worker *w) {
     w->watching_memory = w->config.ops->opcode == RL_WRITE;
     if (w->config.validate) w->on_arrival = check_payload;
+    errno = ENOTSUP;
+    return is_host_memory(w) || !w->watching_memory;
 }
 
 static bool time_round_trip(struct worker *w, struct qp *qp) {

@@ -2,6 +2,7 @@
 #pragma once
 #include "core/worker.h"
 
-void prepare_pingpong(struct worker *w);
+// False, with errno, if it would have to poll memory that the CPU must not touch.
+bool prepare_pingpong(struct worker *w);
 void run_pinger(struct worker *w);
 void answer_pings(struct worker *w);
