@@ -117,6 +117,7 @@ def test_a_retest_shows_each_earlier_finding_before_and_after(scan):
         (SLOW_PORT, {"transport": "tcp"}, "no traffic through b rail 0 (mlx5_0)"),
         (Finding("link", "error", "", links=(UPLINK,)), {}, "the link from leaf port 1"),
         (Finding("expectation", "error", ""), {}, "judged no expectation"),
+        (Finding("strict", "error", "", ("b",)), {}, "not strict"),
         (Finding("cancelled", "error", ""), {}, "cut short"),
     ],
 )

@@ -65,7 +65,7 @@ def _utc(seconds: float) -> str:
 
 
 def _criteria(criteria: Criteria) -> Iterator[str]:
-    yield "Every planned port moves traffic, no operation fails, and no link goes down."
+    yield "Every planned port moves traffic, no operation fails, and no port reports that its link went down."
     yield from map(_scan_criteria, criteria.scans)
     if criteria.expectations:
         yield f"Expected: {listed(criteria.expectations, 12)}."

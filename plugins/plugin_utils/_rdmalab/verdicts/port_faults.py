@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -13,7 +13,7 @@ from ..model.fleet import Endpoint, Host
 from ..model.port_names import hosts_of, port_name, port_ref
 from ..model.record import Outcome
 from ..results.counters import explain_counters
-from ..text import counted, listed
+from ..text import listed
 from .subjects import Subject
 
 _DOWN_EVENTS = ("IBV_EVENT_PORT_ERR", "IBV_EVENT_DEVICE_FATAL")
@@ -64,9 +64,9 @@ def links_down(outcomes: Sequence[Outcome], fleet: Mapping[str, Host]) -> dict[E
     for change in explain_counters(outcomes, fleet, lambda _outcome, _end, name: name in LINK_DOWN):
         if change.change:
             signs[Endpoint(change.host, change.rail)].append(str(change))
-    for (end, name), count in _events(outcomes).items():
+    for end, name in _events(outcomes):
         if name in _DOWN_EVENTS:
-            signs[end].append(f"{end} reported {name} {counted(count, 'time')}")
+            signs[end].append(f"{end} reported {name}")
     return {
         end: LinkDown(end, port_name(fleet, end), port_ref(fleet, end, "both"), tuple(lines))
         for end, lines in signs.items()
@@ -123,10 +123,10 @@ def one_error_for_each_port(
     return [one for one in kept if one]
 
 
-def _events(outcomes: Sequence[Outcome]) -> Counter[tuple[Endpoint, str]]:
-    counts: Counter[tuple[Endpoint, str]] = Counter()
-    for outcome in outcomes:
-        for host, measured in outcome.measurements.items():
-            for event in measured.port_events:
-                counts[Endpoint(host, event.rail), event.name] += event.count
-    return counts
+def _events(outcomes: Sequence[Outcome]) -> Iterable[tuple[Endpoint, str]]:
+    return dict.fromkeys(
+        (Endpoint(host, event.rail), event.name)
+        for outcome in outcomes
+        for host, measured in outcome.measurements.items()
+        for event in measured.port_events
+    )

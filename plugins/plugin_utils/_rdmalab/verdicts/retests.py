@@ -83,6 +83,8 @@ def _why_not_judged(earlier: Finding, results: Results) -> str | None:
         return "This run judged no expectation. Run the benchmark again in full, with the same `expect`."
     if earlier.kind == "regression" and not results.comparison:
         return "This run was not compared with a baseline. Run it again in full, with rdmalab_baseline."
+    if earlier.kind == "strict" and not (results.criteria and results.criteria.strict):
+        return "This run was not strict. Run it again with rdmalab_strict."
     if earlier.kind in ("cancelled", "unfinished") and any(one.scan for one in results.experiments):
         return "A retest does not finish a scan that was cut short. Run the scan again in full."
     return None
