@@ -1,18 +1,19 @@
-"""Hosts, groups and racks from Slurm's topology.conf."""
+"""Hosts, groups and racks from Slurm's topology."""
 
 from __future__ import annotations
 
 DOCUMENTATION = r"""
 name: slurm_topology
-short_description: Hosts, groups and racks from Slurm's topology.conf
+short_description: Hosts, groups and racks from Slurm's topology
 version_added: 0.1.0
 author: The rdmalab.bench contributors
 description:
-  - Reads the switches or blocks of a Slurm C(topology.conf). Slurm need not be installed.
+  - Reads the switches, blocks, rings or toruses of Slurm's C(topology.conf) or C(topology.yaml), or of a saved
+    output of C(scontrol show topology). Slurm need not be installed.
   - Each node becomes a host, and each switch or block a group that holds everything under it.
   - A host's C(rdmalab_rack) is the first leaf switch or block that lists it.
   - The inventory source is a YAML file that names this plugin. If the plugin is enabled, the source may
-    instead be a file whose name ends in C(topology.conf).
+    instead be a file whose name ends in C(topology.conf), or Slurm's own C(topology.yaml).
 extends_documentation_fragment:
   - ansible.builtin.constructed
 options:
@@ -21,9 +22,15 @@ options:
     type: str
     choices: [rdmalab.bench.slurm_topology]
   path:
-    description: The topology file. A relative path starts at the folder of the inventory source.
+    description:
+      - The topology file. A relative path starts at the folder of the inventory source.
+      - As in Slurm, a C(topology.yaml) beside a C(topology.conf) is read in its place, if O(path) is left out.
     type: str
     default: /etc/slurm/topology.conf
+  topology:
+    description: Which topology of a C(topology.yaml) to read. By default the cluster's default, or else the first.
+    type: str
+    version_added: 0.2.0
   group_prefix:
     description: Put before each group's name. Characters that Ansible forbids in one become C(_).
     type: str
@@ -46,6 +53,7 @@ from ansible.errors import AnsibleParserError
 from ansible.plugins.inventory import BaseInventoryPlugin, Constructable
 
 from ..plugin_utils._rdmalab.errors import RdmalabError
+from ..plugin_utils._rdmalab.text_files import read_text
 from ..plugin_utils._slurm_topology import Switch, racks, read_topology
 
 
@@ -58,13 +66,15 @@ class InventoryModule(BaseInventoryPlugin, Constructable):  # type: ignore[misc]
     def parse(self, inventory: Any, loader: Any, path: str, cache: bool = True) -> None:
         super().parse(inventory, loader, path, cache)
         topology = Path(path)
-        if topology.suffix == ".conf":
-            self.set_options()
-        else:
-            self._read_config_data(path)
-            topology = topology.parent / Path(self.get_option("path")).expanduser()
         try:
-            switches = read_topology(topology)
+            if _is_slurms_own(topology):
+                self.set_options()
+            else:
+                config = self._read_config_data(path)
+                topology = topology.parent / Path(self.get_option("path")).expanduser()
+                if "path" not in config and topology.with_suffix(".yaml").exists():
+                    topology = topology.with_suffix(".yaml")
+            switches = read_topology(topology, self.get_option("topology"))
             groups = _group_names(switches, self.get_option("group_prefix"))
         except RdmalabError as error:
             raise AnsibleParserError(str(error)) from None
@@ -88,6 +98,13 @@ class InventoryModule(BaseInventoryPlugin, Constructable):  # type: ignore[misc]
         self._set_composite_vars(self.get_option("compose"), variables, host, strict=strict)
         self._add_host_to_composed_groups(self.get_option("groups"), variables, host, strict=strict)
         self._add_host_to_keyed_groups(self.get_option("keyed_groups"), variables, host, strict=strict)
+
+
+def _is_slurms_own(source: Path) -> bool:
+    """A source of ours may be called topology.yaml too, but it names this plugin."""
+    return source.suffix == ".conf" or (
+        source.name.endswith("topology.yaml") and InventoryModule.NAME not in read_text(source)
+    )
 
 
 def _group_names(switches: list[Switch], prefix: str) -> dict[str, str]:

@@ -37,6 +37,10 @@ def read(tmp_path):
         "SwitchName=top Level=1 LinkSpeed=1 Nodes=n[08-10],m[1,3,5] Switches=s[0-1]\n"
         + TREE.rpartition("SwitchName")[0],
         "BlockName=s0 Nodes=n[08-10]\nBlockName=s1 Nodes=m[1,3,5]\nBlockName=spare\nBlockSizes=3,6\n",
+        TREE + "SwitchName=spare\nSwitchName=empty Level=0 LinkSpeed=1 Nodes=(null)\n",
+        "RingName=s0 Nodes=n[08-10] RingSize=3\nRingName=s1 Nodes=m[1,3,5]\n",
+        "TorusName=s0 Dims=3x1x1 Nodes=n[08-10]\n  TorusName=s0 PlacementDims=1x1x1(1) Anchors=3\n"
+        "TorusName=s1 Dims=3x1x1 Nodes=m[1,3,5]\n",
     ],
 )
 def test_ways_to_write_one_topology(read, text):
@@ -58,7 +62,6 @@ def test_a_node_on_several_leaves_is_in_the_rack_of_the_first(read):
         ("# nothing\n", "lists no nodes"),
         (TREE + "SwitchName=s2 Node=x", ":4: unknown key 'Node': did you mean 'Nodes'?"),
         (TREE + "SwitchName=s0 Nodes=x", ":4: s0 is already defined at"),
-        (TREE + "SwitchName=s2", "needs Nodes or Switches"),
         (TREE + "SwitchName= Nodes=x", "needs one SwitchName"),
         (TREE + "SwitchName=s2 Nodes=x y", "separate names with commas"),
         (TREE + "SwitchName=s2 Nodes=x;y", "separate names with commas"),
@@ -75,6 +78,61 @@ def test_a_node_on_several_leaves_is_in_the_rack_of_the_first(read):
 def test_refusals(read, text, message):
     with pytest.raises(RdmalabError, match=re.escape(message)):
         read(text)
+
+
+@pytest.mark.parametrize("case", sorted((ROOT / "tests/cases/slurm").iterdir()), ids=lambda path: path.name)
+def test_cases(case):
+    assert racks(read_topology(case)) == {f"gpu0{n}": "east" if n < 5 else "west" for n in range(1, 9)}
+
+
+YAML = """
+- {topology: none, flat: true, cluster_default: true}
+- topology: blocks
+  block:
+    block_sizes: [2]
+    blocks:
+      - block: 010
+        nodes: n[1-2]
+      - block: spare
+        nodes:
+- topology: rings
+  cluster_default: true
+  ring: {rings: [{ring: r0, nodes: [n1, n2]}]}
+- topology: toruses
+  torus3d:
+    toruses:
+      - name: pod
+        dims: {x: 2, y: 1, z: 1}
+        regions:
+          - {anchor: {x: 0, y: 0, z: 0}, nodes: n1}
+          - {anchor: {x: 1, y: 0, z: 0}, nodes: n2}
+"""
+
+
+@pytest.mark.parametrize(("name", "rack"), [(None, "r0"), ("blocks", "010"), ("toruses", "pod")])
+def test_each_kind_of_topology_in_yaml(tmp_path, name, rack):
+    (tmp_path / "topology.yaml").write_text(YAML)
+    assert racks(read_topology(tmp_path / "topology.yaml", name)) == {"n1": rack, "n2": rack}
+
+
+@pytest.mark.parametrize(
+    ("text", "name", "message"),
+    [
+        (YAML, "block", "no topology named 'block' lists nodes: did you mean 'blocks'?"),
+        (YAML.replace("nodes: n[", "node: n["), "blocks", ":7: unknown key 'node': did you mean 'nodes'?"),
+        (YAML.replace("block: spare", "block: 010"), "blocks", ":9: 010 is already defined at"),
+        (YAML.replace("- block: spare", "  nodes: n3"), "blocks", "`nodes` is given twice"),
+        (YAML.replace("[n1, n2]", "n[1-2]"), None, ":13: this is not YAML"),
+        (YAML.replace("[n1, n2]", "{n1: n2}"), None, "must have a name, or a list of names"),
+        (YAML.replace("ring: r0, ", ""), None, ":13: each of the rings needs `ring`"),
+        ("- {topology: none, flat: true}", None, "lists no nodes"),
+        ("", None, "the file must be a list"),
+    ],
+)
+def test_refusals_of_yaml(tmp_path, text, name, message):
+    (tmp_path / "topology.yaml").write_text(text)
+    with pytest.raises(RdmalabError, match=re.escape(message)):
+        read_topology(tmp_path / "topology.yaml", name)
 
 
 def ansible_inventory(source, **environment):
@@ -118,6 +176,15 @@ def test_the_file_itself_as_the_inventory(tmp_path):
     )
     assert run.returncode == 0 and "[WARNING]" not in run.stderr, run.stderr
     assert json.loads(run.stdout)["_01"] == {"hosts": ["n1", "n2"]}
+
+
+def test_topology_yaml_itself_as_the_inventory(tmp_path):
+    (tmp_path / "topology.yaml").write_text(YAML)
+    run = ansible_inventory(
+        tmp_path / "topology.yaml", ANSIBLE_INVENTORY_ENABLED="rdmalab.bench.slurm_topology"
+    )
+    assert run.returncode == 0 and "[WARNING]" not in run.stderr, run.stderr
+    assert json.loads(run.stdout)["r0"] == {"hosts": ["n1", "n2"]}
 
 
 def test_a_group_that_would_hide_a_host_is_refused_until_it_has_a_prefix(tmp_path):
