@@ -25,7 +25,13 @@ HOST_VARIABLES = (
     "rdmalab_environment",
 )
 RUN_VARIABLES = tuple(name for name in role_variables("run") if name not in HOST_VARIABLES)
-PLAYBOOK_VARIABLES = ("rdmalab_hosts", "rdmalab_run", "rdmalab_force", "rdmalab_result")
+PLAYBOOK_VARIABLES = (
+    "rdmalab_hosts",
+    "rdmalab_run",
+    "rdmalab_force",
+    "rdmalab_result",
+    "rdmalab_adaptive_routing",
+)
 _NAMES_SHOWN = 4
 
 

@@ -33,6 +33,15 @@ argument_specs:
       rdmalab_strict:
         description: Fail the run if it has any warning about the fabric.
         type: bool
+      rdmalab_topology:
+        description: The folder that the C(discover) playbook wrote, or a saved output of C(ibnetdiscover).
+        type: path
+      rdmalab_switch_counters:
+        description: Read the InfiniBand switches' error counters before and after the run.
+        type: bool
+      rdmalab_become:
+        description: Become root to read those counters, and for nothing else.
+        type: bool
       rdmalab_preflight_only:
         description: Check the hosts and their paths, and run no benchmark.
         type: bool

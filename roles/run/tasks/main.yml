@@ -13,10 +13,17 @@
     resume: "{{ rdmalab_resume | default(omit) }}"
     tolerance: "{{ rdmalab_tolerance | default(omit) }}"
     strict: "{{ rdmalab_strict | default(omit) }}"
+    topology: "{{ rdmalab_topology | default(omit) }}"
+    switch_counters: "{{ rdmalab_switch_counters | default(omit) }}"
     preflight_only: "{{ rdmalab_preflight_only | default(omit) }}"
     wheels: "{{ rdmalab_wheels | default(omit) }}"
     # A failed task would print every flow, so the verdict has a task of its own.
     fail: false
+
+- name: Read the switches' counters before the run
+  when: rdmalab_switch_counters | default(false) | bool and not ansible_check_mode
+  run_once: true
+  ansible.builtin.include_tasks: counters_before.yml
 
 - name: Run on the daemons
   when: not ansible_check_mode
@@ -38,6 +45,11 @@
       run_once: true
       rdmalab.bench.experiment: *benchmark
       register: rdmalab_result
+
+    - name: Add the switches' counters to the results
+      when: rdmalab_switch_counters | default(false) | bool
+      run_once: true
+      ansible.builtin.include_tasks: counters_after.yml
 
     - name: Fail unless the run passed
       run_once: true

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
 from ..model.fleet import Endpoint, Host, Port
 from ..model.topology import HostCable
+from .names import natural_order, short_name
 
 
 def attach(cables: Sequence[HostCable], fleet: Mapping[str, Host]) -> dict[Endpoint, HostCable]:
@@ -39,27 +39,18 @@ def is_stand_in(host: Host) -> bool:
 
 def cables_by_name(cables: Iterable[HostCable], hosts: Sequence[str]) -> dict[str, list[HostCable]]:
     """A guess at each host's cables in rail order. Adapters' descriptions are often missing or out of date."""
-    sharing = Counter(map(_short_name, hosts))
-    names = {_short_name(host): host for host in hosts if sharing[_short_name(host)] == 1}
+    sharing = Counter(map(short_name, hosts))
+    names = {short_name(host): host for host in hosts if sharing[short_name(host)] == 1}
     names.update((host.lower(), host) for host in hosts)
     found: dict[str, list[HostCable]] = {host: [] for host in hosts}
     for cable in cables:
         said = cable.host or next(iter(cable.description.split()), "")
-        host = names.get(said.lower()) or names.get(_short_name(said))
+        host = names.get(said.lower()) or names.get(short_name(said))
         if host is not None:
             found[host].append(cable)
     for own in found.values():
         own.sort(key=lambda cable: (natural_order(cable.netdev or cable.description), cable.port_number))
     return found
-
-
-def natural_order(name: str) -> list[tuple[str, int]]:
-    """A key that sorts `leaf2` before `leaf10`."""
-    return [(letters, int(digits or -1)) for letters, digits in re.findall(r"([^0-9]*)([0-9]{0,18})", name)]
-
-
-def _short_name(host: str) -> str:
-    return host.lower().partition(".")[0]
 
 
 def _named(cables: Sequence[HostCable], rail: int, port: Port) -> list[HostCable]:

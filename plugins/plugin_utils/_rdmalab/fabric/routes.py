@@ -68,14 +68,15 @@ class Fabric:
             if cable.lid and fleet[endpoint.host].ports[endpoint.rail].lid not in (0, cable.lid)
             and not is_stand_in(fleet[endpoint.host])
         ]  # fmt: skip
+        self.is_stale: bool = bool(self._renumbered)
         # Whether `route` can follow the switches' forwarding tables.
         self.has_tables: bool = (
             any(switch.forwarding for switch in topology.switches)
             and not topology.adaptive_routing
-            and not self._renumbered
+            and not self.is_stale
         )
         # Whether `traced_route` can tell cables from the addresses in a trace.
-        self.is_routed: bool = self._traces.knows_addresses
+        self.is_routed: bool = self._traces.knows_addresses and not topology.adaptive_routing
 
     def gbps(self, link: Link) -> float | None:
         """The rate that a switch link, or a host's link, trained at."""
@@ -129,7 +130,7 @@ class Fabric:
     def traced_route(self, a: Endpoint, b: Endpoint, hops: Sequence[str | None]) -> tuple[Link, ...] | None:
         """The switch links of a trace from `a` to `b`, if only one chain of known cables fits its hops."""
         first, last = self.switch_port(a), self.switch_port(b)
-        if first is None or last is None:
+        if first is None or last is None or (self.topology.adaptive_routing and first.switch != last.switch):
             return None
         beyond = {None, *(str(ip_address(gid)) for gid in self.fleet[b.host].ports[b.rail].gids)}
         routers = list(hops)

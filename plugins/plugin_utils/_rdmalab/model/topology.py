@@ -85,6 +85,7 @@ class Switch:
     addresses: tuple[str, ...] = ()  # Every IP address that it may answer a trace from.
     # False if it may answer an IPv4 trace from another port than the one that the packet came in by.
     answers_from_entry_port: bool = True
+    fully_known: bool = True  # False if it may have cables that discovery could not see.
 
 
 @dataclass(frozen=True)
@@ -94,3 +95,22 @@ class Topology:
     host_cables: tuple[HostCable, ...] = ()
     adaptive_routing: bool = False
     caveats: tuple[str, ...] = ()  # What discovery could not learn, and what that costs.
+
+
+@dataclass(frozen=True)
+class SwitchCounter:
+    """An error counter of an InfiniBand switch's port that rose during a run, or that can rise no further."""
+
+    switch_guid: str
+    port: str
+    name: str  # As ibqueryerrors spells it.
+    before: int
+    after: int
+
+
+@dataclass(frozen=True)
+class SwitchCounters:
+    """What the switches counted during a run, where the user asked for that."""
+
+    counters: tuple[SwitchCounter, ...] = ()
+    problems: tuple[str, ...] = ()  # Why some could not be read.

@@ -1,0 +1,109 @@
+"""Choose where to read each InfiniBand subnet, and write what the tools printed as a topology folder."""
+
+from __future__ import annotations
+
+import json
+import shutil
+import tempfile
+import time
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from urllib.parse import quote
+
+from ..modules.discovery import DOCUMENTATION
+from ..plugin_utils._action import BenchAction, Options, Result, show
+from ..plugin_utils._answers import QueryAnswer
+from ..plugin_utils._rdmalab import codec
+from ..plugin_utils._rdmalab.errors import RdmalabError
+from ..plugin_utils._rdmalab.fabric.folder import (
+    DISCOVERY,
+    SUBFOLDERS,
+    Discovery,
+    SubnetReader,
+    read_topology,
+)
+from ..plugin_utils._rdmalab.fabric.summary import describe_topology
+from ..plugin_utils._rdmalab.text import listed
+
+# The folder within the topology's, the machine that answered, and its answer.
+Part = tuple[str, str, QueryAnswer]
+
+
+class ActionModule(BenchAction):
+    documentation = DOCUMENTATION
+
+    def perform(self, options: Options) -> Result:
+        switches = self.variables["groups"].get("switches", [])
+        names = [name for name in self.variables["ansible_play_hosts_all"] if name not in switches]
+        hosts = self._answers(names, options["host_answers"])
+        readers = choose_readers(hosts)
+        if not options["dest"]:
+            return {"readers": codec.to_plain(readers)}
+
+        surveyed = self._answers(switches if options["switch_answers"] else [], options["switch_answers"])
+        parts: list[Part] = [
+            *((f"hosts/{quote(name, safe='')}", name, answer) for name, answer in hosts.items()),
+            *((f"switches/{quote(name, safe='')}", name, answer) for name, answer in surveyed.items()),
+            *(
+                (f"infiniband/{reader.subnet}", reader.host, QueryAnswer.of(result))
+                for reader, result in zip(readers, options["subnet_answers"])
+            ),
+        ]
+        problems = _by_text((name, answer.problems) for _, name, answer in parts)
+        discovery = Discovery(time.time(), options["adaptive_routing"], readers, problems)
+        dest = Path(options["dest"]).absolute()
+        _check_replaceable(dest)
+        with tempfile.TemporaryDirectory() as scratch:
+            folder = Path(scratch) if self._task.check_mode else dest
+            _write(folder, discovery, parts)
+            topology = read_topology(folder)
+        notes = _by_text((name, answer.notes) for _, name, answer in parts)
+        lines = [
+            describe_topology(topology),
+            *(f"Warning: {caveat}" for caveat in topology.caveats),
+            *(f"On {listed(machines)}, {note}" for note, machines in notes.items()),
+            "Nothing was written." if self._task.check_mode else f"To use it, add -e rdmalab_topology={dest}",
+        ]
+        show("\n".join(lines))
+        return {"changed": True, "msg": "\n".join(lines)}
+
+    def _answers(self, names: Iterable[str], variable: str) -> dict[str, QueryAnswer]:
+        return {name: QueryAnswer.of(self.variables["hostvars"][name].get(variable)) for name in names}
+
+
+def choose_readers(hosts: Mapping[str, QueryAnswer]) -> tuple[SubnetReader, ...]:
+    """The first host on each subnet. Some hosts have a subnet of their own inside, for their GPUs' switches."""
+    members: dict[str, list[SubnetReader]] = defaultdict(list)
+    for host, answer in hosts.items():
+        for subnet, port in answer.subnets.items():
+            members[subnet].append(SubnetReader(subnet, host, port))
+    shared = [readers for readers in members.values() if len(readers) > 1]
+    return tuple(readers[0] for readers in shared or members.values())
+
+
+def _by_text(said: Iterable[tuple[str, Sequence[str]]]) -> dict[str, tuple[str, ...]]:
+    machines = defaultdict(list)
+    for machine, texts in said:
+        for text in texts:
+            machines[text].append(machine)
+    return {text: tuple(names) for text, names in machines.items()}
+
+
+def _check_replaceable(dest: Path) -> None:
+    if dest.exists() and not (dest / DISCOVERY).exists() and (not dest.is_dir() or any(dest.iterdir())):
+        raise RdmalabError(
+            f"rdmalab_topology: {dest} exists, and the discover playbook did not write it. Name a new folder."
+        )
+
+
+def _write(folder: Path, discovery: Discovery, parts: Iterable[Part]) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / DISCOVERY).write_text(json.dumps(codec.to_plain(discovery), indent=2) + "\n")
+    for name in SUBFOLDERS:
+        if (folder / name).exists():
+            shutil.rmtree(folder / name)
+    for place, _, answer in parts:
+        for name, data in answer.files.items():
+            (folder / place / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / place / name).write_bytes(data)

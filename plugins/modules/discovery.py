@@ -1,0 +1,60 @@
+"""The documentation of plugins/action/discovery.py."""
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: discovery
+short_description: Write the answers of fabric_query as a topology folder
+version_added: 0.2.0
+description:
+  - The role C(discover) uses this module. Without O(dest), it only chooses a host on each InfiniBand subnet.
+  - It replaces a folder that it wrote before, and refuses any other that is not empty.
+author: The rdmalab.bench contributors
+options:
+  dest:
+    description: The folder to write.
+    type: path
+  host_answers:
+    description: The name of the variable in which the play's hosts registered M(rdmalab.bench.fabric_query).
+    type: str
+    required: true
+  switch_answers:
+    description: The name of the variable in which the members of the group C(switches) registered it.
+    type: str
+  subnet_answers:
+    description: The results of a loop of that module over RV(readers).
+    type: list
+    elements: dict
+    default: []
+  adaptive_routing:
+    description: Whether the switches route adaptively. By default, InfiniBand switches that can are taken to.
+    type: bool
+extends_documentation_fragment:
+  - rdmalab.bench.options.check_mode
+  - rdmalab.bench.options.control_node
+"""
+
+EXAMPLES = r"""
+- name: Ask each host about its cables
+  rdmalab.bench.fabric_query:
+    query: host
+  register: survey
+
+- name: Write a topology of the Ethernet leaves
+  run_once: true
+  rdmalab.bench.discovery:
+    dest: topology
+    host_answers: survey
+"""
+
+RETURN = r"""
+readers:
+  description: For each InfiniBand subnet, the C(host) and C(port) to read it from.
+  returned: without O(dest)
+  type: list
+  elements: dict
+msg:
+  description: What was found, and what could not be read.
+  returned: with O(dest)
+  type: str
+"""

@@ -1,0 +1,140 @@
+"""The error counters of InfiniBand switches, as `ibqueryerrors` printed them before and after a run.
+
+The run's folder keeps them as switch_counters/SUBNET.before.txt and SUBNET.after.txt. The tool lists only the
+counters that are not zero. A run that is to have them starts with that folder empty, so that its results do not
+pass for complete until both readings are there.
+"""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from ..errors import RdmalabError
+from ..model.findings import MOST_EVIDENCE, Finding
+from ..model.port_names import port_ref
+from ..model.topology import Link, LinkEnd, SwitchCounter, SwitchCounters
+from ..text import counted, listed
+from ..text_files import read_text
+from .folder import MOST_FILE_BYTES
+from .names import guid_text, printable
+from .routes import Fabric
+
+FOLDER = "switch_counters"
+MOST_FINDINGS = 64
+# The counters that only a bad cable or port moves, with the value at which their short forms stop.
+_CABLE_COUNTERS = {
+    "SymbolErrorCounter": 0xFFFF,
+    "LinkErrorRecoveryCounter": 0xFF,
+    "LinkDownedCounter": 0xFF,
+    "PortRcvErrors": 0xFFFF,
+    "LocalLinkIntegrityErrors": 0xF,
+}
+_PORT = re.compile(r"GUID 0x([0-9a-f]{1,16}) port ([0-9]{1,3}):(.*)")
+_COUNTER = re.compile(r"\[(\w+) == ([0-9]{1,20})")
+_UNANSWERED = re.compile(r"[0-9]+ PMA query failures")
+
+
+def read_switch_counters(run_dir: Path) -> SwitchCounters:
+    """It never fails, since a run's results must be written whatever became of these files."""
+    counters: list[SwitchCounter] = []
+    files = sorted((run_dir / FOLDER).glob("*.before.txt"))
+    problems = ["they were not read after the run"] if (run_dir / FOLDER).exists() and not files else []
+    for file in files:
+        try:
+            before, whole = _read(file)
+            after, _ = _read(file.with_name(file.name.replace(".before.", ".after.")))
+        except RdmalabError as error:
+            problems.append(str(error))
+            continue
+        if not whole:
+            problems.append(f"some ports did not answer ibqueryerrors (see {file.name})")
+        # A port that did not answer the first time would seem to have had no errors then.
+        listed_before = {key[:2] for key in before}
+        counters += (
+            SwitchCounter(*key, before.get(key, 0), value)
+            for key, value in after.items()
+            if key[2] in _CABLE_COUNTERS
+            and (whole or key[:2] in listed_before)
+            and (value > before.get(key, 0) or value == _CABLE_COUNTERS[key[2]])
+        )
+    return SwitchCounters(tuple(counters), tuple(problems))
+
+
+def switch_counter_findings(fabric: Fabric, read: SwitchCounters) -> list[Finding]:
+    """A warning for each switch port whose errors rose. Other traffic crosses the same switches."""
+    names = {switch.guid: switch.name for switch in fabric.topology.switches}
+    rises: dict[LinkEnd, list[SwitchCounter]] = defaultdict(list)
+    stuck = []
+    for counter in sorted(read.counters, key=lambda counter: counter.before - counter.after):
+        end = LinkEnd(counter.port, names.get(counter.switch_guid, counter.switch_guid))
+        if counter.after > counter.before:
+            rises[end].append(counter)
+        else:
+            stuck.append(end)
+    ends = list(rises)
+    findings = [_rise(fabric, end, rises[end]) for end in ends[:MOST_FINDINGS]]
+    notes = [f"Switch counters could not be compared: {problem}." for problem in read.problems]
+    if rest := ends[MOST_FINDINGS:]:
+        notes.append(f"Errors also rose at {counted(len(rest), 'more switch port')}: {listed(rest)}.")
+    if stuck:
+        notes.append(
+            f"An error counter is at its maximum at {listed(stuck)}, so new errors there would not show. "
+            "`ibqueryerrors --clear-errors` resets the counters."
+        )
+    return findings + [Finding("counters", "warning", note) for note in notes]
+
+
+def switch_counter_evidence(fabric: Fabric, read: SwitchCounters, link: Link) -> list[str]:
+    """What the switches at either end of a link counted, as evidence for a finding that names it."""
+    guids = {switch.name: switch.guid for switch in fabric.topology.switches}
+    return [
+        f"{end}: {line}"
+        for end in (link.to, link.from_)
+        for line in _lines(
+            [c for c in read.counters if (c.switch_guid, c.port) == (guids.get(end.switch or ""), end.port)]
+        )
+    ]
+
+
+def _rise(fabric: Fabric, end: LinkEnd, counters: Sequence[SwitchCounter]) -> Finding:
+    endpoints = [endpoint for endpoint, cable in fabric.host_cables.items() if cable.switch_end == end]
+    # A port counts the errors in what it receives.
+    links = [link for link in (*map(fabric.host_link, endpoints), *fabric.links) if link and link.to == end]
+    others = (cable.description for cable in fabric.topology.host_cables if cable.switch_end == end)
+    far = str(links[0].from_) if links else next(others, None)
+    cable = f"the cable from {far} to {end}" if far else f"the cable at {end}"
+    return Finding(
+        "counters",
+        "warning",
+        f"The switch counted errors on {cable} during the run: {listed(_lines(counters))}. "
+        "Clean and reseat that cable, or replace it.",
+        hosts=tuple(endpoint.host for endpoint in endpoints),
+        ports=tuple(port_ref(fabric.fleet, endpoint, "send") for endpoint in endpoints),
+        evidence=tuple(
+            f"{end}: {each.name} went from {each.before:,} to {each.after:,}" for each in counters
+        )[:MOST_EVIDENCE],
+        links=tuple(links),
+    )
+
+
+def _lines(counters: Sequence[SwitchCounter]) -> Iterator[str]:
+    return (
+        f"{each.name} rose by {each.after - each.before:,}" for each in counters if each.after > each.before
+    )
+
+
+def _read(file: Path) -> tuple[dict[tuple[str, str, str], int], bool]:
+    """Each counter by its switch, port and name, and whether every port answered."""
+    text = read_text(file, MOST_FILE_BYTES)
+    if "## Summary" not in text:
+        last_line = printable(text.strip().rpartition("\n")[2]).rstrip(".")
+        raise RdmalabError(last_line or f"{file.name} is empty")
+    values = {
+        (guid_text(guid), port, name): int(value)
+        for guid, port, rest in _PORT.findall(text)
+        for name, value in _COUNTER.findall(rest)
+    }
+    return values, not (_UNANSWERED.search(text) or re.search(r"\.c:[0-9]+; ", text))
