@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, get_args
 
 from ..errors import RdmalabError
-from ..model.benchmark import Burst, ExplicitFlow, Floor, OpName
+from ..model.benchmark import Burst, ExplicitFlow, Floor, Memory, OpName
 from ..model.patterns import TRAITS, patterns_where
 from . import kinds
 from .document import Node
@@ -174,8 +174,7 @@ def _read_floor(node: Node, context: Context) -> Floor:
     return Floor(rate.value, "gbps")
 
 
-def _refuse_memory(_: Node, __: Context) -> None:
-    raise RdmalabError("is reserved: buffers are always host memory, so remove it")
+_MEMORY = choice(*get_args(Memory), cpu="host", nvidia="cuda", amd="rocm", hip="rocm")
 
 
 # fmt: off
@@ -221,7 +220,12 @@ WHAT = table(
         patterns=_all_but(*_COLLECTIVES), mistaken_for="operations mix"),
     Key("size", SIZES, "The payload of ops that give none. Atomics are 8 bytes. For a collective, the block.",
         default="64KiB; `pingpong`: 8", mistaken_for="msg_size message_size bytes length"),
-    Key("memory", ValueKind("reserved", _refuse_memory), "Refused: buffers are always host memory."),
+    Key("memory", _MEMORY, "Where the buffers are: host memory, or an NVIDIA or AMD GPU's.",
+        mistaken_for="use_cuda use_rocm gpu_memory"),
+    Key("to_memory", _MEMORY, "The same for the `to` end of each flow, if it differs.", default="as `memory`",
+        patterns=_all_but(*_COLLECTIVES)),
+    Key("gpus", integers(255), "The GPU of rail 0, of rail 1 and so on. GPUs count from 0 in PCI address order.",
+        default="the nearest to each rail", mistaken_for="gpu cuda_device"),
 )
 
 # An experiment may give these for all of its entries.
@@ -278,6 +282,9 @@ ENGINE = table(
 
 VERBS = table(
     Key("connection", choice("rc", "uc", "ud"), "The queue pairs' type. A UD message must fit one MTU."),
+    Key("setup", choice("leader", "rdma_cm", cm="rdma_cm", rdmacm="rdma_cm"),
+        "Whether queue pairs are connected with attributes that the leader passes on, or by the RDMA connection "
+        "manager.", mistaken_for="rdma_cm cm"),
     Key("queue_depth", integer(1, 2**24), "Depth of each send queue.", default="to fit `outstanding`"),
     Key("inline", kinds.size(0, 4096), "Payloads up to this size travel in the work request.", "inline_bytes",
         default="as probed, up to 256"),

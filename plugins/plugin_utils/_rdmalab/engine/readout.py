@@ -39,7 +39,7 @@ def seconds_so_far(worker: Worker) -> list[FlowCount]:
         return []
     whole = worker.status.whole_seconds
     counts = []
-    for flow, seconds in zip(worker.flows, _seconds(worker, whole)):
+    for flow, seconds in zip(worker.structures.flows, _seconds(worker, whole)):
         total = OpCount(0, sum(ops for ops, _ in seconds), sum(size for _, size in seconds))
         counts.append(FlowCount(flow, whole, (total,), seconds=seconds))
     return _for_credited_flows(worker, counts)
@@ -50,14 +50,14 @@ def flow_counts(worker: Worker) -> list[FlowCount]:
     timed = _counts(worker) or (worker.job.role == "sender" and worker.entry.count is not None)
     measured_s = worker.status.measured_ns / 1e9 if timed else 0
     span = worker.status.whole_seconds + 1 if worker.entry.count is not None else math.ceil(measured_s)
-    series = _seconds(worker, min(span, worker.second_count - 1) if measured_s else 0)
+    series = _seconds(worker, min(span, worker.structures.second_count - 1) if measured_s else 0)
     by_flow = defaultdict(list)
-    for place, shared in enumerate(worker.queue_pairs):
+    for place, shared in enumerate(worker.structures.queue_pairs):
         planned = worker.job.queue_pairs[place] if place < len(worker.job.queue_pairs) else None
         by_flow[shared.flow].append((planned.index if planned else None, shared))
-    lossy = worker.entry.connection != "rc" and worker.job.role in ("sender", "receiver")
+    lossy = not worker.entry.connection_traits.reliable and worker.job.role in ("sender", "receiver")
     counts = []
-    for place, flow in enumerate(worker.flows):
+    for place, flow in enumerate(worker.structures.flows):
         queue_pairs = by_flow[place]
         errors = map(sum, zip(*(shared.errors for _, shared in queue_pairs)))
         counts.append(
@@ -91,7 +91,7 @@ def worker_count(worker: Worker) -> WorkerCount:
         cpu=worker.cpu,
         cpu_limited=streams and status.idle_ns < _IDLE_FRACTION * status.measured_ns,
         unsent_ops=status.unsent_ops,
-        completion=_histogram(binding.RawHistogram.from_address(worker.completion.address)),
+        completion=_histogram(binding.RawHistogram.from_address(worker.structures.completion.address)),
         retransmitted=status.retransmitted,
     )
 
@@ -105,7 +105,7 @@ def error_events(worker: Worker, routes: Sequence[Route]) -> list[ErrorEvent]:
         cause = _EXPLANATIONS[error]
         if event.copy_error:
             cause = f"the GPU's driver failed to copy a payload for `validate` (its error {event.copy_error})"
-        elif worker.queue_pairs[event.queue_pair].unresolved:
+        elif worker.structures.queue_pairs[event.queue_pair].unresolved:
             cause = UNRESOLVED
         elif error == "retry_exceeded" and not event.had_worked:
             cause = _NO_PATH
@@ -125,7 +125,7 @@ def _codes(event: binding.RawEvent, tcp: bool) -> str:
 
 def _counts(worker: Worker) -> bool:
     """Whether this end is the one that counts its flows' operations."""
-    role, lossy = worker.job.role, worker.entry.connection != "rc"
+    role, lossy = worker.job.role, not worker.entry.connection_traits.reliable
     return role in ("pinger", "sink", "receiver" if lossy else "sender") or bool(worker.job.credits)
 
 
@@ -140,14 +140,14 @@ def _for_credited_flows(worker: Worker, counts: list[FlowCount]) -> list[FlowCou
 
 
 def _seconds(worker: Worker, count: int) -> list[tuple[tuple[int, int], ...]]:
-    row = 2 * len(worker.flows)
-    words = (ctypes.c_uint64 * (row * count)).from_address(worker.seconds.address)[:]
+    row = 2 * len(worker.structures.flows)
+    words = (ctypes.c_uint64 * (row * count)).from_address(worker.structures.seconds.address)[:]
     return [tuple(zip(words[at::row], words[at + 1 :: row])) for at in range(0, row, 2)]
 
 
 def _op_counts(worker: Worker, flow_place: int) -> tuple[OpCount, ...]:
     op_count = len(worker.entry.ops)
-    address = worker.cells.address + flow_place * op_count * ctypes.sizeof(binding.Cell)
+    address = worker.structures.cells.address + flow_place * op_count * ctypes.sizeof(binding.Cell)
     counts = (
         OpCount(op, cell.ops, cell.bytes, _histogram(cell.latency), _histogram(cell.post_latency))
         for op, cell in enumerate((binding.Cell * op_count).from_address(address))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal, Optional
 
-from .benchmark import Entry, Transport
+from .benchmark import Entry, Memory, Transport
 from .fleet import Gid
 from .queue_pair_attributes import QueuePairEnd
 
@@ -70,6 +70,8 @@ class Job:
     credits: tuple[int, ...] = ()  # A collective's root counts the iterations for all these flows.
     group: Optional[str] = None  # The IPv4 multicast group of a broadcast.
     packet_bytes: int = 0
+    memory: Memory = "host"
+    gpu: Optional[str] = None  # The PCI address of the GPU that holds its buffers.
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,11 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any, Literal, Optional
 
+from .connections import CONNECTION_TRAITS, Connection, ConnectionTraits
 from .patterns import TRAITS, Pattern, Traits
 
 Transport = Literal["verbs", "tcp"]
-Connection = Literal["rc", "uc", "ud"]
+Memory = Literal["host", "cuda", "rocm"]
 OpName = Literal["write", "write_imm", "read", "send", "send_imm", "fetch_add", "compare_swap"]
 
 ATOMICS: tuple[OpName, ...] = ("fetch_add", "compare_swap")
@@ -109,7 +110,13 @@ class Entry:
     huge_pages: bool = False
     events: bool = False  # Ping-pong sleeps until a completion, rather than poll.
 
+    # Where the buffers are.
+    memory: Memory = "host"
+    to_memory: Optional[Memory] = None  # At each flow's `to` end. None: as `memory`.
+    gpus: Optional[tuple[int, ...]] = None  # The index of each rail's GPU, by rail. None: the nearest.
+
     # Verbs only.
+    setup: Literal["leader", "rdma_cm"] = "leader"
     connection: Connection = "rc"
     queue_depth: Optional[int] = None
     inline_bytes: Optional[int] = None
@@ -136,6 +143,19 @@ class Entry:
     @property
     def traits(self) -> Traits:
         return TRAITS[self.pattern]
+
+    @property
+    def connection_traits(self) -> ConnectionTraits:
+        return CONNECTION_TRAITS[self.connection]
+
+    @property
+    def memories(self) -> tuple[Memory, Memory]:
+        """At each flow's `from` end, and at its `to` end."""
+        return self.memory, self.to_memory or self.memory
+
+    @property
+    def uses_gpu(self) -> bool:
+        return self.memories != ("host", "host")
 
 
 @dataclass(frozen=True)

@@ -38,8 +38,9 @@ def posted_ops(entry: Entry) -> tuple[OpName, ...]:
     """What each op is posted as. Some gain immediate data, so that the receiver learns of them."""
     if entry.traits.is_collective:
         return ("write_imm",)
-    lossy = entry.connection != "rc"
-    announced = lossy or (entry.traits.is_round_trip and (entry.events or entry.validate))
+    lossy = not entry.connection_traits.reliable
+    # A ping-pong would otherwise watch its buffer for the WRITE, which the CPU cannot do on a GPU.
+    announced = lossy or (entry.traits.is_round_trip and (entry.events or entry.validate or entry.uses_gpu))
     promoted: dict[OpName, OpName] = {"write": "write_imm"} if announced else {}
     if lossy and _sends_overlap(entry):
         promoted["send"] = "send_imm"
@@ -55,7 +56,7 @@ def needs_receives(entry: Entry) -> bool:
 def reads_back(entry: Entry) -> bool:
     """Whether a READ follows each WRITE, to validate it."""
     writes = any(op.op in WRITES for op in entry.ops)
-    return entry.validate and writes and entry.connection == "rc" and not is_lockstep(entry)
+    return entry.validate and writes and entry.connection_traits.fetches and not is_lockstep(entry)
 
 
 def window_limit(entry: Entry) -> int:

@@ -44,7 +44,7 @@ def plan_flows(
         except UnreachableError as error:
             flows.append(dataclasses.replace(flow, untested=str(error)))
             continue
-        if path is not None and entry.connection == "ud" and max_bytes(entry) > path.mtu:
+        if path is not None and entry.connection_traits.addressed and max_bytes(entry) > path.mtu:
             raise RdmalabError(
                 f"traffic entry '{entry.name}' sends {max_bytes(entry)} bytes on UD, but the MTU from {from_} "
                 f"to {to} is {path.mtu}. Lower the size."

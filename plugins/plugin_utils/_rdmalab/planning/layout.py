@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from ..model.assignment import Job
 from ..model.benchmark import ATOMICS, Entry
+from ..model.connections import CONNECTION_TRAITS
 from ..model.ops import (
     SENDS,
     is_lockstep,
@@ -17,7 +18,6 @@ from ..model.ops import (
 )
 
 _CACHE_LINE_BYTES = 64
-_GRH_BYTES = 40  # What UD puts before each message.
 _ROTATION_BYTES = 4096  # Small messages rotate through this much memory.
 _MULTICAST_RECEIVES = 512
 
@@ -72,13 +72,19 @@ class Layout:
         spacing = self.atomic_offset + _CACHE_LINE_BYTES if self.srq else self.area_bytes
         return 0 if self.shared else (count - 1 - place) * spacing
 
+    def receives_at(self, place: int, count: int) -> Receives:
+        """The place after the last of `count` queue pairs is the multicast group's."""
+        if self.srq and place:
+            return Receives()
+        return self.multicast_receives if place == count else self.receives
+
     def total_bytes(self, queue_pairs: int) -> int:
         return self.area_offset(0, queue_pairs) + self.area_bytes
 
 
 def lay_out(entry: Entry, job: Job) -> Layout:
     ops = set(posted_ops(entry))
-    header_bytes = _GRH_BYTES if entry.connection == "ud" else 0
+    header_bytes = entry.connection_traits.header_bytes
     stride = round_up(max(1, max_bytes(entry) + header_bytes), _CACHE_LINE_BYTES)
     receives = Receives()
     if needs_receives(entry) and job.role != "sender":
@@ -86,7 +92,7 @@ def lay_out(entry: Entry, job: Job) -> Layout:
         receives = Receives(entry.receives or 0, size_bytes, stride if entry.validate and size_bytes else 0)
     multicast = Receives()
     if job.group and job.rank:
-        size_bytes = job.packet_bytes + _GRH_BYTES
+        size_bytes = job.packet_bytes + CONNECTION_TRAITS["ud"].header_bytes
         multicast = Receives(_MULTICAST_RECEIVES, size_bytes, round_up(size_bytes, _CACHE_LINE_BYTES))
 
     atomics = bool(ops.intersection(ATOMICS))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from typing import Protocol
 
+from ..engine.handles import Handles, Workspace
 from ..engine.worker import Worker
 from ..model.assignment import QueuePair
 from ..model.queue_pair_attributes import Attributes, QueuePairEnd
@@ -12,9 +13,12 @@ from ..model.queue_pair_attributes import Attributes, QueuePairEnd
 
 class Connections(Protocol):
     def create(self, worker: Worker) -> Iterator[tuple[QueuePair, Attributes]]:
-        """Make the worker's resources, point the engine at them, and yield what the peers need to know."""
+        """Make the worker's resources, and yield what the peers need to know."""
 
     def connect(self, peers: Mapping[QueuePairEnd, Attributes]) -> None:
         """Connect every queue pair that `create` made, given the attributes of the other ends."""
+
+    def handles(self, workspace: Workspace) -> Handles:
+        """What the engine needs to use that job's connections."""
 
     def close(self) -> None: ...

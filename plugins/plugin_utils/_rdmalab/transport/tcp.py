@@ -18,6 +18,7 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
+from ..engine.handles import Handles, SocketHandle, Workspace
 from ..engine.worker import Worker
 from ..errors import RdmalabError
 from ..model.assignment import QueuePair, Route
@@ -30,8 +31,6 @@ _ACCEPT_TIMEOUT_S = 60  # Without any progress. The dialling end gives up first,
 _MAX_STRANGERS = 256  # Connections that have not yet sent a whole greeting.
 _CHECK_S = 0.05
 
-_End = tuple[Worker, int, QueuePair]
-
 
 class Sockets:
     def __init__(self, routes: Sequence[Route], aborted: threading.Event) -> None:
@@ -39,23 +38,22 @@ class Sockets:
         self._aborted = aborted
         self._open = contextlib.ExitStack()
         self._listeners: dict[str, socket.socket] = {}
-        self._to_dial: list[_End] = []
-        self._expected: dict[int, tuple[_End, bytes]] = {}
+        self._to_dial: list[QueuePair] = []
+        self._expected: dict[int, tuple[QueuePair, bytes]] = {}  # With the greeting that it must send.
+        self._connected: dict[QueuePairEnd, SocketHandle] = {}
+        self._workers: list[Worker] = []
         self._given_up = threading.Event()
         _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
         resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
 
     def create(self, worker: Worker) -> Iterator[tuple[QueuePair, Attributes]]:
-        for place, queue_pair in enumerate(worker.job.queue_pairs):
-            worker.queue_pairs[place].qp_num = place
+        self._workers.append(worker)
+        for queue_pair in worker.job.queue_pairs:
             if queue_pair.dials:
-                self._to_dial.append((worker, place, queue_pair))
+                self._to_dial.append(queue_pair)
                 continue
             secret = secrets.token_bytes(_SECRET_BYTES)
-            self._expected[queue_pair.id] = (
-                (worker, place, queue_pair),
-                _GREETING.pack(queue_pair.id, secret),
-            )
+            self._expected[queue_pair.id] = (queue_pair, _GREETING.pack(queue_pair.id, secret))
             port = self._listener(self._routes[queue_pair.route]).getsockname()[1]
             yield queue_pair, TcpAttributes(port, secret)
 
@@ -64,9 +62,9 @@ class Sockets:
         with ThreadPoolExecutor(1) as pool:
             accepting = pool.submit(self._accept_all) if self._expected else None
             try:
-                for end in self._to_dial:
+                for queue_pair in self._to_dial:
                     if not self._aborted.is_set():
-                        self._dial(end, peers[end[2].peer_end])
+                        self._dial(queue_pair, peers[queue_pair.peer_end])
             except BaseException:
                 self._given_up.set()
                 raise
@@ -74,6 +72,11 @@ class Sockets:
                 accepting.result()
         for listener in self._listeners.values():
             listener.close()
+        for worker in () if self._aborted.is_set() else self._workers:
+            worker.attach(self.handles(worker.workspace))
+
+    def handles(self, workspace: Workspace) -> Handles:
+        return Handles(tuple(self._connected[queue_pair.end] for queue_pair in workspace.job.queue_pairs))
 
     def close(self) -> None:
         self._open.close()
@@ -97,20 +100,20 @@ class Sockets:
             self._listeners[address].setblocking(False)
         return self._listeners[address]
 
-    def _dial(self, end: _End, peer: Attributes) -> None:
+    def _dial(self, queue_pair: QueuePair, peer: Attributes) -> None:
         assert isinstance(peer, TcpAttributes)
-        route = self._routes[end[2].route]
+        route = self._routes[queue_pair.route]
         connection = self._bound(route.address)
         connection.settimeout(_DIAL_TIMEOUT_S)
         try:
             connection.connect((route.peer_address, peer.port))
-            connection.sendall(_GREETING.pack(end[2].id, peer.secret))
+            connection.sendall(_GREETING.pack(queue_pair.id, peer.secret))
         except OSError as error:
             raise RdmalabError(
                 f"cannot connect from {route.address} to {route.peer} at {route.peer_address} port {peer.port}: "
                 f"{error.strerror or error}. Check the firewall, and rdmalab_addresses."
             ) from None
-        _give_to_engine(end, connection)
+        self._connected[queue_pair.end] = _tuned(connection)
 
     def _accept_all(self) -> None:
         greetings: dict[socket.socket, bytes] = {}
@@ -121,7 +124,7 @@ class Sockets:
             try:
                 while self._expected and not self._aborted.is_set() and not self._given_up.is_set():
                     if time.monotonic() > deadline:
-                        (_, _, queue_pair), _ = next(iter(self._expected.values()))
+                        queue_pair, _ = next(iter(self._expected.values()))
                         raise RdmalabError(f"{self._routes[queue_pair.route].peer} did not connect over tcp")
                     for key, _ in selector.select(_CHECK_S):
                         if key.data in self._listeners.values():
@@ -149,14 +152,14 @@ class Sockets:
             return False
         selector.unregister(connection)
         greeting = greetings.pop(connection)
-        end, wanted = self._expected.get(int.from_bytes(greeting[:8], "little"), (None, b""))
-        if not (end and more and hmac.compare_digest(greeting, wanted)) or caller != ipaddress.ip_address(
-            str(self._routes[end[2].route].peer_address)
-        ):
+        queue_pair, wanted = self._expected.get(int.from_bytes(greeting[:8], "little"), (None, b""))
+        if not (
+            queue_pair and more and hmac.compare_digest(greeting, wanted)
+        ) or caller != ipaddress.ip_address(str(self._routes[queue_pair.route].peer_address)):
             connection.close()
             return False
-        del self._expected[end[2].id]
-        _give_to_engine(end, self._open.enter_context(connection))
+        del self._expected[queue_pair.id]
+        self._connected[queue_pair.end] = _tuned(self._open.enter_context(connection))
         return True
 
 
@@ -178,9 +181,8 @@ def _admit(
     selector.register(connection, selectors.EVENT_READ, connection)
 
 
-def _give_to_engine(end: _End, connection: socket.socket) -> None:
+def _tuned(connection: socket.socket) -> SocketHandle:
     connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     # Closing then drops what is unsent, and leaves no port in TIME_WAIT for a long sweep to run out of.
     connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
-    worker, place, _ = end
-    worker.queue_pairs[place].socket = connection.fileno()
+    return SocketHandle(connection.fileno())
