@@ -6,7 +6,7 @@ import math
 import re
 from dataclasses import dataclass
 
-from support.fake_host import ACTIVE, DISABLED, NO_MANAGER, POLLING, Card, FakeHost
+from support.fake_host import ACTIVE, DISABLED, LANE_GBPS, LANES, NO_MANAGER, POLLING, Card, FakeHost
 
 CARD_KEYS = {
     "each", "only", "name", "pci", "board", "part", "vendor", "vpd", "sys_image_guid", "pcie", "ethernet", "link",
@@ -15,17 +15,6 @@ CARD_KEYS = {
     "counters_when_receiving", "bridges", "physfn", "opens", "iwarp", "pfc", "dscp_priorities",
 }  # fmt: skip
 _STATES = {"active": ACTIVE, "polling": POLLING, "disabled": DISABLED, "initializing": NO_MANAGER}
-_LANE_GBPS = {
-    1: 2.5,
-    2: 5,
-    8: 10,
-    16: 14,
-    32: 25,
-    64: 50,
-    128: 100,
-    256: 200,
-}  # By the code that verbs gives.
-_LANES = {2: 4, 16: 2, 1: 1, 4: 8}
 _VENDORS_COUNTERS = {
     0x02C9: ("out_of_sequence", "packet_seq_err", "local_ack_timeout_err"),
     0x14E4: ("oos_drop_count", "seq_err_naks_rcvd", "to_retransmits"),
@@ -49,7 +38,7 @@ class CasePort:
     def set_counter(self, file, value):
         folder, _, name = file.partition("/")
         if folder == "ethtool":
-            self.host.statistics.setdefault(self.card.physical_netdev, {})[name] = value
+            self.host.statistics.setdefault(self.card.physical_netdev, {})[name] = int(value)
         else:
             self.host.write(f"class/infiniband/{self.card.name}/ports/{self.card.number}/{file}", value)
 
@@ -83,7 +72,8 @@ def expand(value, variables):
         return [expand(item, variables) for item in value]
     if not isinstance(value, str):
         return value
-    return re.sub(r"\{[^{}]+\}", lambda field: eval(f'f"""{field[0]}"""', dict(variables)), value)
+    text = re.sub(r"\{[^{}]+\}", lambda field: eval(f'f"""{field[0]}"""', dict(variables)), value)
+    return {"True": True, "False": False}.get(text, text)
 
 
 def _add_card(host, number, keys):
@@ -161,8 +151,8 @@ def _port_fields(keys, lid):
         raise CaseError(f"the state of {keys['name']} must be one of {', '.join(_STATES)}")
     state, ethernet = _STATES[keys.get("state", "active")], bool(keys.get("ethernet"))
     link_gbps = float(keys.get("link", 400))
-    codes = [(speed, width) for width in _LANES for speed in _LANE_GBPS]
-    speed, width = min(codes, key=lambda code: abs(_LANE_GBPS[code[0]] * _LANES[code[1]] - link_gbps))
+    codes = [(speed, width) for width in LANES for speed in LANE_GBPS]
+    speed, width = min(codes, key=lambda code: abs(LANE_GBPS[code[0]] * LANES[code[1]] - link_gbps))
     members = keys.get("members", ())
     netdev_gbps = float(keys.get("netdev_gbps", link_gbps * max(1, len(members))))
     cage = {"phys_port_name": keys["port_name"]} if "port_name" in keys else {}

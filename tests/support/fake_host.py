@@ -22,6 +22,9 @@ from _rdmalab.transport import pyverbs_versions
 ACTIVE, NO_MANAGER, POLLING, DISABLED = (4, 5), (2, 5), (1, 2), (1, 3)  # Logical and physical state.
 RC, UC, UD = 2, 3, 4
 FOREIGN_INTERFACE = 9999
+# By the codes that verbs gives.
+LANE_GBPS = {1: 2.5, 2: 5, 8: 10, 4: 10, 16: 14, 32: 25, 64: 50, 128: 100, 256: 200}
+LANES = {2: 4, 16: 2, 1: 1, 4: 8}
 
 
 @dataclass
@@ -146,7 +149,13 @@ class FakeHost:
         if card.physfn:
             self.link(f"{slot}/physfn", "/".join(("devices", *card.above, card.physfn)))
         for port in map(card.port, card.ports):
-            (self.root / folder / f"ports/{port.number}").mkdir(parents=True)
+            self.write(
+                f"{folder}/ports/{port.number}/phys_state",
+                "5: LinkUp" if port.state[1] == 5 else "2: Polling",
+            )
+            self.write(
+                f"{folder}/ports/{port.number}/rate", f"{LANE_GBPS[port.speed] * LANES[port.width]:g} Gb/sec"
+            )
             self.ports.append(port)
             self._add_interfaces(port, slot)
         for path, text in card.files.items():

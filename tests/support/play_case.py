@@ -190,10 +190,13 @@ def unmet(want, results):
     errors = [finding for finding in results.findings if finding.severity == "error"]
     text = "\n".join(line for finding in results.findings for line in (finding.message, *finding.evidence))
     rails = " ".join(port.name for port in results.fleet[0].ports)
+    kinds = sorted(finding.kind for finding in errors)
+    want = {key: sorted(value) if key in ("kinds", "blamed") else value for key, value in want.items()}
+    repeats_kinds = len(set(want.get("kinds", ()))) < len(want.get("kinds", ()))
     got = {
         "passes": results.status == "passed",
         "errors": len(errors),
-        "kinds": sorted(finding.kind for finding in errors),
+        "kinds": kinds if repeats_kinds else sorted(set(kinds)),
         "blamed": sorted({host for finding in errors for host in finding.hosts}),
     }
     return [

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from ..model.fleet import FoundPort, PcieLink, Port
 from ..transport.devices import SOFT_ROCE_DRIVER
-from .sysfs import children, cpu_list, device_dir, link_target, netdev_dir, read, read_number
+from .sysfs import children, cpu_list, device_dir, link_target, netdev_dir, port_dir, read, read_number
 
 _PCI_ADDRESS = re.compile(r"[0-9a-f]{4,}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]")
 _REPRESENTOR_NAME = re.compile(r"(c\d+)?pf\d+((vf|sf)\d+|hpf)?")
@@ -68,7 +68,8 @@ def _describe(found: FoundPort, netdev: str | None) -> FoundPort:
         local_cpus=cpu_list(read(slot / "local_cpulist")),
     )
     if not (found.usable and found.opens):
-        found = replace(found, cabled=ethernet_gbps is not None)
+        found = replace(found, cabled="LinkUp" in (read(port_dir(port) / "phys_state") or ""))
+        port = replace(port, link_gbps=read_number(port_dir(port) / "rate") if found.cabled else None)
     found = replace(found, port=_with_bond(port))
     if netdev and _is_representor(netdev_dir(netdev)):
         return replace(found, role="representor")

@@ -11,7 +11,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from .slots import ServerModel, Slot
+from .slots import ServerModel, Slot, slot_order
 
 # So many dead cards of one kind are a fabric that is down, and the few that are up are for storage.
 _DEAD_FABRIC_CARDS = 4
@@ -31,22 +31,22 @@ class Exclusion(NamedTuple):
 def fabric_slots(model: ServerModel) -> tuple[list[Slot], dict[Slot, Exclusion]]:
     excluded: dict[Slot, Exclusion] = {}
     usable = [slot for slot in model.slots if any(each.usable for each in slot.ports.values())] or model.slots
-    candidates = []
-    for slots in _by_kind(usable, alone=len(model.hosts) == 1):
-        candidates.append(_without_unused_ports(slots, excluded))
-    management = _management([slot for slots in candidates for slot in slots])
-    excluded.update(dict.fromkeys(management, Exclusion("holds the default route, so it is for management")))
-    candidates = [kept for slots in candidates if (kept := [s for s in slots if s not in management])]
+    kinds = [_without_unused_ports(slots, excluded) for slots in _by_kind(usable)]
+    management = _management([slot for slots in kinds for slot in slots])
+    candidates = [kept for slots in kinds if (kept := [slot for slot in slots if slot not in management])]
     fabric = max(candidates, key=lambda slots: _weight(slots, candidates))
     fabric = _without_uncabled_cards(fabric, len(model.hosts), excluded)
+    for slot in management:
+        like_rails = any(slot in slots and fabric[0] in slots for slots in kinds)
+        excluded[slot] = Exclusion("holds the default route, so it is probably for management", like_rails)
     for slot in model.slots:
         if slot not in fabric:
             excluded.setdefault(slot, _other_kind(slot, fabric))
     return fabric, excluded
 
 
-def _by_kind(slots: Sequence[Slot], alone: bool) -> list[list[Slot]]:
-    """A slot's kind is what most hosts have in it, so a replacement card of another board changes nothing."""
+def _by_kind(slots: Sequence[Slot]) -> list[list[Slot]]:
+    """A slot that holds the usual card on any host is of that kind, whatever has replaced it on the others."""
     seen = {
         slot: Counter(
             _CardKind(each.port.link_layer, each.port.board or "", each.part or 0)
@@ -55,28 +55,30 @@ def _by_kind(slots: Sequence[Slot], alone: bool) -> list[list[Slot]]:
         )
         for slot in slots
     }
-    overall = sum(seen.values(), Counter())
+    overall: Counter[_CardKind] = sum(seen.values(), Counter())
     kinds = defaultdict(list)
     for slot, counts in seen.items():
         # Of a card that opens on no host, only the board is known.
         board = slot.first.port.board or ""
-        choices = (
-            list(counts) or [kind for kind in overall if kind.board == board] or [_CardKind("", board, 0)]
-        )
-        kinds[max((counts[kind], overall[kind], kind) for kind in choices)[2]].append(slot)
-    return _with_replacements(kinds) if alone else list(kinds.values())
+        choices = list(counts) or [kind for kind in overall if kind.board == board]
+        layers = Counter(kind.link_layer for kind in counts.elements())
+        ranked = [(layers[kind.link_layer], overall[kind], kind) for kind in choices]
+        kinds[max(ranked)[2] if ranked else _CardKind("", board, 0)].append(slot)
+    return _with_other_boards(kinds)
 
 
-def _with_replacements(kinds: dict[_CardKind, list[Slot]]) -> list[list[Slot]]:
-    """With no other host to ask, one card that differs from several others only in its board is one of them."""
-    merged: dict[object, list[Slot]] = {}
+def _with_other_boards(kinds: dict[_CardKind, list[Slot]]) -> list[list[Slot]]:
+    """Join the kinds that differ only in their board. But a few such cards beside many are likely for storage."""
+    joined: dict[object, list[Slot]] = {}
     for kind, slots in sorted(kinds.items(), key=lambda item: -len(item[1])):
         shape = kind._replace(board=""), len(slots) / _cards(slots), max(slot.link_gbps for slot in slots)
-        if _cards(slots) == 1 and _cards(merged.get(shape, ())) > 1:
-            merged[shape] = [*merged[shape], *slots]
+        if 1 < _cards(slots) <= _cards(joined.get(shape, ())) / 2:
+            joined[kind] = slots
         else:
-            merged[kind if shape in merged else shape] = slots
-    return list(merged.values())
+            joined[shape] = sorted(
+                [*joined.get(shape, ()), *slots], key=lambda slot: slot_order(slot.first.port)
+            )
+    return list(joined.values())
 
 
 def _cards(slots: Sequence[Slot]) -> int:
@@ -101,12 +103,14 @@ def _without_unused_ports(slots: Sequence[Slot], excluded: dict[Slot, Exclusion]
         ranked = sorted(card, key=lambda slot: (slot not in in_use[name], slot.place_on_card not in usual))
         for slot in ranked[max(1, len(usual)) :]:
             state = "has no address" if slot.is_cabled else "is down"
-            excluded[slot] = Exclusion(f"is a further port of its card, and {state} on every host")
+            excluded[slot] = Exclusion(
+                f"is a further port of its card, and {state} on every host", slot.is_cabled
+            )
     return [slot for slot in slots if slot not in excluded]
 
 
 def _management(slots: Sequence[Slot]) -> list[Slot]:
-    """The default route's port, unless it is the best that there is, or nobody else's route goes that way."""
+    """The default route's port, unless it is faster than every other port that is ready."""
     routed = [
         slot
         for slot in slots

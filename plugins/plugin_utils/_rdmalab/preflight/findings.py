@@ -67,24 +67,39 @@ def _error(
 
 def _unusable_ports(ends: Sequence[Endpoint], fleet: Mapping[str, Host]) -> Iterator[Finding]:
     """One finding for each problem, however many hosts have it."""
-    groups: dict[tuple[FindingKind, str], list[Endpoint]] = defaultdict(list)
+    groups: dict[tuple[FindingKind, str, str], list[Endpoint]] = defaultdict(list)
     for end in ends:
         host, port = fleet[end.host], port_of(fleet, end)
         if not host.ports:
-            groups["no_verbs", host.no_verbs or "it has no RDMA port."].append(end)
+            groups["no_verbs", "", host.no_verbs or "it has no RDMA port."].append(end)
         elif port is None:
-            groups["port_missing", _too_few(host.ports)].append(end)
+            groups["port_missing", "", _too_few(host.ports)].append(end)
         elif port.problem:
-            groups["port_missing" if port.missing else "port_unusable", port.problem].append(end)
+            name = f"{port.device}:{port.number} "
+            subject = name if port.problem.startswith(name) else ""
+            groups[
+                "port_missing" if port.missing else "port_unusable", subject, port.problem[len(subject) :]
+            ].append(end)
+    # Several ports of the same hosts with the same problem are one finding too.
+    causes: dict[tuple[FindingKind, str, tuple[str, ...]], dict[str, list[Endpoint]]] = defaultdict(dict)
+    for (kind, subject, problem), same in groups.items():
+        causes[kind, problem, hosts_of(same)][subject] = same
     live_rails = {rail for host in fleet.values() for rail, port in enumerate(host.ports) if not port.problem}
-    for (kind, problem), same in groups.items():
-        where = listed(hosts_of(same) if kind == "no_verbs" else same)
-        hint = ""
+    for (kind, problem, hosts), subjects in causes.items():
+        same = [end for some in subjects.values() for end in some]
+        subject = (
+            f"each of {listed(map(str.strip, subjects), 8)} " if len(subjects) > 1 else "".join(subjects)
+        )
+        message = f"{listed(hosts if kind == 'no_verbs' else same)} cannot be tested: {subject}{problem}"
         if kind == "no_verbs":
-            hint = " If a host is not meant to take part, such as a login node, leave it out with --limit."
-        elif kind == "port_unusable" and same[0].rail not in live_rails:
-            hint = " No host has this rail working. If it is unused, list the others in rdmalab_devices."
-        yield _error(kind, f"{where} cannot be tested: {problem}{hint}", same, fleet)
+            message += (
+                " If a host is not meant to take part, such as a login node, leave it out with --limit."
+            )
+        elif kind == "port_unusable" and any(end.rail not in live_rails for end in same):
+            message += (
+                " It works on no host. If it is not meant to be used, list the real rails in rdmalab_devices."
+            )
+        yield _error(kind, message, same, fleet)
 
 
 def _broken_bonds(ports: Mapping[Endpoint, Port], fleet: Mapping[str, Host]) -> Iterator[Finding]:

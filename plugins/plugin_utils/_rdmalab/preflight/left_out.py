@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from ..model.findings import MOST_EVIDENCE, Finding
 from ..model.fleet import Host, LeftOutPort, device_port_name
@@ -12,7 +12,10 @@ from ..text import listed
 
 def left_out_findings(hosts: Sequence[Host]) -> Iterator[Finding]:
     guessed = [host for host in hosts if host.ports and not host.rails_named]
-    better = {host.name: _better_than_rails(host) for host in guessed}
+    # A rail that trained at a low rate is a fault of its own, and does not make the other ports better.
+    rails = sorted((port for host in guessed for port in host.ports), key=lambda port: port.link_gbps or 0)
+    board_gbps = {port.board: port.link_gbps or 0 for port in rails}
+    better = {host.name: _better_than_rails(host, board_gbps) for host in guessed}
     alike = {
         host.name: [port for port in host.left_out if port.like_rails and port not in better[host.name]]
         for host in guessed
@@ -20,29 +23,29 @@ def left_out_findings(hosts: Sequence[Host]) -> Iterator[Finding]:
     if any(better.values()):
         names, hosts_named, evidence = _describe(better)
         message = (
-            f"{names} on {listed(hosts_named)} were not tested, although they are cabled and can carry more than "
-            "the rails that were. If they are the fabric, make them ready, as by giving them addresses. "
-            "Otherwise, list the rails in rdmalab_devices."
+            f"Cabled ports that can carry more than the rails were not tested: {names} on {listed(hosts_named)}. "
+            "If they belong to the fabric, give them addresses or list them in rdmalab_devices. If they do not, "
+            "list the real rails there."
         )
         yield Finding("rails", "error", message, evidence=evidence, verdict="error")
     if any(alike.values()):
         names, hosts_named, evidence = _describe(alike)
         message = (
-            f"{names} on {listed(hosts_named)} were left out, and not tested. To include them, or to confirm "
-            "that they are not part of the fabric, list the rails in rdmalab_devices."
+            f"Ports that could be rails were left out, and not tested: {names} on {listed(hosts_named)}. To "
+            "include them, or to confirm that they are not part of the fabric, list the rails in rdmalab_devices."
         )
         yield Finding("rails", "warning", message, evidence=evidence)
 
 
-def _better_than_rails(host: Host) -> list[LeftOutPort]:
+def _better_than_rails(host: Host, board_gbps: Mapping[str | None, float]) -> list[LeftOutPort]:
     """Cabled ports that are each faster than the rails, or that together have over twice their bandwidth."""
-    rails = [port.link_gbps for port in host.ports if port.link_gbps]
-    if not rails and all(port.problem for port in host.ports):
+    if all(port.problem for port in host.ports):
         return []  # The run fails for that.
-    fastest = max(rails, default=0)
+    fastest = max(board_gbps.get(port.board, 0) for port in host.ports if not port.problem)
     cabled = [port for port in host.left_out if port.cabled and port.link_gbps]
-    if sum(port.link_gbps or 0 for port in cabled) > 2 * fastest * len(host.ports):
-        return cabled
+    others = [port for port in cabled if all(port.device != rail.device for rail in host.ports)]
+    if sum(port.link_gbps or 0 for port in others) > 2 * fastest * len(host.ports):
+        return others
     return [port for port in cabled if (port.link_gbps or 0) > fastest]
 
 

@@ -75,14 +75,15 @@ def _excluded_by_role(found: Sequence[FoundPort]) -> dict[str, Exclusion]:
     physical = [each for each in found if each.role == "physical"]
     for each in found:
         if each.role == "virtual_function":
-            owners = [other for other in physical if _bus(other.port) == _bus(each.port)]
+            owners = [other for other in physical if _may_be_one_card(other.port, each.port)]
             if owners and (each.port.problem or not is_configured(each) or any(map(is_configured, owners))):
                 excluded[each.port.name] = _SHARED_CARD
     return excluded
 
 
-def _bus(port: Port) -> str:
-    return port.pci_address.rpartition(":")[0] if port.pci_address else port.device
+def _may_be_one_card(a: Port, b: Port) -> bool:
+    buses = {(port.pci_address or port.device).rpartition(":")[0] or port.device for port in (a, b)}
+    return len(buses) == 1 or (a.board is not None and a.board == b.board)
 
 
 def _named_rails(found: Sequence[FoundPort], names: Sequence[str]) -> list[Port]:

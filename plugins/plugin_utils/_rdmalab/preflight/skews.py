@@ -112,6 +112,22 @@ def _slow_settings(ports: Ports) -> _Warnings:
             "it to a faster slot.",
             ends,
         )
+    bridges = defaultdict(list)
+    for end, port in ports.items():
+        for above in port.pcie_upstream:
+            best = (
+                min(above.max_gt_per_s, above.slot_gt_per_s or 0),
+                min(above.max_width, above.slot_width or 0),
+            )
+            if above.gt_per_s < best[0] or above.width < best[1]:
+                bridges[above.device, above.gt_per_s, above.width, best].append(end)
+    for (device, gt_per_s, width, best), ends in bridges.items():
+        yield (
+            "pcie",
+            f"The PCIe switch {device}, above {listed(ends)}, reaches the CPU at {gt_per_s:g} GT/s x{width}, "
+            f"although both ends can do {best[0]:g} GT/s x{best[1]}. Reseat its board or cable.",
+            ends,
+        )
     # Where only some ports of a rail are low, the skew has said so.
     full_rails = {end.rail for end, port in ports.items() if port.mtu >= _LARGEST_MTU}
     small = [end for end, port in ports.items() if port.link_gbps and end.rail not in full_rails]

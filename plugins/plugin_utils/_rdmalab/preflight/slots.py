@@ -98,10 +98,13 @@ def _by_address(model: ServerModel, found: Sequence[FoundPort]) -> list[Slot | N
     if 2 * matched <= max(len(found), len(model.slots)) and 2 * same_boards < len(found):
         return []
     # A card that was moved to another slot stands for the one that seems to be missing.
+    stand_ins = {(each.port.board, slot.first.port.board) for each, slot in zip(found, slots) if slot}
     for place, each in enumerate(found):
-        if slots[place] is None:
-            address = next((address for address, slot in free.items() if _same_board(each, slot)), None)
-            slots[place] = free.pop(address) if address else None
+        for address, slot in free.items() if slots[place] is None else ():
+            boards = each.port.board, slot.first.port.board
+            if _same_board(each, slot) or (boards in stand_ins and each.port.number == address[1]):
+                slots[place] = free.pop(address)
+                break
     return slots
 
 

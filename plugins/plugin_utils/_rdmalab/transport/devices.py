@@ -33,6 +33,7 @@ _VENDOR_MELLANOX = 0x02C9
 _MELLANOX_VIRTUAL_PARTS = range(0x1012, 0x101F, 2)
 
 SOFT_ROCE_DRIVER = "rdma_rxe"
+_MOST_REAL_PORTS = 16  # A ConnectX-8 in four planes has 12.
 _MAX_INLINE_BYTES = 1024
 _MAX_GID_ENTRIES = 2047  # The answer to one query must fit in 64 KiB.
 
@@ -144,7 +145,8 @@ def _describe(context: Any, name: str, number: int, device: Any, capabilities: C
         driver=SOFT_ROCE_DRIVER if soft else None,
     )
     found = FoundPort(port, cabled=cabled, part=device.vendor_part_id)
-    if ethernet and number > 1 and not state.gid_tbl_len:  # A representor carries raw Ethernet only.
+    # A representor carries raw Ethernet only, so it has no GID table.
+    if ethernet and number > 1 and (not state.gid_tbl_len or device.phys_port_cnt > _MOST_REAL_PORTS):
         return dataclasses.replace(found, role="representor")
     if device.vendor_id == _VENDOR_MELLANOX and device.vendor_part_id in _MELLANOX_VIRTUAL_PARTS:
         return dataclasses.replace(found, role="virtual_function")
