@@ -9,6 +9,7 @@ from ..codec import stored_as
 from ..text import listed
 from .benchmark import OpName, Search, Transport
 from .counter_names import PointsTo
+from .fabric_map import MappedSwitch
 from .findings import Finding, Status
 from .fleet import Endpoint, Host
 from .histogram import Histogram
@@ -348,3 +349,4 @@ class Results:
     coverage: Optional[Coverage] = None
     verdicts: tuple[HostVerdict, ...] = ()
     retest_of: Optional[RetestOf] = None
+    switches: tuple[MappedSwitch, ...] = ()  # Only where the run had a topology.

@@ -6,6 +6,7 @@ import dataclasses
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
+from ..fabric.mapping import map_switches
 from ..model.findings import Finding, Status
 from ..model.record import ExperimentRecord, Run, RunRecord
 from ..model.results import FORMAT, ExperimentResult, Results
@@ -57,6 +58,7 @@ def assemble(record: RunRecord, baseline: Results | None = None) -> Results:
         ended_at=record.ended_at,
         criteria=_criteria(run, experiments),
         coverage=coverage,
+        switches=map_switches(run.topology, record.fleet),
     )
     if baseline is not None and any(one.measured_s for one in experiments):
         baseline = dataclasses.replace(baseline, run_dir=run.baseline)
