@@ -9,6 +9,8 @@ from dataclasses import dataclass, field
 
 from ..model.fleet import FoundPort, Port
 
+_MOST_MODELS = 32  # Where no two hosts are alike, comparing each with all the others would take long.
+
 
 @dataclass(eq=False)
 class Slot:
@@ -70,7 +72,9 @@ def server_models(hosts: Mapping[str, Sequence[FoundPort]]) -> list[ServerModel]
     # The most usual layout comes first, so that the odd hosts are measured against it.
     for name in sorted(hosts, key=lambda name: (-counts[layouts[name]], -len(layouts[name]), name)):
         found = sorted(hosts[name], key=lambda each: slot_order(each.port))
-        matches = ((model, _by_address(model, found) or _by_name(model, found)) for model in models)
+        matches = (
+            (model, _by_address(model, found) or _by_name(model, found)) for model in models[:_MOST_MODELS]
+        )
         model, slots = next((match for match in matches if match[1]), (ServerModel(), [None] * len(found)))
         if not model.hosts:
             models.append(model)
