@@ -51,18 +51,22 @@ class ActionModule(BenchAction):
             ),
         ]
         problems = _by_text((name, answer.problems) for _, name, answer in parts)
+        noted = _by_text((name, answer.notes) for _, name, answer in parts)
+        notes = [f"On {listed(machines)}, {note}" for note, machines in noted.items()]
         discovery = Discovery(time.time(), options["adaptive_routing"], readers, problems)
         dest = Path(options["dest"]).absolute()
         _check_replaceable(dest)
         with tempfile.TemporaryDirectory() as scratch:
             folder = Path(scratch) if self._task.check_mode else dest
             _write(folder, discovery, parts)
-            topology = read_topology(folder)
-        notes = _by_text((name, answer.notes) for _, name, answer in parts)
+            try:
+                topology = read_topology(folder)
+            except RdmalabError as error:
+                raise RdmalabError("\n".join([str(error), *notes])) from None
         lines = [
             describe_topology(topology),
             *(f"Warning: {caveat}" for caveat in topology.caveats),
-            *(f"On {listed(machines)}, {note}" for note, machines in notes.items()),
+            *notes,
             "Nothing was written." if self._task.check_mode else f"To use it, add -e rdmalab_topology={dest}",
         ]
         show("\n".join(lines))

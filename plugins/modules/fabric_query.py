@@ -56,13 +56,14 @@ problems:
   type: list
   elements: str
 notes:
-  description: Details that could not be read, and that no finding depends on.
+  description: What could not be read, but is only a detail or may be read from another host.
   returned: success
   type: list
   elements: str
 """
 
 import base64
+import contextlib
 import os
 import re
 import zlib
@@ -75,6 +76,7 @@ from ansible.module_utils.basic import AnsibleModule
 DEVICES = Path("/sys/class/infiniband")
 _ANSWERS_FROM_ENTRY_PORT = Path("/proc/sys/net/ipv4/icmp_errors_use_inbound_ifaddr")
 _AS_ROOT = "It usually needs root: add -e rdmalab_become=true."
+_NO_SUBNET = "InfiniBand subnets cannot be read from there."
 _PACKAGES = {"lldpctl": "lldpd", "ethtool": "ethtool", "ip": "iproute2"}
 
 
@@ -94,10 +96,8 @@ class Query:
         self.notes: list[str] = []
 
     def host(self) -> None:
-        try:
+        with self._optional(_NO_SUBNET):
             self._find_subnets()
-        except ToolError as error:
-            self.problems.append(f"{error} Its InfiniBand subnets cannot be read from there.")
         if netdevs := sorted(set(self._roce_netdevs())):
             self._neighbours(*netdevs)
             self._ethtool("ethtool-m", netdevs, "-m")
@@ -140,9 +140,10 @@ class Query:
             return
         for device, number, manager_lid in self._active_ports(strict=has_infiniband):
             # Separate subnets may well have the same prefix and the same LIDs, but not the same manager.
-            about = self._run("smpquery", "-C", device, "-P", number, "nodeinfo", manager_lid)
-            if manager := re.search(r"^PortGuid:\.*(0x[0-9a-f]+)", about, re.MULTILINE):
-                self.subnets.setdefault(manager[1], f"{device}:{number}")
+            with self._optional(_NO_SUBNET):
+                about = self._run("smpquery", "-C", device, "-P", number, "nodeinfo", manager_lid)
+                if manager := re.search(r"^PortGuid:\.*(0x[0-9a-f]+)", about, re.MULTILINE):
+                    self.subnets.setdefault(manager[1], f"{device}:{number}")
 
     def _active_ports(self, strict: bool) -> Iterator[tuple[str, str, str]]:
         listing = self._run("ibstat", success=None if strict else "")
@@ -177,12 +178,17 @@ class Query:
         return output
 
     def _ethtool(self, folder: str, netdevs: list[str], *options: str) -> None:
+        lost = "Cables' vendors, serial numbers and optical power" if options else "Its links' rates"
         for netdev in netdevs:
-            try:
+            with self._optional(f"{lost} are not known."):
                 self._keep(f"{folder}/{quote(netdev, safe='')}.txt", self._run("ethtool", *options, netdev))
-            except ToolError as error:
-                lost = "Cables' vendors, serial numbers and optical power" if options else "Its links' rates"
-                self.notes.append(f"{error} {lost} are not known.")
+
+    @contextlib.contextmanager
+    def _optional(self, cost: str) -> Iterator[None]:
+        try:
+            yield
+        except ToolError as error:
+            self.notes.append(f"{error} {cost}")
 
     def _run(self, tool: str, *arguments: str, complaints: bool = False, success: str | None = None) -> str:
         """The tool's output, after its `complaints` if those are wanted. `success` in it overrules the status."""

@@ -153,7 +153,7 @@ def test_discover_reads_each_subnet_once_from_a_host_whose_tools_work(user, two_
     play.says(
         "The topology has 8 switches, 8 cables between them (16 links, one for each direction), and 8 cables"
     )
-    play.says("Warning: On gpu1, smpquery failed: smpquery: iberror: failed: cannot open UMAD port.")
+    play.says("On gpu1, smpquery failed: smpquery: iberror: failed: cannot open UMAD port.")
     assert "[WARNING]" not in play.output
     assert [(each.host, each.port) for each in read_discovery(folder).readers] == [
         ("gpu2", "mlx5_0:1"),
@@ -164,6 +164,13 @@ def test_discover_reads_each_subnet_once_from_a_host_whose_tools_work(user, two_
     for rail, subnet in enumerate(two_subnets):
         check_routes(fabric, subnet, [(Endpoint("gpu1", rail), Endpoint(f"gpu{n}", rail)) for n in (2, 3, 4)])
     assert fabric.route(Endpoint("gpu1", 0), Endpoint("gpu3", 1)) is None
+    assert not fabric.caveats
+
+    user.write("gpu2/dump_fts", "#!/bin/sh\nexit 3\n")
+    user.play("playbooks/discover.yml", *site, rdmalab_topology=str(folder)).passes()
+    again = Fabric(read_topology(folder), fabric.fleet)
+    assert not again.has_tables
+    assert again.caveats[0].startswith("On gpu2, dump_fts failed: status 3.")
 
 
 def test_discover_says_why_it_found_nothing_and_spares_a_folder_that_is_not_its_own(user):

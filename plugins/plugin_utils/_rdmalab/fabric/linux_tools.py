@@ -14,6 +14,7 @@ from .names import printable
 
 _NO_LIGHT_DBM = -40.0  # The least that a module can report, apart from nothing at all.
 _RECEIVED_POWER = re.compile(r"(?:rcvr|receiver) signal (?:avg optical power|average optical power|oma)")
+_OTHER_PROTOCOLS = ("CDP", "EDP", "FDP", "SONMP")
 _SHAPE_ERRORS = (LookupError, TypeError, AttributeError, ValueError)
 
 
@@ -45,7 +46,7 @@ def read_neighbours(text: str, file: str) -> list[Neighbour]:
     try:
         seen = [entry for part in document["lldp"] for entry in part.get("interface", ())]
         # A switch that speaks CDP as well would seem to be a second neighbour.
-        return [_neighbour(entry) for entry in seen if entry.get("via", "LLDP") == "LLDP"]
+        return [_neighbour(entry) for entry in seen if not entry.get("via", "").startswith(_OTHER_PROTOCOLS)]
     except _SHAPE_ERRORS as error:
         raise _wrong_shape(file, "lldpctl -f json0", error) from None
 

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
+from itertools import chain
 
 from ..model.fleet import Endpoint, Host, ip_address
 from ..model.port_names import port_name
@@ -21,16 +22,17 @@ _MOST_HOPS = 64  # InfiniBand's own limit. A longer walk is a loop.
 class _Router:
     """A switch, in the form that is quickest to walk."""
 
-    __slots__ = ("endpoints", "entries", "exits", "table")
+    __slots__ = ("endpoints", "exits", "letter", "table")
 
-    def __init__(self, forwarding: str) -> None:
+    def __init__(self, number: int, forwarding: str) -> None:
+        self.letter = chr(number + 1)  # Stands for it in a string. A NUL stands for no switch.
         self.table = bytes.fromhex(forwarding)  # From LID to port number.
         self.exits: dict[int, tuple[Link, _Router]] = {}  # By port number.
-        self.entries: list[tuple[_Router, int]] = []  # Each neighbour, and its port towards this switch.
         self.endpoints: list[Endpoint] = []
 
-    def sends(self, lid: int, port: int) -> bool:
-        return lid < len(self.table) and self.table[lid] == port
+    def next_letter(self, lid: int) -> str:
+        way_out = self.exits.get(self.table[lid]) if lid < len(self.table) else None
+        return way_out[1].letter if way_out else "\0"
 
 
 class Fabric:
@@ -49,11 +51,12 @@ class Fabric:
             **{end: cable for cable in topology.switch_cables for end in (cable.a, cable.b)},
         }
         self._traces = TraceReader(topology)
-        self._routers = {switch.name: _Router(switch.forwarding) for switch in topology.switches}
+        self._routers = {
+            switch.name: _Router(number, switch.forwarding) for number, switch in enumerate(topology.switches)
+        }
         for link in self.links:
             near, far, port = self._router(link.from_), self._router(link.to), _number(link.from_)
             near.exits[port] = link, far
-            far.entries.append((near, port))
         self._places: dict[Endpoint, tuple[_Router, int, int]] = {}  # Its leaf, its port there, and its LID.
         self._by_lid: dict[int, list[Endpoint]] = {}
         for endpoint, cable in self.host_cables.items():
@@ -61,6 +64,8 @@ class Fabric:
             leaf = self._router(cable.switch_end)
             leaf.endpoints.append(endpoint)
             self._places[endpoint] = leaf, _number(cable.switch_end), cable.lid
+        self._numbered = list(self._routers.values())
+        self._next_letters: dict[int, str] = {}
 
         self._renumbered = [
             endpoint
@@ -120,10 +125,7 @@ class Fabric:
             # Subnets reuse each other's LIDs, so the walk must really end at this port.
             if start is leaf or self._walk(start, leaf, port, lid) is None:
                 continue
-            feeders = [start]
-            for router in feeders:  # The list grows, by each switch that sends this LID to one in it.
-                feeders.extend(near for near, towards in router.entries if near.sends(lid, towards))
-            sources = tuple(endpoint for router in feeders for endpoint in router.endpoints)
+            sources = tuple(chain.from_iterable(router.endpoints for router in self._feeders(start, lid)))
             if sources:
                 yield sources, destination
 
@@ -199,14 +201,26 @@ class Fabric:
     def _router(self, end: LinkEnd) -> _Router:
         name = str(end.switch)
         if name not in self._routers:
-            self._routers[name] = _Router("")
+            self._routers[name] = _Router(len(self._routers), "")
         return self._routers[name]
 
     def _destinations(self, router: _Router, port: int) -> Iterator[Endpoint]:
         """The endpoints whose LIDs a switch sends out of a port."""
         lid = 0
-        while port >= 0 and (lid := router.table.find(port, lid + 1)) > 0:
+        while 0 <= port < 0xFF and (lid := router.table.find(port, lid + 1)) > 0:
             yield from self._by_lid.get(lid, ())
+
+    def _feeders(self, router: _Router, lid: int) -> list[_Router]:
+        """A switch, and every other whose packets for a LID pass through it."""
+        # Each switch's next switch, as one string: that is small, and is searched many times faster than a list.
+        if lid not in self._next_letters:
+            self._next_letters[lid] = "".join(each.next_letter(lid) for each in self._numbered)
+        letters, feeders = self._next_letters[lid], [router]
+        for feeder in feeders:  # The list grows.
+            number = -1
+            while (number := letters.find(feeder.letter, number + 1)) >= 0:
+                feeders.append(self._numbered[number])
+        return feeders
 
     @staticmethod
     def _walk(router: _Router, leaf: _Router, port: int, lid: int) -> tuple[Link, ...] | None:
