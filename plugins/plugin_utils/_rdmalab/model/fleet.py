@@ -127,7 +127,7 @@ class LeftOutPort:
     reason: str  # To follow the port's name, as in "is an idle virtual function".
     link_gbps: Optional[float] = None
     cabled: bool = False  # Its link is up, and it may lead to other hosts.
-    like_rails: bool = False  # It is the same kind of card as the rails, or at least as fast.
+    like_rails: bool = False  # It may well have been meant as a rail, so leaving it out gets a warning.
 
 
 @dataclass(frozen=True)

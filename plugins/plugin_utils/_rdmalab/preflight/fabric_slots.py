@@ -13,9 +13,6 @@ from typing import NamedTuple
 
 from .slots import ServerModel, Slot, slot_order
 
-# So many dead cards of one kind are a fabric that is down, and the few that are up are for storage.
-_DEAD_FABRIC_CARDS = 4
-
 
 class _CardKind(NamedTuple):
     link_layer: str
@@ -127,13 +124,11 @@ def _member_gbps(slot: Slot) -> float:
 def _weight(
     slots: Sequence[Slot], candidates: Sequence[Sequence[Slot]]
 ) -> tuple[bool, bool, bool, float, bool]:
-    live_cards = max((_cards(kind) for kind in candidates if not all(map(_is_dark, kind))), default=0)
-    dead_fabric = (
-        all(_is_dark(slot) and slot.first.role == "physical" for slot in slots)
-        # Counted by bus, since one card's many functions overflow into further device numbers.
-        and len({slot.card.rpartition(":")[0] for slot in slots})
-        >= max(_DEAD_FABRIC_CARDS, 2 * live_cards + 1)
-    )
+    live_cards = max((_cards(kind) for kind in candidates if any(slot.is_cabled for slot in kind)), default=0)
+    # Counted by bus, since one card's many functions overflow into further device numbers.
+    cards = len({slot.card.rpartition(":")[0] for slot in slots if slot.first.role == "physical"})
+    # If most cards are down, that is the fabric, and the few that are up are for storage.
+    dead_fabric = 0 < live_cards < cards and not any(slot.is_cabled for slot in slots)
     return (
         dead_fabric,
         any(slot.is_configured for slot in slots),
@@ -161,8 +156,11 @@ def _without_uncabled_cards(slots: Sequence[Slot], hosts: int, excluded: dict[Sl
 def _other_kind(slot: Slot, fabric: Sequence[Slot]) -> Exclusion:
     if not (slot.first.usable and slot.first.opens):
         return Exclusion(f"cannot be tested ({(slot.first.port.problem or '').rstrip('.')})")
+    if not slot.is_cabled:
+        # The speed of a port that is down is unknown, so beside a single rail it may have been the fabric.
+        doubtful = slot.is_configured or (_cards(fabric) == 1 and slot.first.role == "physical")
+        return Exclusion("is another kind of card than the rails, and is down", doubtful)
     if not slot.is_configured:
-        state = "has no IP address" if slot.is_cabled else "is down"
-        return Exclusion(f"is another kind of card than the rails, and {state}")
+        return Exclusion("is another kind of card than the rails, and has no IP address")
     as_fast = slot.link_gbps >= max(rail.link_gbps for rail in fabric)
     return Exclusion("is another kind of card than the rails, so it is probably for storage", as_fast)
