@@ -1,13 +1,19 @@
 """The HTML report in a real browser."""
 
 import dataclasses
+import json
 import shutil
 
 import pytest
+from _rdmalab import codec
+from _rdmalab.fabric.inspection import topology_findings
+from _rdmalab.fabric.routes import Fabric
 from _rdmalab.model.findings import Finding, PortRef
+from _rdmalab.model.topology import Topology
 from _rdmalab.report.html import render_html
 from _rdmalab.verdicts.assemble import assemble
 from playwright.sync_api import sync_playwright
+from support.fabric_runs import LARGEST, built, fabric_results, link_finding, upward_links
 from support.records import host, record
 from support.sample_runs import scan_run, varied_run
 
@@ -21,6 +27,12 @@ CELL = """([rail, from, to]) => {
   const box = canvas.getBoundingClientRect();
   return { colour: [...canvas.getContext("2d").getImageData(x, y, 1, 1).data], x: box.x + x, y: box.y + y };
 }"""
+# Where on the screen a line of the drawing begins and ends, and a step that leads on into the node there.
+LINE_ENDS = """(line) => [[0, 2], [line.getTotalLength(), -2]].map(([length, outwards]) => {
+  const { x, y } = line.getPointAtLength(length).matrixTransform(line.getScreenCTM());
+  return [x, y, outwards];
+})"""
+TOP_DOWN = ("spine0", "leaf0", "node0000")
 
 
 @pytest.fixture(scope="module")
@@ -58,6 +70,7 @@ def test_a_scan_leads_with_its_verdict_and_shows_the_slow_port(show):
     assert page.text_content("#verdict") == "failed"
     assert "node03" in page.inner_text("main > section:first-child .finding.error")
     assert page.locator("#maps canvas").count() == 2
+    assert page.locator("#fabric").count() == 0
     healthy, slow = page.evaluate(CELL, [1, 0, 3]), page.evaluate(CELL, [1, 3, 0])
     assert slow["colour"][2] < 80 < 180 < healthy["colour"][2]
     page.mouse.move(slow["x"], slow["y"])
@@ -124,3 +137,105 @@ def test_the_page_states_what_was_tested_and_what_became_of_each_earlier_finding
     ):
         assert words in stated
     assert page.locator("#sign-off td").all_inner_texts()[:2] == ["node03", "bad"]
+
+
+def listed_cables(page):
+    return [row.split("\t") for row in page.locator("#cables tbody tr").all_inner_texts()]
+
+
+def touched_by(page, selector):
+    """What the page says when pointed at each end of a line, the lower end first."""
+    page.locator("#drawing").scroll_into_view_if_needed()
+    said = []
+    for x, y, outwards in page.eval_on_selector(selector, LINE_ENDS):
+        page.mouse.move(x, y + outwards)
+        said.append(page.inner_text("#tip").splitlines()[0])
+    return said
+
+
+def test_a_small_fabric_is_drawn_by_tier_with_each_state_of_a_cable(show):
+    topology, fleet = built()
+    bad, low, half, unreached = upward_links(topology)[::4]
+    percents = {
+        bad: 50,
+        bad.reverse: 99,
+        low.reverse: 80,
+        half: None,
+        unreached: None,
+        unreached.reverse: None,
+    }
+    page = show(fabric_results(topology, fleet, percents, [link_finding(bad)]))
+    heights = [page.locator(f"#drawing text:text-is('{name}')").bounding_box()["y"] for name in TOP_DOWN]
+    assert heights == sorted(set(heights))
+    assert page.locator("#legend button:visible").all_inner_texts() == [
+        "blamed (1)",
+        "75% to 90% (1)",
+        "90% or more (12)",
+        "partly tested (1)",
+        "not tested (1)",
+        "host port that moved traffic (16)",
+    ]
+    assert f"Cable: from {bad.from_} to {bad.to}" in page.inner_text("#finding-1")
+    assert touched_by(page, "#drawing .apart .cable.blamed") == ["Cables of leaf0", "Cables of spine0"]
+    assert [row[0] for row in listed_cables(page)] == [str(bad.from_), str(low.from_)]
+
+    page.click("#drawing .box.blamed >> nth=0")
+    assert page.inner_text("#cables-title") == "Cables of spine0 (8)"
+    assert listed_cables(page)[0] == [str(bad.to), str(bad.from_), "99%", "50%", "blamed, finding 1"]
+    page.click("#legend [data-state=untested]")
+    assert listed_cables(page) == [[str(unreached.from_), str(unreached.to), *["not tested"] * 3]]
+
+
+def test_without_a_scan_no_link_looks_good_and_faults_of_the_topology_are_marked(show):
+    topology, fleet = built(hosts=16)
+    narrow, *rest, gone = topology.switch_cables
+    topology = dataclasses.replace(topology, switch_cables=(dataclasses.replace(narrow, gbps=100.0), *rest))
+    page = show(fabric_results(topology, fleet, findings=topology_findings(Fabric(topology, fleet))))
+    assert "No scan tested the links" in page.inner_text("#fabric")
+    assert page.locator("#drawing .good").count() == 0
+    assert [(*row[:2], row[-1]) for row in listed_cables(page)] == [
+        (str(narrow.a), str(narrow.b), "blamed, finding 1"),
+        (gone.a.switch, gone.b.switch, "seems to be missing"),
+    ]
+
+
+def test_the_blamed_cable_stands_out_among_8192_ports(show):
+    topology, fleet = built(**LARGEST)
+    bad = upward_links(topology)[-700]
+    results = fabric_results(topology, fleet, {bad: 40}, [link_finding(bad)])
+    results = dataclasses.replace(
+        results, experiments=(dataclasses.replace(results.experiments[0], hosts=(), traffic=()),)
+    )
+    page = show(results)
+    assert page.evaluate("JSON.stringify(data.fabric).length") < 1.5e6
+    assert page.locator("#drawing .square").count() == 1024 + 640
+    assert page.locator("#drawing .cable").count() < 400
+    ends = [bad.from_.switch, bad.to.switch]
+    assert page.locator("#drawing .apart text").all_text_contents() == ["1", *ends]
+    assert touched_by(page, "#drawing .apart .cable.blamed") == [f"Cables of {name}" for name in ends]
+    page.fill("#find", "Leaf200")
+    assert len(listed_cables(page)) == 64
+    page.click("#finding-1 .locate")
+    assert [row[:3] for row in listed_cables(page)] == [[str(bad.from_), str(bad.to), "40%"]]
+
+
+def test_switch_names_stay_text_and_odd_cables_are_drawn(show):
+    topology, fleet = built()
+    name = f"MF0;a:b/U1 {MARKUP}"
+    topology = codec.loads(Topology, codec.dumps(topology).decode().replace('"leaf0"', json.dumps(name)))
+    first, second = topology.switch_cables[0], topology.switch_cables[-1]
+    ends = [
+        dataclasses.replace(cable.a, port=f"{MARKUP}{n}")
+        for n, cable in enumerate((first, first, second) * 2)
+    ]
+    loop, sideways = (dataclasses.replace(first, a=a, b=b) for a, b in (ends[:2], ends[2:4]))
+    topology = dataclasses.replace(topology, switch_cables=(*topology.switch_cables, loop, sideways))
+    named = upward_links(topology)[-2:]
+    page = show(fabric_results(topology, fleet, {}, [link_finding(*named)]))
+    page.hover("#drawing .box.blamed >> nth=0")
+    assert f"{name} port {MARKUP}" in page.inner_text("#tip")
+    assert [row[:2] for row in listed_cables(page)] in [
+        [[str(link.from_), str(link.to)] for link in order] for order in (named, named[::-1])
+    ]
+    assert page.locator("#drawing .apart .cable.blamed").count() == 2
+    assert page.locator("#injected, img").count() == 0

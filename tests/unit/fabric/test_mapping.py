@@ -6,13 +6,7 @@ from collections import Counter
 import pytest
 from _rdmalab.fabric.mapping import map_switches
 from _rdmalab.model.topology import HostCable, LinkEnd, Switch
-from simulator.design import Design
-from simulator.site import Site
-
-
-def built(**design):
-    site = Site(Design(**{"hosts": 8, "rails": 2, "tiers": 2, "leaf_cables": 4, "topology": True, **design}))
-    return site.topology(), site.fleet()
+from support.fabric_runs import built
 
 
 def kinds_by_tier(switches):

@@ -92,6 +92,11 @@ def _check_loose_parts(results: Results) -> None:
     for place in places:
         if place is not None and not 0 <= place < len(results.experiments):
             raise RdmalabError(f"not whole: it refers to experiment {place}, which it does not hold")
+    switches = {switch.name for switch in results.switches}
+    for switch in results.switches:
+        for other in (*(other for _, other, _ in switch.switch_cables), *switch.missing_cables):
+            if other not in switches:
+                raise RdmalabError(f"not whole: it refers to the switch {other!r}, which it does not hold")
 
 
 def _refuse_constant(name: str) -> None:

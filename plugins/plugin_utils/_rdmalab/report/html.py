@@ -14,13 +14,22 @@ from ..results.readings import rank
 from ..search.judgement import describe_search
 from ..text import counted, listed, number
 from ..verdicts import comparison, problems
-from . import commands, phrases, sign_off
+from . import cables, commands, phrases, sign_off
 from .charts import experiment_charts, sweep_charts
+from .drawing import fabric_drawing
 from .heat_maps import heat_map
 
 _PAGE_DIR = Path(__file__).with_name("page")
-_STYLES = ("uplot/uPlot.min.css", "page.css")
-_SCRIPTS = ("uplot/uPlot.iife.min.js", "charts.js", "heat_maps.js", "page.js")
+_STYLES = ("uplot/uPlot.min.css", "page.css", "fabric.css")
+_SCRIPTS = (
+    "uplot/uPlot.iife.min.js",
+    "charts.js",
+    "heat_maps.js",
+    "fabric_model.js",
+    "fabric_layout.js",
+    "fabric.js",
+    "page.js",
+)
 # These keep the page to a few megabytes. Past them, an experiment has only its row in the overview.
 _MOST_DETAILED = 200
 _MOST_DETAILED_FLOWS = 150_000
@@ -32,7 +41,9 @@ def render_html(results: Results) -> bytes:
     sweeps = {
         name: charts for name, same in phrases.by_name(results).items() if (charts := sweep_charts(same))
     }
+    fabric = fabric_drawing(results)
     data = {
+        "fabric": fabric,
         "sweeps": to_plain(list(sweeps.values())),
         "experiments": {
             str(index): {
@@ -50,6 +61,7 @@ def render_html(results: Results) -> bytes:
             detailed=dict(detailed),
             sweeps=list(sweeps),
             data=data,
+            drawn={number for number, _, _ in fabric["marks"]} if fabric else (),
             styles=[_read(name) for name in _STYLES],
             scripts=[_read(name) for name in _SCRIPTS],
             licence=_read("uplot/LICENSE"),
@@ -82,6 +94,7 @@ def _environment() -> jinja2.Environment:
         phrases.notable_changes,
         phrases.op_name,
         phrases.worst_hosts_first,
+        cables.cable_lines,
         commands.pasteable,
         sign_off.hosts_not_good,
         sign_off.retest_statement,

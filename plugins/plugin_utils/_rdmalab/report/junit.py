@@ -9,6 +9,7 @@ from ..model.results import EntryResult, ExperimentResult, Results
 from ..results.names import experiment_name
 from ..text import number
 from ..verdicts.problems import describe_errors
+from .cables import cable_lines
 from .phrases import describe_entry, printable, verdict_line
 
 _TAGS = {"failed": "failure", "error": "error", "not_run": "skipped"}
@@ -69,7 +70,7 @@ def _case(
 
 
 def _lines(finding: Finding) -> list[str]:
-    return [*finding.evidence, *finding.reproduce]
+    return [*cable_lines(finding), *finding.evidence, *finding.reproduce]
 
 
 def _summary(entry: EntryResult) -> str:

@@ -15,6 +15,7 @@ from ..results.readings import rank
 from ..search.judgement import describe_search
 from ..text import counted, listed, number
 from ..verdicts.comparison import change_name, describe_interval
+from .cables import blames_cables, cable_lines
 from .commands import pasteable
 from .phrases import (
     LATENCY_KINDS,
@@ -218,6 +219,8 @@ def _findings(results: Results) -> Iterator[str]:
 def _finding(finding: Finding, results: Results) -> Iterator[str]:
     place = finding_place(finding, results)
     yield from _wrap(f"{finding.severity.upper()}: {finding.message}{f' (In {place}.)' if place else ''}")
+    if blames_cables(finding):
+        yield from _few([f"  - {line}" for line in cable_lines(finding)], 4)
     if finding.severity == "error":
         yield from _few([f"  - {line}" for line in finding.evidence], 3)
         for command in finding.reproduce:

@@ -95,6 +95,12 @@ function describeCell(map, rail, cell) {
   return `${host(cell[FROM])} → ${host(cell[TO])}, ${rail.name}\n${gbps} Gb/s, p50 ${p50} µs, p99 ${p99} µs: ${cell[STATUS]}`;
 }
 
+function placeTip(tip, event) {
+  const below = event.clientY + 14;
+  tip.style.left = `${Math.max(0, Math.min(event.clientX + 14, innerWidth - tip.offsetWidth - 20))}px`;
+  tip.style.top = `${below + tip.offsetHeight <= innerHeight ? below : event.clientY - 14 - tip.offsetHeight}px`;
+}
+
 function followPointer(canvas, map, rail, { margin, cell, side }) {
   const tip = document.getElementById("tip");
   canvas.onmouseleave = () => (tip.hidden = true);
@@ -104,8 +110,7 @@ function followPointer(canvas, map, rail, { margin, cell, side }) {
     const found = rail.cells.filter((one) => one[FROM] === from && one[TO] === to);
     tip.hidden = found.length === 0;
     tip.textContent = found.map((one) => describeCell(map, rail, one)).join("\n");
-    tip.style.left = `${Math.max(0, Math.min(event.clientX + 14, innerWidth - tip.offsetWidth - 20))}px`;
-    tip.style.top = `${event.clientY + 14}px`;
+    placeTip(tip, event);
   };
 }
 

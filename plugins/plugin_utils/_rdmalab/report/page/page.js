@@ -3,6 +3,7 @@
 
 const data = JSON.parse(document.getElementById("data").textContent);
 const [experimentChoice, entryChoice, metricChoice] = ["experiment", "entry", "metric"].map((id) => document.getElementById(id));
+const fabricDrawing = data.fabric && new FabricDrawing(data.fabric);
 
 function showHeatMaps() {
   const map = data.experiments[experimentChoice.value].maps[entryChoice.selectedIndex];
@@ -22,6 +23,7 @@ function showExperiment() {
 }
 
 function showAll() {
+  fabricDrawing?.draw();
   document.querySelectorAll(".sweep").forEach((parent, index) => drawCharts(parent, data.sweeps[index]));
   if (experimentChoice) showExperiment();
 }
