@@ -50,7 +50,8 @@ def test_only_a_finding_that_puts_the_fault_in_a_cable_blames_it(finding, blames
     host, port, leaf, leaf_port, *_ = drawing["cables"][cable]
     assert (number, blamed, port, leaf_port) == (1, blames, "mlx5_1:1, rail 1", "4")
     assert [drawing["nodes"][node] for node in (host, leaf)] == [("node0003", 0), ("leaf1", 1)]
-    assert ("Cable:" in render_table(results)) == (blames and bool(finding.links))
+    assert (b"Cable:" in render_junit(results)) == (blames and bool(finding.links))
+    assert "Cable" not in render_table(results)
 
 
 def test_a_link_gets_its_lowest_result_of_several_scans():

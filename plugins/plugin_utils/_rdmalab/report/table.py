@@ -219,8 +219,9 @@ def _findings(results: Results) -> Iterator[str]:
 def _finding(finding: Finding, results: Results) -> Iterator[str]:
     place = finding_place(finding, results)
     yield from _wrap(f"{finding.severity.upper()}: {finding.message}{f' (In {place}.)' if place else ''}")
-    if blames_cables(finding):
-        yield from _few([f"  - {line}" for line in cable_lines(finding)], 4)
+    cables = cable_lines(finding)
+    if blames_cables(finding) and len(cables) > 1:  # The message itself names a single cable.
+        yield from _few([f"  - {line}" for line in cables], 4)
     if finding.severity == "error":
         yield from _few([f"  - {line}" for line in finding.evidence], 3)
         for command in finding.reproduce:
