@@ -76,11 +76,11 @@ def test_a_long_list_of_differences_is_cut_short(load, tmp_path):
 
 def test_a_constant_that_only_one_side_has_is_named(load, monkeypatch):
     monkeypatch.setitem(binding._CONSTANTS, "RL_RING", 4)
-    monkeypatch.delitem(binding._CONSTANTS, "RL_TREE")
+    monkeypatch.delitem(binding._CONSTANTS, "RL_STEP_ADD")
     with pytest.raises(RdmalabError) as refusal:
         load(engine_path())
     assert "RL_RING is not defined in the engine but 4 in Python" in str(refusal.value)
-    assert "RL_TREE is 3 in the engine but not defined in Python" in str(refusal.value)
+    assert "RL_STEP_ADD is 3 in the engine but not defined in Python" in str(refusal.value)
 
 
 def test_an_engine_that_cannot_describe_itself_is_refused(load, tmp_path):

@@ -16,6 +16,9 @@ WORKLOADS = [
     {"pattern": "incast", "burst": {"ops": 2}},
     {"pattern": "alltoall"},
     {"pattern": "broadcast"},
+    {"pattern": "allreduce", "algorithm": "ring"},
+    {"pattern": "allgather", "algorithm": "ring"},
+    {"pattern": "reduce_scatter", "algorithm": "bruck", "size": 2**20 + 13},
 ]
 
 

@@ -167,6 +167,28 @@ def test_collectives_deliver_the_right_bytes(cluster, pattern, algorithm, member
     assert entry["completion_us"]["samples"] == 12
 
 
+@pytest.mark.parametrize("members", [2, 3, 5, 8])
+def test_relayed_collectives_compute_the_right_result_and_count_as_nccl_tests(cluster, members):
+    entry = {"name": "e", "pattern": "allreduce", "rails": [0], "size": 2001, "count": 6, "validate": True}
+    experiments = [
+        {"name": f"{pattern}_{algorithm}", "traffic": [{**entry, "pattern": pattern, "algorithm": algorithm}]}
+        for pattern in ("allreduce", "allgather", "reduce_scatter")
+        for algorithm in ("ring", "bruck")
+    ]
+    results = cluster.run({"experiments": experiments}, hosts=nodes(members))
+    assert results["status"] == "passed", messages(results)
+    for experiment in results["experiments"]:
+        [result] = experiment["traffic"]
+        passes = 2 if result["parameters"]["pattern"] == "allreduce" else 1
+        assert set(flow_ops(result).values()) == {6}
+        assert result["bytes"] == 6 * 2001 * members * (members - 1) * passes
+        algorithm_gbps = members * 2001 * 8 / result["completion_us"]["mean"] / 1e3
+        assert result["algorithm_gbps"] == pytest.approx(algorithm_gbps, rel=1e-3)
+        assert result["bus_gbps"] == pytest.approx(
+            algorithm_gbps * passes * (members - 1) / members, rel=1e-3
+        )
+
+
 def test_rails_run_at_once_and_can_be_crossed(cluster):
     def rails(**entry):
         return [

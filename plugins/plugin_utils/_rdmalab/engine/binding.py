@@ -17,7 +17,7 @@ from .abi import check_layout
 ROLES = ("sender", "receiver", "pinger", "ponger", "sink", "source", "member")
 CONNECTIONS = ("rc", "uc", "ud", "tcp")
 ARRIVALS = ("fixed", "uniform", "poisson")
-ALGORITHMS = ("pairwise", "all_at_once", "multicast", "tree")
+ACTIONS = ("send", "receive", "confirm", "add", "multicast", "fill", "check")
 OPCODES = ("write", "write_imm", "read", "send", "send_imm", "fetch_add", "compare_swap")
 ERROR_CLASSES: tuple[ErrorClass, ...] = get_args(ErrorClass)
 MAX_EVENTS = 8
@@ -49,6 +49,14 @@ class Cell(Structure):
     _fields_ = (("amount", RawAmount), ("latency", RawHistogram), ("post_latency", RawHistogram))
 
 
+class RawStep(Structure):
+    _fields_ = tuple(_words("action queue_pair source target blocks block factor"))
+
+
+class RawHop(Structure):
+    _fields_ = tuple(_words("messages sum_ns min_ns max_ns"))
+
+
 class RawQueuePair(Structure):
     _anonymous_ = ("amount",)
     _fields_ = (
@@ -57,6 +65,7 @@ class RawQueuePair(Structure):
         ("amount", RawAmount),
         *_words("sent arrived"),
         ("errors", c_uint64 * len(ERROR_CLASSES)),
+        ("hop", RawHop),
     )
 
 
@@ -74,7 +83,9 @@ class Config(Structure):
         ("gap_ns", c_double),
         *_words("arrivals window batch signal_every inline_bytes pick_at_random"),
         *_words("validate stop_on_error events crowded"),
-        *_words("rank members sources degree burst_ops rest_ns algorithm packet_bytes"),
+        *_words(
+            "rank members sources degree burst_ops rest_ns steps step_count packet_bytes rounds root_times"
+        ),
         *_words("cells seconds flow_count second_count completion"),
     )
 
@@ -92,6 +103,8 @@ _STRUCTURES: dict[str, type[Structure]] = {
     "rl_histogram": RawHistogram,
     "rl_amount": RawAmount,
     "rl_cell": Cell,
+    "rl_step": RawStep,
+    "rl_hop": RawHop,
     "rl_queue_pair": RawQueuePair,
     "rl_event": RawEvent,
     "rl_config": Config,
@@ -103,9 +116,10 @@ _CONSTANTS = {
     "RL_BUCKETS": BUCKETS,
     "RL_MAX_EVENTS": MAX_EVENTS,
     "RL_ERRORS": len(ERROR_CLASSES),
+    **{f"RL_STEP_{name.upper()}": value for value, name in enumerate(ACTIONS)},
     **{
         f"RL_{name.upper()}": value
-        for names in (ROLES, CONNECTIONS, ARRIVALS, ALGORITHMS, OPCODES, ERROR_CLASSES)
+        for names in (ROLES, CONNECTIONS, ARRIVALS, OPCODES, ERROR_CLASSES)
         for value, name in enumerate(names)
     },
 }

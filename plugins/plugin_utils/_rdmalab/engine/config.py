@@ -8,9 +8,11 @@ import zlib
 
 from ..model.assignment import Assignment
 from ..model.ops import posted_ops, weights
+from ..planning.schedules import ALGORITHMS
 from . import binding
 from .handles import Handles, SocketHandle, VerbsHandle, Workspace
 from .pages import Pages
+from .steps import raw_steps
 
 _COUNTED_SECONDS = 4 * 3600  # An entry with a `count` keeps its per-second series for this long.
 _GOLDEN_STEP = 0x9E3779B97F4A7C15  # 2**64 over the golden ratio. It spreads neighbouring seeds apart.
@@ -47,6 +49,9 @@ class Structures:
         if workspace.buffers.copies:
             self.config.copy_in, self.config.copy_out = workspace.buffers.copies
         self._describe_queue_pairs(assignment.seed)
+        self.peers = tuple(assignment.routes[one.route].peer for one in workspace.job.queue_pairs)
+        if entry.traits.is_collective:
+            self._describe_schedule()
 
     def attach(self, handles: Handles) -> None:
         """A member of a multicast group is attached twice: before its peers are known, and after."""
@@ -125,7 +130,6 @@ class Structures:
             degree=min(burst.degree or job.sources, job.sources) if burst else 0,
             burst_ops=burst.ops if burst else 0,
             rest_ns=_ns(burst.rest_s) if burst else 0,
-            algorithm=binding.ALGORITHMS.index(entry.algorithm[0]) if entry.algorithm else 0,
             packet_bytes=job.packet_bytes,
             cells=self.cells.address,
             seconds=self.seconds.address,
@@ -133,6 +137,13 @@ class Structures:
             second_count=self.second_count,
             completion=self.completion.address,
         )
+
+    def _describe_schedule(self) -> None:
+        entry, job, config = self._workspace.entry, self._workspace.job, self.config
+        self._steps = raw_steps(entry, job)
+        config.steps, config.step_count = ctypes.addressof(self._steps), len(self._steps)
+        config.rounds = ALGORITHMS[entry.pattern, entry.algorithm[0]].rounds(job.members)
+        config.root_times = entry.traits.has_root
 
     def _describe_queue_pairs(self, seed: int) -> None:
         workspace, planned = self._workspace, self._workspace.job.queue_pairs

@@ -13,7 +13,16 @@ from collections.abc import Sequence
 
 from ..model.assignment import Route
 from ..model.histogram import Histogram, bucket_of
-from ..model.measurement import ErrorClass, ErrorEvent, FlowCount, OpCount, QueuePairCount, WorkerCount
+from ..model.measurement import (
+    ErrorClass,
+    ErrorEvent,
+    FlowCount,
+    HopCount,
+    OpCount,
+    QueuePairCount,
+    WorkerCount,
+)
+from ..planning.schedules import hops_of
 from . import binding
 from .worker import Worker
 
@@ -93,7 +102,23 @@ def worker_count(worker: Worker) -> WorkerCount:
         unsent_ops=status.unsent_ops,
         completion=_histogram(binding.RawHistogram.from_address(worker.structures.completion.address)),
         retransmitted=status.retransmitted,
+        hops=_hop_counts(worker) if job.role == "member" else (),
     )
+
+
+def _hop_counts(worker: Worker) -> tuple[HopCount, ...]:
+    entry, job = worker.entry, worker.job
+    places = {queue_pair.peer_rank: place for place, queue_pair in enumerate(job.queue_pairs)}
+    counts = []
+    for hop in hops_of(entry.pattern, entry.algorithm[0], job.rank, job.members):
+        peer, raw = (
+            worker.structures.peers[places[hop.peer]],
+            worker.structures.queue_pairs[places[hop.peer]].hop,
+        )
+        message_bytes = entry.ops[0].max_bytes * hop.blocks // hop.messages
+        times = (raw.messages, raw.sum_ns, raw.min_ns, raw.max_ns)
+        counts.append(HopCount(peer, message_bytes, hop.messages, hop.sharing, *times))
+    return tuple(counts)
 
 
 def error_events(worker: Worker, routes: Sequence[Route]) -> list[ErrorEvent]:
@@ -111,7 +136,7 @@ def error_events(worker: Worker, routes: Sequence[Route]) -> list[ErrorEvent]:
             cause = _NO_PATH
         message = (
             f"'{worker.entry.name}' on rail {worker.job.rail}, with {route.peer} rail {route.peer_rail}: "
-            f"{cause}{_codes(event, tcp=route.address is not None)}"
+            f"{cause}{_codes(event, tcp=not route.mtu)}"
         )
         events.append(ErrorEvent(planned.flow, error, event.at_ns / 1e9, message))
     return events
@@ -130,13 +155,25 @@ def _counts(worker: Worker) -> bool:
 
 
 def _for_credited_flows(worker: Worker, counts: list[FlowCount]) -> list[FlowCount]:
-    """A collective's root counts iterations once, and each one delivered a block on every flow."""
+    """A collective's root counts iterations once, and each one delivered its blocks on every flow."""
     if not worker.job.credits:
         return counts
     errors = {count.flow: count.errors for count in counts}
+    scaled = {
+        blocks: _with_blocks(counts[0], blocks) for blocks in {blocks for _, blocks in worker.job.credits}
+    }
     return [
-        dataclasses.replace(counts[0], flow=flow, errors=errors.get(flow, {})) for flow in worker.job.credits
+        dataclasses.replace(scaled[blocks], flow=flow, errors=errors.get(flow, {}))
+        for flow, blocks in worker.job.credits
     ]
+
+
+def _with_blocks(count: FlowCount, blocks: int) -> FlowCount:
+    return dataclasses.replace(
+        count,
+        by_op=tuple(dataclasses.replace(op, bytes=op.bytes * blocks) for op in count.by_op),
+        seconds=tuple((ops, size_bytes * blocks) for ops, size_bytes in count.seconds),
+    )
 
 
 def _seconds(worker: Worker, count: int) -> list[tuple[tuple[int, int], ...]]:

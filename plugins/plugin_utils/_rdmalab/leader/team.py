@@ -13,6 +13,7 @@ from ..model.benchmark import Entry
 from ..model.measurement import Measurement
 from ..model.plan import Decision, Plan
 from ..model.record import Failure, Phase
+from ..planning.schedules import ALGORITHMS
 from ..wire import control_pb2 as pb
 from ..wire.progress import Progress, extend
 from .journal_format import PhaseBegan, ProgressReported
@@ -47,8 +48,13 @@ def _traffic_s(plan: Plan, base_s: float) -> float | None:
 def _overrun_s(entry: Entry, plan: Plan) -> float:
     """How long a healthy entry may go on after its time is up, to finish what it has begun.
 
-    A round of bursts is never cut short: each sink in turn has its burst, and then its whole rest.
+    A round of bursts is never cut short: each sink in turn has its burst, and then its whole rest. Nor is
+    a collective's iteration, in which each round of messages may take as long as one operation.
     """
+    if entry.traits.is_collective and entry.algorithm:
+        ends = (end for flow in plan.flows if flow.entry == entry.name for end in (flow.from_, flow.to))
+        rounds = ALGORITHMS[entry.pattern, entry.algorithm[0]].rounds(len({end.host for end in ends}))
+        return (rounds + 1) * entry.op_timeout_s
     if entry.burst is None:
         return entry.op_timeout_s
     sinks = {flow.to for flow in plan.flows if flow.entry == entry.name}

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from typing import Callable, Literal
 
 Pattern = Literal[
-    "pairs", "explicit", "pingpong", "incast", "outcast", "ring", "uniform_random", "scan", "alltoall", "broadcast"
+    "pairs", "explicit", "pingpong", "incast", "outcast", "ring", "uniform_random", "scan", "alltoall", "broadcast",
+    "allreduce", "allgather", "reduce_scatter",
 ]  # fmt: skip
 
 
@@ -36,6 +37,8 @@ class Traits:
     algorithms: tuple[str, ...] = ()
     algorithm_blocks: Callable[[int], float] = lambda _: 1
     bus_blocks: Callable[[int], float] = lambda _: 1
+    # Members pass on each other's blocks, so the flows are the hops of the algorithm, and not the whole mesh.
+    relays: bool = False
 
     # What an entry gets when it does not say.
     default_op: Literal["write", "send"] = "write"
@@ -60,6 +63,18 @@ class Traits:
         return self.pairing == "from_root"
 
 
+def _relaying(passes: int) -> Traits:
+    """A collective on a vector of one block for each member, which crosses every link `passes` times."""
+    return Traits(
+        "mesh",
+        style="collective",
+        algorithms=("ring", "bruck"),
+        algorithm_blocks=lambda members: members,
+        bus_blocks=lambda members: passes * (members - 1),
+        relays=True,
+    )
+
+
 TRAITS: dict[Pattern, Traits] = {
     "pairs": Traits("one_to_one"),
     "explicit": Traits("listed"),
@@ -77,6 +92,9 @@ TRAITS: dict[Pattern, Traits] = {
         bus_blocks=lambda members: members - 1,
     ),
     "broadcast": Traits("from_root", "first_sends", style="collective", algorithms=("multicast", "tree")),
+    "allreduce": _relaying(passes=2),
+    "allgather": _relaying(passes=1),
+    "reduce_scatter": _relaying(passes=1),
 }
 
 

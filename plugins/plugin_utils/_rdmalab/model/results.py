@@ -134,6 +134,18 @@ class SourceResult(Metrics, _SourceName):
 
 
 @dataclass(frozen=True)
+class SlowHop:
+    """A hop that held a collective up. Its messages are timed until they are acknowledged."""
+
+    from_: str
+    to: str
+    rail: int
+    message_bytes: int
+    time_us: float
+    typical_us: float  # On the hops that carry the same.
+
+
+@dataclass(frozen=True)
 class EntryResult(Metrics, _EntryName):
     """One item of the benchmark's `traffic`."""
 
@@ -145,6 +157,7 @@ class EntryResult(Metrics, _EntryName):
     algorithm_gbps: Optional[float] = None
     bus_gbps: Optional[float] = None
     retransmitted: Optional[int] = None
+    slow_hops: tuple[SlowHop, ...] = ()  # The slowest first.
     by_op: tuple[OpResult, ...] = ()
     hosts: tuple[SourceResult, ...] = ()
     endpoints: tuple[SourceResult, ...] = ()

@@ -13,9 +13,10 @@ from ..model.benchmark import Entry
 from ..model.findings import Status
 from ..model.histogram import Histogram
 from ..model.measurement import WorkerCount
-from ..model.results import EntryResult, FlowResult, OpResult, SourceResult
+from ..model.results import EntryResult, FlowResult, OpResult, SlowHop, SourceResult
 from .metrics import grouped, latency_of, summarise, total_rate
 from .readings import FlowReading, worst
+from .slow_hops import slow_hops
 
 # Past this many flows, only totals keep their histograms: a full scan's would take hundreds of megabytes.
 DETAILED_FLOWS = 1024
@@ -173,6 +174,7 @@ def _collective_fields(
     """Bandwidth for one member, as in nccl-tests. Each rail runs a collective of its own: take their mean."""
     block_bits = entry.ops[0].max_bytes * 8
     algorithm, bus = [], []
+    held: list[SlowHop] = []
     for rail, flows in grouped(readings, lambda one: one.flow.from_.rail).items():
         times = histogram.merge([worker.completion for worker in workers if worker.rail == rail])
         if times is None or not times.sum_ns:
@@ -180,6 +182,7 @@ def _collective_fields(
         members = len(
             {end for one in flows if not one.flow.untested for end in (one.flow.from_, one.flow.to)}
         )
+        held += slow_hops(flows[0].outcome, entry.name, rail, times.mean_ns)
         block_gbps = block_bits / times.mean_ns
         algorithm.append(block_gbps * entry.traits.algorithm_blocks(members))
         bus.append(block_gbps * entry.traits.bus_blocks(members))
@@ -189,4 +192,5 @@ def _collective_fields(
         "algorithm_gbps": sum(algorithm) / len(algorithm),
         "bus_gbps": sum(bus) / len(bus),
         "retransmitted": sum(worker.retransmitted for worker in workers),
+        "slow_hops": tuple(sorted(held, key=lambda hop: hop.typical_us - hop.time_us)),
     }

@@ -22,6 +22,7 @@ from .host_verdicts import host_verdicts
 from .judging import Judging
 from .kinds import strict_findings
 from .retests import retest_findings, retested
+from .slow_hops import slow_hop_warnings
 from .statuses import mark_hosts, status_of, withdraw_findings
 from .subjects import errors_first
 
@@ -39,6 +40,7 @@ def assemble(record: RunRecord, baseline: Results | None = None) -> Results:
         *judging.findings(),
         *(Finding("benchmark", "warning", warning) for warning in dict.fromkeys(run.benchmark.warnings)),
         *cpu_warnings(experiments),
+        *slow_hop_warnings(experiments),
     ]
     findings += _unfinished(experiments, findings)
     findings += coverage_findings(coverage, experiments, findings)

@@ -55,12 +55,13 @@ static bool prepare_qp(struct worker *w, uint32_t index) {
 static void prepare_area(struct worker *w, struct qp *qp) {
     const struct rl_config *c = &w->config;
     // A GPU's memory may still hold an earlier trial's payloads, which would pass for this one's.
-    if (!is_host_memory(w)) {
-        clear_bytes(w, qp, c->incoming_offset, c->atomic_offset + sizeof(uint64_t) - c->incoming_offset);
+    bool shares_area = qp > w->qps && qp->pointer == w->qps->pointer;
+    if (!is_host_memory(w) && !shares_area) {
+        clear_bytes(w, qp, 0, c->atomic_offset + sizeof(uint64_t));
         clear_bytes(w, qp, c->receive_offset, qp->shared->receives * qp->shared->receive_stride);
     }
     // This is the payload that a peer's READs fetch, and that a burst's source writes.
-    if (c->role != RL_MEMBER) fill_payload(w, qp, 0, c->stride, qp->shared->seed, 0);
+    if (c->role != RL_MEMBER) fill_payload(w, qp, 0, c->stride, payload_of(qp, 0));
 }
 
 static bool prepare(struct worker *w) {

@@ -21,7 +21,9 @@ enum { RL_MAX_EVENTS = 8 };
 enum rl_role { RL_SENDER, RL_RECEIVER, RL_PINGER, RL_PONGER, RL_SINK, RL_SOURCE, RL_MEMBER };
 enum rl_connection { RL_RC, RL_UC, RL_UD, RL_TCP };
 enum rl_arrivals { RL_FIXED, RL_UNIFORM, RL_POISSON };
-enum rl_algorithm { RL_PAIRWISE, RL_ALL_AT_ONCE, RL_MULTICAST, RL_TREE };
+enum rl_action {
+    RL_STEP_SEND, RL_STEP_RECEIVE, RL_STEP_CONFIRM, RL_STEP_ADD, RL_STEP_MULTICAST, RL_STEP_FILL, RL_STEP_CHECK
+};
 enum rl_opcode { RL_WRITE, RL_WRITE_IMM, RL_READ, RL_SEND, RL_SEND_IMM, RL_FETCH_ADD, RL_COMPARE_SWAP };
 enum rl_error {
     RL_RETRY_EXCEEDED, RL_RNR, RL_REMOTE_ACCESS, RL_TIMEOUT, RL_CONNECTION, RL_CORRUPT_DATA, RL_OTHER, RL_ERRORS
@@ -46,6 +48,17 @@ struct rl_cell {
     struct rl_histogram latency, post_latency;
 };
 
+// One step of a collective's iteration, as planning/schedules.py and steps.py describe it. All the queue pairs of
+// a collective share one area, which is a row of slots that are each one block long.
+struct rl_step {
+    uint64_t action, queue_pair;
+    uint64_t source, target, blocks;  // Slots, and how many.
+    uint64_t block, factor;           // FILL and CHECK: what the slot `target` holds.
+};
+
+// The times from sending a collective's blocks on one queue pair until they were acknowledged.
+struct rl_hop { uint64_t messages, sum_ns, min_ns, max_ns; };
+
 struct rl_queue_pair {
     void *qp, *ah;
     uint64_t qp_num, remote_qp_num, qkey;
@@ -62,6 +75,7 @@ struct rl_queue_pair {
 
     struct rl_amount amount;
     uint64_t sent, arrived, errors[RL_ERRORS];
+    struct rl_hop hop;
 };
 
 struct rl_event {
@@ -102,7 +116,10 @@ struct rl_config {
 
     uint64_t rank, members;  // Among the sinks of a burst, or the members of a collective.
     uint64_t sources, degree, burst_ops, rest_ns;
-    uint64_t algorithm, packet_bytes;
+    const struct rl_step *steps;
+    uint64_t step_count, packet_bytes;
+    uint64_t rounds;      // How many messages of an iteration may have to wait for each other. At least 1.
+    uint64_t root_times;  // The root's blocks start each iteration, so the root times it alone.
 
     struct rl_cell *cells;      // By flow, then by op.
     struct rl_amount *seconds;  // By second, then by flow.
@@ -130,7 +147,7 @@ RL_API void rl_calibrate(void);                        // Before each trial, wit
 
 // Fills the buffers and posts receives. NULL, with errno, if that fails. A failed copy is EIO.
 RL_API struct worker *rl_create(const struct rl_config *config, struct rl_status *status);
-// Rank 0 sends multicast probes, and the other members wait for one. Nonzero if it worked.
+// Rank 0 sends multicast probes, until every other member has answered one. Nonzero if it worked.
 RL_API int rl_probe_multicast(struct worker *w, uint64_t patience_ns);
 // Runs the traffic of a sender, pinger, sink or member, from `start_ns` on the monotonic clock.
 RL_API void rl_run(struct worker *w, uint64_t start_ns);

@@ -18,7 +18,8 @@ static const struct rl_layout_entry entries[] = {
     CONSTANT(RL_SOURCE), CONSTANT(RL_MEMBER),
     CONSTANT(RL_RC), CONSTANT(RL_UC), CONSTANT(RL_UD), CONSTANT(RL_TCP),
     CONSTANT(RL_FIXED), CONSTANT(RL_UNIFORM), CONSTANT(RL_POISSON),
-    CONSTANT(RL_PAIRWISE), CONSTANT(RL_ALL_AT_ONCE), CONSTANT(RL_MULTICAST), CONSTANT(RL_TREE),
+    CONSTANT(RL_STEP_SEND), CONSTANT(RL_STEP_RECEIVE), CONSTANT(RL_STEP_CONFIRM), CONSTANT(RL_STEP_ADD),
+    CONSTANT(RL_STEP_MULTICAST), CONSTANT(RL_STEP_FILL), CONSTANT(RL_STEP_CHECK),
     CONSTANT(RL_WRITE), CONSTANT(RL_WRITE_IMM), CONSTANT(RL_READ), CONSTANT(RL_SEND), CONSTANT(RL_SEND_IMM),
     CONSTANT(RL_FETCH_ADD), CONSTANT(RL_COMPARE_SWAP),
     CONSTANT(RL_RETRY_EXCEEDED), CONSTANT(RL_RNR), CONSTANT(RL_REMOTE_ACCESS), CONSTANT(RL_TIMEOUT),
@@ -33,6 +34,11 @@ static const struct rl_layout_entry entries[] = {
 
     STRUCT(rl_cell), FIELD(rl_cell, amount), FIELD(rl_cell, latency), FIELD(rl_cell, post_latency),
 
+    STRUCT(rl_step), FIELD(rl_step, action), FIELD(rl_step, queue_pair), FIELD(rl_step, source),
+    FIELD(rl_step, target), FIELD(rl_step, blocks), FIELD(rl_step, block), FIELD(rl_step, factor),
+
+    STRUCT(rl_hop), FIELD(rl_hop, messages), FIELD(rl_hop, sum_ns), FIELD(rl_hop, min_ns), FIELD(rl_hop, max_ns),
+
     STRUCT(rl_queue_pair), FIELD(rl_queue_pair, qp), FIELD(rl_queue_pair, ah), FIELD(rl_queue_pair, qp_num),
     FIELD(rl_queue_pair, remote_qp_num), FIELD(rl_queue_pair, qkey), FIELD(rl_queue_pair, socket),
     FIELD(rl_queue_pair, flow), FIELD(rl_queue_pair, peer), FIELD(rl_queue_pair, seed), FIELD(rl_queue_pair, local),
@@ -40,7 +46,7 @@ static const struct rl_layout_entry entries[] = {
     FIELD(rl_queue_pair, window), FIELD(rl_queue_pair, quota), FIELD(rl_queue_pair, receives),
     FIELD(rl_queue_pair, receive_bytes), FIELD(rl_queue_pair, receive_stride), FIELD(rl_queue_pair, unresolved),
     FIELD(rl_queue_pair, amount), FIELD(rl_queue_pair, sent), FIELD(rl_queue_pair, arrived),
-    FIELD(rl_queue_pair, errors), FIELD(rl_queue_pair, pointer),
+    FIELD(rl_queue_pair, errors), FIELD(rl_queue_pair, pointer), FIELD(rl_queue_pair, hop),
 
     STRUCT(rl_event), FIELD(rl_event, queue_pair), FIELD(rl_event, error), FIELD(rl_event, at_ns),
     FIELD(rl_event, status), FIELD(rl_event, vendor_error), FIELD(rl_event, had_worked), FIELD(rl_event, copy_error),
@@ -58,10 +64,11 @@ static const struct rl_layout_entry entries[] = {
     FIELD(rl_config, inline_bytes), FIELD(rl_config, pick_at_random), FIELD(rl_config, validate),
     FIELD(rl_config, stop_on_error), FIELD(rl_config, events), FIELD(rl_config, crowded), FIELD(rl_config, rank),
     FIELD(rl_config, members), FIELD(rl_config, sources), FIELD(rl_config, degree), FIELD(rl_config, burst_ops),
-    FIELD(rl_config, rest_ns), FIELD(rl_config, algorithm), FIELD(rl_config, packet_bytes), FIELD(rl_config, cells),
+    FIELD(rl_config, rest_ns), FIELD(rl_config, steps), FIELD(rl_config, packet_bytes), FIELD(rl_config, cells),
     FIELD(rl_config, seconds), FIELD(rl_config, flow_count), FIELD(rl_config, second_count),
     FIELD(rl_config, completion), FIELD(rl_config, copy_in), FIELD(rl_config, copy_out),
-    FIELD(rl_config, memory_context),
+    FIELD(rl_config, memory_context), FIELD(rl_config, step_count), FIELD(rl_config, rounds),
+    FIELD(rl_config, root_times),
 
     STRUCT(rl_status), FIELD(rl_status, done), FIELD(rl_status, failed), FIELD(rl_status, whole_seconds),
     FIELD(rl_status, began_ns), FIELD(rl_status, measured_ns), FIELD(rl_status, late_ns), FIELD(rl_status, idle_ns),

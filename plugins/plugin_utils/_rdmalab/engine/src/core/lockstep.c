@@ -22,7 +22,9 @@ bool progress(struct worker *w) {
             take_arrival(w, &wc[at]);
         } else {
             struct qp *qp = &w->qps[wc[at].wr_id];
-            qp->retired = qp->signals[qp->completed++ & qp->mask].end;
+            const struct signal *signal = &qp->signals[qp->completed++ & qp->mask];
+            if (w->on_completion) w->on_completion(w, qp, signal);
+            qp->retired = signal->end;
             qp->completed_at = w->now;
         }
     }
@@ -40,6 +42,12 @@ bool keep_waiting(struct worker *w, struct qp *qp, uint64_t since) {
     return !qp->dead && progress(w);
 }
 
+bool await_completions(struct worker *w, struct qp *qp) {
+    for (uint64_t seen = qp->completed; seen != qp->signalled; seen = qp->completed)
+        if (!AWAIT(w, qp, qp->completed != seen)) return false;
+    return true;
+}
+
 bool post_one(struct worker *w, struct qp *qp, struct request request, bool signalled) {
     if (qp->dead || !AWAIT(w, qp, qp->posted - qp->retired < qp->window)) return false;
     struct ibv_sge sge;
@@ -47,7 +55,7 @@ bool post_one(struct worker *w, struct qp *qp, struct request request, bool sign
     build_request(w, qp, &wr, request, qp->posted++);
     if (++qp->unsignalled >= qp->period || signalled) {
         wr.send_flags |= IBV_SEND_SIGNALED;
-        qp->signals[qp->signalled++ & qp->mask].end = qp->posted;
+        qp->signals[qp->signalled++ & qp->mask] = (struct signal){.end = qp->posted};
         qp->unsignalled = 0;
     }
     int error = post_requests(w, qp, &wr);

@@ -20,10 +20,16 @@ bool keep_waiting(struct worker *w, struct qp *qp, uint64_t since);
 // sink, or a collective's root. It also begins the count after the warm-up.
 bool next_iteration(struct worker *w);
 
+// Polls until every signalled request has completed. Each one has its own timeout.
+bool await_completions(struct worker *w, struct qp *qp);
+
 // Polls until `condition` holds. False if the wait timed out, `qp` died or the worker was stopped.
-#define AWAIT(w, qp, condition)                                           \
+#define AWAIT(w, qp, condition) AWAIT_FROM(w, qp, (w)->now, condition)
+
+// The same, with a timeout that begins at `from`.
+#define AWAIT_FROM(w, qp, from, condition)                                \
     ({                                                                    \
-        uint64_t since = (w)->now;                                        \
+        uint64_t since = (from);                                          \
         bool going = true;                                                \
         while (going && !(condition)) going = keep_waiting(w, qp, since); \
         going;                                                            \

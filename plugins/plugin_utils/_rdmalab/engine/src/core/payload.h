@@ -6,6 +6,14 @@
 #pragma once
 #include "core/worker.h"
 
+// The random words that follow from `state`, each multiplied by `factor`. The last word may be cut short.
+struct payload { uint64_t state, factor; };
+
+// What a queue pair carries in its message of that number.
+static inline struct payload payload_of(const struct qp *qp, uint64_t number) {
+    return (struct payload){payload_state(qp->shared->seed, number), 1};
+}
+
 static inline bool is_host_memory(const struct worker *w) { return !w->config.copy_in; }
 
 // Host memory only.
@@ -14,13 +22,13 @@ static inline uint8_t *pointer_to(const struct qp *qp, uint64_t offset) { return
 // Allocates the staging buffer, if one is needed. False if out of memory.
 bool prepare_staging(struct worker *w);
 
-// The payload that `seed` and `number` stand for.
-void fill_payload(struct worker *w, struct qp *qp, uint64_t offset, uint64_t bytes, uint64_t seed, uint64_t number);
-bool is_payload(struct worker *w, struct qp *qp, uint64_t offset, uint64_t bytes, uint64_t seed, uint64_t number);
+void fill_payload(struct worker *w, struct qp *qp, uint64_t offset, uint64_t bytes, struct payload payload);
+bool is_payload(struct worker *w, struct qp *qp, uint64_t offset, uint64_t bytes, struct payload payload);
 // Checks a payload and then clears it, so that stale bytes cannot pass for the next one.
-bool take_payload(struct worker *w, struct qp *qp, uint64_t offset, uint64_t bytes, uint64_t seed, uint64_t number);
+bool take_payload(struct worker *w, struct qp *qp, uint64_t offset, uint64_t bytes, struct payload payload);
 
 bool holds_word(struct worker *w, struct qp *qp, uint64_t offset, uint64_t word);
 void clear_bytes(struct worker *w, struct qp *qp, uint64_t offset, uint64_t bytes);
-// The two ranges must not overlap.
+// In these two, the ranges must not overlap. Adding is by 64-bit words, of which the last may be cut short.
 void copy_bytes(struct worker *w, struct qp *qp, uint64_t to, uint64_t from, uint64_t bytes);
+void add_words(struct worker *w, struct qp *qp, uint64_t to, uint64_t from, uint64_t bytes);

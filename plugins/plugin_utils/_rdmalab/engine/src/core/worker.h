@@ -51,6 +51,8 @@ struct worker {
     void *state;  // The role's own, freed with the worker.
     // A role may set this, and `progress` then calls it for each message that arrives. It must not post.
     void (*on_arrival)(struct worker *, struct qp *, const struct ibv_wc *);
+    // Likewise for each signalled request that completes, before the queue pair's `completed_at` moves.
+    void (*on_completion)(struct worker *, struct qp *, const struct signal *);
     int stop;
     uint64_t random;
 

@@ -40,7 +40,7 @@ static bool is_intact(struct worker *w, struct qp *qp) {
     bool intact = true;
     for (uint64_t op = 0; w->config.validate && op < w->config.burst_ops; op++) {
         uint64_t incoming = w->config.incoming_offset + slot_offset(w, op);
-        intact &= take_payload(w, qp, incoming, w->config.ops->max_bytes, qp->shared->seed, 0);
+        intact &= take_payload(w, qp, incoming, w->config.ops->max_bytes, payload_of(qp, 0));
     }
     if (!intact) report_error(w, qp, RL_CORRUPT_DATA);
     return intact;

@@ -1,4 +1,4 @@
-// A member of an all-to-all or a broadcast.
+// A member of a collective.
 #pragma once
 #include "core/worker.h"
 

@@ -1,10 +1,9 @@
-// The state of a collective. Rank 0 is the root: it starts each iteration, waits for DONE from every member,
-// and does all the counting. Blocks travel as WRITEs with immediate data, or by multicast.
+// The state of a collective. Blocks travel as WRITEs with immediate data, or by multicast.
 #pragma once
-#include "core/worker.h"
+#include "core/lockstep.h"
 
 // Immediate data: one of these in the top three bits, and its value in the rest.
-enum message { BLOCK, GO, DONE, STOP, SENT, MISSING, REPAIR };
+enum message { BLOCK, GO, DONE, STOP, SENT, MISSING, REPAIR, PROBE_HEARD };
 enum { MESSAGE_SHIFT = 29 };
 #define MESSAGE(kind, value) ((uint32_t)(kind) << MESSAGE_SHIFT | (uint32_t)(value))
 
@@ -13,6 +12,8 @@ enum { MAX_REPAIRS = 16 };  // How many lost packets one member may be asking fo
 struct peer {
     struct qp *qp;
     uint64_t blocks, done_count;  // How many BLOCK and DONE messages it has sent us.
+    uint64_t blocks_taken;        // How many BLOCK messages our steps have waited for.
+    bool heard_probe;
     uint32_t missing[MAX_REPAIRS], missing_count;
 };
 
@@ -31,9 +32,13 @@ struct collective {
 
 static inline uint64_t block_bytes(const struct worker *w) { return w->config.ops->max_bytes; }
 
-// Blocks land in two slots in turn, so that one can be checked while the next is arriving.
-static inline uint64_t block_offset(const struct worker *w, uint64_t iteration) {
-    return w->config.incoming_offset + slot_offset(w, iteration);
+static inline struct peer *peer_of(struct worker *w, const struct qp *qp) {
+    return &((struct collective *)w->state)->peers[qp->shared->peer];
 }
+
+// AWAIT, for something that comes only when other members have got through an iteration. Each of its rounds may
+// take a timeout's length.
+#define AWAIT_ITERATION(w, qp, condition) \
+    AWAIT_FROM(w, qp, (w)->now + ((w)->config.rounds - 1) * (w)->timeout, condition)
 
 static inline bool is_multicast_qp(const struct qp *qp) { return qp->shared->ah; }

@@ -11,7 +11,9 @@
 #include "core/lockstep.h"
 #include "core/payload.h"
 
-enum { ITERATION_SHIFT = 24, PROBES = 20 };
+enum { ITERATION_SHIFT = 24 };
+// Few enough probes are sent that they cannot use up the receives of a member that has stopped listening.
+#define LONGEST_PROBE_GAP_NS (32 * MILLISECOND_NS)
 #define PROBE UINT32_MAX
 
 static struct qp *multicast_qp(struct worker *w) { return &w->qps[w->config.queue_pair_count - 1]; }
@@ -19,9 +21,8 @@ static struct qp *multicast_qp(struct worker *w) { return &w->qps[w->config.queu
 static uint32_t tag_of(const struct collective *c) { return c->iteration & 0x7f; }
 
 static struct request packet(const struct worker *w, uint64_t opcode, uint64_t number, uint32_t immediate) {
-    const struct collective *c = w->state;
     uint64_t offset = number * w->config.packet_bytes, bytes = MIN(w->config.packet_bytes, block_bytes(w) - offset);
-    return (struct request){opcode, bytes, offset, block_offset(w, c->iteration) + offset, immediate};
+    return (struct request){opcode, bytes, offset, offset, immediate};
 }
 
 static bool note_packet(struct collective *c, uint64_t number) {
@@ -44,6 +45,7 @@ void take_packet(struct worker *w, const struct ibv_wc *wc) {
 
 void take_multicast_message(struct worker *w, struct peer *peer, enum message kind, uint32_t value) {
     struct collective *c = w->state;
+    if (kind == PROBE_HEARD) peer->heard_probe = true;
     if (kind == SENT && value == tag_of(c)) c->all_sent = true;
     if (kind == MISSING && value < c->packets && peer->missing_count < MAX_REPAIRS)
         peer->missing[peer->missing_count++] = value;
@@ -104,13 +106,41 @@ bool receive_multicast(struct worker *w) {
     return true;
 }
 
+static bool all_heard_probe(const struct worker *w) {
+    const struct collective *c = w->state;
+    for (uint64_t rank = 1; rank < w->config.members; rank++)
+        if (!c->peers[rank].heard_probe) return false;
+    return true;
+}
+
+// Polls for a moment, and then gives up the CPU: other workers and other hosts are still being set up.
+static bool listen_briefly(struct worker *w) {
+    sleep_ns(MILLISECOND_NS);
+    read_clock(w);
+    return progress(w);
+}
+
+// A switch may take a while to learn of a member, so the root goes on until each has answered. It does not fail
+// for want of an answer. The member that heard nothing does, and so the failure names the right host.
+static bool send_probes(struct worker *w, uint64_t deadline) {
+    struct qp *group = multicast_qp(w);
+    uint64_t due = w->now, gap_ns = MILLISECOND_NS;
+    while (!all_heard_probe(w) && w->now < deadline) {
+        if (w->now >= due) {
+            if (!send_notice(w, group, PROBE)) return false;
+            due = w->now + ticks_of(gap_ns);
+            gap_ns = MIN(2 * gap_ns, LONGEST_PROBE_GAP_NS);
+        }
+        if (!listen_briefly(w)) return false;
+    }
+    return !group->dead;
+}
+
 bool probe_multicast(struct worker *w, uint64_t patience_ns) {
     struct collective *c = w->state;
-    struct qp *group = multicast_qp(w);
     read_clock(w);
     uint64_t deadline = w->now + ticks_of(patience_ns);
-    for (int sent = 0; w->config.rank == 0 && sent < PROBES; sent++, sleep_ns(MILLISECOND_NS))
-        if (!send_notice(w, group, PROBE)) return false;
-    while (w->config.rank > 0 && !c->probed && w->now < deadline && progress(w)) sleep_ns(MILLISECOND_NS);
-    return !group->dead && (w->config.rank == 0 || c->probed);
+    if (w->config.rank == 0) return send_probes(w, deadline);
+    while (!c->probed && w->now < deadline && listen_briefly(w)) continue;
+    return c->probed && !multicast_qp(w)->dead && send_notice(w, c->peers[0].qp, MESSAGE(PROBE_HEARD, 0));
 }

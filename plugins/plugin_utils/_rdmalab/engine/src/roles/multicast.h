@@ -1,4 +1,4 @@
-// Broadcast by UD multicast, for collective.c.
+// Broadcast by UD multicast, as a step of a schedule.
 #pragma once
 #include "roles/collective_state.h"
 

@@ -15,7 +15,7 @@ static uint8_t marker_of(uint64_t round) { return (uint8_t)(round % 255 + 1); }
 static void check_payload(struct worker *w, struct qp *qp, const struct ibv_wc *wc) {
     bool written = wc->opcode == IBV_WC_RECV_RDMA_WITH_IMM;
     uint64_t offset = written ? w->config.incoming_offset : received_offset(w, wc);
-    if (!take_payload(w, written ? qp : holder_of(w, wc), offset, size_of(w), qp->shared->seed, qp->arrivals - 1))
+    if (!take_payload(w, written ? qp : holder_of(w, wc), offset, size_of(w), payload_of(qp, qp->arrivals - 1)))
         report_error(w, qp, RL_CORRUPT_DATA);
 }
 
@@ -35,7 +35,7 @@ static inline bool has_message(struct worker *w, struct qp *qp, uint64_t round) 
 }
 
 static void prepare_message(struct worker *w, struct qp *qp, uint64_t round) {
-    if (w->config.validate) fill_payload(w, qp, 0, size_of(w), qp->shared->seed, round);
+    if (w->config.validate) fill_payload(w, qp, 0, size_of(w), payload_of(qp, round));
     if (w->watching_memory) *pointer_to(qp, size_of(w) - 1) = marker_of(round);
 }
 

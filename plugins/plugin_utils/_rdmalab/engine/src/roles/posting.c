@@ -71,7 +71,7 @@ static struct ibv_send_wr *build_op(struct worker *w, struct sender *s, struct q
     // Where messages can be lost, the receiver cannot count them, so all carry the same payload.
     bool writes = request.opcode == RL_WRITE || request.opcode == RL_WRITE_IMM;
     uint64_t payload = !reliable(w) ? 0 : writes ? number : qp->messages++;
-    fill_payload(w, qp, request.local_offset, request.bytes, qp->shared->seed, payload);
+    fill_payload(w, qp, request.local_offset, request.bytes, payload_of(qp, payload));
     if (!writes || !reliable(w)) return wr;
     struct request read_back = {RL_READ, request.bytes, request.remote_offset, request.remote_offset, 0};
     build_request(w, qp, wr + 1, read_back, number);

@@ -18,13 +18,13 @@ static uint64_t op_of(const struct worker *w, const struct ibv_wc *wc, uint64_t 
 }
 
 static bool is_intact(struct worker *w, struct qp *qp, const struct ibv_wc *wc, uint64_t bytes) {
-    uint64_t seed = qp->shared->seed;
     if (wc->opcode != IBV_WC_RECV_RDMA_WITH_IMM)
-        return take_payload(w, holder_of(w, wc), received_offset(w, wc), bytes, seed, reliable(w) ? qp->messages++ : 0);
+        return take_payload(w, holder_of(w, wc), received_offset(w, wc), bytes,
+                            payload_of(qp, reliable(w) ? qp->messages++ : 0));
     // The sender checks a reliable WRITE by reading it back. An unreliable one is checked here, but not cleared,
     // since the next WRITE may already be arriving in the same slot.
     uint64_t incoming = w->config.incoming_offset + slot_offset(w, wc->imm_data & 0xfffff);
-    return reliable(w) || is_payload(w, qp, incoming, bytes, seed, 0);
+    return reliable(w) || is_payload(w, qp, incoming, bytes, payload_of(qp, 0));
 }
 
 static void take_message(struct worker *w, struct qp *qp, const struct ibv_wc *wc) {

@@ -12,7 +12,7 @@ static bool is_intact(struct worker *w, struct qp *qp, struct drawn drawn, uint6
     uint64_t incoming = w->config.incoming_offset + slot_offset(w, number);
     if (opcode >= RL_FETCH_ADD) return holds_word(w, qp, incoming, qp->atomics_checked++);
     if (opcode == RL_SEND || opcode == RL_SEND_IMM || !reliable(w)) return true;  // The receiver checks these.
-    return take_payload(w, qp, incoming, drawn.bytes, qp->shared->seed, opcode == RL_READ ? 0 : number);
+    return take_payload(w, qp, incoming, drawn.bytes, payload_of(qp, opcode == RL_READ ? 0 : number));
 }
 
 // Checks and counts the operations before `end`. Returns whether the last was intact, and its kind in `op`.
