@@ -210,7 +210,8 @@ WHO = table(
     Key("algorithm",
         kinds.list_of(choice(*_ALGORITHMS), "list"),
         "In order of preference: `pairwise` and `all_at_once` for `alltoall`; `multicast` and `tree` for "
-        "`broadcast`.", default="the best available", patterns=_COLLECTIVES),
+        "`broadcast`; `ring` and `bruck` for `allreduce`, `allgather` and `reduce_scatter`.",
+        default="the best available", patterns=_COLLECTIVES),
 )
 
 WHAT = table(

@@ -63,8 +63,8 @@ class Work:
         for worker in self._workers:
             if not worker.job.group:
                 worker.prepare()
-        # Roots send the probe and the others wait for it, so roots go first, or two hosts could deadlock.
-        for worker in sorted(self._workers, key=lambda worker: worker.job.rank):
+        # Every host has its jobs in the same order, so a root and its members probe at the same time.
+        for worker in self._workers:
             if worker.job.group:
                 worker.probe_multicast()
         for worker in self._threaded():

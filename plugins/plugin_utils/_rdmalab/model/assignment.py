@@ -67,7 +67,8 @@ class Job:
     rank: int = 0
     members: int = 1
     sources: int = 0
-    credits: tuple[int, ...] = ()  # A collective's root counts the iterations for all these flows.
+    # A collective's root counts the iterations for all these flows. Each comes with its blocks in an iteration.
+    credits: tuple[tuple[int, int], ...] = ()
     group: Optional[str] = None  # The IPv4 multicast group of a broadcast.
     packet_bytes: int = 0
     memory: Memory = "host"

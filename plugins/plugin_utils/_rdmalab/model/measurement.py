@@ -71,6 +71,20 @@ class ErrorEvent:
 
 
 @dataclass(frozen=True)
+class HopCount:
+    """A collective's messages to one peer on the same rail, each timed until it was acknowledged."""
+
+    peer: str
+    message_bytes: int  # Their mean size.
+    per_iteration: int
+    sharing: int  # How many peers the member sends to at once, this one included.
+    messages: int
+    sum_ns: int
+    min_ns: int
+    max_ns: int
+
+
+@dataclass(frozen=True)
 class WorkerCount:
     """One engine thread."""
 
@@ -82,6 +96,7 @@ class WorkerCount:
     unsent_ops: int = 0  # Open loop: due within the window, but never posted.
     completion: Optional[Histogram] = None  # Whole bursts, or a collective's iterations (at its root).
     retransmitted: int = 0  # Multicast packets sent again.
+    hops: tuple[HopCount, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -29,6 +29,10 @@ _SCORES = (
     _Score("multicast", 10),
     _Score("multicast", 30, up_to_bytes=256 << 10, from_members=3),
     _Score("multicast", 30, up_to_bytes=4 << 20, from_members=16),
+    # Both move the same bytes. A ring stays within racks, and Bruck's algorithm has fewer rounds from 4 members up.
+    _Score("ring", 20),
+    _Score("bruck", 10),
+    _Score("bruck", 30, up_to_bytes=32 << 10, from_members=4),
 )
 
 

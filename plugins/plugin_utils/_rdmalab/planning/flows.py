@@ -13,6 +13,7 @@ from ..model.benchmark import Entry
 from ..model.fleet import Endpoint
 from ..model.ops import is_pulled, max_bytes, mean_bytes
 from ..model.plan import Flow
+from .collectives import hop_ends
 from .reach import Reach, UnreachableError
 
 MAX_QUEUE_PAIRS = 500_000
@@ -27,9 +28,12 @@ def plan_flows(
     labels = random.Random(f"{seed} {entry.name}")
     flows = []
     room = MAX_QUEUE_PAIRS - sum(flow.queue_pairs for flow in earlier)
-    for number, (from_, to, queue_pairs, chosen) in enumerate(
-        flow_ends(entry, hosts, rail_count), len(earlier)
-    ):
+    ends = (
+        hop_ends(entry, hosts, reach, rail_count)
+        if entry.traits.relays
+        else flow_ends(entry, hosts, rail_count)
+    )
+    for number, (from_, to, queue_pairs, chosen) in enumerate(ends, len(earlier)):
         flow = Flow(
             number, entry.name, from_, to, 1 if entry.traits.is_collective else queue_pairs, is_pulled(entry)
         )

@@ -13,6 +13,7 @@ from ..model.benchmark import Entry
 from ..model.fleet import Endpoint
 from ..model.ops import is_pulled, needs_receives, window_limit
 from ..model.plan import Flow, Path
+from .collectives import blocks_between
 from .reach import Reach
 
 Jobs = Iterator[tuple[str, Job]]
@@ -139,13 +140,18 @@ def _burst_jobs(number: int, entry: Entry, flows: Sequence[Flow], reach: Reach, 
 def _collective_jobs(
     number: int, entry: Entry, flows: Sequence[Flow], reach: Reach, wiring: Wiring, seed: int
 ) -> Jobs:
-    members = list(dict.fromkeys(end for flow in flows for end in (flow.from_, flow.to)))
-    between = {(flow.from_, flow.to): flow for flow in flows}
+    members = list(dict.fromkeys([*(flow.from_ for flow in flows), *(flow.to for flow in flows)]))
+    ranks = {member: rank for rank, member in enumerate(members)}
+    between = {(ranks[flow.from_], ranks[flow.to]): flow for flow in flows}
+    arriving = {to: flow for (_, to), flow in between.items()}
+    blocks = blocks_between(entry, len(members))
+    # Besides the hops, every member tells the root when it is done.
+    edges = {(min(hop), max(hop)) for hop in blocks} | {(0, rank) for rank in range(1, len(members))}
     ends: list[list[QueuePair]] = [[] for _ in members]
-    for low, high in _edges(entry.algorithm[0], len(members)):
+    for low, high in sorted(edges):
         a, b = members[low], members[high]
-        # A tree's inner edge is no flow of its own. What goes wrong there belongs to the member below it.
-        flow = between.get((a, b)) or between[members[0], b]
+        # What goes wrong on an edge that is no flow belongs to the member with the higher rank.
+        flow = between.get((low, high)) or between.get((high, low)) or arriving[high]
         [(at_a, at_b)] = wiring.connect(reach, a, b, reach.path(a, b), flow, [None])
         ends[low].append(dataclasses.replace(at_a, peer_rank=high))
         ends[high].append(dataclasses.replace(at_b, peer_rank=low))
@@ -155,19 +161,10 @@ def _collective_jobs(
         mtu = min(flow.path.mtu for flow in flows if flow.path is not None)
         shared = dataclasses.replace(shared, group="239.193.{}.{}".format(*octets), packet_bytes=mtu)
     for rank, member in enumerate(members):
-        credits = () if rank else tuple(flow.id for flow in flows)
+        # A broadcast's flows are deliveries of one block, whichever way it came.
+        credits = () if rank else tuple((flow.id, blocks.get(hop, 1)) for hop, flow in between.items())
         queue_pairs = _opened(entry, ends[rank])
         yield member.host, dataclasses.replace(shared, queue_pairs=queue_pairs, rank=rank, credits=credits)
-
-
-def _edges(algorithm: str, members: int) -> list[tuple[int, int]]:
-    if algorithm in ("pairwise", "all_at_once"):
-        return list(itertools.combinations(range(members), 2))
-    # Every member tells the root when it is done.
-    edges = {(0, rank) for rank in range(1, members)}
-    if algorithm == "tree":
-        edges |= {(rank ^ (1 << (rank.bit_length() - 1)), rank) for rank in range(1, members)}
-    return sorted(edges)
 
 
 def _opened(entry: Entry, queue_pairs: Sequence[QueuePair]) -> tuple[QueuePair, ...]:

@@ -16,6 +16,7 @@ from ..model.ops import (
     reads_back,
     window_limit,
 )
+from .schedules import slots_used
 
 _CACHE_LINE_BYTES = 64
 _ROTATION_BYTES = 4096  # Small messages rotate through this much memory.
@@ -99,11 +100,11 @@ def lay_out(entry: Entry, job: Job) -> Layout:
     fetches = "read" in ops or reads_back(entry)
     written = job.role not in ("sender", "source") and bool(ops & {"write", "write_imm"})
     written = written and not (entry.traits.has_root and job.rank == 0)
-    distinct = entry.validate or atomics or entry.traits.is_round_trip or entry.traits.is_collective
+    distinct = entry.validate or atomics or entry.traits.is_round_trip
     return Layout(
-        slots=_slots(entry, stride),
+        slots=_slots(entry, job, stride),
         stride=stride,
-        shared=entry.traits.has_root or not distinct,
+        shared=entry.traits.is_collective or not distinct,
         srq=entry.srq,
         receives=receives,
         multicast_receives=multicast,
@@ -114,10 +115,11 @@ def lay_out(entry: Entry, job: Job) -> Layout:
     )
 
 
-def _slots(entry: Entry, stride: int) -> int:
-    """A power of two. To be validated, each operation in flight needs a slot of its own."""
+def _slots(entry: Entry, job: Job, stride: int) -> int:
+    """A power of two, except in a collective. To be validated, each operation in flight needs its own."""
     if entry.traits.is_collective:
-        return 2 if entry.validate else 1
+        # Its schedule uses the outgoing and the incoming zone as one row.
+        return (slots_used(entry.pattern, entry.algorithm[0], job.members) + 1) // 2
     if entry.validate:
         in_flight = entry.burst.ops if entry.burst else 1 if is_lockstep(entry) else window_limit(entry)
         return 1 << (in_flight - 1).bit_length()

@@ -32,6 +32,9 @@ class Reach:
         host = self._fleet.get(name)
         return max(1, 0 if host is None else len(host.ports if self.verbs else host.addresses))
 
+    def rack(self, name: str) -> str | None:
+        return self._fleet[name].rack if name in self._fleet else None
+
     def port(self, end: Endpoint) -> Port:
         host = self._host(end)
         if not host.ports:
