@@ -1,0 +1,17 @@
+"""bad_hosts.txt, for scripts: each line has a host whose verdict is `bad`, a tab, and the reason."""
+
+from __future__ import annotations
+
+from ..model.results import Results
+from .phrases import printable
+
+BAD_HOSTS_FILE = "bad_hosts.txt"
+
+
+def render_bad_hosts(results: Results) -> bytes:
+    bad = (one for one in results.verdicts if one.verdict == "bad")
+    return "".join(f"{_field(one.host)}\t{_field(one.reason)}\n" for one in bad).encode()
+
+
+def _field(text: str) -> str:
+    return " ".join(printable(text).split())
