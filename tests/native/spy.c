@@ -3,13 +3,19 @@
 //   corrupt        flips a byte of the 20th payload that is posted
 //   bad_key        spoils the remote key of whatever is posted
 //   no_multicast   makes ibv_attach_mcast fail
+//   wrong_secret   spoils the secret in an rdma_cm request
+//   wrong_port     sends an rdma_cm request to a port where nothing listens
+//   wrong_address  makes rdma_cm look for node2 at 192.0.2.99, on the same bridge, where there is no host
+//   no_accept      leaves rdma_cm requests unanswered
 //   timeout_STATE  makes the move of a queue pair to that state (init, rtr or rts) fail with ETIMEDOUT
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <errno.h>
 #include <infiniband/verbs.h>
+#include <netinet/in.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #undef ibv_reg_mr
@@ -109,6 +115,12 @@ struct ibv_mr *ibv_reg_mr_iova2(struct ibv_pd *pd, void *address, size_t length,
     return mr;
 }
 
+// libmlx5 reads this variable at this moment.
+struct ibv_qp *ibv_create_qp(struct ibv_pd *pd, struct ibv_qp_init_attr *init) {
+    say("{\"is\": \"create_qp\", \"scatter_to_cqe\": %d}", !!strcmp(getenv("MLX5_SCATTER_TO_CQE") ?: "1", "0"));
+    return REAL(ibv_create_qp)(pd, init);
+}
+
 int ibv_destroy_qp(struct ibv_qp *qp) {
     struct ibv_qp_attr a = {0};
     struct ibv_qp_init_attr init = {0};
@@ -145,4 +157,26 @@ struct ibv_ah *ibv_create_ah(struct ibv_pd *pd, struct ibv_ah_attr *a) {
 
 int ibv_attach_mcast(struct ibv_qp *qp, const union ibv_gid *group, uint16_t lid) {
     return access(FOLDER "no_multicast", F_OK) ? REAL(ibv_attach_mcast)(qp, group, lid) : EOPNOTSUPP;
+}
+
+// librdmacm's header is not needed: the first field of struct rdma_conn_param points to the private data.
+int rdma_connect(void *id, char **private_data) {
+    int (*real)(void *, void *) = dlsym(dlopen("librdmacm.so.1", RTLD_NOW), "rdma_connect");
+    if (!access(FOLDER "wrong_secret", F_OK)) (*private_data)[8] ^= 1;
+    return real(id, private_data);
+}
+
+int rdma_accept(void *id, void *parameters) {
+    int (*real)(void *, void *) = dlsym(dlopen("librdmacm.so.1", RTLD_NOW), "rdma_accept");
+    return access(FOLDER "no_accept", F_OK) ? real(id, parameters) : 0;
+}
+
+int rdma_resolve_addr(void *id, void *source, struct sockaddr_in *target, int timeout_ms) {
+    int (*real)(void *, void *, void *, int) = dlsym(dlopen("librdmacm.so.1", RTLD_NOW), "rdma_resolve_addr");
+    struct sockaddr_in elsewhere = *target;
+    if (target->sin_family != AF_INET) return real(id, source, target, timeout_ms);
+    if (!access(FOLDER "wrong_port", F_OK)) elsewhere.sin_port = htons(9);
+    if (!access(FOLDER "wrong_address", F_OK) && target->sin_addr.s_addr == htonl(0xC0000202))
+        elsewhere.sin_addr.s_addr = htonl(0xC0000263);
+    return real(id, source, &elsewhere, timeout_ms);
 }

@@ -1,10 +1,11 @@
 import pytest
-from support.guest_cluster import GuestCluster
+from support.gpu_cluster import GpuGuestCluster
 from support.workloads import nodes
 
 
 @pytest.fixture(scope="session")
 def cluster(lab, tmp_path_factory):
     """One set of daemons for all these tests, since deploying under emulation is slow."""
-    with GuestCluster(tmp_path_factory.mktemp("verbs"), lab, (*nodes(8), "dual1", "dual2")) as running:
+    hosts = (*nodes(8), "dual1", "dual2")
+    with GpuGuestCluster(tmp_path_factory.mktemp("verbs"), lab, hosts, with_gpus=nodes(3)) as running:
         yield running

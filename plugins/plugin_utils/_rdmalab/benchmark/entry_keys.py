@@ -305,7 +305,7 @@ VERBS = table(
         default="the best that both ends have"),
     Key("gid_subnet", kinds.SUBNET, "Chooses the GID whose address is in this subnet."),
     Key("pkey", integer(1, 0xFFFF), "The partition key itself, such as `0x8001`, not its index.",
-        default="the port's first", mistaken_for="partition pkey_index"),
+        default="the first in which both ports can talk", mistaken_for="partition pkey_index"),
     Key("service_level", integer(0, 15), "The service level.", mistaken_for="sl"),
     Key("traffic_class", integer(0, 255), "DSCP times 4, plus the ECN bits.", mistaken_for="tclass tos tc"),
     Key("dscp", integer(0, 63), "Sets `traffic_class` to 4 times this."),

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from ..errors import RdmalabError
 from ..model.benchmark import ATOMICS, Entry, Transport
 from ..model.ops import SENDS, WRITES, is_lockstep, max_bytes
+from ..model.queue_pair_attributes import MOST_RDMA_CM_KEYS
 
 _MAX_MTU = 4096
 _MAX_OPS = 1 << 12  # What the engine's immediate data can tell apart.
@@ -121,6 +122,8 @@ def _setup_problems(entry: Entry) -> Iterator[str]:
         yield f"setup: rdma_cm connects only RC queue pairs, not {entry.connection.upper()}. Leave one of them out."
     if entry.algorithm == ("multicast",):
         yield "setup: rdma_cm does not join multicast groups. Use algorithm: tree."
+    if entry.mr_count > MOST_RDMA_CM_KEYS:
+        yield f"an rdma_cm request has room for the keys of {MOST_RDMA_CM_KEYS} memory regions. Lower mr_count."
     if entry.pkey is not None:
         yield "with setup: rdma_cm, the partition is that of the port's IP interface. Leave pkey out."
     if entry.service_level:

@@ -11,6 +11,7 @@ from typing import NamedTuple, Optional, Union
 
 from ..model.assignment import Job
 from ..model.benchmark import Entry
+from ..model.gpu_vendors import Registration
 from ..planning.layout import Layout
 
 
@@ -34,6 +35,7 @@ class Buffers:
     size_bytes: int
     copies: Optional[Copies] = None  # None for host memory.
     dma_buf: Optional[DmaBuf] = None
+    no_dma_buf: str = ""  # Why a GPU's driver gave none.
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,3 +88,7 @@ class Handles:
     srq: int = 0  # struct ibv_srq *
     get_cq_event: int = 0  # This and the next are libibverbs' functions, when the entry waits for events.
     ack_cq_events: int = 0
+    registration: Optional[Registration] = None  # How the card was given the buffers, if they are on a GPU.
+    notes: tuple[
+        str, ...
+    ] = ()  # Why queue pairs were left unconnected, where `unresolved` does not say it all.

@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 import ctypes
+import errno
 import os
 import threading
 from collections.abc import Callable
 
 from ..errors import FeatureError, RdmalabError
-from ..model.assignment import Assignment, Job
-from ..planning.layout import Layout
+from ..model.assignment import Assignment
 from . import binding
 from .config import Structures
-from .handles import Buffers, Handles, Workspace
-from .pages import Pages
+from .handles import Handles, Workspace
 
 _PROBE_PATIENCE_NS = 3_000_000_000
 
@@ -21,19 +20,14 @@ _PROBE_PATIENCE_NS = 3_000_000_000
 class Worker:
     """`attach` its handles before `prepare`."""
 
-    def __init__(self, assignment: Assignment, number: int, host: str, layout: Layout, pages: Pages) -> None:
-        self.job: Job = assignment.jobs[number]
-        self.entry = assignment.traffic[self.job.entry]
-        if self.entry.uses_gpu or self.entry.setup != "leader":
-            raise RdmalabError("this build cannot use GPU memory or rdma_cm")
-        self.workspace = Workspace(self.job, self.entry, layout, Buffers(pages.address, pages.size_bytes))
+    def __init__(self, assignment: Assignment, number: int, host: str, workspace: Workspace) -> None:
+        self.job, self.entry, self.workspace = workspace.job, workspace.entry, workspace
         self.structures = Structures(assignment, number, host, self.workspace)
         self.leads = self.job.role in ("sender", "pinger", "sink", "member")  # The others only answer.
         self.status = binding.RawStatus()
         self.cpu: int | None = None
         self.pinning_error: str | None = None
 
-        self._pages = pages
         self._handle: int | None = None
         self._thread: threading.Thread | None = None
         self._start_ns: int | None = None
@@ -46,7 +40,11 @@ class Worker:
         """Fill the buffers and post the receives."""
         self._handle = binding.library().rl_create(self.structures.config, self.status)
         if not self._handle:
-            raise RdmalabError(f"cannot prepare '{self.entry.name}': {os.strerror(ctypes.get_errno())}")
+            code = ctypes.get_errno()
+            cause = os.strerror(code)
+            if code == errno.EIO and self.workspace.buffers.copies:
+                cause = f"the driver failed to copy a payload to the GPU at {self.job.gpu}. See the follower's log."
+            raise RdmalabError(f"cannot prepare '{self.entry.name}': {cause}")
 
     def probe_multicast(self) -> None:
         if not binding.library().rl_probe_multicast(self._handle, _PROBE_PATIENCE_NS):
@@ -87,7 +85,6 @@ class Worker:
         if handle:
             binding.library().rl_destroy(handle)
         self.structures.close()
-        self._pages.close()
 
     def _work(self, on_done: Callable[[], None]) -> None:
         self._released.wait()

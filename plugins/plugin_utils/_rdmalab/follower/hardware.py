@@ -8,13 +8,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from ..model.fleet import FoundPort, PcieLink, Port
+from ..model.fleet import FoundPort, Port
 from ..transport.devices import SOFT_ROCE_DRIVER
+from . import pcie
 from .sysfs import children, cpu_list, device_dir, link_target, netdev_dir, port_dir, read, read_number
 
-_PCI_ADDRESS = re.compile(r"[0-9a-f]{4,}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]")
 _REPRESENTOR_NAME = re.compile(r"(c\d+)?pf\d+((vf|sf)\d+|hpf)?")
-_QEMU_SWITCH = ("0x104c", "0x8232")  # It always says 2.5 GT/s x1, and limits nothing.
 
 
 def with_hardware(found: Sequence[FoundPort]) -> list[FoundPort]:
@@ -29,6 +28,15 @@ def with_hardware(found: Sequence[FoundPort]) -> list[FoundPort]:
         replace(each, port=replace(each.port, cable=cable)) if len(viewers[cable]) > 1 else each
         for cable, each in zip(cables, described)
     ]
+
+
+def with_gpu_access(port: Port) -> Port:
+    """Adds what lies on the way from the port to a GPU."""
+    if not port.pci_address:
+        return port
+    slot = (device_dir(port) / "device").resolve()
+    switches = pcie.switches(link_target(slot / "physfn") or slot)
+    return replace(port, pcie_switches=switches, iommu_translates=pcie.iommu_translates(slot))
 
 
 def physical_netdevs(port: Port) -> list[str]:
@@ -50,8 +58,7 @@ def _describe(found: FoundPort, netdev: str | None) -> FoundPort:
 
     slot = (folder / "device").resolve()
     physical_function = link_target(slot / "physfn")
-    card_link, *upstream = _pcie_links(physical_function or slot)
-    numa_node = read_number(slot / "numa_node")
+    card_link, *upstream = pcie.links(physical_function or slot)
     netdev = netdev or gid_netdev
     # Verbs can only express InfiniBand's speeds, so some drivers round Ethernet's.
     ethernet_gbps = _speed_gbps(netdev) if netdev and port.link_layer == "ethernet" else None
@@ -61,10 +68,10 @@ def _describe(found: FoundPort, netdev: str | None) -> FoundPort:
         driver=_driver(slot),
         netdev=netdev,
         link_gbps=ethernet_gbps or port.link_gbps,
-        pci_address=slot.name if _PCI_ADDRESS.fullmatch(slot.name) else None,
+        pci_address=slot.name if pcie.PCI_ADDRESS.fullmatch(slot.name) else None,
         pcie=card_link,
         pcie_upstream=tuple(filter(None, upstream)),
-        numa_node=int(numa_node) if numa_node is not None and numa_node >= 0 else None,
+        numa_node=pcie.numa_node(slot),
         local_cpus=cpu_list(read(slot / "local_cpulist")),
     )
     if not (found.usable and found.opens):
@@ -132,38 +139,3 @@ def _merged_members(bond: str, port: Port) -> list[str]:
     members = (read(netdev_dir(bond) / "bonding/slaves") or "").split()
     devices = {path.name for name in members for path in children(netdev_dir(name) / "device/infiniband")}
     return members if devices <= {port.device} else []
-
-
-def _pcie_links(slot: Path) -> list[PcieLink | None]:
-    """The card's link, and then each one above it.
-
-    A path reads root port, switch upstream port, switch downstream port, card. Each pair of those is a link.
-    Between the pairs lies a switch's internal bus, which has no speed of its own.
-    """
-    chain = [path for path in (slot, *slot.parents) if _PCI_ADDRESS.fullmatch(path.name)]
-    switches = [
-        _pcie_link(lower, upper)
-        for lower, upper in zip(chain[2::2], chain[3::2])
-        if (read(lower / "vendor"), read(lower / "device")) != _QEMU_SWITCH
-    ]
-    return [_pcie_link(slot, slot.parent), *switches]
-
-
-def _pcie_link(lower: Path, upper: Path) -> PcieLink | None:
-    names = ("current_link_speed", "current_link_width", "max_link_speed", "max_link_width")
-    speed, width, max_speed, max_width = (read_number(lower / name) for name in names)
-    if not (speed and width and max_speed and max_width) or width > 32:  # A virtual function says 0 or 255.
-        return None
-    slot_speed, slot_width = (read_number(upper / name) or 0 for name in names[2:])
-    known = (
-        slot_speed >= speed and width <= slot_width <= 32
-    )  # An emulated port may claim less than the link.
-    return PcieLink(
-        speed,
-        int(width),
-        max_speed,
-        int(max_width),
-        lower.name.rpartition(".")[0],
-        slot_speed if known else None,
-        int(slot_width) if known else None,
-    )

@@ -14,9 +14,11 @@ from ..engine import binding
 from ..errors import RdmalabError
 from ..model.fleet import FoundPort, Gid, HostDescription, has_roce_v2_ipv4, ip_address
 from ..transport.devices import find_ports
+from ..transport.regions import takes_dma_buf
 from . import counters, interfaces, sysfs
 from .flow_control import read_flow_control
-from .hardware import with_hardware
+from .gpus import find_gpus
+from .hardware import with_gpu_access, with_hardware
 
 PROC = Path("/proc")
 _CAP_IPC_LOCK = 1 << 14
@@ -35,6 +37,9 @@ def describe_host(
         found = _found_ports(own_addresses, default_interface)
     except RdmalabError as error:
         no_verbs = str(error)
+    gpus = find_gpus() if found else ()
+    if gpus:
+        found = tuple(map(_with_gpu_access, found))
     cpus = sysfs.cpus_by_core(os.sched_getaffinity(0))
     machine = sysfs.read(PROC / "sys/kernel/random/boot_id") or os.uname().nodename
     return HostDescription(
@@ -50,6 +55,7 @@ def describe_host(
         kernel=os.uname().release,
         rdma_core=_rdma_core(),
         governor=sysfs.governor(cpus[0]),
+        gpus=gpus,
         found=found,
         devices=tuple(devices or ()),
     )
@@ -94,7 +100,9 @@ def _with_own_gids(found: FoundPort, addresses: _Addresses) -> FoundPort:
 def _with_subnet(found: FoundPort, addresses: _Addresses, default_interface: str | None) -> FoundPort:
     port = found.port
     if port.link_layer != "ethernet":
-        return found
+        held = addresses.get(port.netdev or "", ())
+        port = dataclasses.replace(port, ipoib_address=str(held[0].ip) if held else None)
+        return dataclasses.replace(found, port=port)
     netdevs = [netdev for netdev in (port.netdev, *(gid.netdev for gid in port.gids)) if netdev]
     own = [address for netdev in netdevs for address in addresses.get(netdev, ())]
     best = min(own, key=lambda address: address.version, default=None)
@@ -113,6 +121,14 @@ def _with_settings(found: FoundPort) -> FoundPort:
         counters_known=sysfs.link_target(sysfs.port_dir(port)) is not None,
         flow_control=read_flow_control(port),
     )
+    return dataclasses.replace(found, port=port)
+
+
+def _with_gpu_access(found: FoundPort) -> FoundPort:
+    port = found.port
+    if port.problem:
+        return found
+    port = dataclasses.replace(with_gpu_access(port), dma_buf=takes_dma_buf(port.device))
     return dataclasses.replace(found, port=port)
 
 

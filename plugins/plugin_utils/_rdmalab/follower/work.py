@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import contextlib
+import os
 import threading
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from ..engine import binding, readout
+from ..engine.handles import Workspace
 from ..engine.worker import Worker
 from ..errors import RdmalabError
-from ..memory.host import allocate_buffers
+from ..memory.allocate import allocate
 from ..model.assignment import Assignment
 from ..model.fleet import Host
-from ..model.measurement import Measurement, Trace
+from ..model.measurement import GpuRegistration, Measurement, Trace
 from ..model.queue_pair_attributes import Attributes, QueuePairEnd
 from ..planning.layout import lay_out
 from ..results.merging import merge_flows
@@ -33,6 +36,9 @@ class Work:
         self._aborted = threading.Event()
         self._changed = threading.Event()
         self._traces: tuple[Trace, ...] = ()
+        self._buffers = contextlib.ExitStack()
+        self._registrations: set[GpuRegistration] = set()
+        self._notes: list[str] = []
 
     def create(self) -> dict[str, dict[QueuePairEnd, Attributes]]:
         """Make the memory and the queue pairs. Returns what each peer needs to connect to them."""
@@ -44,15 +50,19 @@ class Work:
         )
         by_peer: dict[str, dict[QueuePairEnd, Attributes]] = defaultdict(dict)
         for number, job in enumerate(assignment.jobs):
-            near_cpus = self._host.ports[job.rail].local_cpus if verbs else ()
             entry = assignment.traffic[job.entry]
             layout = lay_out(entry, job)
-            buffers = allocate_buffers(layout.total_bytes(len(job.queue_pairs)), entry.huge_pages, near_cpus)
-            self._workers.append(Worker(assignment, number, self._host.name, layout, buffers))
-            for queue_pair, attributes in self._transport.create(self._workers[-1]):
-                by_peer[routes[queue_pair.route].peer][queue_pair.end] = attributes
+            size_bytes = layout.total_bytes(len(job.queue_pairs))
+            with _running_on(self._host.ports[job.rail].local_cpus if verbs else ()):
+                workspace = Workspace(
+                    job, entry, layout, self._buffers.enter_context(allocate(entry, job, size_bytes))
+                )
+                self._workers.append(Worker(assignment, number, self._host.name, workspace))
+                for queue_pair, attributes in self._transport.create(workspace):
+                    by_peer[routes[queue_pair.route].peer][queue_pair.end] = attributes
             self._check_aborted()
             if job.group:
+                self._attach(self._workers[-1])
                 self._workers[-1].prepare()  # Its receives must be there before the root can send a probe.
         return dict(by_peer)
 
@@ -61,6 +71,7 @@ class Work:
         self._transport.connect(peers)
         self._check_aborted()
         for worker in self._workers:
+            self._attach(worker)
             if not worker.job.group:
                 worker.prepare()
         # Every host has its jobs in the same order, so a root and its members probe at the same time.
@@ -114,7 +125,8 @@ class Work:
             workers=tuple(map(readout.worker_count, workers)),
             events=tuple(sorted(events, key=lambda event: event.at_s)[: binding.MAX_EVENTS]),
             traces=self._traces,
-            notes=tuple(worker.pinning_error for worker in workers if worker.pinning_error),
+            notes=(*dict.fromkeys(self._notes), *filter(None, (worker.pinning_error for worker in workers))),
+            registrations=tuple(sorted(self._registrations)),
             start_late_s=max(
                 (worker.status.late_ns / 1e9 for worker in workers if worker.leads), default=None
             ),
@@ -127,6 +139,17 @@ class Work:
         workers, self._workers = self._workers, []
         for worker in workers:
             worker.close()
+        self._buffers.close()
+
+    def _attach(self, worker: Worker) -> None:
+        assert self._transport is not None
+        handles = self._transport.handles(worker.workspace)
+        worker.attach(handles)
+        self._notes += handles.notes
+        if handles.registration:
+            self._registrations.add(
+                GpuRegistration(worker.job.rail, str(worker.job.gpu), handles.registration)
+            )
 
     def _threaded(self) -> list[Worker]:
         return [worker for worker in self._workers if worker.job.threaded]
@@ -146,3 +169,14 @@ class Work:
     def _check_aborted(self) -> None:
         if self._aborted.is_set():
             raise RdmalabError("the trial was stopped")
+
+
+@contextlib.contextmanager
+def _running_on(cpus: tuple[int, ...]) -> Iterator[None]:
+    """Memory comes from the NUMA node of the thread that first touches it, for queues as for buffers."""
+    allowed = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, allowed.intersection(cpus) or allowed)
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, allowed)

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
-import os
+from collections.abc import Iterator
 from pathlib import Path
 
 from ..benchmark.units import format_size
+from ..engine.handles import Buffers
 from ..engine.pages import Pages
 from ..errors import RdmalabError
 from ..planning.layout import round_up
@@ -15,8 +17,9 @@ _HUGE_PAGE_BYTES = 2 << 20
 _MAP_HUGE_2MB = 0x40000 | 21 << 26
 
 
-def allocate_buffers(size_bytes: int, huge_pages: bool, near_cpus: tuple[int, ...]) -> Pages:
-    """Map the buffers and touch every page from one of `near_cpus`, which puts them on the device's NUMA node.
+@contextlib.contextmanager
+def host_buffers(size_bytes: int, huge_pages: bool) -> Iterator[Buffers]:
+    """Map the buffers and touch every page, which puts them on the calling thread's NUMA node.
 
     Left to registration, the touching would happen while pyverbs holds the GIL, and would stall heartbeats.
     """
@@ -33,13 +36,9 @@ def allocate_buffers(size_bytes: int, huge_pages: bool, near_cpus: tuple[int, ..
         fix = "Reserve 2MiB pages with `sysctl vm.nr_hugepages`." if huge_pages else "Lower the size."
         kind = " in huge pages" if huge_pages else ""
         raise RdmalabError(f"cannot map {needed}{kind}: {error.strerror}. {fix}") from None
-    allowed = os.sched_getaffinity(0)
-    os.sched_setaffinity(0, allowed.intersection(near_cpus) or allowed)
-    try:
+    with contextlib.closing(pages):
         ctypes.memset(pages.address, 0, pages.size_bytes)
-    finally:
-        os.sched_setaffinity(0, allowed)
-    return pages
+        yield Buffers(pages.address, pages.size_bytes)
 
 
 def _available_bytes() -> float:

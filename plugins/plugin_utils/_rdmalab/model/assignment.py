@@ -22,7 +22,7 @@ class Route:
     gid: Optional[Gid] = None  # Its index may have moved since, so the follower finds it by its address.
     peer_gid: Optional[str] = None
     peer_lid: int = 0
-    address: Optional[str] = None  # On tcp.
+    address: Optional[str] = None  # This and the next are IP addresses, for tcp and rdma_cm.
     peer_address: Optional[str] = None
     pkey_index: int = 0
 
@@ -35,7 +35,7 @@ class QueuePair:
     flow: int  # The flow that its counts and errors belong to.
     index: Optional[int]  # Within that flow. None if it carries no flow of its own.
     route: int  # Its place in Assignment.routes.
-    dials: bool  # True at exactly one end. On tcp, that end connects and the other listens.
+    dials: bool  # True at exactly one end. On tcp and rdma_cm, that end connects and the other listens.
     window: int = 0  # Most operations that this end has in flight.
     quota: int = 0  # Its share of the operations, when the entry has a `count`.
     flow_label: int = 0

@@ -8,6 +8,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, Optional
 
+from .gpu_vendors import Vendor
+
 
 @dataclass(frozen=True, order=True)
 class Endpoint:
@@ -69,6 +71,29 @@ class PcieLink:
 
 
 @dataclass(frozen=True)
+class PcieSwitch:
+    """A PCIe switch above a card or a GPU."""
+
+    device: str  # As PcieLink.device of the link above it.
+    port: str  # The PCI address of its port that leads down to the card or the GPU.
+    acs_redirects: Optional[bool] = None  # That port sends peer traffic up to the CPU. None: unreadable.
+
+
+@dataclass(frozen=True)
+class Gpu:
+    vendor: Vendor
+    index: int  # Among its vendor's on this host, in the order of their PCI addresses.
+    pci_address: str
+    pcie: Optional[PcieLink] = None  # This and the next three are as a Port's.
+    pcie_upstream: tuple[PcieLink, ...] = ()
+    pcie_switches: tuple[PcieSwitch, ...] = ()
+    numa_node: Optional[int] = None
+    problem: Optional[str] = None  # Why it cannot be used, and the fix.
+    dma_buf: bool = True  # Its driver looks able to export one.
+    peer_memory: bool = False  # The kernel has its vendor's peer-memory client.
+
+
+@dataclass(frozen=True)
 class FlowControl:
     """Which of an Ethernet port's traffic PFC protects from being dropped."""
 
@@ -111,6 +136,11 @@ class Port:
     bond_members_down: tuple[str, ...] = ()  # Their interfaces. They count in no other field.
     flow_control: Optional[FlowControl] = None  # None where the driver does not say.
     missing: bool = False  # It only holds the rail of a card that other hosts have, and this one lacks.
+    ipoib_address: Optional[str] = None  # InfiniBand only. rdma_cm needs it.
+    # The rest matter only to GPU memory, and are read only on a host with a GPU.
+    pcie_switches: tuple[PcieSwitch, ...] = ()  # From the nearest.
+    iommu_translates: bool = False
+    dma_buf: Optional[bool] = None  # Whether it can register one.
 
     @property
     def name(self) -> str:
@@ -147,6 +177,7 @@ class Host:
     governor: Optional[str] = None
     left_out: tuple[LeftOutPort, ...] = ()
     rails_named: bool = False  # The user chose `ports`, with rdmalab_devices.
+    gpus: tuple[Gpu, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Literal, Optional
 
+from .gpu_vendors import Registration
 from .histogram import Histogram
 
 ErrorClass = Literal[
@@ -126,6 +127,15 @@ class Trace:
     hops: tuple[Optional[str], ...]  # The address that each router answered from. None: it was silent.
 
 
+@dataclass(frozen=True, order=True)
+class GpuRegistration:
+    """How one rail's card was given a GPU's memory."""
+
+    rail: int
+    gpu: str  # Its PCI address.
+    method: Registration
+
+
 @dataclass(frozen=True)
 class Measurement:
     flows: tuple[FlowCount, ...] = ()
@@ -138,3 +148,4 @@ class Measurement:
     complete: bool = True
     port_events: tuple[PortEvent, ...] = ()
     traces: tuple[Trace, ...] = ()
+    registrations: tuple[GpuRegistration, ...] = ()

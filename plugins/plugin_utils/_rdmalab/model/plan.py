@@ -7,9 +7,12 @@ from typing import Literal, Optional
 
 from .benchmark import Entry, Transport
 from .fleet import Endpoint, Gid
+from .gpu_vendors import Vendor
 
 # A scan's trial has a second entry, which times READs. Its name is the scan's with this added.
 LATENCY_SUFFIX = "_latency"
+# What lies between a card and a GPU: one PCIe switch, several, the CPU, or the link between NUMA nodes.
+Distance = Literal["switch", "switches", "cpu", "sockets", "unknown"]
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,16 @@ class Path:
 
 
 @dataclass(frozen=True)
+class GpuChoice:
+    """The GPU that holds the buffers at one end of a flow."""
+
+    vendor: Vendor
+    index: int
+    pci_address: str
+    distance: Distance  # From that end's card.
+
+
+@dataclass(frozen=True)
 class Flow:
     id: int  # Its place in Plan.flows.
     entry: str
@@ -53,6 +66,8 @@ class Flow:
     untested: Optional[str] = None  # Why it cannot run, such as a port that is down.
     offered_ops_per_s: Optional[float] = None  # Its share of an open loop's rate.
     offered_gbps: Optional[float] = None
+    from_gpu: Optional[GpuChoice] = None  # This and the next are None at an end in host memory.
+    to_gpu: Optional[GpuChoice] = None
 
     @property
     def poster(self) -> Endpoint:

@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import NamedTuple, Union
 
+MOST_RDMA_CM_KEYS = 7  # The memory regions whose keys fit in the private data of a connection request.
+
 
 class QueuePairEnd(NamedTuple):
     """Both ends of a connection have the same id, and may be on one host, so `dials` tells them apart."""
@@ -33,7 +35,7 @@ class DatagramAttributes:
 
 @dataclass(frozen=True)
 class TcpAttributes:
-    """The listening end of a tcp connection. The end that dials has no attributes."""
+    """The listening end of a tcp or rdma_cm connection. The end that dials has no attributes."""
 
     port: int
     secret: bytes = field(repr=False)  # The end that dials must send this first.

@@ -13,9 +13,9 @@ from .fabric_map import MappedSwitch
 from .findings import Finding, Status
 from .fleet import Endpoint, Host
 from .histogram import Histogram
-from .measurement import ErrorClass, QueuePairCount
+from .measurement import ErrorClass, GpuRegistration, QueuePairCount
 from .patterns import TRAITS, Traits
-from .plan import Decision, Path
+from .plan import Decision, GpuChoice, Path
 from .record import Failure
 from .scan_summary import ScanSummary
 from .sign_off import Coverage, Criteria, HostVerdict, RetestOf
@@ -122,6 +122,8 @@ class FlowResult(Metrics, _FlowName):
     flow_labels: tuple[int, ...] = ()
     by_op: tuple[OpResult, ...] = ()  # Only where the entry has several.
     queue_pairs: tuple[QueuePairCount, ...] = ()
+    from_gpu: Optional[GpuChoice] = None  # This and the next are None at an end in host memory.
+    to_gpu: Optional[GpuChoice] = None
 
     @property
     def ends(self) -> tuple[Endpoint, Endpoint]:
@@ -206,6 +208,7 @@ class HostResult:
     cpu_limited: bool = False
     threads: tuple[Thread, ...] = ()
     series: tuple[HostInterval, ...] = ()
+    registrations: tuple[GpuRegistration, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -103,6 +103,8 @@ class Agreement:
     def _multicast_obstacle(self, dropped: Sequence[Decision]) -> tuple[str, str | None] | None:
         if not self._ports:
             return "tcp has no multicast", None
+        if self._entry.setup == "rdma_cm":
+            return "setup: rdma_cm joins no multicast groups", None
         for end, port in self._ports.items():
             if not port.capabilities.multicast:
                 return f"{port.device} has no multicast over RoCE v2 with IPv4", end.host

@@ -14,6 +14,7 @@ from ..model.fleet import Endpoint
 from ..model.ops import is_pulled, max_bytes, mean_bytes
 from ..model.plan import Flow
 from .collectives import hop_ends
+from .gpus import EntryGpus
 from .reach import Reach, UnreachableError
 
 MAX_QUEUE_PAIRS = 500_000
@@ -21,7 +22,7 @@ _FLOW_LABELS = 1 << 20
 
 
 def plan_flows(
-    entry: Entry, hosts: Sequence[str], reach: Reach, earlier: Sequence[Flow], seed: int
+    entry: Entry, hosts: Sequence[str], reach: Reach, gpus: EntryGpus, earlier: Sequence[Flow], seed: int
 ) -> list[Flow]:
     """`earlier` has the flows of the trial's other entries."""
     rail_count = max(reach.rail_count(host) for host in involved_hosts([entry], hosts))
@@ -45,6 +46,7 @@ def plan_flows(
             )
         try:
             path = reach.path(from_, to)
+            flow = gpus.for_flow(flow)
         except UnreachableError as error:
             flows.append(dataclasses.replace(flow, untested=str(error)))
             continue

@@ -15,6 +15,7 @@ from ..model.plan import Decision, Flow, Plan, Trial
 from .agreement import Agreement
 from .cores import Cores
 from .flows import plan_flows
+from .gpus import EntryGpus
 from .jobs import Wiring, plan_jobs
 from .reach import Reach
 from .settings import resolve, without_verbs_settings
@@ -45,14 +46,14 @@ def make_plan(
         entry, ignored = without_verbs_settings(asked) if trial.transport == "tcp" else (asked, [])
         if ignored:
             notes.append(f"tcp ignored these verbs settings of '{entry.name}': {', '.join(ignored)}.")
-        reach = Reach(entry, fleet, trial.transport)
-        planned = plan_flows(entry, trial.hosts, reach, flows, trial.seed)
+        reach, gpus = Reach(entry, fleet, trial.transport), EntryGpus(entry, fleet)
+        planned = plan_flows(entry, trial.hosts, reach, gpus, flows, trial.seed)
         flows += planned
         if running := [flow for flow in planned if not flow.untested]:
             wanted, entry = entry, _agree(entry, running, reach, dropped, decisions)
             notes += _adjustments(wanted, entry, running)
             for host, job in plan_jobs(number, entry, running, reach, wiring, trial.seed):
-                jobs[host].append(job)
+                jobs[host].append(gpus.for_job(host, job))
         traffic.append(entry)
     if trial.transport == "verbs":
         for host, its_jobs in jobs.items():

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from ..errors import RdmalabError
 from ..model.assignment import Route
 from ..model.benchmark import Entry, Transport
-from ..model.fleet import Endpoint, Host, Port
+from ..model.fleet import Endpoint, Gid, Host, Port, ip_address
 from ..model.plan import Path
 from .addressing import choose_path
 from .partitions import PARTITION_BITS, choose_pkeys, partitions
@@ -51,11 +51,14 @@ class Reach:
             return None
         entry, ports = self._entry, (self.port(a), self.port(b))
         try:
-            return choose_path(
+            path = choose_path(
                 *ports, mtu=entry.mtu, gid_index=entry.gid_index, gid_subnet=entry.gid_subnet, pkey=entry.pkey
             )
         except RdmalabError as error:
             raise UnreachableError(f"{a} to {b}: {error}") from None
+        self._cm_address(a, path.from_gid)
+        self._cm_address(b, path.to_gid)
+        return path
 
     def routes(self, a: Endpoint, b: Endpoint, path: Path | None) -> tuple[Route, Route]:
         """From each end to the other."""
@@ -69,10 +72,24 @@ class Reach:
         ours, theirs = self.port(a), self.port(b)
         near_key, far_key = choose_pkeys(ours, theirs, self._entry.pkey)
         near_address, far_address = (gid.address if gid else None for gid in (near_gid, far_gid))
+        near_ip, far_ip = self._cm_address(a, near_gid), self._cm_address(b, far_gid)
         return (
-            Route(b.host, b.rail, path.mtu, near_gid, far_address, theirs.lid, pkey_index=near_key),
-            Route(a.host, a.rail, path.mtu, far_gid, near_address, ours.lid, pkey_index=far_key),
+            Route(b.host, b.rail, path.mtu, near_gid, far_address, theirs.lid, near_ip, far_ip, near_key),
+            Route(a.host, a.rail, path.mtu, far_gid, near_address, ours.lid, far_ip, near_ip, far_key),
         )
+
+    def _cm_address(self, end: Endpoint, gid: Gid | None) -> str | None:
+        """The IP address by which rdma_cm knows that port. None if the entry does not use rdma_cm."""
+        if self._entry.setup != "rdma_cm":
+            return None
+        port = self.port(end)
+        address = str(ip_address(gid)) if gid and port.link_layer == "ethernet" else port.ipoib_address
+        if address is None:
+            raise UnreachableError(
+                f"{end} has no IP address, which setup: rdma_cm needs. Load ib_ipoib, and give the IPoIB "
+                f"interface of {port.device} an address."
+            )
+        return address
 
     def _host(self, end: Endpoint) -> Host:
         if end.host not in self._fleet:

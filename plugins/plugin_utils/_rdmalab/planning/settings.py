@@ -57,6 +57,7 @@ def resolve(entry: Entry, flows: Sequence[Flow], team: Agreement, verbs: bool) -
         team.limit("a queue depth of", "queue_depth", window * per_request, 0)
     window = max(1, min(window, depth // per_request))
     batch, signal_every = _grouping(entry, window, _GROUP_BYTES if verbs else _TCP_GROUP_BYTES)
+    inline_bytes = 0 if entry.uses_gpu else _INLINE_BYTES  # The CPU would have to read the payload.
     mtus = {flow.path.mtu for flow in flows if flow.path is not None}
     return dataclasses.replace(
         entry,
@@ -66,7 +67,7 @@ def resolve(entry: Entry, flows: Sequence[Flow], team: Agreement, verbs: bool) -
         batch=batch,
         signal_every=signal_every,
         receives=_receives(entry, team, window, max(arriving.values())) if needs_receives(entry) else None,
-        inline_bytes=team.limit("inline", "inline_bytes", entry.inline_bytes, _INLINE_BYTES)
+        inline_bytes=team.limit("inline", "inline_bytes", entry.inline_bytes, inline_bytes)
         if verbs
         else None,
         read_depth=team.limit("read_depth", "read_depth", entry.read_depth, _READ_DEPTH) if verbs else None,

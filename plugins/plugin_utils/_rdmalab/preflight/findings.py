@@ -12,6 +12,7 @@ from ..model.port_names import hosts_of, port_name, port_of, port_ref
 from ..model.record import Outcome, RunRecord
 from ..results.merging import flow_counts
 from ..text import listed
+from .gpus import gpu_findings
 from .hops import Hop
 from .left_out import left_out_findings
 from .lossless import lossless_warnings
@@ -44,6 +45,7 @@ def preflight_findings(record: RunRecord) -> list[Finding]:
         *_broken_bonds(working, fleet),
         *_unaddressable(uses, fleet),
         *(finding for outcome in record.probes for finding in _failed_probes(outcome, record)),
+        *gpu_findings(record.run, fleet),
         *port_warnings(working, [hop for use in uses for hop in use.hops], fleet),
         *lossless_warnings(working, uses, fleet),
         *verbs_host_warnings([fleet[host] for host in verbs_hosts]),

@@ -107,6 +107,8 @@ def _flow_result(reading: FlowReading, in_turns: bool, detailed: bool) -> FlowRe
         problem=reading.problem,
         path=flow.path,
         flow_labels=flow.flow_labels,
+        from_gpu=flow.from_gpu,
+        to_gpu=flow.to_gpu,
         by_op=_by_op([reading], in_turns, keep=detailed) if len(reading.entry.ops) > 1 else (),
         queue_pairs=reading.count.queue_pairs if reading.count else (),
         **summarise([reading], reading.latency, in_turns=False, detailed=detailed),

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from ..model import histogram
 from ..model.findings import Status
 from ..model.histogram import Histogram
-from ..model.measurement import FlowCount
+from ..model.measurement import FlowCount, GpuRegistration
 from ..model.record import Outcome
 from ..model.results import EntryResult, HostInterval, HostResult, LatencyKind, Thread
 from .metrics import latency_of, series_of, total_rate
@@ -27,6 +27,7 @@ class _HostTally:
     received: list[_Share] = field(default_factory=list)
     posted: list[_Share] = field(default_factory=list)
     errors: dict[str, list[Mapping[str, int]]] = field(default_factory=lambda: defaultdict(list))
+    registrations: set[GpuRegistration] = field(default_factory=set)
 
 
 def host_results(
@@ -43,6 +44,9 @@ def host_results(
         _credit(reading, tallies)
     for outcome in outcomes:
         _credit_errors(outcome, tallies)
+        for host, measurement in outcome.measurements.items():
+            if measurement.registrations:
+                tallies[host].registrations.update(measurement.registrations)
     windows = [_window(one, one.count) for one in readings if one.count]
     span = (min(start for start, _ in windows), max(end for _, end in windows)) if windows else None
     merged = {(entry.name, source.host): source.latency_us for entry in entries for source in entry.hosts}
@@ -71,6 +75,7 @@ def host_results(
                 cpu_limited=any(one.cpu_limited for one, *_ in tally.posted),
                 threads=() if in_turns else _threads(name, outcomes),
                 series=_series(tally, *span) if span and measured and not in_turns else (),
+                registrations=tuple(sorted(tally.registrations)),
             )
         )
     return tuple(results)

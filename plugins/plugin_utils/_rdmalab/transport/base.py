@@ -6,14 +6,13 @@ from collections.abc import Iterator, Mapping
 from typing import Protocol
 
 from ..engine.handles import Handles, Workspace
-from ..engine.worker import Worker
 from ..model.assignment import QueuePair
 from ..model.queue_pair_attributes import Attributes, QueuePairEnd
 
 
 class Connections(Protocol):
-    def create(self, worker: Worker) -> Iterator[tuple[QueuePair, Attributes]]:
-        """Make the worker's resources, and yield what the peers need to know."""
+    def create(self, workspace: Workspace) -> Iterator[tuple[QueuePair, Attributes]]:
+        """Make the job's resources, and yield what the peers need to know."""
 
     def connect(self, peers: Mapping[QueuePairEnd, Attributes]) -> None:
         """Connect every queue pair that `create` made, given the attributes of the other ends."""

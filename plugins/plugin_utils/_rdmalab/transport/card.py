@@ -23,6 +23,14 @@ class UnresolvedError(RdmalabError):
     """The peer's address did not resolve."""
 
 
+class RefusedError(RdmalabError):
+    """The device refused a call."""
+
+    def __init__(self, message: str, cause: str) -> None:
+        super().__init__(message)
+        self.cause = cause
+
+
 class Card:
     """A device as one job uses it."""
 
@@ -58,4 +66,4 @@ class Card:
                     f" The follower may lock only {format_size(self._memlock_bytes)}, and this worker's "
                     f"buffers alone take {format_size(self._buffer_bytes)}: raise its memlock limit."
                 )
-            raise RdmalabError(f"{failure}: {cause}.{fix}") from None
+            raise RefusedError(f"{failure}: {cause}.{fix}", cause) from None

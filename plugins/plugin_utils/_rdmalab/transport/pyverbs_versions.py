@@ -17,7 +17,7 @@ from ..errors import RdmalabError
 
 _MODULES = ("addr", "base", "cq", "device", "mr", "pd", "qp", "srq")
 # Where a C structure holds a value that pyverbs also tells us, on the 64-bit hosts that we support.
-_QP_NUM_OFFSET, _CQE_OFFSET = 52, 28
+_QP_NUM_OFFSET, _CQE_OFFSET, _PD_HANDLE_OFFSET = 52, 28, 8
 # struct ibv_srq and struct ibv_ah have nothing of the kind, but both begin with the device's context.
 _CONTEXT_OFFSET = 0
 # What the dynamic loader says when a library is of another release than its user was linked to.
@@ -110,6 +110,13 @@ def qp_pointer(qp: Any) -> int:
 def cq_pointer(cq: Any) -> int:
     pointer = _pointer(cq, "cq")
     return _checked(pointer, "CQ", ctypes.c_int.from_address(pointer + _CQE_OFFSET).value == cq.cqe)
+
+
+def pd_pointer(pd: Any) -> int:
+    pointer = _pointer(pd, "pd")
+    return _checked(
+        pointer, "PD", ctypes.c_uint32.from_address(pointer + _PD_HANDLE_OFFSET).value == pd.handle
+    )
 
 
 def sibling_pointer(resource: Any, name: str, cq: Any) -> int:

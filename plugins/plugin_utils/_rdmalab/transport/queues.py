@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
+import os
+from collections.abc import Iterator
 from typing import Any
 
 from ..engine.handles import Handles, VerbsHandle, Workspace
@@ -10,6 +13,8 @@ from ..model.connections import Connection
 from ..model.ops import max_bytes
 from . import pyverbs_versions
 from .card import Card
+
+_SCATTER_TO_CQE = "MLX5_SCATTER_TO_CQE"
 
 
 class Queues:
@@ -41,7 +46,8 @@ class Queues:
         what = f"queue pair {place + 1}, with queue_depth {cap.max_send_wr} and inline {cap.max_inline_data}"
         # By default pyverbs would signal every request.
         wanted = self._verbs.qp.QPInitAttr(qp_type=kind, scq=cq, rcq=cq, srq=srq, cap=cap, sq_sig_all=0)
-        return self._card.make(what, self._verbs.qp.QP, pd, wanted)
+        with contextlib.nullcontext() if workspace.job.memory == "host" else _no_scatter_to_cqe():
+            return self._card.make(what, self._verbs.qp.QP, pd, wanted)
 
     def handles(self, queue_pairs: tuple[VerbsHandle, ...]) -> Handles:
         return Handles(
@@ -82,6 +88,19 @@ class Queues:
         entry, limit = self._workspace.entry, self._workspace.entry.inline_bytes or 0
         small_enough = min(op.min_bytes for op in entry.ops) <= limit or self._workspace.job.group
         return min(limit, max_bytes(entry)) if small_enough else 0
+
+
+@contextlib.contextmanager
+def _no_scatter_to_cqe() -> Iterator[None]:
+    """mlx5 delivers a small message inside its completion, and its library then copies that to the buffer with
+    the CPU, which crashes on GPU memory. The library reads this variable for each queue pair that it creates.
+    """
+    before = os.environ.get(_SCATTER_TO_CQE, "1")
+    os.environ[_SCATTER_TO_CQE] = "0"
+    try:
+        yield
+    finally:
+        os.environ[_SCATTER_TO_CQE] = before
 
 
 def _function_address(name: str) -> int:

@@ -58,12 +58,12 @@ class Connector:
         self._context = context
         self._port = port
         self._entry = entry
-        self._access = access_flags(layout)
+        self.access = access_flags(layout)
 
     def initialise(self, qp: Any, connection: str, qkey: int, route: Route | None = None) -> None:
         """A multicast group has no route of its own, so its queue pair takes the port's best P_Key."""
         index = route.pkey_index if route else own_pkey_index(self._port, self._entry.pkey)
-        guard = {"qkey": qkey} if connection == "ud" else {"qp_access_flags": self._access}
+        guard = {"qkey": qkey} if connection == "ud" else {"qp_access_flags": self.access}
         self._move(qp, "INIT", pkey_index=index, port_num=self._port.number, **guard)
 
     def address(self, route: Route, flow_label: int) -> Any:
@@ -73,7 +73,7 @@ class Connector:
             return addr.AHAttr(**where)
         header = addr.GlobalRoute(
             dgid=addr.GID(_exploded(str(route.peer_gid))),
-            sgid_index=self._index_of(route.gid),
+            sgid_index=self.index_of(route.gid),
             flow_label=flow_label,
             hop_limit=_HOP_LIMIT,
             traffic_class=self._entry.traffic_class,
@@ -120,7 +120,7 @@ class Connector:
     def _gids(self) -> tuple[Gid, ...]:
         return current_gids(self._context, self._port.number)
 
-    def _index_of(self, planned: Gid) -> int:
+    def index_of(self, planned: Gid) -> int:
         same = [gid.index for gid in self._gids if (gid.address, gid.type) == (planned.address, planned.type)]
         if not same:
             raise RdmalabError(

@@ -19,7 +19,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 from ..engine.handles import Handles, SocketHandle, Workspace
-from ..engine.worker import Worker
 from ..errors import RdmalabError
 from ..model.assignment import QueuePair, Route
 from ..model.queue_pair_attributes import Attributes, QueuePairEnd, TcpAttributes
@@ -41,14 +40,12 @@ class Sockets:
         self._to_dial: list[QueuePair] = []
         self._expected: dict[int, tuple[QueuePair, bytes]] = {}  # With the greeting that it must send.
         self._connected: dict[QueuePairEnd, SocketHandle] = {}
-        self._workers: list[Worker] = []
         self._given_up = threading.Event()
         _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
         resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
 
-    def create(self, worker: Worker) -> Iterator[tuple[QueuePair, Attributes]]:
-        self._workers.append(worker)
-        for queue_pair in worker.job.queue_pairs:
+    def create(self, workspace: Workspace) -> Iterator[tuple[QueuePair, Attributes]]:
+        for queue_pair in workspace.job.queue_pairs:
             if queue_pair.dials:
                 self._to_dial.append(queue_pair)
                 continue
@@ -72,8 +69,6 @@ class Sockets:
                 accepting.result()
         for listener in self._listeners.values():
             listener.close()
-        for worker in () if self._aborted.is_set() else self._workers:
-            worker.attach(self.handles(worker.workspace))
 
     def handles(self, workspace: Workspace) -> Handles:
         return Handles(tuple(self._connected[queue_pair.end] for queue_pair in workspace.job.queue_pairs))

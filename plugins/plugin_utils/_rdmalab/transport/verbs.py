@@ -7,29 +7,31 @@ import dataclasses
 import secrets
 import threading
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from ..engine.handles import Handles, VerbsHandle, Workspace
-from ..engine.worker import Worker
 from ..errors import FeatureError, RdmalabError
 from ..model.assignment import QueuePair, Route
 from ..model.fleet import Host
+from ..model.gpu_vendors import Registration
 from ..model.queue_pair_attributes import Attributes, ConnectedAttributes, DatagramAttributes, QueuePairEnd
-from . import multicast, pyverbs_versions
+from . import multicast, pyverbs_versions, rdmacm
 from .card import Card, UnresolvedError
 from .queues import Queues
-from .regions import register
+from .regions import Keys, register
 from .states import Connector, draw_psn
 
 
-@dataclass(frozen=True)
+@dataclass
 class _JobResources:
     workspace: Workspace
     card: Card
     queues: Queues
     connector: Connector
     handles: list[VerbsHandle]  # For each of Workspace.places. Connecting adds what they know of the peer.
+    registration: Registration | None = None
+    by_manager: list[rdmacm.Connection] = field(default_factory=list)  # With rdma_cm, in place of `handles`.
 
     def update(self, place: int, **changes: Any) -> None:
         self.handles[place] = dataclasses.replace(self.handles[place], **changes)
@@ -58,14 +60,9 @@ class Resources:
         self._pds: dict[tuple[str, int | None], Any] = {}
         self._jobs: dict[Workspace, _JobResources] = {}
         self._to_connect: list[_Unconnected] = []
-        self._workers: list[Worker] = []
+        self._manager: rdmacm.ConnectionManager | None = None
 
-    def create(self, worker: Worker) -> Iterator[tuple[QueuePair, Attributes]]:
-        self._workers.append(worker)
-        yield from self._create(worker.workspace)
-        worker.attach(self.handles(worker.workspace))
-
-    def _create(self, workspace: Workspace) -> Iterator[tuple[QueuePair, Attributes]]:
+    def create(self, workspace: Workspace) -> Iterator[tuple[QueuePair, Attributes]]:
         entry, buffers = workspace.entry, workspace.buffers
         job = self._jobs[workspace] = self._open(workspace)
         pd = keys = None
@@ -76,8 +73,14 @@ class Resources:
             if entry.pd == "queue_pair" or entry.mr == "dedicated":
                 keys = register(job.card, workspace, pd, area, workspace.layout.area_bytes)
             keys = keys or register(job.card, workspace, pd, buffers.address, buffers.size_bytes)
+            job.registration = keys.registration
             qp, qkey = job.queues.create_qp(place, entry.connection, pd), secrets.randbits(31)
-            job.handles.append(VerbsHandle(pyverbs_versions.qp_pointer(qp), qp.qp_num, keys.local))
+            handle = VerbsHandle(pyverbs_versions.qp_pointer(qp), qp.qp_num, keys.local)
+            if entry.setup == "rdma_cm":
+                if listening := self._hand_to_manager(job, planned, handle, area, keys):
+                    yield planned, listening
+                continue
+            job.handles.append(handle)
             with job.card.explained("prepare a queue pair"):
                 job.connector.initialise(qp, entry.connection, qkey, self._routes[planned.route])
             local = _Unconnected(job, place, planned, qp, pd, draw_psn())
@@ -90,6 +93,8 @@ class Resources:
             self._join_group(job, pd)
 
     def connect(self, peers: Mapping[QueuePairEnd, Attributes]) -> None:
+        if self._manager:
+            self._manager.connect(peers)
         unresolved: set[int] = set()  # Routes. Each further attempt at one would take another second.
         for local in self._to_connect:
             if self._aborted.is_set():
@@ -116,16 +121,19 @@ class Resources:
                     raise
                 unresolved.add(route)
                 local.job.update(local.place, unresolved=True)
-        for worker in self._workers:
-            worker.attach(self.handles(worker.workspace))
 
     def handles(self, workspace: Workspace) -> Handles:
         job = self._jobs[workspace]
-        return job.queues.handles(tuple(job.handles))
+        handles = job.queues.handles((*job.handles, *(each.handle for each in job.by_manager)))
+        notes = tuple(each.no_path for each in job.by_manager if each.no_path)
+        return dataclasses.replace(handles, registration=job.registration, notes=notes)
 
     def close(self) -> None:
         self._to_connect.clear()
         self._jobs.clear()
+        if self._manager:
+            self._manager.close()
+            self._manager = None
         self._owned.close()
 
     def _open(self, workspace: Workspace) -> _JobResources:
@@ -143,6 +151,18 @@ class Resources:
         if sharing == "queue_pair" or scope not in self._pds:
             self._pds[scope] = job.card.make("a PD", self._verbs.pd.PD, self._contexts[device])
         return self._pds[scope]
+
+    def _hand_to_manager(
+        self, job: _JobResources, planned: QueuePair, handle: VerbsHandle, area: int, keys: Keys
+    ) -> Attributes | None:
+        """Leave a queue pair for rdma_cm to connect. Returns what its peer needs, if this end listens."""
+        self._manager = self._manager or rdmacm.ConnectionManager(self._aborted)
+        connection = rdmacm.Connection(
+            planned, self._routes[planned.route], job.workspace.entry, job.card, job.connector, handle, area,
+            keys.remote, may_fail=_outlives_a_dead_path(job.workspace),
+        )  # fmt: skip
+        job.by_manager.append(connection)
+        return self._manager.add(connection)
 
     def _connect_to_peer(self, local: _Unconnected, peer: ConnectedAttributes) -> None:
         card, connector, route = local.job.card, local.job.connector, self._routes[local.planned.route]
