@@ -100,7 +100,7 @@ def cpu_limited_port(site: Site, at: Endpoint, loss: float, op: str = "write") -
     """Its thread cannot post fast enough. That slows what it sends by WRITE, or what it receives by READ."""
     port, direction = _number(site, at), "receive" if op == "read" else "send"
     site.resources.gbps[site.poster[port]] = (1 - loss) * site.carried_gbps(port, *_DIRECTIONS[direction])
-    return _of_ports(site, f"CPU costs {loss:.0%}", [port], direction)
+    return Fault(f"CPU costs {loss:.0%}", ("cpu_limited",), (at,), direction)  # It is no fault of the port.
 
 
 def slow_host(site: Site, host: str, loss: float, direction: str = "both") -> Fault:

@@ -92,5 +92,5 @@ def test_ssh_control_and_data_on_ipv6(user, over_ssh_on_ipv6, route, dialled):
     assert flow_ops(passed(results)["traffic"][0]) == {("::1", "alias.invalid"): 100}
     assert [host["addresses"] for host in results["fleet"]] == [["::1"]] * 2
     settings = [json.loads(file.read_text()) for file in user.state.glob("*/settings.json")]
-    assert [its["leader"][0].rpartition(":")[0] for its in settings if "leader" in its] == [dialled] * 2
+    assert [its["leader"].rpartition(":")[0] for its in settings if "leader" in its] == [dialled] * 2
     user.leaves_nothing()

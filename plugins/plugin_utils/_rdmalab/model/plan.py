@@ -26,7 +26,7 @@ class Trial:
     hosts: tuple[str, ...]  # In inventory order. Patterns choose among them; the rest are idle.
     transport: Transport
     seed: int = 1
-    purpose: Literal["traffic", "search", "scan", "recheck", "probe"] = "traffic"
+    purpose: Literal["traffic", "search", "scan", "recheck", "trace", "probe"] = "traffic"
     alone: bool = True  # False when other trials may run at the same time.
     step: Optional[int] = None  # A scan's trials with the same number ran at the same time.
     trace: bool = False  # Each queue pair's route is traced from the end that posts, before the traffic.

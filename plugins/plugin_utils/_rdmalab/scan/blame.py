@@ -1,35 +1,39 @@
-"""A scan's findings: one error for each cause, and a warning for what stays unclear."""
+"""A scan's findings, from its record: one error for each cause, and what it could not see.
+
+diagnosis.py explains the method.
+"""
 
 from __future__ import annotations
 
-import math
-import statistics
+import dataclasses
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from ..model.benchmark import Experiment
-from ..model.findings import MOST_EVIDENCE, Finding
+from ..model.findings import Finding
 from ..model.fleet import Host
-from ..model.port_names import hosts_of
 from ..model.record import ExperimentRecord
 from ..model.scan_summary import ScanSummary
 from ..model.topology import Topology
-from ..planning.settings import OUTSTANDING_PER_QUEUE_PAIR
-from ..text import counted, number
-from . import evidence
-from .causes import SHARED
-from .links import GradedPaths
-from .naming import suspect_finding
+from ..text import counted
+from . import evidence, remarks
+from .causes import group_causes
+from .diagnosis import Diagnosis, diagnose
+from .grading import Grading
+from .naming import (
+    cause_finding,
+    direction_of,
+    host_links,
+    port_phrase,
+    port_refs,
+    uplink_phrase,
+    when_phrase,
+)
 from .perftest import perftest_commands
-from .samples import Survey
-from .suspects import Diagnosis, Suspect, diagnose
-
-# Healthy hardware reaches 97% of its payload ceiling or more, given messages and a window that can fill it.
-_LEAST_OF_CEILING = 0.94
-_FILLING_MESSAGE_BYTES = 16 << 10
-_FILLING_WINDOW_BYTES = 512 << 10
-_PARTNERS_WITHOUT_RETEST = 5
-_COARSE_THRESHOLD = -math.log(1 - 0.08)
+from .stalls import StallingPort, stalling_ports
+from .survey import Survey
+from .uplinks import WeakUplink, weak_uplinks
+from .weighing import Suspect
 
 
 def blame(
@@ -38,115 +42,120 @@ def blame(
     fleet: Mapping[str, Host],
     topology: Topology | None = None,
 ) -> tuple[list[Finding], ScanSummary]:
-    survey = Survey(experiment.traffic[0], fleet)
+    entry = experiment.traffic[0]
+    verbs = any(outcome.trial.transport == "verbs" for outcome in record.outcomes[:1])
+    hosts = experiment.placement.hosts
+    if experiment.placement.count is not None:
+        chosen = {host for outcome in record.outcomes for host in outcome.trial.hosts}
+        hosts = tuple(host for host in hosts if host in chosen)
+    survey = Survey(entry, hosts, fleet, verbs, topology)
     survey.add(record.outcomes)
-    diagnosis = diagnose(survey)
-    # The two directions of a place are one cause, and so are the rails of a path.
-    groups: dict[object, list[Suspect]] = defaultdict(list)
-    for suspect in diagnosis.suspects:
-        if _is_proven(suspect) or _is_worth_a_warning(suspect):
-            groups[_is_proven(suspect), _identity(suspect)].append(suspect)
-    return [
-        *_slow_fleet(survey, diagnosis.bandwidth),
-        *(suspect_finding(survey, diagnosis, group, _is_proven(group[0])) for group in groups.values()),
-        *_stray_flows(diagnosis),
-        *_noise(diagnosis.bandwidth),
-    ], ScanSummary(smallest_fault_percent=-100 * math.expm1(-diagnosis.bandwidth.level.threshold))
+    grading = Grading(survey)
+    diagnosis = diagnose(survey, grading)
+    uplinks = list(weak_uplinks(survey, diagnosis, grading.least_loss))
+    stalling = stalling_ports(survey, diagnosis.narrowly_blamed)
 
-
-def _is_proven(suspect: Suspect) -> bool:
-    if suspect.verdict == "confirmed":
-        return True
-    if suspect.judged.shared_cpus or suspect.judged.metric == "latency":
-        return False
-    if suspect.kind in SHARED:
-        return True  # These may show only under a round's load, so a good retest does not clear them.
-    partners = {host for link in suspect.cause.evidence for host in link.hosts}
-    return suspect.verdict == "open" and len(partners) > _PARTNERS_WITHOUT_RETEST
-
-
-def _is_worth_a_warning(suspect: Suspect) -> bool:
-    if suspect.kind == "path":
-        return False  # One warning lists them all.
-    return suspect.verdict == "open" or not suspect.judged.shared_cpus
-
-
-def _identity(suspect: Suspect) -> object:
-    place, rival = suspect.cause.place, suspect.cause.rival
-    if place.kind == "path":
-        return suspect.judged.metric, frozenset(suspect.cause.links[0].hosts)
-    names = frozenset((place.name, rival.name if rival else place.name))
-    return suspect.judged.metric, place.kind, names, place.rail
-
-
-def _slow_fleet(survey: Survey, judged: GradedPaths) -> Iterator[Finding]:
-    """Flows that agree with each other can still all be slow."""
-    entry, share = survey.entry, math.exp(judged.level.score)
-    outstanding = entry.outstanding or OUTSTANDING_PER_QUEUE_PAIR * entry.queue_pairs
-    window_bytes = survey.message_bytes * outstanding
-    can_fill = survey.message_bytes >= _FILLING_MESSAGE_BYTES and window_bytes >= _FILLING_WINDOW_BYTES
-    if not judged.ceilings_gbps or judged.shared_cpus or not can_fill or share >= _LEAST_OF_CEILING:
-        return
-    usual = [link.loaded for link in judged.links if link.is_control and link.loaded]
-    if not usual or 2 * sum(look.excused for look in usual) >= len(usual):
-        return
-    ends = sorted({end for link in judged.links for end in (link.from_, link.to)})
-    gbps = statistics.median(look.sample.value or 0 for look in usual)
-    ceiling = statistics.median(judged.ceilings_gbps.values())
-    queue_pairs = ", and try more queue_pairs" if entry.queue_pairs == 1 else ""
-    yield Finding(
-        "fleet",
-        "error",
-        f"The whole fleet is slow: its better flows get {share:.0%} of the payload that their links can "
-        f"carry. Check what all hosts share: PCIe slots and ACS, the IOMMU, flow control and switch "
-        f"settings{queue_pairs}.",
-        hosts_of(ends),
-        evidence=(
-            f"{counted(len(usual), 'flow')} got about {number(gbps)} Gb/s, of a ceiling of {number(ceiling)}",
-            *evidence.hardware_lines(survey, ends),
-            *evidence.counter_lines(survey, usual, ()),
+    explained = {one for uplink in uplinks for one in uplink.readings}
+    explained.update(one for port in stalling for one in survey.through[port.place])
+    doubtful = [suspect for suspect in diagnosis.suspects if _is_only_slowed(suspect)]
+    unchecked = [one for suspect in doubtful for one in suspect.shorts if not one.step.is_recheck]
+    passing = [one for one in diagnosis.passing if not one.step.is_recheck and one not in explained]
+    links = remarks.link_results(survey, diagnosis)
+    findings = [
+        *_cause_findings(
+            survey, grading, diagnosis, [one for one in diagnosis.suspects if not _is_only_slowed(one)]
         ),
-        reproduce=perftest_commands(survey, usual[0].sample),
-    )
-
-
-def _stray_flows(diagnosis: Diagnosis) -> Iterator[Finding]:
-    """Flows that were bad in their round, and that no cause explains."""
-    judged = diagnosis.bandwidth
-    paths = [suspect for suspect in diagnosis.suspects if suspect.kind == "path"]
-    proven = {suspect.cause.links[0] for suspect in paths if _is_proven(suspect)}
-    # Among many flows, noise alone puts a few past the threshold.
-    beyond_noise = judged.level.noise * (math.sqrt(2 * math.log(len(judged.links) or 1)) + 1)
-    strays = [
-        (link, link.loaded)
-        for link in judged.links
-        if link.loaded
-        and not (link.causes or link in proven)
-        and link.in_round == "bad"
-        and (link.loaded.symptom or link.loaded.shortfall > beyond_noise)
-        and not (judged.shared_cpus and link.at_last != "bad")
+        *_uplink_findings(survey, uplinks),
+        *_stall_findings(survey, stalling),
+        *remarks.sensitivity_findings(survey, grading),
+        *remarks.coverage_findings(survey, links),
+        *remarks.contention_findings(survey, diagnosis, passing, unchecked),
     ]
-    if not strays:
-        return
-    strays.sort(key=lambda stray: -stray[1].shortfall)
-    fine = sum(1 for link, _ in strays if link.alone and link.at_last != "bad")
-    yield Finding(
-        "unclear",
-        "warning",
-        f"It is unclear why {counted(len(strays), 'flow')} did badly in the scan's rounds: no port or path "
-        f"was confirmed as the cause, and {fine:,} did well alone. That fits congestion, such as flows "
-        "hashed onto one link, or a fault that comes and goes. Run again with rdmalab_retest.",
-        hosts_of(end for link, _ in strays for end in (link.from_, link.to)),
-        evidence=tuple(evidence.flow_line(look, "bandwidth") for _, look in strays[:MOST_EVIDENCE]),
+    floor_gbps = entry.floor.value if entry.floor and entry.floor.unit == "gbps" else None
+    smallest = grading.smallest_fault
+    smallest_percent = None if smallest is None else round(100 * smallest, 1)
+    return findings, ScanSummary(
+        grading.floor_percent, floor_gbps, grading.sensitivity_percent, smallest_percent, links
     )
 
 
-def _noise(judged: GradedPaths) -> Iterator[Finding]:
-    if judged.ceilings_gbps and judged.level.threshold > _COARSE_THRESHOLD:
+def _is_only_slowed(suspect: Suspect) -> bool:
+    """A path that the rechecks had no time for, and that has only ever been short beside other flows."""
+    crowded = not suspect.short_alone and all(len(one.step.readings) > 1 for one in suspect.shorts)
+    return (
+        suspect.place.kind == "path"
+        and crowded
+        and suspect.failed_rechecks < 3
+        and suspect.weight < suspect.needed / 2
+    )
+
+
+def _cause_findings(
+    survey: Survey, grading: Grading, diagnosis: Diagnosis, suspects: Sequence[Suspect]
+) -> Iterator[Finding]:
+    causes = group_causes(survey, suspects)
+    blames = any(cause.proven for cause in causes)
+    for cause in causes:
+        finding = cause_finding(
+            survey, cause, diagnosis.latency_marks if cause.by_latency else diagnosis.marks
+        )
+        # What is left open does not pass. Beside a proven fault it may be that fault's echo, and the run fails anyway.
+        echo = blames and not cause.proven
+        # Where no rate was promised, a slow CPU breaks no promise.
+        excused = finding.kind == "cpu_limited" and not (grading.by_capacity or survey.entry.floor)
+        yield dataclasses.replace(finding, severity="warning") if echo or excused else finding
+
+
+def _uplink_findings(survey: Survey, uplinks: Sequence[WeakUplink]) -> Iterator[Finding]:
+    directions = defaultdict(list)
+    for uplink in uplinks:
+        directions[uplink.place.rack, uplink.place.rail].append(uplink)
+    for (rack, _), same in directions.items():
+        first = same[0]
         yield Finding(
-            "noise",
-            "warning",
-            f"This scan cannot see a fault under {-math.expm1(-judged.level.threshold):.0%}: healthy flows "
-            f"differ by {judged.level.noise:.0%}{', and the hosts are short of cores' * judged.shared_cpus}. "
-            "Stop other work on the hosts and the fabric, or raise `duration`.",
+            "uplink",
+            "error",
+            f"{uplink_phrase(first.place)} carries {first.share / first.like_share:.0%} of what those of other racks "
+            f"carry{when_phrase(one.place.sends for one in same)}. Check that all the links from the rack's switch "
+            "to the spine are up, and at their full rate. With rdmalab_topology, a scan can name the cable.",
+            tuple(host for host, its in survey.hosts.racks.items() if its == rack),
+            evidence=(
+                f"With all its hosts busy, its flows got {first.share:.0%} of their rate, and those of racks of the "
+                f"same size got {first.like_share:.0%}",
+                "One pair alone does well, so the limit is in what the pairs share",
+            ),
+        )
+
+
+def _stall_findings(survey: Survey, ports: Sequence[StallingPort]) -> Iterator[Finding]:
+    by_cable = defaultdict(list)
+    for port in ports:
+        end = port.place.ports[0]
+        facts = survey.capacities.ports[end]
+        by_cable[end.host, (facts and facts.cable) or end.rail].append(port)
+    for same in by_cable.values():
+        sides = [port.place.sends for port in same]
+        ends = {port.place.ports[0]: direction_of(sides) for port in same}
+        refs, readings = port_refs(survey, ends), [one for port in same for one in port.readings]
+        what = f"{port_phrase(survey, refs[0])} stalls for part of the time{when_phrase(sides)}."
+        advice = "Check its cable and optics, the switch port, and what else runs on the host."
+        located = len({frozenset(one.hosts) for one in readings}) > 1
+        if not located:
+            refs = port_refs(survey, {readings[0].from_: "both", readings[0].to: "both"})
+            advice = (
+                "It had only one partner, so the fault may be at the other end: scan them with more hosts."
+            )
+        stalls, seconds = sum(port.stalls for port in same), sum(port.seconds for port in same)
+        yield Finding(
+            "port" if located else "path",
+            "error",
+            f"{what} {advice}",
+            tuple(dict.fromkeys(ref.host for ref in refs)),
+            refs,
+            evidence=(
+                f"Its rate collapsed {counted(stalls, 'time')} in {seconds:,} seconds of traffic",
+                *evidence.counter_lines(survey, readings, ends),
+            ),
+            reproduce=perftest_commands(survey, readings[-1], by_latency=False),
+            links=tuple(host_links(survey, ends)),
         )

@@ -1,79 +1,93 @@
-"""The measurements and counters behind a finding, in words."""
+"""The measurements, counters and hardware behind a finding, in words."""
 
 from __future__ import annotations
 
-import math
 import statistics
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 
-from ..model.fleet import Endpoint
+from ..model.fleet import Endpoint, Port
 from ..model.port_names import port_of
+from ..model.topology import Link
 from ..results.counters import explain_counters
 from ..text import counted, listed, number
-from .links import Metric, Reading
-from .samples import Survey
+from .grading import Marks
+from .readings import Reading
+from .survey import Survey
 
 _MOST_COUNTERS = 6
-_MOST_RETESTS = 4
+_MOST_RECHECKS = 3
 _COUNTER_ORDER = ("cable", "loss", "receiver", "congestion")
 
 
-def symptom(looks: Sequence[Reading], metric: Metric, threshold: float) -> str:
+def share_of(readings: Sequence[Reading], marks: Marks) -> float:
+    """Their usual share of the expected rate."""
+    return statistics.median(one.gbps / (marks[one].expected_gbps or 1) for one in readings)
+
+
+def symptom(readings: Sequence[Reading], marks: Marks, rate: str = "gets {} of the expected rate") -> str:
     """What most of these flows suffer from, to follow the name of a place."""
-    working = [look for look in looks if look.sample.value]
-    if 2 * len(working) <= len(looks):
-        return (
-            "carries no traffic" if not any(look.sample.count.ops for look in looks) else "fails operations"
-        )
-    shortfall = statistics.median(look.shortfall for look in working)
-    if metric == "latency":
-        return f"has {math.exp(shortfall):.1f} times the usual READ latency"
-    lossy = 2 * sum(look.symptom and look.sample.gaps_per_packet > 0 for look in working) > len(working)
-    if shortfall <= threshold:
-        return "loses packets" if lossy else "stalls for part of the time"
-    return f"{'loses packets and ' if lossy else ''}is {-math.expm1(-shortfall):.0%} slow"
+    working = [one for one in readings if one.gbps]
+    if 2 * len(working) <= len(readings):
+        if any(one.count.ops or one.latency_us for one in readings):
+            return "is so slow, or loses so much, that its operations fail or do not complete"
+        return "carries no traffic"
+    share = share_of(working, marks)
+    slow = rate.format(f"{share:.0%}" if share >= 0.01 else "under 1%")
+    if 2 * sum(marks[one].lossy for one in working) <= len(working):
+        return slow
+    under_mark = 2 * sum(one.gbps < marks[one].least_gbps for one in working) > len(working)
+    return f"loses packets and {slow}" if under_mark else "loses packets"
 
 
-def summary(looks: Sequence[Reading], metric: Metric) -> str:
-    """The flows' middle value beside a healthy flow's, and their errors."""
-    working = sorted((look for look in looks if look.sample.value), key=lambda look: look.shortfall)
+def summary(readings: Sequence[Reading], marks: Marks, by_latency: bool = False) -> str:
+    """The flows' middle value beside the expected one, and their errors."""
+    working = sorted((one for one in readings if one.gbps), key=lambda one: share_of([one], marks))
     parts = []
     if working:
         middle = working[len(working) // 2]
-        value = middle.sample.value or 0
-        unit, sign = ("Gb/s", 1) if metric == "bandwidth" else ("us", -1)
-        healthy = value * math.exp(sign * middle.shortfall)
-        parts.append(f"{number(value)} {unit} where healthy flows get {number(healthy)}")
+        if by_latency:
+            usual_us = (middle.latency_us or 0) * share_of([middle], marks)
+            parts.append(f"a READ took {number(middle.latency_us)} us, where {number(usual_us)} is usual")
+        else:
+            parts.append(
+                f"{number(middle.gbps)} Gb/s, where {number(marks[middle].expected_gbps)} was expected"
+            )
     errors: Counter[str] = Counter()
-    for look in looks:
-        errors.update(look.sample.count.errors)
+    for reading in readings:
+        errors.update(reading.count.errors)
     if +errors:
         parts.append("errors: " + ", ".join(f"{count:,} {name}" for name, count in (+errors).items()))
-    elif len(working) < len(looks):
-        parts.append(f"no operation completed on {counted(len(looks) - len(working), 'flow')}")
-    if any(look.symptom and look.sample.gaps_per_packet > 0 for look in looks):
+    elif len(working) < len(readings):
+        parts.append(f"no operation completed on {counted(len(readings) - len(working), 'flow')}")
+    if any(marks[one].lossy for one in readings):
         parts.append("packets were lost")
-    if any(look.symptom and look.sample.dipped for look in looks):
-        parts.append("one second had under half the traffic of the best")
     return "; ".join(parts)
 
 
-def flow_line(look: Reading, metric: Metric) -> str:
-    sample = look.sample
-    when = "alone" if sample.is_recheck else "in its round"
-    return f"{sample.from_} -> {sample.to}, {when}: {summary([look], metric)}"
+def flow_line(reading: Reading, marks: Marks, by_latency: bool = False) -> str:
+    step = reading.step
+    when = "in its round" if not step.is_recheck else "alone" if step.quiet or step.one_pair else "again"
+    return f"{reading.from_} -> {reading.to}, {when}: {summary([reading], marks, by_latency)}"
 
 
-def retest_lines(looks: Sequence[Reading], metric: Metric) -> list[str]:
-    by_trial = {id(look.sample.outcome): look for look in looks}
-    return [flow_line(look, metric) for look in list(by_trial.values())[:_MOST_RETESTS]]
+def reading_lines(
+    shorts: Sequence[Reading], through: Sequence[Reading], marks: Marks, by_latency: bool
+) -> Iterator[str]:
+    in_rounds = [one for one in shorts if not one.step.is_recheck]
+    if in_rounds:
+        total = counted(sum(not one.step.is_recheck for one in through), "flow")
+        yield f"In the rounds, {len(in_rounds):,} of its {total} fell short: {summary(in_rounds, marks, by_latency)}"
+    rechecks = list({one.step: one for one in shorts if one.step.is_recheck}.values())
+    yield from (flow_line(one, marks, by_latency) for one in rechecks[-_MOST_RECHECKS:])
+    if not rechecks:
+        yield "It was not rechecked alone"
 
 
-def counter_lines(survey: Survey, looks: Sequence[Reading], own: Collection[Endpoint]) -> list[str]:
+def counter_lines(survey: Survey, readings: Sequence[Reading], own: Collection[Endpoint]) -> list[str]:
     """What moved at either end of these flows while they ran. The suspect's own ports come first."""
-    ends = {end for look in looks for end in (look.sample.from_, look.sample.to)}
-    outcomes = {id(look.sample.outcome): look.sample.outcome for look in looks}
+    ends = {end for one in readings for end in (one.from_, one.to)}
+    outcomes = {id(one.outcome): one.outcome for one in readings}
     changes = [
         change
         for change in explain_counters(list(outcomes.values()), survey.fleet)
@@ -91,19 +105,37 @@ def counter_lines(survey: Survey, looks: Sequence[Reading], own: Collection[Endp
 
 def hardware_lines(survey: Survey, ends: Collection[Endpoint]) -> Iterator[str]:
     """What about these ports would explain a low rate."""
-    if not survey.uses_verbs:
-        return
-    ports = {end: port for end in ends if (port := port_of(survey.fleet, end))}
-    everyone = [port for host in survey.fleet.values() for port in host.ports if not port.problem]
-    best_gbps = max((port.link_gbps or 0 for port in everyone), default=0)
-    best_mtu = max((port.mtu for port in everyone), default=0)
+    best_mtu = max((port.mtu for port in survey.capacities.ports.values() if port), default=0)
     facts: dict[str, list[Endpoint]] = {}
-    for end, port in sorted(ports.items(), key=lambda item: item[0]):
-        if port.link_gbps and port.link_gbps < best_gbps:
-            facts.setdefault(f"The link runs at {port.link_gbps:g} Gb/s, not {best_gbps:g},", []).append(end)
-        if port.mtu < best_mtu:
-            facts.setdefault(f"The MTU is {port.mtu}, not {best_mtu},", []).append(end)
-        if port.pcie and port.pcie.is_narrow:
-            facts.setdefault(f"PCIe runs at {port.pcie}", []).append(end)
+    for end in ends if survey.verbs else ():
+        port = port_of(survey.fleet, end)
+        for fact in _port_facts(survey, port, best_mtu) if port and not port.problem else ():
+            facts.setdefault(fact, []).append(end)
     for fact, where in facts.items():
-        yield f"{fact} on {listed(where)}"
+        yield f"On {listed(where)}, {fact}"
+
+
+def cable_lines(survey: Survey, links: Sequence[Link]) -> Iterator[str]:
+    fabric = survey.routing.fabric
+    for link in links:
+        if fabric and (description := fabric.describe_cable(link)):
+            yield f"The cable at {link.from_} is {description}"
+
+
+def _port_facts(survey: Survey, port: Port, best_mtu: int) -> Iterator[str]:
+    capacities = survey.capacities
+    intended_gbps = capacities.intended_link_gbps(port)
+    if intended_gbps != port.link_gbps:
+        yield f"the link runs at {port.link_gbps:g} Gb/s, but at {intended_gbps:g} on other cards of its kind"
+    if port.mtu < best_mtu:
+        yield f"the MTU is {port.mtu}, not {best_mtu}"
+    if port.pcie and port.pcie.is_narrow:
+        yield f"PCIe runs at {port.pcie}"
+    for link in port.pcie_upstream:
+        if link.is_narrow:
+            yield (
+                f"the PCIe link above the bridge {link.device} runs at {link.gt_per_s:g} GT/s x{link.width}, "
+                f"not {link.max_gt_per_s:g} GT/s x{link.max_width}"
+            )
+    if port.bonded:
+        yield f"the port is a bond of {counted(port.bond_members, 'member')}, and the flow must use them all"

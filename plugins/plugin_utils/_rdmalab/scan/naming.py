@@ -1,183 +1,227 @@
-"""A suspect as a finding: where it is, what it does, the evidence, and what to do."""
+"""Words a cause as a finding: where it is, what it does, the evidence, and what to do."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
-from ..model.findings import Finding, PortRef
+from ..model.findings import Finding, FindingKind, PortRef
 from ..model.fleet import Endpoint
 from ..model.port_names import Direction, hosts_of, port_ref
+from ..model.topology import Link
 from ..text import counted, listed
 from . import evidence
-from .causes import SHARED, Place, PlaceKind
-from .links import Reading
+from .causes import Cause
+from .grading import Marks
 from .perftest import perftest_commands
-from .samples import Survey
-from .suspects import Diagnosis, Suspect
+from .places import Place, PlaceKind
+from .survey import Survey
 
+_KINDS: dict[PlaceKind, FindingKind] = {
+    "port": "port", "shared": "port", "ports": "port", "link": "link", "path": "path", "host": "host",
+    "uplink": "uplink", "spine": "uplink", "rail": "rail", "fleet": "fleet",
+}  # fmt: skip
 _ADVICE: dict[PlaceKind, str] = {
     "port": "Check its cable and optics, the switch port and its PCIe slot.",
+    "shared": "Check the card's slot, the riser, the PCIe settings in the BIOS, and any cable that the ports share.",
+    "ports": "Each does well alone, so check what they share: a PCIe link or bridge, or a CPU socket.",
+    "link": "Reseat, clean or replace that cable and its optics, and check both switch ports.",
+    "path": "Both ports do well with other partners, so check the switches and links between them.",
     "host": "Check what its ports share: PCIe, NUMA and BIOS settings, firmware, and other work on the host.",
-    "path": "Both ports do well with other partners: check the switches and links between them.",
     "uplink": "Check the links from the rack's switch to the spine, and that all of them are up.",
     "spine": (
-        "Check the spine and the uplinks. If the fabric is oversubscribed by design, scan with "
-        "`scope: within_rack`, and set a limit of your own across racks with `expect`."
+        "It does so even for a single flow. Check the spine and the uplinks. If they are slower than the hosts' "
+        "ports by design, give rdmalab_topology, or set a lower `floor`."
     ),
     "rail": "Check that rail's switches and their settings, and the slot that its cards sit in.",
-    "fleet": "Check what all hosts share: addresses, routes, the MTU, flow control and switch settings.",
+    "fleet": (
+        "Check what all hosts share: PCIe slots and ACS, the IOMMU, routes, the MTU, flow control and switch "
+        "settings. If the hosts are built for no more than this, set a lower `floor`."
+    ),
 }
 _EITHER_END = "It is unclear whether one of the two ports or the path is at fault: scan them with more hosts."
+_UNPROVEN = (
+    "The scan could not repeat that often enough to blame it or to clear it. Run again with rdmalab_retest."
+)
+_CPU_LIMITED = (
+    "A CPU set the pace there, so this says nothing about the cables, and the scan cannot pass. Stop other work "
+    "on the hosts, or give the scan a larger `size` or more `threads`."
+)
 _WHEN: dict[Direction, str] = {
     "send": " when sending",
     "receive": " when receiving",
     "both": " in both directions",
 }
+_MOST_NAMED = 8
 
 
-def suspect_finding(survey: Survey, diagnosis: Diagnosis, group: Sequence[Suspect], proven: bool) -> Finding:
-    """`group` is one place's suspects: its two directions, or a path's rails."""
-    first = group[0]
-    kind, metric = first.kind, first.judged.metric
-    bad = [link for suspect in group for link in suspect.cause.evidence]
-    loaded = [link.loaded for link in bad if link.loaded]
-    alone = [
-        look
-        for suspect in group
-        for link in suspect.cause.rechecks or suspect.witnesses
-        for look in link.alone
-    ]
-    telling = (loaded if kind in SHARED or first.verdict != "confirmed" else alone) or loaded or alone
-    ends = _ends(survey, group)
-    ports = tuple(_port_ref(survey, end, direction) for end, direction in ends.items())
-
-    what = f"{_name(survey, group, ports)} {evidence.symptom(telling, metric, first.judged.level.threshold)}"
-    what += _direction(group)
-    if proven:
-        message = f"{what}. {_advice(diagnosis, group)}"
-    elif first.verdict == "cleared":
-        message = (
-            f"{what} beside other pairs, but not alone, so the cause is unclear: congestion, or a fault "
-            "that comes and goes. Run again with rdmalab_retest."
-        )
-    else:
-        message = (
-            f"{what}, but rechecks have not confirmed it, so it is unclear. Run again with rdmalab_retest."
-        )
+def cause_finding(survey: Survey, cause: Cause, marks: Marks) -> Finding:
+    ends = _ends(survey, cause)
+    own = cause.kind not in ("link", "uplink", "spine")
+    ports = port_refs(survey, ends) if own else ()
+    links = (
+        cause.links if cause.kind == "link" else host_links(survey, ends) if len(ends) <= _MOST_NAMED else ()
+    )
+    what = f"{_describe(survey, cause, ports, marks)}."
+    kind, advice = _KINDS[cause.kind], _advice(cause)
+    if cause.kind in ("shared", "ports") and len(ends) == len(survey.capacities.rails):
+        kind = "host"
+    if not cause.proven:
+        kind, advice = "unclear", _UNPROVEN
+    elif cause.cpu_limited:
+        kind, advice = "cpu_limited", _CPU_LIMITED
     return Finding(
-        ("uplink" if kind == "spine" else kind) if proven else "unclear",
-        "error" if proven else "warning",
-        message,
+        kind,
+        "error",
+        f"{what} {advice}",
         hosts_of(ends),
-        () if kind in ("uplink", "spine") else ports,
-        evidence=_evidence(survey, group, loaded, alone, list(ends)),
-        reproduce=perftest_commands(survey, (alone or loaded)[0].sample)
-        if kind not in ("uplink", "spine")
-        else (),
+        ports,
+        evidence=(
+            *evidence.reading_lines(cause.shorts, cause.readings, marks, cause.by_latency),
+            *evidence.hardware_lines(survey, ends if own else ()),
+            *evidence.cable_lines(survey, cause.cables if cause.kind == "link" else links[:2]),
+            *evidence.counter_lines(survey, cause.shorts, ends),
+        ),
+        reproduce=perftest_commands(survey, cause.telling[-1], cause.by_latency),
+        verdict="failed" if cause.proven and not cause.cpu_limited else "error",
+        links=tuple(links),
     )
 
 
-def _ends(survey: Survey, group: Sequence[Suspect]) -> dict[Endpoint, Direction]:
-    """The ports that belong to the place, and which way each is affected."""
-    ends: dict[Endpoint, Direction] = {}
-    for suspect in group:
-        place = suspect.cause.place
-        one_sided = place.name is not None and suspect.cause.rival is None
-        for link in suspect.cause.links:
-            sides: tuple[tuple[Endpoint, Direction], ...] = ((link.from_, "send"), (link.to, "receive"))
-            for end, direction in (sides[not place.sends],) if one_sided else sides:
-                same = ends.get(end, direction) == direction and suspect.judged.metric == "bandwidth"
-                ends[end] = direction if same else "both"
-    if group[0].kind == "path":
-        return ends
-    order = {host: place for place, host in enumerate(survey.fleet)}
-    return dict(sorted(ends.items(), key=lambda item: (order.get(item[0].host, 0), item[0].rail)))
+def port_refs(survey: Survey, ends: Mapping[Endpoint, Direction]) -> tuple[PortRef, ...]:
+    return tuple(port_ref(survey.fleet if survey.verbs else {}, end, way) for end, way in ends.items())
 
 
-def _port_ref(survey: Survey, end: Endpoint, direction: Direction) -> PortRef:
-    return port_ref(survey.fleet if survey.uses_verbs else {}, end, direction)
+def host_links(survey: Survey, ends: Mapping[Endpoint, Direction]) -> list[Link]:
+    """The cables of these ports, in the directions that are bad."""
+    fabric, links = survey.routing.fabric, []
+    for end, direction in ends.items():
+        if link := fabric and fabric.host_link(end):
+            links += [link] * (direction != "receive") + [link.reverse] * (direction != "send")
+    return links
 
 
-def _name(survey: Survey, group: Sequence[Suspect], ports: Sequence[PortRef]) -> str:
-    cause = group[0].cause
-    place = cause.place
-    on_rail = "" if place.rail is None else f" on rail {place.rail}"
-    if place.kind == "port":
-        port = ports[0]
-        labels = (("", port.device), ("PCI ", port.pci_address), ("GUID ", port.guid))
-        details = ", ".join(label + value for label, value in labels if value)
-        return f"The port at {port.host} rail {port.rail}{f' ({details})' if details else ''}"
-    if place.kind == "path":
-        sender, receiver = cause.links[0].hosts
-        rails = sorted({suspect.cause.links[0].from_.rail for suspect in group})
-        route = f"between {sender} and {receiver}" if _is_two_way(group) else f"from {sender} to {receiver}"
-        return f"The path {route} on rail{'s' * (len(rails) > 1)} {listed(rails, 16)}"
-    if place.kind == "uplink":
-        return _uplink_name(survey, group) + on_rail
+def port_phrase(survey: Survey, port: PortRef) -> str:
+    fabric = survey.routing.fabric
+    switch_port = fabric.switch_port(Endpoint(port.host, port.rail)) if fabric else None
+    labels = (
+        ("", port.device),
+        ("PCI ", port.pci_address),
+        ("GUID ", port.guid),
+        ("cabled to ", switch_port),
+    )
+    details = ", ".join(f"{label}{value}" for label, value in labels if value)
+    return f"The port at {port.host} rail {port.rail}{f' ({details})' if details else ''}"
+
+
+def when_phrase(sides: Iterable[bool]) -> str:
+    return _WHEN[direction_of(sides)]
+
+
+def direction_of(sides: Iterable[bool]) -> Direction:
+    sends = set(sides)
+    return "both" if len(sends) > 1 else "send" if True in sends else "receive"
+
+
+def uplink_phrase(place: Place) -> str:
+    return f"The uplink of rack {place.rack}{_on_rail(place)}"
+
+
+def _on_rail(place: Place) -> str:
+    return "" if place.rail is None else f" on rail {place.rail}"
+
+
+def _ends(survey: Survey, cause: Cause) -> dict[Endpoint, Direction]:
+    """The ports that belong to the cause, and which way each is affected."""
+    sides: dict[Endpoint, set[bool]] = {}
+    for suspect in cause.suspects if cause.kind not in ("link", "spine") else ():
+        place = suspect.place
+        for reading in suspect.shorts if cause.kind == "path" else suspect.readings:
+            for end, sends in ((reading.from_, True), (reading.to, False)):
+                if not cause.has_a_side or sends == place.sends:
+                    sides.setdefault(end, set()).update((True, False) if cause.by_latency else (sends,))
+    ordered = (
+        sides
+        if cause.kind == "path"
+        else sorted(sides, key=lambda end: (survey.hosts.order[end.host], end.rail))
+    )
+    return {end: direction_of(sides[end]) for end in ordered}
+
+
+def _describe(survey: Survey, cause: Cause, ports: Sequence[PortRef], marks: Marks) -> str:
+    if cause.kind == "link":
+        return _describe_cables(survey, cause, marks)
+    name = _name(survey, cause, ports)
+    if cause.by_latency:
+        return f"{name} has {1 / evidence.share_of(cause.telling, marks):.1f} times the usual READ latency"
+    when = when_phrase(suspect.place.sends for suspect in cause.suspects) if cause.has_a_side else ""
+    return f"{name} {evidence.symptom(cause.telling, marks)}{when}"
+
+
+def _name(survey: Survey, cause: Cause, ports: Sequence[PortRef]) -> str:
+    first = cause.suspects[0]
+    place, rails = first.place, listed((port.rail for port in ports), 16)
+    if cause.kind == "port":
+        return port_phrase(survey, ports[0])
+    if cause.kind == "path":
+        return _path_name(cause, rails)
+    if cause.kind == "uplink" and first.rivals:
+        source, target = (survey.hosts.racks[host] for host in first.shorts[0].hosts)
+        way = (
+            f"between racks {source} and {target}"
+            if cause.suspects[1:]
+            else f"from rack {source} to rack {target}"
+        )
+        return f"Traffic {way}{_on_rail(place)}"
+    if cause.kind in ("shared", "ports"):
+        devices = listed(port.device or f"rail {port.rail}" for port in ports)
+        shared = f"The {place.part} that {devices} share" if place.part else f"The group of ports {devices}"
+        return f"{shared} on {ports[0].host} (rails {rails})"
     return {
-        "host": f"Every rail of {place.name}",
-        "spine": f"Traffic between racks{on_rail}",
+        "host": f"Every rail of {place.ports[0].host}" if place.ports else "",
+        "uplink": uplink_phrase(place),
+        "spine": f"Traffic between racks{_on_rail(place)}",
         "rail": f"Rail {place.rail}, on every host,",
         "fleet": "The whole fleet",
-    }[place.kind]
+    }[cause.kind]
 
 
-def _uplink_name(survey: Survey, group: Sequence[Suspect]) -> str:
-    cause = group[0].cause
-    if cause.rival is None:
-        return f"The uplink of rack {cause.place.name}"
-    sender, receiver = (survey.racks[host] for host in cause.links[0].hosts)
-    return (
-        f"The way between racks {sender} and {receiver}"
-        if len(group) > 1
-        else f"The way from rack {sender} to rack {receiver}"
+def _path_name(cause: Cause, rails: str) -> str:
+    ways = list(dict.fromkeys(reading.hosts for reading in cause.shorts))
+    pairs = {frozenset(way) for way in ways}
+    if len(pairs) > 1:
+        examples = listed(f"{sender} -> {receiver}" for sender, receiver in ways)
+        return f"Each of {counted(len(ways), 'path')} ({examples})"
+    sender, receiver = ways[0]
+    way = f"between {sender} and {receiver}" if ways[1:] else f"from {sender} to {receiver}"
+    return f"The path {way} on rail{'' if rails.isdecimal() else 's'} {rails}"
+
+
+def _describe_cables(survey: Survey, cause: Cause, marks: Marks) -> str:
+    what = evidence.symptom(
+        cause.telling,
+        marks,
+        "carries {} of its rate" if survey.capacities.has_rates else "carries {} of the usual rate",
     )
+    first, *others = cause.cables
+    both = first.reverse in cause.links
+    if not others:
+        way = "in both directions" if both else f"towards {first.to.switch}"
+        return f"The cable from {first.from_} to {first.to} {what} {way}"
+    cables = listed((f"from {link.from_} to {link.to}" for link in cause.cables), _MOST_NAMED)
+    return f"One of {len(cause.cables)} cables {what} {'in both directions' if both else 'in the direction given'}: {cables}"
 
 
-def _is_two_way(group: Sequence[Suspect]) -> bool:
-    return group[0].judged.metric == "latency" or len({suspect.cause.links[0].hosts for suspect in group}) > 1
-
-
-def _direction(group: Sequence[Suspect]) -> str:
-    place: Place = group[0].cause.place
-    if place.name is None or group[0].cause.rival or group[0].judged.metric == "latency":
-        return ""
-    return _WHEN["both" if len(group) > 1 else "send" if place.sends else "receive"]
-
-
-def _advice(diagnosis: Diagnosis, group: Sequence[Suspect]) -> str:
-    first = group[0]
-    links = [suspect.cause.links[0] for suspect in group]
-    if first.kind == "path" and not all(
-        link.causes or (link.from_ in diagnosis.good_senders and link.to in diagnosis.good_receivers)
-        for link in links
-    ):
-        return _EITHER_END
-    if first.cause.rival:
-        return "It is unclear which of the two racks' uplinks is at fault: check both."
-    return _ADVICE[first.kind]
-
-
-def _evidence(
-    survey: Survey,
-    group: Sequence[Suspect],
-    loaded: Sequence[Reading],
-    alone: Sequence[Reading],
-    ends: Sequence[Endpoint],
-) -> tuple[str, ...]:
-    metric = group[0].judged.metric
-    lines = []
-    if loaded:
-        through = sum(1 for suspect in group for link in suspect.cause.links if link.loaded)
-        lines.append(
-            f"In the rounds, {len(loaded):,} of its {counted(through, 'flow')} did badly: "
-            f"{evidence.summary(loaded, metric)}"
+def _advice(cause: Cause) -> str:
+    first = cause.suspects[0]
+    if cause.kind == "link" and len(cause.cables) > 1:
+        return "Every flow that the scan can send over one of them crosses the others too, so check them all."
+    if cause.kind == "path" and len({frozenset(reading.hosts) for reading in cause.shorts}) > 1:
+        return (
+            "Their ports do well with other partners, so they probably share a bad link between two switches. "
+            "To name it, run the discover playbook and give its folder to rdmalab_topology."
         )
-    lines += evidence.retest_lines(alone, metric) or ["It was not retested alone"]
-    if group[0].kind in SHARED and group[0].verdict == "cleared":
-        lines.append("One pair alone does well, so the limit is in what the pairs share")
-    return (
-        *lines,
-        *evidence.counter_lines(survey, [*loaded, *alone], ends),
-        *evidence.hardware_lines(survey, ends),
-    )
+    if cause.kind == "path" and any(suspect.place.kind != "path" for suspect in cause.suspects):
+        return _EITHER_END
+    if cause.kind == "uplink" and first.rivals:
+        return "It is unclear which of the two racks' uplinks is at fault, so check both."
+    return _ADVICE[cause.kind]

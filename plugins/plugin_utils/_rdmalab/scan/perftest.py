@@ -8,21 +8,20 @@ from ..model.benchmark import ATOMICS
 from ..model.fleet import Endpoint, Gid
 from ..model.port_names import port_of
 from ..planning.reach import pkey_index
-from .samples import Sample, Survey
+from .readings import Reading
+from .survey import Survey
 
 
-def perftest_commands(survey: Survey, sample: Sample) -> tuple[str, ...]:
+def perftest_commands(survey: Survey, reading: Reading, by_latency: bool) -> tuple[str, ...]:
     """The server's, then the client's. Empty for tcp."""
-    flow, plan = sample.flow, sample.outcome.plan
+    flow, plan = reading.flow, reading.outcome.plan
     if flow.path is None or plan is None:
         return ()
-    entry = next(entry for entry in plan.traffic if entry.name == flow.entry)
+    entry = plan.traffic[0 if by_latency else -1]
     op = max(entry.ops, key=lambda op: op.weight)
     verb = "atomic" if op.op in ATOMICS else op.op.removesuffix("_imm")
-    if flow.entry == survey.entry.name:
-        program, load = f"ib_{verb}_bw", ["-q", flow.queue_pairs, "-D", 10, "--report_gbits"]
-    else:
-        program, load = f"ib_{verb}_lat", []
+    program = f"ib_{verb}_{'lat' if by_latency else 'bw'}"
+    load = [] if by_latency else ["-q", flow.queue_pairs, "-D", 10, "--report_gbits"]
     shared = ["-m", flow.path.mtu, *(() if verb == "atomic" else ("-s", op.max_bytes)), *load, "-F"]
     if entry.connection != "rc":
         shared += ["-c", entry.connection.upper()]

@@ -1,70 +1,274 @@
-"""Which pairs to test alone, so that each suspect is either confirmed or cleared."""
+"""What to run next, so that each suspect is cleared or confirmed.
+
+Rechecks come in waves, with a fresh diagnosis between them. A wave has one flow for each suspect, and one for each
+of its rivals. Weak suspects, of which collisions make thousands, run side by side at a load that falls with each
+try. Strong ones run where nothing can slow them, beside healthy flows that show what such a flow should get.
+"""
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
+import itertools
+import random
+import statistics
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
-from .links import ScanPath
-from .rounds import Pair, ScanHosts
-from .suspects import Diagnosis, Suspect
+from ..model.fleet import Endpoint
+from .diagnosis import Diagnosis, diagnose
+from .gaps import underloaded_ports
+from .grading import Grading
+from .packing import Batch, PlannedStep, quiet_steps, thinned_steps
+from .places import Place, Transfer
+from .readings import Reading
+from .survey import Survey
+from .tracing import tracing_steps
+from .weighing import REPEATS, Suspect
 
-_CONTROLS = 2
+_MOST_WAVES = 48
+_MOST_TRIES = 14  # For one place.
+_MOST_CONFIRMED_PATHS = 32  # So many have one cause, and confirming more would not help to find it.
+_FEW_QUIET_STEPS = 4  # Suspects that fit in these are not worth thinning out first.
+_CONTROLS, _CONTROLS_WITHOUT_RATES = 4, 12
+_CHOICES = 24  # How many partners, or flows over a link, are considered.
 
 
-def pairs_to_recheck(diagnosis: Diagnosis, field: ScanHosts) -> list[Pair]:
-    """In the payload's direction, the most important first. A pair may appear twice."""
-    wanted: Counter[Pair] = Counter()
-    for suspect in diagnosis.suspects:
-        if suspect.verdict == "open":
-            # A trial covers every rail, so suspects on the same hosts share theirs.
-            wanted |= Counter(
-                _for_path(suspect, diagnosis, field) if suspect.kind == "path" else _for_cause(suspect)
+def most_recheck_steps(survey: Survey) -> int:
+    return 128 + 2 * len(survey.hosts.racks) + 6 * sum(not step.is_recheck for step in survey.steps)
+
+
+class Rechecks:
+    def __init__(self, survey: Survey, grading: Grading, draw: random.Random) -> None:
+        self._survey = survey
+        self._grading = grading
+        self._draw = draw
+        self._steps_left = most_recheck_steps(survey)
+        self._round_flows = max((len(step.readings) for step in survey.steps), default=0)
+        self._tries: Counter[Place] = Counter()
+        self._runs: Counter[Transfer] = Counter()  # Of rechecks.
+        self._controls = 0
+        self._suspected: Collection[Place] = ()
+        self._mates = {host: mates for mates in survey.hosts.by_rack() for host in mates}
+        self._by_rail: dict[int, list[Endpoint]] = {}
+        for end in survey.capacities.ports:
+            self._by_rail.setdefault(end.rail, []).append(end)
+        self._traced = False
+        self.diagnosis, self._diagnosed_steps = diagnose(survey, grading), len(survey.steps)
+
+    def steps(self) -> Iterator[PlannedStep]:
+        """The caller adds each step's outcomes to the survey before it asks for the next."""
+        for _ in range(_MOST_WAVES):
+            if self._diagnosed_steps < len(self._survey.steps):
+                self.diagnosis, self._diagnosed_steps = (
+                    diagnose(self._survey, self._grading),
+                    len(self._survey.steps),
+                )
+            self._suspected = self.diagnosis.places
+            if (
+                not self._traced
+                and self._survey.routing.by_traces
+                and any(one.link for one in self._suspected)
+            ):
+                self._traced = True
+                yield from tracing_steps(self._survey, self._draw, across_rails=True)
+            wave = self._wave(self.diagnosis)[: self._steps_left]
+            if not wave:
+                return
+            self._steps_left -= len(wave)
+            for step in wave:
+                self._runs.update(step.transfers)
+                yield step
+
+    def _partner_flow(self, end: Endpoint, sends: bool) -> Transfer | None:
+        """A flow between this port and the partner that will tell most about it."""
+        survey, on_rail = self._survey, self._by_rail[end.rail]
+        mates = [Endpoint(host, end.rail) for host in self._mates[end.host] if survey.hosts.racks[host]]
+        met = [one.to if sends else one.from_ for one in survey.through[survey.port(end, sends)][-_CHOICES:]]
+        choices = [
+            other
+            for other in (
+                *survey.routing.leaf_mates(end),
+                *mates[:_CHOICES],
+                *met,
+                *self._draw.sample(on_rail, min(len(on_rail), _CHOICES)),
             )
-    return [*_controls(diagnosis), *wanted.elements()] if wanted else []
+            if other in survey.capacities.ports and other.rail == end.rail
+        ]
+        own_gbps = survey.capacities.alone_gbps(end)
+
+        def drawbacks(transfer: Transfer) -> tuple[object, ...]:
+            other = transfer.to if sends else transfer.from_
+            return (
+                self._suspects_on(transfer, besides=end),
+                -min(own_gbps, survey.capacities.alone_gbps(other), *self._link_capacities(transfer)),
+                self._runs[transfer],
+                survey.hosts.racks[other.host] != survey.hosts.racks[end.host],
+                self._draw.random(),
+            )
+
+        transfers = [
+            Transfer(end, other) if sends else Transfer(other, end) for other in dict.fromkeys(choices)
+        ]
+        return min(filter(self._is_possible, transfers), key=drawbacks, default=None)
+
+    def _wave(self, diagnosis: Diagnosis) -> list[PlannedStep]:
+        strong: list[Batch] = []
+        weak: list[tuple[int, Batch]] = []
+        for suspect in self._unsettled(diagnosis):
+            batch = self._batch_for(suspect)
+            if batch and not (suspect.is_confirmed and self._runs[batch[0]]):
+                self._tries[suspect.place] += 1
+                if _is_strong(suspect):
+                    strong.append(batch)
+                else:
+                    weak.append((suspect.failed_rechecks, batch))
+        for port in underloaded_ports(self._survey):
+            if self._tries[port] < REPEATS and (flow := self._partner_flow(port.ports[0], port.sends)):
+                self._tries[port] += 1
+                weak.append((self._tries[port] - 1, (flow,)))
+        if self._survey.shares_cpus or len(weak) <= _FEW_QUIET_STEPS * len(self._by_rail):
+            strong, weak = strong + [batch for _, batch in weak], []
+        if strong:
+            strong = list(dict.fromkeys([*self._control_batches(), *strong]))
+        return [*quiet_steps(strong, self._survey), *self._thinned(weak, diagnosis)]
+
+    def _unsettled(self, diagnosis: Diagnosis) -> Iterator[Suspect]:
+        paths = [suspect for suspect in diagnosis.suspects if suspect.place.kind == "path"]
+        confirmed = {suspect.shorts[0].hosts for suspect in paths if suspect.is_confirmed}
+        # A path that has just been slow alone is finished before the others, and so is one that looks like a fault.
+        paths.sort(key=lambda suspect: (-suspect.failed_rechecks, unevenness(suspect.shorts[0])))
+        repeating = [suspect for suspect in paths if not suspect.is_confirmed and _is_strong(suspect)]
+        for suspect in (
+            *(one for one in diagnosis.suspects if one.place.kind != "path"),
+            *repeating[:_MOST_CONFIRMED_PATHS] * (len(confirmed) < _MOST_CONFIRMED_PATHS),
+            *(one for one in paths if not (one.is_confirmed or _is_strong(one))),
+        ):
+            # A switch link is named only when flows over several routes agree, in case a route is wrong.
+            thin = suspect.place.link and suspect.partners_alone < REPEATS
+            for one in (suspect,) * (not suspect.is_confirmed or bool(thin or suspect.rivals)) + tuple(
+                suspect.rivals
+            ):
+                if self._tries[one.place] < (2 * REPEATS if one.is_confirmed else _MOST_TRIES):
+                    yield one
+
+    def _thinned(self, weak: Sequence[tuple[int, Batch]], diagnosis: Diagnosis) -> list[PlannedStep]:
+        if not weak:
+            return []
+        shares = [
+            one.gbps / mark.expected_gbps
+            for one, mark in diagnosis.marks.items()
+            if mark.grade == "short" and mark.expected_gbps
+        ]
+        # The more the rounds were overloaded, the fewer flows a step may have.
+        first_flows = self._round_flows * 0.6 * max(0.2, min(statistics.median(shares or [1]), 0.85))
+        steps: list[PlannedStep] = []
+        for failed in sorted({failed for failed, _ in weak}, reverse=True):
+            batches = [batch for times, batch in weak if times == failed]
+            # Flows that are tried for the first time must leave room for the repeats that they will need.
+            room = (self._steps_left - len(steps)) * 2 // 3 if failed else self._first_tries_left(len(steps))
+            steps += thinned_steps(batches, max(1, int(first_flows / 2**failed)), room, self._survey)
+        return steps
+
+    def _first_tries_left(self, planned: int) -> int:
+        return self._steps_left - planned - most_recheck_steps(self._survey) // 3
+
+    def _batch_for(self, suspect: Suspect) -> Batch:
+        place = suspect.place
+        if place.kind == "path":
+            flow: Transfer | None = Transfer(place.ports[0], place.ports[1])
+        elif place.kind == "link":
+            flow = self._flow_over(place)
+        elif place.ports:
+            flow = self._partner_flow(place.ports[self._tries[place] % len(place.ports)], place.sends)
+        else:
+            flow = self._likeliest_flow(suspect)
+        if flow is None or not self._is_possible(flow):
+            return ()
+        if not place.needs_all_rails:
+            return (flow,)
+        own = {end.rail for end in place.ports}
+        rails = [rail for rail in self._survey.turn_of(flow.from_.rail) if rail in own or not own]
+        return tuple(
+            Transfer(Endpoint(flow.from_.host, rail), Endpoint(flow.to.host, rail)) for rail in rails
+        )
+
+    def _flow_over(self, place: Place) -> Transfer | None:
+        assert place.link
+        routing = self._survey.routing
+        read = {routing.transfer_of(reading) for reading in self._survey.through[place]}
+        met = {(one.from_.host, one.to.host) for one in read}
+
+        def drawbacks(transfer: Transfer) -> tuple[object, ...]:
+            hosts = (transfer.from_.host, transfer.to.host)
+            crosses_rails = transfer.from_.rail != transfer.to.rail
+            return (
+                self._suspects_on(transfer),
+                self._runs[transfer],
+                hosts in met,
+                transfer in read,
+                crosses_rails,
+            )
+
+        choices = filter(self._is_possible, routing.transfers_over(place.link, self._draw))
+        return min(itertools.islice(choices, 16 * _CHOICES), key=drawbacks, default=None)
+
+    def _likeliest_flow(self, suspect: Suspect) -> Transfer | None:
+        """The flow of a wide place that has done best, since one good reading tells more than many short ones."""
+        marks = self.diagnosis.marks
+        rechecked = Counter(reading.hosts for reading in suspect.readings if reading.step.is_recheck)
+
+        def promise(one: Reading) -> tuple[int, float]:
+            return -rechecked[one.hosts], one.gbps / (marks[one].expected_gbps or 1)
+
+        possible = [one for one in suspect.readings if self._survey.broken_off.isdisjoint(one.hosts)]
+        best = max(possible, key=promise, default=None)
+        return Transfer(best.from_, best.to) if best else None
+
+    def _control_batches(self) -> Iterator[Batch]:
+        """Flows that did well in their round, and that cross no suspect."""
+        if self._grading.by_capacity:
+            wanted = min(1, _CONTROLS - self._controls)
+        else:
+            wanted = min(2 if self._controls else 4, _CONTROLS_WITHOUT_RATES - self._controls)
+        if wanted <= 0:
+            return
+        healthy = [
+            Transfer(reading.from_, reading.to)
+            for reading, mark in self.diagnosis.marks.items()
+            if mark.grade != "short" and not reading.step.is_recheck
+        ]
+        choices = filter(self._is_possible, self._draw.sample(healthy, min(len(healthy), _CHOICES)))
+        for transfer in sorted(choices, key=lambda one: (self._suspects_on(one), self._runs[one]))[:wanted]:
+            self._controls += 1
+            yield (transfer,)
+
+    def _is_possible(self, transfer: Transfer) -> bool:
+        hosts = (transfer.from_.host, transfer.to.host)
+        return self._survey.hosts.allows(*hosts) and self._survey.broken_off.isdisjoint(hosts)
+
+    def _suspects_on(self, transfer: Transfer, besides: Endpoint | None = None) -> int:
+        survey = self._survey
+        places: list[Place] = [*map(survey.link_place, survey.routing.route(transfer) or ())]
+        for end, sends in ((transfer.from_, True), (transfer.to, False)):
+            if end != besides:
+                places += (*survey.capacities.chain(end, sends), survey.group("host", sends, end.host))
+        return sum(place in self._suspected for place in places)
+
+    def _link_capacities(self, transfer: Transfer) -> Iterable[float]:
+        return (
+            self._survey.link_place(link).capacity_gbps for link in self._survey.routing.route(transfer) or ()
+        )
 
 
-def _for_cause(suspect: Suspect) -> list[Pair]:
-    """Two readings with different partners, and a third if those disagree."""
-    taken = sum(len(link.alone) for link in suspect.witnesses)
-    untried_first = sorted(suspect.witnesses, key=lambda link: len(link.alone))
-    pairs = list(dict.fromkeys(link.hosts for link in untried_first))
-    return (pairs * 2)[: max(1, 2 - taken)]
-
-
-def _for_path(suspect: Suspect, diagnosis: Diagnosis, field: ScanHosts) -> list[Pair]:
-    """Most slow paths are noise, so the first retest is a single trial."""
-    link = suspect.witnesses[0]
-    if not link.alone:
-        return [link.hosts]
-    sender, receiver = link.hosts
-    pairs = [link.hosts]
-    if link.from_ not in diagnosis.good_senders:
-        pairs += [(sender, other) for other in _new_partner(sender, link, diagnosis, field)]
-    if link.to not in diagnosis.good_receivers:
-        pairs += [(other, receiver) for other in _new_partner(receiver, link, diagnosis, field)]
-    return pairs
-
-
-def _new_partner(host: str, link: ScanPath, diagnosis: Diagnosis, field: ScanHosts) -> list[str]:
-    """At most one host that is known to be good on the link's rail, from the same rack if possible."""
-    good = diagnosis.good_senders & diagnosis.good_receivers
-    known = {end.host for end in good if end.rail == link.from_.rail}
-    choices = [
-        other
-        for other in field.racks
-        if other in known and other not in link.hosts and field.allows(host, other)
-    ]
-    return sorted(choices, key=lambda other: field.racks[other] != field.racks[host])[:1]
-
-
-def _controls(diagnosis: Diagnosis) -> list[Pair]:
-    """Healthy pairs, to show what a lone pair gets: on shared CPUs or uplinks, more than in a round."""
-    by_pair: dict[Pair, list[ScanPath]] = defaultdict(list)
-    for link in diagnosis.links:
-        if link.is_control:
-            by_pair[link.hosts].append(link)
-    done = sum(1 for links in by_pair.values() if links[0].alone)
-    fresh = sorted(
-        (pair for pair in by_pair if not by_pair[pair][0].alone), key=lambda pair: -len(by_pair[pair])
+def _is_strong(suspect: Suspect) -> bool:
+    if suspect.place.kind == "path":
+        return bool(suspect.short_alone) or suspect.failed_rechecks >= 3
+    few = suspect.place.kind in ("fleet", "rail", "spine")
+    return (
+        few or bool(suspect.short_alone) or suspect.failed_rechecks >= 2 or suspect.weight >= suspect.needed
     )
-    return fresh[: max(0, _CONTROLS - done)]
+
+
+def unevenness(reading: Reading) -> float:
+    """How far its slowest queue pair was behind its fastest. A fault slows them alike, and a collision does not."""
+    sizes = [queue_pair.bytes for queue_pair in reading.count.queue_pairs]
+    return 1 - min(sizes) / max(sizes) if any(sizes) else 0

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import functools
 import math
+import random
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import combinations, zip_longest
+from itertools import combinations, islice, zip_longest
 from typing import Literal, Optional
 
 Pair = tuple[str, str]
@@ -26,6 +28,20 @@ class ScanHosts:
         same = self.racks[a] == self.racks[b]
         return a != b and {"all": True, "within_rack": same, "across_racks": not same}[self.scope]
 
+    def has_partner(self, host: str) -> bool:
+        mates, everyone = self.rack_sizes[self.racks[host]], len(self.racks)
+        return {"all": everyone - 1, "within_rack": mates - 1, "across_racks": everyone - mates}[
+            self.scope
+        ] > 0
+
+    @functools.cached_property
+    def rack_sizes(self) -> Counter[str | None]:
+        return Counter(self.racks.values())
+
+    @functools.cached_property
+    def order(self) -> dict[str, int]:
+        return {host: place for place, host in enumerate(self.racks)}
+
     def by_rack(self) -> list[list[str]]:
         members: dict[str | None, list[str]] = {}
         for host, rack in self.racks.items():
@@ -36,39 +52,54 @@ class ScanHosts:
         return [host for members in self.by_rack() for host in members]
 
 
-def full_rounds(field: ScanHosts) -> list[Round]:
+def full_rounds(hosts: ScanHosts) -> list[Round]:
     """Every allowed pair once: n-1 rounds, or n when n is odd and one host sits out of each."""
-    groups = field.by_rack() if field.scope == "within_rack" else [field.in_rack_order()]
+    groups = hosts.by_rack() if hosts.scope == "within_rack" else [hosts.in_rack_order()]
     rounds = (
-        [pair for pairs in together for pair in pairs if field.allows(*pair)]
+        [pair for pairs in together for pair in pairs if hosts.allows(*pair)]
         for together in zip_longest(*map(_round_robin, groups), fillvalue=())
     )
     return [pairs for pairs in rounds if pairs]
 
 
-def quick_rounds(field: ScanHosts) -> list[Round]:
+def quick_rounds(hosts: ScanHosts) -> list[Round]:
     """Three partners for each host: one in its rack and two in others, which tells a port from an uplink."""
-    return _partner_rounds(field, field.racks, [])
+    return partner_rounds(hosts, hosts.racks, [])
 
 
-def flagged_rounds(field: ScanHosts, hosts: Collection[str], paths: Iterable[Pair]) -> list[Round]:
-    """Three partners for each of `hosts`, the pairs of `paths`, and a few other pairs to compare with."""
-    rounds = _partner_rounds(field, hosts, _pack(pair for pair in paths if field.allows(*pair)))
-    others = [host for host in field.in_rack_order() if host not in hosts]
+def flagged_rounds(hosts: ScanHosts, flagged: Collection[str], paths: Iterable[Pair]) -> list[Round]:
+    """Three partners for each of `flagged`, the pairs of `paths`, and a few other pairs to compare with."""
+    rounds = partner_rounds(hosts, flagged, _pack(pair for pair in paths if hosts.allows(*pair)))
+    others = [host for host in hosts.in_rack_order() if host not in flagged]
     used = {host for pairs in rounds for pair in pairs for host in pair}
     others.sort(key=lambda host: host not in used)
     # A quarter of all pairs is then healthy, which is enough to show what a healthy pair gets.
     wanted = math.ceil(sum(map(len, rounds)) / 3)
-    controls = [pair for pair in combinations(others, 2) if field.allows(*pair)][:wanted]
+    controls = islice((pair for pair in combinations(others, 2) if hosts.allows(*pair)), wanted)
     return rounds + _pack(controls)
 
 
-def facing_one_way(field: ScanHosts, pairs: Round) -> Round:
+def spread_pairs(hosts: ScanHosts, draw: random.Random) -> Round:
+    """One round of random pairs, in different racks where that is possible."""
+    pairs = []
+    waiting = draw.sample(list(hosts.racks), len(hosts.racks))
+    while waiting:
+        host = waiting.pop()
+        allowed = (other for other in reversed(waiting) if hosts.allows(host, other))
+        nearest = list(islice(allowed, 32))
+        partner = min(nearest, key=lambda other: hosts.racks[other] == hosts.racks[host], default=None)
+        if partner is not None:
+            waiting.remove(partner)
+            pairs.append((host, partner))
+    return pairs
+
+
+def facing_one_way(hosts: ScanHosts, pairs: Round) -> Round:
     """Turn the pairs so that a rack's hosts all send or all receive, which fills its uplink."""
     neighbours: dict[str | None, list[str | None]] = defaultdict(list)
     for a, b in pairs:
-        neighbours[field.racks[a]].append(field.racks[b])
-        neighbours[field.racks[b]].append(field.racks[a])
+        neighbours[hosts.racks[a]].append(hosts.racks[b])
+        neighbours[hosts.racks[b]].append(hosts.racks[a])
     sends: dict[str | None, bool] = {}
     for first in neighbours:
         reached = [(first, True)]
@@ -77,7 +108,7 @@ def facing_one_way(field: ScanHosts, pairs: Round) -> Round:
             if rack not in sends:
                 sends[rack] = side
                 reached += [(other, not side) for other in neighbours[rack]]
-    return [(b, a) if sends[field.racks[b]] > sends[field.racks[a]] else (a, b) for a, b in pairs]
+    return [(b, a) if sends[hosts.racks[b]] > sends[hosts.racks[a]] else (a, b) for a, b in pairs]
 
 
 def _round_robin(hosts: Sequence[str]) -> list[Round]:
@@ -91,42 +122,42 @@ def _round_robin(hosts: Sequence[str]) -> list[Round]:
     return rounds
 
 
-def _partner_rounds(field: ScanHosts, needy: Collection[str], rounds: list[Round]) -> list[Round]:
-    partners: dict[str, set[str]] = {host: set() for host in field.in_rack_order()}
+def partner_rounds(hosts: ScanHosts, needy: Collection[str], rounds: list[Round]) -> list[Round]:
+    partners: dict[str, set[str]] = {host: set() for host in hosts.in_rack_order()}
     inside = True
     pending = list(rounds)
     while True:
         for a, b in (pair for pairs in pending for pair in pairs):
             partners[a].add(b)
             partners[b].add(a)
-        pending = [_next_round(field, needy, partners, inside)]
+        pending = [_next_round(hosts, needy, partners, inside)]
         if not pending[0]:
             return rounds
         rounds, inside = rounds + pending, False
 
 
 def _next_round(
-    field: ScanHosts, needy: Collection[str], partners: Mapping[str, set[str]], inside: bool
+    hosts: ScanHosts, needy: Collection[str], partners: Mapping[str, set[str]], inside: bool
 ) -> Round:
     place = {host: number for number, host in enumerate(partners)}
     free = dict.fromkeys(partners)
     wanting = {host for host in needy if len(partners[host]) < QUICK_PARTNERS}
-    met = {host: Counter(field.racks[other] for other in partners[host]) for host in partners}
+    met = {host: Counter(hosts.racks[other] for other in partners[host]) for host in partners}
 
     def drawbacks(host: str, other: str) -> tuple[bool, bool, int, bool]:
         return (
-            (field.racks[host] == field.racks[other]) != inside,
+            (hosts.racks[host] == hosts.racks[other]) != inside,
             other in needy and other not in wanting,
-            met[host][field.racks[other]],
+            met[host][hosts.racks[other]],
             other in needy,
         )
 
     pairs = []
     # Those with the fewest partners in other racks choose first, so that no rack is always left over.
     for host in sorted(
-        wanting, key=lambda host: (len(partners[host]) - met[host][field.racks[host]], place[host])
+        wanting, key=lambda host: (len(partners[host]) - met[host][hosts.racks[host]], place[host])
     ):
-        choices = [other for other in free if other not in partners[host] and field.allows(host, other)]
+        choices = [other for other in free if other not in partners[host] and hosts.allows(host, other)]
         if host in free and choices:
             other = min((drawbacks(host, other), place[other], other) for other in choices)[-1]
             del free[host], free[other]

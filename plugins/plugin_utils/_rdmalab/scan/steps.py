@@ -1,29 +1,46 @@
-"""The `scan` pattern: rounds of disjoint pairs, then a second look at each suspect, alone."""
+"""The `scan` pattern: rounds of disjoint pairs, and then rechecks of whatever fell short."""
 
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Mapping, Sequence
-from typing import Literal
+import itertools
+import random
+from collections.abc import Iterator, Mapping, Sequence
 
 from ..errors import RdmalabError
 from ..model.benchmark import Entry, Experiment, ExplicitFlow, Op, Transport
 from ..model.findings import Finding
-from ..model.fleet import Host
+from ..model.fleet import Endpoint, Host
 from ..model.plan import LATENCY_SUFFIX, Trial
 from ..model.steps import Steps
-from ..model.topology import Topology
-from .rechecks import pairs_to_recheck
-from .rounds import Pair, Round, ScanHosts, facing_one_way, flagged_rounds, full_rounds, quick_rounds
-from .samples import Survey
-from .suspects import diagnose
+from ..model.topology import Link, Topology
+from .cover import Cover
+from .gaps import was_loaded
+from .grading import Grading
+from .packing import PlannedStep
+from .places import Transfer
+from .rechecks import Rechecks
+from .rounds import (
+    Round,
+    ScanHosts,
+    facing_one_way,
+    flagged_rounds,
+    full_rounds,
+    partner_rounds,
+    quick_rounds,
+    spread_pairs,
+)
+from .stalls import first_watch_steps, watch_steps
+from .survey import Survey
+from .tracing import LABELS_FOR_EACH_FLOW, tracing_steps
+from .uplinks import uplink_steps
 
-MOST_RECHECKS = 64
-# A retest can move suspicion, as from a path to the port at its end, and that needs rechecks of its own.
-_RETEST_WAVES = 4
 _LATENCY_S = 0.2
 _LATENCY_MARGIN_S = 0.02  # Before the READs are timed, and again before the bandwidth traffic starts.
+_QUEUE_PAIRS_FOR_EACH_MEMBER = 12
+_TRACING_S = 0.02
 _READ = Op("read", 8, 8)
+_FLOW_LABELS = 1 << 20
 
 
 def scan_steps(
@@ -35,72 +52,175 @@ def scan_steps(
     topology: Topology | None = None,
 ) -> Steps:
     """With `retest`, an earlier run's findings, only what they flagged is tested."""
-    entry = experiment.traffic[0]
-    field = ScanHosts({host: fleet[host].rack if host in fleet else None for host in hosts}, entry.scope)
-    survey = Survey(entry, fleet)
-
-    def trial(pair: Pair, purpose: Literal["scan", "recheck"], alone: bool) -> Trial:
-        team = tuple(host for host in hosts if host in pair)
-        return Trial(_pair_traffic(entry, pair), team, transport, experiment.seed, purpose, alone)
-
-    for planned in scan_rounds(entry, field, fleet, retest):
-        pairs = facing_one_way(field, planned)
-        # One direction at a time, so that acknowledgements do not queue behind the other's data.
-        for directed in (pairs, [(b, a) for a, b in pairs]):
-            survey.add((yield [trial(pair, "scan", alone=len(pairs) == 1) for pair in directed]))
-
-    budget = MOST_RECHECKS
-    for _ in range(_RETEST_WAVES):
-        wanted = pairs_to_recheck(diagnose(survey), field)[:budget]
-        if not wanted:
-            return
-        budget -= len(wanted)
-        for pair in wanted:
-            survey.add((yield [trial(pair[::-1] if survey.pulls else pair, "recheck", alone=True)]))
+    survey = Survey(experiment.traffic[0], hosts, fleet, transport == "verbs", topology)
+    draw = random.Random(experiment.seed)
+    planned = itertools.chain(round_steps(survey, retest, draw), _recheck_steps(survey, draw))
+    for number, step in enumerate(planned):
+        survey.add((yield list(trials_of(step, number, survey, transport, draw))))
 
 
-def scan_rounds(
-    entry: Entry, field: ScanHosts, fleet: Mapping[str, Host], retest: Sequence[Finding] | None
-) -> list[Round]:
+def round_steps(
+    survey: Survey, retest: Sequence[Finding] | None, draw: random.Random
+) -> Iterator[PlannedStep]:
+    """The steps that a scan takes whatever it finds."""
+    entry, hosts, routing = survey.entry, survey.hosts, survey.routing
+    if entry.mode == "cover" and survey.verbs and routing.fabric is None:
+        raise RdmalabError(
+            f"the scan {entry.name} has `mode: cover`, which needs to know the switches. Run the discover "
+            "playbook and give its folder to rdmalab_topology, or use `mode: quick` or `mode: full`."
+        )
     if retest is not None:
-        return _retest_rounds(field, retest)
-    rounds = full_rounds(field) if entry.mode == "full" else quick_rounds(field)
-    absent = [host for host in field.racks if host not in fleet]
-    if not rounds and not (absent and len(field.racks) > 1):
+        flagged = [finding for finding in retest if finding.severity == "error" or finding.kind == "unclear"]
+        yield from _both_ways(survey, _retest_rounds(hosts, flagged))
+        links = {way for finding in flagged for link in finding.links for way in (link, link.reverse)}
+        if routing.fabric and any(link.from_.switch and link.to.switch for link in links):
+            yield from _cover(survey, [link for link in routing.fabric.links if link in links], (), draw)
+    elif entry.mode == "cover" and routing.fabric and routing.trusted:
+        _refuse_without_pairs(survey)
+        # One round runs with no care for collisions. Whether they happen as predicted tests the routes.
+        yield from _both_ways(survey, _with_absent(survey, [spread_pairs(hosts, draw)]))
+        yield from _cover(survey, routing.fabric.links, list(survey.capacities.ports), draw)
+        yield from _both_ways(survey, _rounds_for_the_unread(survey))
+    else:
+        _refuse_without_pairs(survey)
+        yield from _both_ways(
+            survey, _with_absent(survey, full_rounds(hosts) if entry.mode == "full" else quick_rounds(hosts))
+        )
+
+
+def trials_of(
+    step: PlannedStep, number: int, survey: Survey, transport: Transport, draw: random.Random
+) -> Iterator[Trial]:
+    by_pair: dict[tuple[str, str], list[ExplicitFlow]] = {}
+    tracing = survey.routing.by_traces
+    for transfer in step.transfers:
+        poster, target = (transfer.to, transfer.from_) if survey.pulls else (transfer.from_, transfer.to)
+        one_route = tracing and step.purpose != "trace"
+        labels = (transfer.flow_label or draw.randrange(1, _FLOW_LABELS),) if one_route else ()
+        flow = ExplicitFlow(
+            poster.host, target.host, poster.rail, target.rail, _bond_queue_pairs(survey, transfer), labels
+        )
+        by_pair.setdefault((poster.host, target.host), []).append(flow)
+    traffic = _pair_traffic(survey.entry, step)
+    trace = tracing and any(transfer.flow_label is None for transfer in step.transfers)
+    for pair, flows in by_pair.items():
+        yield Trial(
+            tuple(dataclasses.replace(entry, flows=tuple(flows)) for entry in traffic),
+            tuple(sorted(pair, key=survey.hosts.order.__getitem__)),
+            transport,
+            draw.getrandbits(48),  # Each trial draws new flow labels from this.
+            step.purpose,
+            alone=len(by_pair) == 1,
+            step=number,
+            trace=trace,
+        )
+
+
+def _bond_queue_pairs(survey: Survey, transfer: Transfer) -> int | None:
+    """A switch hashes queue pairs onto a bond's members, and only many of them are sure to fill them all."""
+    ports = (survey.capacities.ports.get(end) for end in (transfer.from_, transfer.to))
+    members = max((port.bond_members for port in ports if port), default=1)
+    return max(survey.entry.queue_pairs, members * _QUEUE_PAIRS_FOR_EACH_MEMBER) if members > 1 else None
+
+
+def _recheck_steps(survey: Survey, draw: random.Random) -> Iterator[PlannedStep]:
+    if not survey.readings:
+        return
+    yield from first_watch_steps(survey, draw)
+    grading = Grading(survey)
+    rechecks = Rechecks(survey, grading, draw)
+    yield from rechecks.steps()
+    yield from uplink_steps(survey, rechecks.diagnosis, grading, draw)
+    yield from watch_steps(survey, grading, rechecks.diagnosis.narrowly_blamed, draw)
+    yield from rechecks.steps()  # For what those have brought up.
+
+
+def _cover(
+    survey: Survey, links: Sequence[Link], ports: Sequence[Endpoint], draw: random.Random
+) -> Iterator[PlannedStep]:
+    if survey.routing.by_traces:
+        yield from tracing_steps(survey, draw, across_rails=False)
+    unloaded = [link for link in links if not was_loaded(survey, survey.link_place(link))]
+    yield from Cover(survey, unloaded, ports, draw).steps()
+
+
+def _both_ways(survey: Survey, rounds: Sequence[Round]) -> Iterator[PlannedStep]:
+    """One direction at a time, so that acknowledgements do not queue behind the other's data."""
+    for planned in rounds:
+        pairs = facing_one_way(survey.hosts, planned)
+        for directed, turn in itertools.product((pairs, [(b, a) for a, b in pairs]), survey.capacities.turns):
+            flows = (Transfer(Endpoint(a, rail), Endpoint(b, rail)) for a, b in directed for rail in turn)
+            if directed:
+                yield PlannedStep(purpose="scan").add(flows)
+
+
+def _refuse_without_pairs(survey: Survey) -> None:
+    hosts, entry = survey.hosts, survey.entry
+    absent = any(host not in survey.fleet for host in hosts.racks)
+    if not any(map(hosts.has_partner, hosts.racks)) and not (absent and len(hosts.racks) > 1):
         raise RdmalabError(
             f"the scan {entry.name} has no pair of hosts to test with scope {entry.scope}. It needs two "
             "hosts, and a scope other than `all` needs each host's rdmalab_rack."
         )
-    # An absent host's rack is unknown. If the scope leaves it no partner, it must still show as untested.
+
+
+def _with_absent(survey: Survey, rounds: list[Round]) -> list[Round]:
+    """An absent host's rack is unknown. If the scope leaves it no partner, it must still show as untested."""
     paired = {host for pairs in rounds for pair in pairs for host in pair}
-    for host in absent:
-        if host not in paired:
-            rounds.append([(host, next(other for other in field.racks if other != host))])
-    return rounds
+    names = list(survey.hosts.racks)
+    absent = [host for host in names if host not in survey.fleet and host not in paired]
+    return rounds + [[(host, next(other for other in names if other != host))] for host in absent]
 
 
-def _retest_rounds(field: ScanHosts, findings: Sequence[Finding]) -> list[Round]:
-    flagged = [finding for finding in findings if finding.severity == "error" or finding.kind == "unclear"]
-    hosts = {host for finding in flagged for host in (*finding.hosts, *(port.host for port in finding.ports))}
+def _rounds_for_the_unread(survey: Survey) -> list[Round]:
+    """For ports that cover could not route, as when the topology lacks them or the traffic has contradicted it."""
+    if not survey.routing.trusted:
+        return quick_rounds(survey.hosts)
+    unread = {
+        end.host
+        for end in survey.capacities.ports
+        for sends in (True, False)
+        if len(survey.through.get(survey.port(end, sends), ())) < 2
+    }
+    return partner_rounds(survey.hosts, unread - survey.broken_off, [])
+
+
+def _retest_rounds(hosts: ScanHosts, flagged: Sequence[Finding]) -> list[Round]:
+    names = {host for finding in flagged for host in (*finding.hosts, *(port.host for port in finding.ports))}
     paths = [
         (finding.hosts[0], finding.hosts[1])
         for finding in flagged
-        if len(finding.hosts) == 2 and all(host in field.racks for host in finding.hosts)
+        if len(finding.hosts) == 2 and all(host in hosts.racks for host in finding.hosts)
     ]
-    return flagged_rounds(field, hosts & field.racks.keys(), paths)
+    return flagged_rounds(hosts, names & hosts.racks.keys(), paths)
 
 
-def _pair_traffic(entry: Entry, pair: Pair) -> tuple[Entry, Entry]:
-    explicit = dataclasses.replace(
-        entry, pattern="explicit", flows=(ExplicitFlow(*pair),), bidirectional=False, on_error="continue"
+def _pair_traffic(entry: Entry, step: PlannedStep) -> tuple[Entry, Entry]:
+    """READs for the latency, and then the scan's own traffic."""
+    bandwidth = dataclasses.replace(
+        entry,
+        pattern="explicit",
+        bidirectional=False,
+        on_error="continue",
+        duration_s=step.duration_s or entry.duration_s,
     )
+    if step.purpose == "trace":
+        bandwidth = dataclasses.replace(
+            bandwidth,
+            ops=(Op("write", 8, 8),),
+            queue_pairs=LABELS_FOR_EACH_FLOW,
+            outstanding=LABELS_FOR_EACH_FLOW,
+            connection="rc",
+            warmup_s=0,
+            duration_s=_TRACING_S,
+        )
     latency = dataclasses.replace(
-        explicit,
+        bandwidth,
         name=entry.name + LATENCY_SUFFIX,
         ops=(_READ,),
         connection="rc",
         warmup_s=_LATENCY_MARGIN_S,
-        duration_s=min(_LATENCY_S, entry.duration_s or _LATENCY_S),
+        duration_s=min(_LATENCY_S, bandwidth.duration_s or _LATENCY_S),
         cooldown_s=0,
         outstanding=1,
         queue_pairs=1,
@@ -111,4 +231,4 @@ def _pair_traffic(entry: Entry, pair: Pair) -> tuple[Entry, Entry]:
         validate=False,
     )
     latency_s = 2 * _LATENCY_MARGIN_S + (latency.duration_s or 0)
-    return latency, dataclasses.replace(explicit, delay_s=entry.delay_s + latency_s)
+    return latency, dataclasses.replace(bandwidth, delay_s=entry.delay_s + latency_s)

@@ -1,0 +1,208 @@
+"""Finds the few places that explain a scan's short readings.
+
+A flow crosses a chain of resources: PCIe links, a cable, perhaps switch links, and the same at the far end. A
+healthy flow gets its max-min fair share of them (capacity.py, survey.py), and one that gets less than its mark is
+short (grading.py). Collisions and noise only ever take away, so the two kinds of reading are not equal. One good
+reading nearly clears every place that it crosses. A short one only raises a suspicion against each (weighing.py).
+
+Of the places that are not cleared, this module takes the one with the most short readings, sets those aside as
+explained, and goes on with the rest. A place that explains exactly the same readings is kept as a rival. Short
+readings that no place explains are laid to their own path.
+
+A suspect is then rechecked (rechecks.py), with new partners and new flow labels, until it is cleared or has
+fallen short three times with nothing else to slow it. A hash collision does not survive that, and a fault does.
+The diagnosis is made afresh from all the readings after each wave of rechecks, so it needs no memory, and a
+stored run gives the same one.
+
+A wide fault, such as a slow rail, may have a worse one inside it. So once it is confirmed, its own level becomes
+the standard for its flows, and only those that are clearly under that stay short.
+"""
+
+from __future__ import annotations
+
+import functools
+import heapq
+import math
+import statistics
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from .grading import Grading, Marks, grade_of, healthy_level, latency_marks
+from .places import NARROWEST_FIRST, Place
+from .readings import Reading
+from .survey import Survey
+from .weighing import Scales, Suspect
+
+_SPREADS = 4  # How far under its usual level a wide fault still explains a reading.
+_NEARLY_ALL = 0.9
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    suspects: list[Suspect]
+    passing: list[Reading]  # Short readings that nothing is suspected of, since they did not repeat.
+    marks: Marks  # By bandwidth.
+    latency_marks: Marks
+
+    @functools.cached_property
+    def blamed(self) -> set[Reading]:
+        """The readings through suspects that have fallen short alone."""
+        return {one for suspect in self.suspects if suspect.short_alone for one in suspect.readings}
+
+    @functools.cached_property
+    def narrowly_blamed(self) -> set[Reading]:
+        narrow = (suspect for suspect in self.suspects if not suspect.place.is_wide)
+        return {one for suspect in narrow if suspect.short_alone for one in suspect.readings}
+
+    @property
+    def places(self) -> set[Place]:
+        return {one.place for suspect in self.suspects for one in (suspect, *suspect.rivals)}
+
+
+def diagnose(survey: Survey, grading: Grading) -> Diagnosis:
+    grading.update()
+    scales = Scales(survey, dict(grading.marks))
+    suspects = _explain(survey, scales, survey.through, grading.least_loss)
+    suspects += _explain(survey, scales, _port_groups(survey, scales), grading.least_loss)
+    suspects += _paths(survey, scales)
+    passing = list(filter(scales.is_short, survey.readings))
+
+    # A READ crosses both directions, so its latency would blur which of them is slow. It is used for the rest.
+    suspected = {end for suspect in suspects if not suspect.place.is_wide for end in suspect.place.ports}
+    late = latency_marks(
+        survey,
+        lambda one: one not in scales.explained and not (suspected and suspected & {one.from_, one.to}),
+    )
+    if late:
+        ports = {place: readings for place, readings in survey.through.items() if place.kind == "port"}
+        for suspect in _explain(survey, Scales(survey, late), ports, grading.least_loss):
+            suspect.by_latency = True
+            suspects += [suspect] * (suspect.partners > 1)
+    return Diagnosis(suspects, passing, grading.marks, late)
+
+
+def _explain(
+    survey: Survey, scales: Scales, through: Mapping[Place, Sequence[Reading]], least_loss: float
+) -> list[Suspect]:
+    """Take the best of these places, again and again."""
+    counts = {place: sum(map(scales.is_short, through[place])) for place in _touched(survey, scales, through)}
+    # A count in the queue is an upper bound, so a place that still leads after it is weighed is the best.
+    queue = [
+        (-count, NARROWEST_FIRST.index(place.kind), place.rail is None, order, place)
+        for order, (place, count) in enumerate(counts.items())
+    ]
+    heapq.heapify(queue)
+    suspects = []
+    while queue:
+        _, width, all_rails, order, place = heapq.heappop(queue)
+        suspect = scales.weigh(place, through[place])
+        if suspect is None or not _is_spread(suspect):
+            continue
+        entry = (suspect.goods - len(suspect.shorts), width, all_rails, order, place)
+        if queue and queue[0] < entry:
+            heapq.heappush(queue, entry)
+            continue
+        suspect.rivals = list(_rivals(suspect, scales, through))
+        _account_for(suspect, scales, least_loss)
+        suspects.append(suspect)
+    return suspects
+
+
+def _touched(survey: Survey, scales: Scales, through: Collection[Place]) -> Collection[Place]:
+    if through is not survey.through:
+        return through
+    return dict.fromkeys(place for one in filter(scales.is_short, survey.readings) for place in one.places)
+
+
+def _is_spread(suspect: Suspect) -> bool:
+    """Whether a group's short readings lie all over it, so that no narrower place explains them as well."""
+    place, shorts = suspect.place, suspect.shorts
+    if not place.is_wide:
+        return place.kind != "shared" or set(place.ports) <= {
+            one.from_ if place.sends else one.to for one in shorts
+        }
+    senders, receivers = ({reading.hosts[side] for reading in shorts} for side in (0, 1))
+    if place.kind == "fleet":
+        return len(senders) > 1 and len(receivers) > 1
+    if place.rail is None and {one.from_.rail for one in shorts} != {
+        one.from_.rail for one in suspect.readings
+    }:
+        return False
+    if place.kind == "host":
+        return len(senders | receivers) > 2 and len(place.ports) > 1
+    return len(senders) > 1 and len(receivers) > 1 and len(senders | receivers) > 2
+
+
+def _rivals(
+    suspect: Suspect, scales: Scales, through: Mapping[Place, Sequence[Reading]]
+) -> Iterator[Suspect]:
+    place, first = suspect.place, suspect.shorts[0]
+    if place.is_wide and place.kind != "uplink":
+        return
+    common = set(first.places).intersection(*(reading.places for reading in suspect.shorts))
+    for other in first.places:
+        alike = (other.kind, other.rail) == (place.kind, place.rail) if place.is_wide else not other.is_wide
+        if other is not place and alike and other in common and other in through:
+            rival = scales.weigh(other, through[other])
+            if rival and rival.goods <= suspect.goods and _is_spread(rival):
+                yield rival
+
+
+def _account_for(suspect: Suspect, scales: Scales, least_loss: float) -> None:
+    marks = scales.marks
+    shorts = list(filter(scales.is_short, suspect.readings))
+    # Each path counts once, with its best reading, or the rechecks of a worse fault would drag the level down.
+    best: dict[object, float] = {}
+    for one in shorts if suspect.place.is_wide and suspect.is_confirmed else ():
+        best[one.from_, one.to] = max(
+            best.get((one.from_, one.to), 0), one.gbps / (marks[one].expected_gbps or 1)
+        )
+    level = healthy_level(list(filter(None, best.values())), least_loss)
+    if level is None or not statistics.median(best.values()):
+        scales.explained.update(shorts)
+        return
+    loses_packets = statistics.median_low(marks[one].lossy for one in shorts)
+    for reading in shorts:
+        mark = marks[reading]
+        usual_gbps = mark.expected_gbps * level.value
+        least_gbps = usual_gbps * min(1 - least_loss, math.exp(-_SPREADS * level.noise))
+        if loses_packets or not mark.lossy:
+            marks[reading] = mark._replace(
+                grade=grade_of(reading.gbps, least_gbps, usual_gbps), least_gbps=least_gbps
+            )
+    suspect.shorts = [one for one in suspect.shorts if not scales.is_short(one)] or suspect.shorts
+
+
+def _port_groups(survey: Survey, scales: Scales) -> dict[Place, list[Reading]]:
+    """For each host, the ports that are cleared one by one but were always short side by side."""
+    always_short: dict[tuple[str, bool], list[Place]] = defaultdict(list)
+    shorts = Counter(
+        place
+        for one in filter(scales.is_short, survey.readings)
+        if not one.step.is_recheck
+        for place in one.places
+        if place.kind == "port"
+    )
+    for port, count in shorts.items():
+        if count >= max(2, _NEARLY_ALL * sum(not one.step.is_recheck for one in survey.through[port])):
+            always_short[port.ports[0].host, port.sends].append(port)
+    groups = {}
+    for (host, sends), ports in always_short.items():
+        rails = tuple(sorted(port.ports[0].rail for port in ports))
+        if len(rails) > len({survey.turn_of(rail) for rail in rails}):
+            groups[survey.group("ports", sends, host, rails)] = [
+                one for port in ports for one in survey.through[port]
+            ]
+    return groups
+
+
+def _paths(survey: Survey, scales: Scales) -> list[Suspect]:
+    suspects = []
+    for (sender, receiver), readings in survey.paths.items():
+        if any(map(scales.is_short, readings)):
+            suspect = scales.weigh(survey.path(sender, receiver), readings)
+            if suspect:
+                suspects.append(suspect)
+                scales.explained.update(suspect.shorts)
+    return suspects

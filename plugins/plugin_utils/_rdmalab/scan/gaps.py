@@ -1,0 +1,50 @@
+"""Resources that no reading has loaded as far as the fleet could load them. A fault there would not have shown."""
+
+from __future__ import annotations
+
+import heapq
+from collections import defaultdict
+from collections.abc import Iterator
+
+from .places import Place
+from .readings import Step
+from .survey import Survey
+
+_FULL = 0.95
+
+
+def underloaded_ports(survey: Survey) -> Iterator[Place]:
+    """Ports whose every flow was held back by a slower partner or a shared link, though a better one exists."""
+    capacities = survey.capacities
+    if not capacities.has_rates:
+        return
+    rates = defaultdict(list)
+    for end in capacities.ports:
+        rates[end.rail].append(capacities.alone_gbps(end))
+    # A port can be driven no faster than the second fastest of its rail.
+    reachable = {rail: heapq.nlargest(2, gbps)[-1] for rail, gbps in rates.items()}
+    for end in capacities.ports:
+        wanted_gbps = _FULL * min(capacities.alone_gbps(end), reachable[end.rail])
+        for port in (survey.port(end, True), survey.port(end, False)):
+            readings = survey.through.get(port)
+            if readings and not any(reading.expected_gbps >= wanted_gbps for reading in readings):
+                yield port
+
+
+def most_load_gbps(survey: Survey, place: Place) -> float:
+    """The most that any step should have put through a resource."""
+    loads: dict[Step, float] = defaultdict(float)
+    for reading in survey.through.get(place, ()):
+        loads[reading.step] += reading.expected_gbps
+    return max(loads.values(), default=0)
+
+
+def was_loaded(survey: Survey, link: Place) -> bool:
+    """Whether a switch link was full in some step, or carried a flow that nothing else held back."""
+    readings = survey.through.get(link, ())
+    unhindered = any(reading.expected_gbps >= _FULL * reading.alone_gbps for reading in readings)
+    return unhindered or (bool(readings) and was_filled(survey, link))
+
+
+def was_filled(survey: Survey, place: Place) -> bool:
+    return most_load_gbps(survey, place) >= _FULL * place.capacity_gbps

@@ -1,0 +1,241 @@
+"""Holds each reading to its pass mark.
+
+On links with a rate, the mark is the floor: a share of what the capacity model expects. Where healthy flows do
+better than the model, the mark rises with them. Without link rates it comes from the healthy flows alone.
+"""
+
+from __future__ import annotations
+
+import bisect
+import math
+import statistics
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from ..planning.settings import OUTSTANDING_PER_QUEUE_PAIR
+from .readings import Reading
+from .survey import Survey
+
+# `short` is under the mark, `fair` is just over it, and `good` is nearer to the healthy level than to the mark.
+Grade = Literal["short", "fair", "good"]
+
+DEFAULT_FLOOR_PERCENT = 94
+DEFAULT_SENSITIVITY_PERCENT = 10
+# The mark lies this far down towards the smallest fault that must be seen, which leaves the rest for noise.
+_MARK_OF_SENSITIVITY = 0.55
+_SEEN_SIGMAS = 1.65  # A fault this far beyond the mark makes 19 readings of 20 short.
+_GOOD_OVER_MARK = 1.02
+# Healthy hardware fills its link only with messages and a window of at least these sizes.
+_FILLING_MESSAGE_BYTES, _FILLING_WINDOW_BYTES = 16 << 10, 512 << 10
+
+# Without a link rate, each host's kernel sets the pace. The mark is then so many deviations under the healthy
+# level, but within these losses. A round only raises suspicions, so its mark is higher.
+_SIGMAS, _ROUND_SIGMAS, _LEAST_LOSS, _MOST_LOSS = 3, 1.5, 0.25, 2 / 3
+# A few controls may agree by chance. So they are pooled with this many imagined ones, as noisy as the least loss.
+_IMAGINED_CONTROLS = 6
+_HEALTHY_SHARE = 0.2  # At least this much of a fleet is taken to be healthy.
+_FEWEST_CONTROLS = 3
+_MAD_TO_SIGMA = 1.4826
+
+_LOSSY_GAPS_PER_PACKET = 1e-3
+_LATE_FACTOR, _LATE_FACTOR_WITHOUT_RATES = 2.1, 8
+
+
+class Mark(NamedTuple):
+    grade: Grade
+    least_gbps: float
+    expected_gbps: float  # What a report calls the expected rate.
+    lossy: bool = False
+
+
+Marks = dict[Reading, Mark]
+
+
+@dataclass(frozen=True)
+class Level:
+    """What healthy flows get: a share of the expected rate, or Gb/s where there is no link rate."""
+
+    value: float
+    noise: float  # Their relative standard deviation.
+
+
+class Grading:
+    """Made once the rounds are over. Rechecks change only what a lone flow is compared with."""
+
+    def __init__(self, survey: Survey) -> None:
+        self._survey, entry = survey, survey.entry
+        self._floor = entry.floor
+        percent_floor = entry.floor.value if entry.floor and entry.floor.unit == "percent" else None
+        self.by_capacity = survey.capacities.has_rates and (percent_floor is not None or _can_fill(survey))
+        self.floor_percent = percent_floor
+        self.sensitivity_percent = entry.sensitivity_percent
+        if self.by_capacity:
+            self.floor_percent = percent_floor if entry.floor else DEFAULT_FLOOR_PERCENT
+            self.sensitivity_percent = entry.sensitivity_percent or DEFAULT_SENSITIVITY_PERCENT
+        self.least_loss = (
+            _MARK_OF_SENSITIVITY * self.sensitivity_percent / 100 if self.sensitivity_percent else _LEAST_LOSS
+        )
+
+        rounds = [reading for reading in survey.readings if not reading.step.is_recheck]
+        gaps = sorted(reading.gaps_per_packet for reading in rounds) or [0]
+        self._lossy = max(_LOSSY_GAPS_PER_PACKET, 10 * gaps[int(len(gaps) * _HEALTHY_SHARE)])
+        self._levels = self._levels_by_capacity(rounds) if self.by_capacity else {}
+        self._in_rounds = healthy_level([one.gbps for one in rounds if one.gbps], self.least_loss)
+        self._alone = self._in_rounds
+        self.marks: Marks = {}
+        self.update()
+
+    def update(self) -> None:
+        """Grade the readings that have come since."""
+        survey = self._survey
+        # A route that is dropped changes what was expected of the earlier readings too.
+        for reading in survey.readings if survey.routing.contradicted else survey.readings[len(self.marks) :]:
+            self.marks[reading] = self._mark(reading)
+        if not self.by_capacity:
+            self._compare_with_controls()
+
+    @property
+    def noise(self) -> float | None:
+        """None if no healthy flow was measured."""
+        if self.by_capacity:
+            return max((level.noise for level in self._levels.values()), default=None)
+        return self._in_rounds.noise if self._in_rounds else None
+
+    @property
+    def resolution(self) -> float | None:
+        """The smallest loss that the noise lets a single reading show, whatever the floor."""
+        if self.noise is None:
+            return None
+        if self.by_capacity:
+            return 1 - (1 - self.least_loss) * math.exp(-_SEEN_SIGMAS * self.noise)
+        assert self._in_rounds and self._alone
+        # A fault must show in a round, where flows may have been slower anyway, and again alone.
+        in_rounds = self._in_rounds.value * (1 - self._loss(self.noise, _ROUND_SIGMAS)) / self._alone.value
+        return 1 - min(in_rounds, 1 - self._loss(self._alone.noise)) * math.exp(-_SEEN_SIGMAS * self.noise)
+
+    @property
+    def smallest_fault(self) -> float | None:
+        """The smallest loss that would have been reported, given the marks and the noise."""
+        if self.noise is None or not self.by_capacity:
+            return self.resolution
+        passing = [(mark.least_gbps / one.gbps) for one, mark in self.marks.items() if mark.grade != "short"]
+        if not passing:
+            return None
+        return 1 - statistics.median(passing) * math.exp(-_SEEN_SIGMAS * self.noise)
+
+    def _levels_by_capacity(self, rounds: Sequence[Reading]) -> dict[float, Level]:
+        """One for each rate that flows can reach. A flow that is held by PCIe may beat the model by a tenth."""
+        shares = defaultdict(list)
+        for one in rounds:
+            if one.expected_gbps == one.alone_gbps and one.gbps >= self._floor_gbps(one):
+                shares[one.alone_gbps].append(one.gbps / one.expected_gbps)
+        levels = {alone_gbps: healthy_level(same, self.least_loss) for alone_gbps, same in shares.items()}
+        return {alone_gbps: level for alone_gbps, level in levels.items() if level}
+
+    def _floor_gbps(self, reading: Reading) -> float:
+        if self._floor and self._floor.unit == "gbps":
+            return self._floor.value * (reading.expected_gbps / reading.alone_gbps if self.by_capacity else 1)
+        return reading.expected_gbps * (self.floor_percent or 0) / 100 if self.by_capacity else 0
+
+    def _loss(self, noise: float, sigmas: float = _SIGMAS) -> float:
+        if self.floor_percent is not None:  # A share of what healthy flows get, since nothing else is known.
+            return 1 - self.floor_percent / 100
+        return max(self.least_loss, min(-math.expm1(-sigmas * noise), _MOST_LOSS))
+
+    def _mark(self, reading: Reading) -> Mark:
+        floor_gbps = self._floor_gbps(reading)
+        if self.by_capacity:
+            expected_gbps, level = reading.expected_gbps, self._levels.get(reading.alone_gbps)
+            share = level.value if level else 0
+            healthy_gbps = expected_gbps * (share if expected_gbps == reading.alone_gbps else min(share, 1))
+            relative_gbps = healthy_gbps * (1 - self.least_loss)
+        else:
+            alone = reading.step.quiet and reading.step.is_recheck
+            level = self._alone if alone else self._in_rounds
+            expected_gbps = healthy_gbps = level.value if level else 0
+            relative_gbps = healthy_gbps * (
+                1 - self._loss(level.noise if level else 0, _SIGMAS if alone else _ROUND_SIGMAS)
+            )
+            expected_gbps = max(expected_gbps, floor_gbps)
+        # A site's own floor decides, unless it also asks for a sensitivity.
+        floor_decides = floor_gbps and self._floor and self._survey.entry.sensitivity_percent is None
+        least_gbps = floor_gbps if floor_decides else max(floor_gbps, relative_gbps)
+        lossy = reading.gaps_per_packet > self._lossy
+        grade = grade_of(reading.gbps, least_gbps, healthy_gbps)
+        return Mark("short" if lossy else grade, least_gbps, expected_gbps, lossy)
+
+    def _compare_with_controls(self) -> None:
+        """A lone flow may get far more than one in a round, so it is compared with healthy pairs that ran alone."""
+        controls = [
+            reading.gbps
+            for first, *later in self._survey.paths.values()
+            if not first.step.is_recheck and self.marks[first].grade != "short"
+            for reading in later
+            if reading.step.quiet and reading.step.is_recheck and reading.gbps
+        ]
+        if len(controls) < _FEWEST_CONTROLS or self._in_rounds is None:
+            return
+        middle, noise = middle_and_spread([math.log(gbps) for gbps in controls])
+        squares = (
+            len(controls) * noise**2 + _IMAGINED_CONTROLS * max(self.least_loss, self._in_rounds.noise) ** 2
+        )
+        self._alone = Level(math.exp(middle), math.sqrt(squares / (len(controls) + _IMAGINED_CONTROLS)))
+        for reading in self._survey.readings:
+            if reading.step.quiet and reading.step.is_recheck:
+                self.marks[reading] = self._mark(reading)
+
+
+def grade_of(gbps: float, least_gbps: float, healthy_gbps: float) -> Grade:
+    if not gbps or gbps < least_gbps:
+        return "short"
+    return "good" if gbps >= max(least_gbps * _GOOD_OVER_MARK, (least_gbps + healthy_gbps) / 2) else "fair"
+
+
+def latency_marks(survey: Survey, include: Callable[[Reading], bool]) -> Marks:
+    """Grades by READ latency, against the usual within a rack or across racks. Empty if none is late."""
+    racks, groups = survey.hosts.racks, defaultdict(list)
+    for reading in survey.readings:
+        if reading.latency_us and include(reading):
+            groups[racks[reading.from_.host] == racks[reading.to.host]].append((reading, reading.latency_us))
+    factor = (
+        _LATE_FACTOR if survey.capacities.has_rates and not survey.shares_cpus else _LATE_FACTOR_WITHOUT_RATES
+    )
+    marks: Marks = {}
+    for group in groups.values():
+        in_rounds = [latency_us for reading, latency_us in group if not reading.step.is_recheck]
+        usual_us = statistics.median_low(in_rounds) if in_rounds else math.inf
+        for reading, latency_us in group:
+            # As rates, so that lower is worse here too.
+            speed = min(1, usual_us / latency_us)
+            marks[reading] = Mark("short" if speed * factor < 1 else "good", math.inf, reading.gbps / speed)
+    return marks if any(mark.grade == "short" for mark in marks.values()) else {}
+
+
+def healthy_level(values: Sequence[float], least_loss: float) -> Level | None:
+    """The middle of the best cluster of values, which a median would miss when most flows are slow."""
+    ranked = sorted(map(math.log, values))
+    if not ranked:
+        return None
+    least_width = width = -math.log1p(-least_loss)
+    middle, noise, start = ranked[int(len(ranked) * (1 - _HEALTHY_SHARE))], 0.0, None
+    for _ in range(10):  # The cluster grows until it holds the noise, or meets the gap above the faults.
+        before, start = start, bisect.bisect_left(ranked, middle - width)
+        if start == before:
+            break
+        middle, noise = middle_and_spread(ranked[start:])
+        width = max(least_width, min(_SIGMAS * noise, -math.log1p(-_MOST_LOSS)))
+    return Level(math.exp(middle), noise)
+
+
+def middle_and_spread(values: Sequence[float]) -> tuple[float, float]:
+    """The median, and a standard deviation that outliers do not move."""
+    middle = statistics.median(values)
+    return middle, _MAD_TO_SIGMA * statistics.median([abs(value - middle) for value in values])
+
+
+def _can_fill(survey: Survey) -> bool:
+    entry, message_bytes = survey.entry, survey.capacities.message_bytes
+    outstanding = entry.outstanding or OUTSTANDING_PER_QUEUE_PAIR * entry.queue_pairs
+    return message_bytes >= _FILLING_MESSAGE_BYTES and message_bytes * outstanding >= _FILLING_WINDOW_BYTES

@@ -1,0 +1,241 @@
+"""Finds a port that collapses now and then, which readings of one second would mostly miss.
+
+A short scan first watches every port for longer than ten seconds. A port that collapsed, there or in the rounds, is
+then watched again and again with other partners. It is blamed if its seconds keep collapsing, far more often than
+those of the other ports.
+"""
+
+from __future__ import annotations
+
+import itertools
+import math
+import random
+import statistics
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from ..model.fleet import Endpoint
+from .grading import Grading, Marks
+from .packing import PlannedStep
+from .places import Place, Transfer
+from .readings import Reading
+from .survey import Survey
+
+WATCH_S = 11
+_COLLAPSE = 0.75  # A reading under this much of its pass mark may have held a stall.
+_STALL_S, _STALL_WITHOUT_RATES_S = 0.5, 0.8  # The least traffic that a stall loses.
+_ENOUGH_READINGS = 40  # Among so many short ones, a collapse in every ten seconds would show.
+_MOST_WATCHES = 10
+_SECONDS_FOR_EACH_STALL = 25  # A port is watched for as long as it stalls at least this often.
+_WATCH_CHANCE, _FALSE_ALARM = 0.02, 0.001
+_RAREST_STALL = 0.004  # Even a healthy port is taken to lose this share of its seconds.
+_PARTNERS_TRIED = 32
+
+
+@dataclass(frozen=True)
+class StallingPort:
+    place: Place
+    stalls: int
+    seconds: int
+    readings: Sequence[Reading]  # Those that stalled.
+
+
+def first_watch_steps(survey: Survey, draw: random.Random) -> Iterator[PlannedStep]:
+    """A scan with a `duration` under a second is meant to be brief, and is not watched."""
+    if 1 <= (survey.entry.duration_s or 0) < WATCH_S - 1:
+        ports = [place for place in survey.through if place.kind == "port"]
+        yield from _watch(
+            survey, [port for port in ports if len(survey.through[port]) < _ENOUGH_READINGS], draw
+        )
+
+
+def watch_steps(
+    survey: Survey, grading: Grading, blamed: Collection[Reading], draw: random.Random
+) -> Iterator[PlannedStep]:
+    """The caller adds each step's outcomes to the survey before it asks for the next."""
+    grading.update()
+    blamed_ports = {
+        port
+        for port in survey.through
+        if port.kind == "port" and all(one in blamed for one in survey.through[port])
+    }
+    unlikely = (
+        _collapsing_too_often(survey, grading.marks, blamed) if (survey.entry.duration_s or 0) >= 1 else []
+    )
+    for number in range(_MOST_WATCHES):
+        counts = _stall_counts(survey, blamed)
+        for proven in _proven(survey, counts):
+            counts = {one: count for one, count in counts.items() if one not in survey.through[proven.place]}
+        stalling = [
+            port
+            for port, stalls in _stalls_by_port(survey, counts).items()
+            if stalls * _SECONDS_FOR_EACH_STALL
+            >= _seconds(one for one in survey.through[port] if one in counts)
+        ]
+        watched = [
+            port for port in dict.fromkeys(stalling + unlikely * (number == 0)) if port not in blamed_ports
+        ]
+        steps = _watch(survey, watched, draw, avoid={port.ports[0] for port in (*watched, *blamed_ports)})
+        if not steps:
+            return
+        yield from steps
+
+
+def stalling_ports(survey: Survey, blamed: Collection[Reading]) -> list[StallingPort]:
+    return _proven(survey, _stall_counts(survey, blamed))
+
+
+def has_collapsed(survey: Survey, reading: Reading, marks: Marks) -> bool:
+    return reading.gbps < _COLLAPSE * marks[reading].least_gbps or bool(_count_stalls(survey, reading))
+
+
+def _watch(
+    survey: Survey, ports: Iterable[Place], draw: random.Random, avoid: Collection[Endpoint] = ()
+) -> list[PlannedStep]:
+    """Long steps for these ports. Collisions do no harm, since a stall is a change within one reading."""
+    wanted: dict[tuple[str, bool, tuple[int, ...]], set[int]] = defaultdict(set)
+    for port in ports:
+        end = port.ports[0]
+        wanted[end.host, port.sends, survey.turn_of(end.rail)].add(end.rail)
+    hosts = [host for host in survey.hosts.racks if host in survey.fleet and host not in survey.broken_off]
+    steps: list[PlannedStep] = []
+    while wanted:
+        step = PlannedStep(duration_s=WATCH_S)
+        free = dict.fromkeys(draw.sample(hosts, len(hosts)))
+        for host, sends, turn in list(wanted):
+            rails = wanted.get((host, sends, turn))
+            if not rails or step.is_busy(host):
+                continue
+            partner = _partner(survey, host, sends, rails, free, avoid, wanted)
+            if partner is None and step.transfers:
+                continue
+            del wanted[host, sends, turn]
+            if partner is not None:
+                del free[host], free[partner]
+                rails |= set() if avoid else wanted.pop((partner, not sends, turn), set())
+                pair = (host, partner) if sends else (partner, host)
+                flows = (Transfer(Endpoint(pair[0], rail), Endpoint(pair[1], rail)) for rail in sorted(rails))
+                step.add(flow for flow in flows if {flow.from_, flow.to} <= survey.capacities.ports.keys())
+        steps += [step] * bool(step.transfers)
+    return steps
+
+
+def _partner(
+    survey: Survey,
+    host: str,
+    sends: bool,
+    rails: Collection[int],
+    free: Collection[str],
+    avoid: Collection[Endpoint],
+    wanted: Collection[tuple[str, bool, tuple[int, ...]]],
+) -> str | None:
+    """With nothing to avoid, one that needs this watch too, and was this host's partner in the rounds."""
+    rail = min(rails)
+    readings = survey.through[survey.port(Endpoint(host, rail), sends)]
+    watched_with = [one.hosts[sends] for one in readings if one.count.measured_s >= 2]
+    met = [one.hosts[sends] for one in readings[:_PARTNERS_TRIED]]
+    choices = (
+        other for other in itertools.chain(met, free) if other in free and survey.hosts.allows(host, other)
+    )
+
+    def drawbacks(other: str) -> tuple[object, ...]:
+        unfit = sum(
+            Endpoint(other, one) in avoid or Endpoint(other, one) not in survey.capacities.ports
+            for one in rails
+        )
+        return (
+            unfit,
+            watched_with.count(other),
+            not avoid and (other, not sends, survey.turn_of(rail)) not in wanted,
+        )
+
+    return (
+        min(itertools.islice(choices, 2 * _PARTNERS_TRIED), key=drawbacks, default=None)
+        if host in free
+        else None
+    )
+
+
+def _stall_counts(survey: Survey, blamed: Collection[Reading]) -> dict[Reading, int]:
+    return {
+        one: _count_stalls(survey, one)
+        for one in survey.readings
+        if one.count.measured_s >= 2 and one not in blamed
+    }
+
+
+def _count_stalls(survey: Survey, reading: Reading) -> int:
+    """How many times it lost much of a second's traffic. A stall may fall across two of the counted seconds."""
+    sizes = reading.whole_seconds_bytes
+    usual = statistics.median_high(sizes) if len(sizes) > 1 else 0
+    if not usual:
+        return 0
+    least_lost_s = _STALL_S if survey.capacities.has_rates else _STALL_WITHOUT_RATES_S
+    lost_s = [max(0, 1 - size / usual) for size in sizes]
+    stalled = (first + second >= least_lost_s for first, second in zip(lost_s, lost_s[1:]))
+    return sum(low for low, _ in itertools.groupby(stalled))
+
+
+def _stalls_by_port(survey: Survey, counts: dict[Reading, int]) -> Counter[Place]:
+    stalls: Counter[Place] = Counter()
+    for reading, count in counts.items():
+        if count:
+            stalls.update(dict.fromkeys(_ports(survey, reading), count))
+    return stalls
+
+
+def _proven(survey: Survey, counts: dict[Reading, int]) -> list[StallingPort]:
+    """The port with the most stalls first. Its partners are then judged without the readings that they shared."""
+    # Later watches were chosen for having stalled, so the usual rate comes from each port's first.
+    firsts = {survey.port(one.from_, True): one for one in reversed(counts)}.values()
+    found: list[StallingPort] = []
+    shared: set[Reading] = set()
+    for port, stalls in _stalls_by_port(survey, counts).most_common():
+        if stalls < 2:
+            break
+        own = [one for one in survey.through[port] if one in counts and one not in shared]
+        stalled = [one for one in own if counts[one]]
+        others = [one for one in firsts if port.ports[0] not in (one.from_, one.to)]
+        usual = max(_RAREST_STALL, sum(map(counts.__getitem__, others)) / (_seconds(others) + 100))
+        total, seconds = sum(map(counts.__getitem__, own)), _seconds(own)
+        chance = _at_least(total, seconds, usual) * len(survey.capacities.ports)
+        if chance < _FALSE_ALARM and len({one.hosts for one in stalled}) >= min(
+            2, len({one.hosts for one in own})
+        ):
+            found.append(StallingPort(port, total, seconds, stalled))
+            shared.update(own)
+    return found
+
+
+def _collapsing_too_often(survey: Survey, marks: Marks, blamed: Collection[Reading]) -> list[Place]:
+    """Ports with more collapsed readings than chance would give them."""
+    sound = [reading for reading in survey.readings if reading not in blamed]
+    collapses = Counter(
+        port for one in sound if has_collapsed(survey, one, marks) for port in _ports(survey, one)
+    )
+    total = sum(collapses.values()) // 2
+
+    def chance(port: Place) -> float:
+        readings = sum(one not in blamed for one in survey.through[port])
+        return _at_least(
+            collapses[port], readings, (total - collapses[port] + 0.1) / (len(sound) - readings + 50)
+        )
+
+    return [port for port in collapses if chance(port) < _WATCH_CHANCE]
+
+
+def _ports(survey: Survey, reading: Reading) -> tuple[Place, Place]:
+    return survey.port(reading.from_, True), survey.port(reading.to, False)
+
+
+def _seconds(readings: Iterable[Reading]) -> int:
+    return sum(int(reading.count.measured_s) for reading in readings)
+
+
+def _at_least(hits: int, tries: int, chance: float) -> float:
+    """An upper bound on the chance of so many hits, which is close where that chance is small."""
+    if not hits or hits > tries:
+        return 1
+    ways = math.lgamma(tries + 1) - math.lgamma(hits + 1) - math.lgamma(tries - hits + 1)
+    return math.exp(min(0, ways + hits * math.log(chance)))

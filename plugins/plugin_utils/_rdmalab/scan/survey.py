@@ -1,0 +1,160 @@
+"""A scan's readings so far, each with the places that it crosses and the rate that it should have had."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+
+from ..fabric.routes import Fabric
+from ..model.benchmark import Entry
+from ..model.fleet import Endpoint, Host
+from ..model.record import Outcome
+from ..model.topology import Link, Topology
+from .capacity import Capacities
+from .fair_share import fair_shares
+from .places import Place, PlaceKind
+from .readings import Reading, Step, group_steps, read_pair
+from .rounds import ScanHosts
+from .routing import Routing, traffic_contradicts_routes
+
+
+class Survey:
+    def __init__(
+        self,
+        entry: Entry,
+        hosts: Sequence[str],
+        fleet: Mapping[str, Host],
+        verbs: bool,
+        topology: Topology | None,
+    ) -> None:
+        self.entry = entry
+        self.fleet = fleet
+        self.verbs = verbs
+        self.hosts = ScanHosts(
+            {host: fleet[host].rack if host in fleet else None for host in hosts}, entry.scope
+        )
+        self.capacities = Capacities(entry, hosts, fleet, verbs)
+        self.pulls = all(op.op == "read" for op in entry.ops)
+        self.routing = Routing(
+            Fabric(topology, fleet) if topology and verbs else None, entry, self.capacities
+        )
+        machines = [fleet[host].machine or host for host in hosts if host in fleet]
+        self.shares_cpus = len(set(machines)) < len(machines)  # Then any two flows can slow each other.
+        self.steps: list[Step] = []
+        self.readings: list[Reading] = []
+        self.through: dict[Place, list[Reading]] = defaultdict(list)
+        self.paths: dict[tuple[Place, Place], list[Reading]] = defaultdict(list)  # By their two ports.
+        self.broken_off: set[str] = set()  # Hosts whose last trial gave no reading.
+        self.link_place = functools.cache(self._link_place)
+        self.group = functools.cache(self._group)
+        self.path = functools.cache(
+            lambda sender, receiver: Place("path", ports=sender.ports + receiver.ports)
+        )
+        self._groups_between = functools.cache(self._find_groups)
+
+    def add(self, outcomes: Iterable[Outcome]) -> None:
+        for together in group_steps(outcomes):
+            if together[0].trial.purpose == "trace":
+                for outcome in together:
+                    self.routing.learn(outcome, ())
+                continue
+            step = Step(together[0].trial.purpose == "recheck", one_pair=len(together) == 1)
+            for outcome in together:
+                readings = list(read_pair(outcome, step, self.pulls))
+                self.routing.learn(outcome, readings)
+                step.readings += readings
+                (self.broken_off.difference_update if readings else self.broken_off.update)(
+                    outcome.trial.hosts
+                )
+            step.quiet = self.is_quiet([(one.from_, one.to) for one in step.readings])
+            self.steps.append(step)
+            self._place(step)
+        if self.routing.trusted and self.capacities.has_rates and traffic_contradicts_routes(self.readings):
+            self._forget_routes()
+
+    def is_quiet(self, flows: Sequence[tuple[Endpoint, Endpoint]]) -> bool:
+        """Whether these can run together without slowing each other: no two share a host or a rail."""
+        if len(flows) > (1 if self.shares_cpus else len(self.capacities.rails)):
+            return False
+        hosts = [end.host for flow in flows for end in flow]
+        rails = [rail for from_, to in flows for rail in {from_.rail, to.rail}]
+        return len(set(hosts)) == len(hosts) and len(set(rails)) == len(rails)
+
+    def port(self, end: Endpoint, sends: bool) -> Place:
+        return self.capacities.chain(end, sends)[0]
+
+    def turn_of(self, rail: int) -> tuple[int, ...]:
+        return next(turn for turn in self.capacities.turns if rail in turn)
+
+    def _place(self, step: Step) -> None:
+        chains = []
+        for reading in step.readings:
+            sending, receiving = (
+                self.capacities.chain(reading.from_, True),
+                self.capacities.chain(reading.to, False),
+            )
+            chain = (*sending, *map(self.link_place, reading.route or ()), *receiving)
+            chains.append(chain)
+            reading.alone_gbps = min(place.capacity_gbps for place in chain)
+            reading.places = (*chain, *self._groups(reading))
+            self.paths[sending[0], receiving[0]].append(reading)
+            for place in reading.places:
+                self.through[place].append(reading)
+        capacities = {place: place.capacity_gbps for chain in chains for place in chain}
+        for reading, share_gbps in zip(step.readings, fair_shares(chains, capacities)):
+            reading.expected_gbps = share_gbps
+        self.readings += step.readings
+
+    def _forget_routes(self) -> None:
+        self.routing.distrust()
+        for reading in self.readings:
+            reading.route = None
+        for collection in (self.readings, self.through, self.paths):
+            collection.clear()
+        for step in self.steps:
+            self._place(step)
+
+    def _groups(self, reading: Reading) -> tuple[Place, ...]:
+        from_, to = reading.from_, reading.to
+        racks = self.hosts.racks
+        groups = self._groups_between(racks[from_.host], racks[to.host], from_.rail, to.rail)
+        if len(self.capacities.rails) < 2:
+            return groups
+        return (self.group("host", True, from_.host), self.group("host", False, to.host), *groups)
+
+    def _find_groups(
+        self, source: str | None, target: str | None, rail: int, to_rail: int
+    ) -> tuple[Place, ...]:
+        rails = (None, rail) if rail == to_rail and len(self.capacities.rails) > 1 else (None,)
+        groups = [self.group("fleet" if one is None else "rail", True, None, one) for one in rails]
+        if source != target and source and target:
+            for one in rails:
+                groups += [self.group("uplink", True, source, one), self.group("uplink", False, target, one)]
+                groups.append(self.group("spine", True, None, one))
+        return tuple(groups)
+
+    def _group(
+        self, kind: PlaceKind, sends: bool, name: str | None, rails: int | tuple[int, ...] | None = None
+    ) -> Place:
+        """The flows of a host or a rack, or of the fleet. `rails` keeps a host to some ports, or others to a rail."""
+        if kind in ("host", "ports"):
+            ends = (
+                Endpoint(str(name), rail)
+                for rail in (rails if isinstance(rails, tuple) else self.capacities.rails)
+            )
+            return Place(kind, sends, tuple(end for end in ends if end in self.capacities.ports))
+        return Place(kind, sends, rack=name, rail=rails if isinstance(rails, int) else None)
+
+    def _link_place(self, link: Link) -> Place:
+        fabric, port = self.routing.fabric, next(iter(self.capacities.ports.values()))
+        known = fabric and port and self.capacities.has_rates
+        # Where a switch does not give its rate, it is taken to match the hosts' ports.
+        rate_gbps = (fabric.gbps(link) or self._fastest_link_gbps) if fabric and known else None
+        capacity_gbps = self.capacities.payload_gbps(port, rate_gbps) if port else math.inf
+        return Place("link", link=link, capacity_gbps=capacity_gbps)
+
+    @functools.cached_property
+    def _fastest_link_gbps(self) -> float:
+        return max(port.link_gbps or 0 for port in self.capacities.ports.values() if port)
