@@ -15,6 +15,7 @@ from ..plugin_utils._collection import BENCHMARKS_DIR, collection_version
 from ..plugin_utils._daemons import Daemons
 from ..plugin_utils._rdmalab import codec
 from ..plugin_utils._rdmalab.errors import RdmalabError
+from ..plugin_utils._rdmalab.fabric.folder import read_topology
 from ..plugin_utils._rdmalab.launch import Submission
 from ..plugin_utils._rdmalab.model.benchmark import Benchmark
 from ..plugin_utils._rdmalab.model.record import Failure
@@ -51,7 +52,11 @@ class ActionModule(BenchAction):
             if self.variables["ansible_check_mode"]:
                 from ..plugin_utils._preview import preview
 
-                show("\n".join(preview(submission.benchmark, inventory, submission.transports)))
+                show(
+                    "\n".join(
+                        preview(submission.benchmark, inventory, submission.transports, submission.topology)
+                    )
+                )
             return {**self.on_failure, "status": "not_run"}
         ended = daemons.ask(leaders, "submit", submission, show)
         results = json.loads(Path(ended["run_dir"], "results.json").read_bytes())
@@ -80,6 +85,8 @@ class ActionModule(BenchAction):
             version=collection_version(),
             tolerance=tolerance,
             strict=options["strict"],
+            topology=read_topology(Path(options["topology"])) if options["topology"] else None,
+            switch_counters=options["switch_counters"],
             baseline=earlier["baseline"],
             retest=earlier["retest"],
             resume=earlier["resume"],
@@ -95,6 +102,7 @@ class ActionModule(BenchAction):
             "cwd": str(Path.cwd()),
             "overrides": options["set"],
             "defaults": options["defaults"],
+            "has_topology": bool(options["topology"]),
         }
 
     def _absent(self, daemons: Daemons, hosts: tuple[str, ...]) -> tuple[Failure, ...]:

@@ -46,6 +46,19 @@ options:
     description: Fail the run if it has any warning about the fabric.
     type: bool
     default: false
+  topology:
+    description:
+      - The folder that the C(discover) playbook wrote, or a saved output of C(ibnetdiscover).
+      - With it, findings name switch ports and cables, and a scan can use C(mode=cover).
+    type: path
+    version_added: 0.2.0
+  switch_counters:
+    description:
+      - Expect M(rdmalab.bench.switch_counters) to add the switches' error counters to this run afterwards.
+      - Until it has, the results warn that the counters were not read.
+    type: bool
+    default: false
+    version_added: 0.2.0
   preflight_only:
     description: Check the hosts and the paths between them, and run no benchmark.
     type: bool

@@ -11,15 +11,17 @@ from typing import Any
 
 from . import _variables
 from ._rdmalab.errors import RdmalabError
+from ._rdmalab.fabric.summary import preview_topology, rails_by_name
 from ._rdmalab.model.benchmark import Benchmark, Entry, Experiment, Transport
 from ._rdmalab.model.fleet import Capabilities, Host, Port
 from ._rdmalab.model.plan import Trial
+from ._rdmalab.model.topology import Topology
 from ._rdmalab.planning.agreement import choose_transport
 from ._rdmalab.planning.layout import lay_out
 from ._rdmalab.planning.plan import make_plan
 from ._rdmalab.results.names import setting_name
-from ._rdmalab.scan.rounds import ScanHosts
-from ._rdmalab.scan.steps import scan_rounds, scan_steps
+from ._rdmalab.scan.forecast import forecast
+from ._rdmalab.scan.survey import Survey
 from ._rdmalab.text import counted
 
 EXPERIMENTS_SHOWN = 40
@@ -37,19 +39,24 @@ class _Cost:
     flows: int = 0
     time_s: float = 0
     open_ended: bool = False  # It ends at a count, so `time_s` is only the least that it takes.
+    links_covered: int | None = None
     queue_pairs: Counter[str] = field(default_factory=Counter)
     memory_bytes: Counter[str] = field(default_factory=Counter)
 
 
 def preview(
-    benchmark: Benchmark, inventory: Mapping[str, Mapping[str, Any]], transports: Sequence[Transport]
+    benchmark: Benchmark,
+    inventory: Mapping[str, Mapping[str, Any]],
+    transports: Sequence[Transport],
+    topology: Topology | None = None,
 ) -> Iterator[str]:
     rails = max((_rails_named(entry) for one in benchmark.experiments for entry in one.traffic), default=1)
-    fleet = {name: _stand_in(name, variables, rails) for name, variables in inventory.items()}
+    cabled = rails_by_name(topology, inventory) if topology else {}
+    fleet = {name: _stand_in(name, its, max(rails, cabled.get(name, 0))) for name, its in inventory.items()}
     settings: dict[str, list[Experiment]] = {}
     for experiment in benchmark.experiments:
         settings.setdefault(setting_name(experiment.name, experiment.point), []).append(experiment)
-    costs = {name: _cost(repeats[0], fleet, transports) for name, repeats in settings.items()}
+    costs = {name: _cost(repeats[0], fleet, transports, topology) for name, repeats in settings.items()}
 
     experiments, hosts = counted(len(benchmark.experiments), "experiment"), counted(len(fleet), "host")
     yield f"Plan of {benchmark.name}: {experiments} on {hosts}"
@@ -57,8 +64,12 @@ def preview(
         repeats = f", {len(settings[name])} times" if settings[name][1:] else ""
         took = _time(cost.time_s, cost.open_ended)
         yield f"  {name}: {counted(cost.flows, 'flow')} over {cost.transport}, {took}{repeats}"
+        if cost.links_covered is not None:
+            yield f"    It will cover {counted(cost.links_covered, 'switch link')}."
     if len(costs) > EXPERIMENTS_SHOWN:
         yield f"  and {len(costs) - EXPERIMENTS_SHOWN:,} more"
+    if topology:
+        yield preview_topology(topology, fleet)
     yield from _peaks(list(costs.values()))
     total_s = sum(cost.time_s * len(settings[name]) for name, cost in costs.items())
     open_ended = any(cost.open_ended for cost in costs.values())
@@ -80,27 +91,29 @@ def _peaks(costs: Sequence[_Cost]) -> Iterator[str]:
         yield f"  and {counted(len(memory_bytes) - HOSTS_SHOWN, 'host')} with no more memory than these"
 
 
-def _cost(experiment: Experiment, fleet: Mapping[str, Host], transports: Sequence[Transport]) -> _Cost:
+def _cost(
+    experiment: Experiment,
+    fleet: Mapping[str, Host],
+    transports: Sequence[Transport],
+    topology: Topology | None,
+) -> _Cost:
     hosts = experiment.placement.hosts[: experiment.placement.count]
     cost = _Cost(choose_transport(experiment.traffic, transports, [fleet[host] for host in hosts])[0])
     first = experiment.traffic[0]
     if not first.traits.is_scan:
         trial = Trial(experiment.traffic, hosts, cost.transport, experiment.seed)
         cost.flows = _add_needs(cost, trial, fleet)
-        turns = experiment.search.steps if experiment.search else 1
-    else:
-        # Every pair's trial is like the first, and the hosts take turns at its two parts.
-        trial = next(scan_steps(experiment, hosts, fleet, cost.transport, None))[0]
-        rounds = scan_rounds(
-            first, ScanHosts({host: fleet[host].rack for host in hosts}, first.scope), fleet, None
+        trial_s = max(
+            one.delay_s + one.warmup_s + (one.duration_s or 0) + one.cooldown_s for one in trial.traffic
         )
-        cost.flows = _add_needs(cost, trial, fleet) * 2 * sum(map(len, rounds))
+        cost.time_s = trial_s * (experiment.search.steps if experiment.search else 1)
+    else:
+        scan = forecast(Survey(first, hosts, fleet, cost.transport == "verbs", topology), cost.transport)
+        trial, cost.time_s, cost.links_covered = scan.trial, scan.traffic_s, scan.links_covered
+        cost.flows = _add_needs(cost, trial, fleet) * scan.trials
+        # The hosts take turns at the two parts of that trial.
         cost.queue_pairs = Counter(dict.fromkeys(hosts, max(cost.queue_pairs.values(), default=0)))
         cost.memory_bytes = Counter(dict.fromkeys(hosts, max(cost.memory_bytes.values(), default=0)))
-        turns = 2 * len(rounds)
-    cost.time_s = turns * max(
-        entry.delay_s + entry.warmup_s + (entry.duration_s or 0) + entry.cooldown_s for entry in trial.traffic
-    )
     cost.open_ended = any(entry.duration_s is None for entry in trial.traffic)
     return cost
 
@@ -133,7 +146,7 @@ def _stand_in(name: str, variables: Mapping[str, Any], rails: int) -> Host:
         _variables.rack(variables.get("rdmalab_rack")),
         machine=name,
         cpus=tuple(range(256)),
-        ports=(port,) * len(devices),
+        ports=tuple(dataclasses.replace(port, device=f"any{rail}") for rail in range(len(devices))),
         addresses=("127.0.0.1",) * (len(_variables.addresses(variables.get("rdmalab_addresses"))) or rails),
     )
 

@@ -141,6 +141,15 @@ def bad_link(site: Site, link: int, loss: float, both_ways: bool = False, lossy:
     return Fault(f"{'lossy ' * lossy}link {loss:.0%} slow", ("link",), links=links)
 
 
+def slow_uplinks(site: Site, leaf: int, loss: float) -> None:
+    """Every link between one leaf and the spines, in both directions."""
+    name = site.switches.names[leaf]
+    for number in range(len(site.switches.ends)):
+        link = site.switches.link(number)
+        if name in (link.from_.switch, link.to.switch):
+            bad_link(site, number, loss)
+
+
 def _number(site: Site, at: Endpoint) -> int:
     return site.ports_of[at.host][at.rail]
 

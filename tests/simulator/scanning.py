@@ -37,7 +37,7 @@ def experiment_for(site: Site, mode: str = "quick", op: str = "write", **changes
     experiment = _acceptance(site.names)
     (entry,) = experiment.traffic
     ops = (dataclasses.replace(entry.ops[0], op=op),)
-    entry = dataclasses.replace(entry, mode=mode, ops=ops, **changes)
+    entry = dataclasses.replace(entry, **{"mode": mode, "ops": ops, **changes})
     return dataclasses.replace(experiment, traffic=(entry,), seed=site.seed + 1)
 
 
@@ -69,3 +69,9 @@ def scan(site: Site, mode: str = "quick", retest: Sequence[Finding] | None = Non
     record = ExperimentRecord(0, outcomes, ended=True)
     findings, summary = blame(experiment, record, site.fleet(), site.topology())
     return ScanResult(tuple(findings), summary, outcomes, len(steps), sum(seconds for _, seconds in steps))
+
+
+def blame_outcomes(site: Site, outcomes: Sequence[Outcome], mode: str) -> list[Finding]:
+    """The findings of a scan that left only these outcomes."""
+    record = ExperimentRecord(0, tuple(outcomes), ended=True)
+    return blame(experiment_for(site, mode), record, site.fleet(), site.topology())[0]

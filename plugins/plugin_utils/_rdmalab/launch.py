@@ -113,6 +113,7 @@ class Submission:
     tolerance: float = 0.05
     strict: bool = False
     topology: Optional[Topology] = None
+    switch_counters: bool = False  # They will be added to the run's folder when it has ended.
 
 
 @dataclass(frozen=True)

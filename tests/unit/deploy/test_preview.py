@@ -27,7 +27,11 @@ def test_an_incast_is_counted_by_rail_and_repeat():
 
 
 def test_a_scan_has_two_flows_for_each_rail_of_each_directed_pair():
-    assert "48 flows" in plan_of({"traffic": [{"pattern": "scan"}]})
+    assert "48 flows" in plan_of({"duration": 0.5, "traffic": [{"pattern": "scan"}]})
+
+
+def test_a_scan_of_few_hosts_also_watches_each_port_for_stalls():
+    assert "64 flows over verbs, 31.5 s" in plan_of({"traffic": [{"pattern": "scan"}]})
 
 
 @pytest.mark.parametrize("transport", ["verbs", "tcp"])

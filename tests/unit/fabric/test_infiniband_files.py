@@ -10,7 +10,6 @@ from _rdmalab.fabric.summary import preview_topology, rails_by_name
 from _rdmalab.fabric.switch_counters import (
     FOLDER,
     read_switch_counters,
-    switch_counter_evidence,
     switch_counter_findings,
 )
 from _rdmalab.model.fleet import Host
@@ -154,8 +153,7 @@ def counter_findings(folder, before, after, summary="## Summary: 3 nodes checked
         lines = [f"   GUID 0x2c90300000a00 port {port}: {counters}\n" for port, counters in ports.items()]
         (folder / FOLDER / f"subnet.{moment}.txt").write_text("".join(lines) + summary)
     fabric, counters = Fabric(read(folder), {}), read_switch_counters(folder)
-    messages = [finding.message for finding in switch_counter_findings(fabric, counters)]
-    return messages, switch_counter_evidence(fabric, counters, fabric.links[0])
+    return [finding.message for finding in switch_counter_findings(fabric, counters)]
 
 
 def test_only_errors_of_the_cable_that_rose_are_reported(tmp_path):
@@ -166,14 +164,13 @@ def test_only_errors_of_the_cable_that_rose_are_reported(tmp_path):
         2: "[LinkDownedCounter == 1]",
         33: "[SymbolErrorCounter == 3 (3.000)]",
     }
-    [message], evidence = counter_findings(tmp_path, before, after)
+    [message] = counter_findings(tmp_path, before, after)
     assert f"from {SPINE} port 1 to {LEAF} port 33 during the run: SymbolErrorCounter rose by 3." in message
-    assert evidence == [f"{LEAF} port 33: SymbolErrorCounter rose by 3"]
 
 
 def test_a_counter_that_can_rise_no_further_is_not_taken_for_health(tmp_path):
     stuck = {33: "[SymbolErrorCounter == 65535]"}
-    [message], _ = counter_findings(tmp_path, stuck, stuck)
+    [message] = counter_findings(tmp_path, stuck, stuck)
     assert f"at its maximum at {LEAF} port 33" in message
 
 
@@ -185,5 +182,5 @@ def test_a_counter_that_can_rise_no_further_is_not_taken_for_health(tmp_path):
     ],
 )
 def test_a_reading_that_failed_accuses_nobody(tmp_path, summary, cause):
-    [message], _ = counter_findings(tmp_path, {}, {33: "[SymbolErrorCounter == 500]"}, summary)
+    [message] = counter_findings(tmp_path, {}, {33: "[SymbolErrorCounter == 500]"}, summary)
     assert message.startswith(f"Switch counters could not be compared: {cause}")

@@ -1,192 +1,233 @@
+"""Blame on the simulator. tests/soak/test_blame_accuracy.py scores it on many more seeds."""
+
 import dataclasses
 
 import pytest
-from _rdmalab.model.benchmark import Op
+from _rdmalab.model.benchmark import Floor, Op
 from _rdmalab.model.findings import PortRef
-from _rdmalab.model.fleet import PcieLink
+from _rdmalab.model.fleet import Endpoint
 from _rdmalab.model.record import Failure
-from support.fabric_simulation import KINDS, Fabric, Fault, score
+from simulator import faults
+from simulator.design import QUIET, Design, Noise
+from simulator.planting import KINDS, LINK_KINDS
+from simulator.scanning import blame_outcomes, scan
+from simulator.scenarios import attempt
+from simulator.scoring import judge
+from simulator.site import Site
 
-PORT = Fault("port", 0.3, "h02", 1, "receive")
+PORT = Endpoint("node0002", 1)
+HOST_KINDS = [kind for kind in KINDS if kind not in LINK_KINDS]
+RACKS = {"tiers": 2, "layout": "top_of_rack", "leaf_cables": 8, "racks": True}
 
 
-def small(*faults, **shape):
-    return Fabric(**{"hosts": 12, "rails": 2, "rack_size": 4, **shape}, faults=faults)
+def site_of(seed=1, **design):
+    return Site(Design(**{"hosts": 12, "rails": 2, **design}), seed)
 
 
-def lab(*faults, seed):
-    return Fabric(hosts=4, rails=1, rack_size=2, noise=0.2, shared_cpus=True, faults=faults, seed=seed)
-
-
-def assert_blamed(fabric, **keys):
+def assert_blamed(site, *planted, **keys):
     """Each planted fault is one error, and there is no other."""
-    errors = [finding for finding in fabric.blame(**keys) if finding.severity == "error"]
-    matches = [sum(map(fault.is_named_by, errors)) for fault in fabric.faults]
-    assert (matches, len(errors)) == ([1] * len(fabric.faults), len(fabric.faults)), errors
-    return errors
+    result = scan(site, **{"mode": "full", **keys})
+    assert judge(planted, result.findings).is_right, [error.message for error in result.errors]
+    return result.errors
 
 
-@pytest.mark.parametrize("kinds", [(), *((kind,) for kind in KINDS), *zip(KINDS, KINDS[1:])], ids="+".join)
-def test_planted_faults_are_found_among_512_ports(kinds):
-    assert score(1, kinds, mode="quick") == ([], [])
+@pytest.mark.parametrize("kinds", [(), *((kind,) for kind in HOST_KINDS)], ids="+".join)
+def test_planted_faults_are_named(kinds):
+    assert attempt("hosts", 1, kinds, hosts=16).mistakes() == []
 
 
-@pytest.mark.parametrize(
-    "kinds", [(kind, other) for kind in KINDS for other in KINDS[:3] if kind != other], ids="+".join
-)
-def test_two_faults_are_told_apart_in_a_full_scan(kinds):
-    fabric = small(hosts=16, rails=4, seed=3)
-    fabric.faults = tuple(fabric.random_fault(kind, "full") for kind in kinds)
-    assert_blamed(fabric)
+@pytest.mark.parametrize("kinds", [(), ("slow", "path"), ("host", "lossy")], ids="+".join)
+def test_planted_faults_are_found_among_512_ports_that_collide(kinds):
+    assert attempt("no-topology", 1, kinds).mistakes() == []
+
+
+@pytest.mark.parametrize("wide", ["host", "rail", "fleet", "path"])
+@pytest.mark.parametrize("narrow", ["slow", "dead", "lossy"])
+def test_two_faults_are_told_apart_in_a_full_scan(wide, narrow):
+    assert attempt("hosts", 3, (wide, narrow), "full", 8).mistakes() == []
 
 
 def test_a_port_is_named_with_evidence_and_commands():
-    fabric = small(dataclasses.replace(PORT, loss=0.02), noise=0)
-    host = fabric.fleet["h02"]
-    narrow = dataclasses.replace(host.ports[1], pcie=PcieLink(32, 8, 32, 16))
-    fabric.fleet["h02"] = dataclasses.replace(
-        host, ports=(host.ports[0], narrow), default_address="192.0.2.2"
-    )
-    (finding,) = fabric.blame(traffic_class=104)
-    assert (finding.hosts, finding.verdict) == (("h02",), "failed")
-    assert finding.ports == (PortRef("h02", 1, "mlx5_1", "receive", "0000:11:00.0", "0200:0000:0002:0001"),)
+    site = site_of(noise=QUIET)
+    fault = faults.lossy_port(site, PORT, 0.3, "receive")
+    number = site.ports_of[PORT.host][PORT.rail]
+    site.redescribe(number, pcie=dataclasses.replace(site.ports[number].pcie, width=8))
+    (finding,) = assert_blamed(site, fault, traffic_class=104)
+    assert (finding.hosts, finding.verdict) == (("node0002",), "failed")
+    assert finding.ports == (PortRef(*PORT, "mlx5_1", "receive", "0000:28:00.0", "a088:c203:0002:0001"),)
     assert finding.message.startswith(
-        "The port at h02 rail 1 (mlx5_1, PCI 0000:11:00.0, GUID 0200:0000:0002:0001) loses packets and is "
-        "30% slow when receiving."
+        "The port at node0002 rail 1 (mlx5_1, PCI 0000:28:00.0, GUID a088:c203:0002:0001) loses packets and gets "
+        "69% of the expected rate when receiving."
     )
     evidence = "\n".join(finding.evidence)
-    assert (
-        "11 of its 11 flows did badly: 270.2 Gb/s where healthy flows get 386.0; packets were lost"
-        in evidence
-    )
-    assert evidence.count(", alone: 270.2 Gb/s") == 2
-    assert "h02 rail 1 out_of_sequence" in evidence
+    assert "In the rounds, 11 of its 11 flows fell short" in evidence
+    assert evidence.count(", alone: ") == 3
+    assert "node0002 rail 1 out_of_sequence" in evidence
     assert "PCIe runs at 32 GT/s x8" in evidence
     server, client = finding.reproduce
-    options = "-d mlx5_1 -i 1 -x 3 -m 4096 -s 65536 -q 1 -D 10 --report_gbits -F --tclass=104"
-    assert server == f"ib_write_bw {options}  # on h02"
-    assert client.startswith(f"ib_write_bw {options} 192.0.2.2  # on h")
+    options = "-d mlx5_1 -i 1 -x 3 -m 4096 -s 65536 -q 4 -D 10 --report_gbits -F --tclass=104"
+    assert server == f"ib_write_bw {options}  # on node0002"
+    assert client.startswith(f"ib_write_bw {options} node0002  # on node")
 
 
 def test_a_read_scan_blames_the_direction_of_the_payload():
-    (finding,) = assert_blamed(small(PORT), ops=(Op("read", 65536, 65536),))
+    site = site_of()
+    (finding,) = assert_blamed(site, faults.slow_port(site, PORT, 0.3, "receive"), op="read")
     assert finding.reproduce[1].startswith("ib_read_bw ")
-    assert finding.reproduce[1].endswith("# on h02")
+    assert finding.reproduce[1].endswith("# on node0002")
+
+
+def dead_ports(site, rails):
+    site.dead[[port for port, end in enumerate(site.endpoints) if end.rail in rails]] = True
 
 
 @pytest.mark.parametrize(
-    ("fault", "words"),
+    ("plant", "words"),
     [
-        (Fault("port", 0, "h02", 1, dead=True), "carries no traffic in both directions"),
-        (Fault("port", 0, "h02", 1, "receive", loss=0.01), "loses packets when receiving"),
-        (Fault("port", 0, "h02", 1, "send", dips=True), "stalls for part of the time when sending"),
-        (Fault("port", 0, "h02", 1, latency_factor=3), "times the usual READ latency"),
-        (Fault("rail", 0, rail=1, dead=True), "Rail 1, on every host, carries no traffic"),
-        (Fault("fleet", 0, dead=True), "The whole fleet carries no traffic"),
-        (Fault("fleet", 1 - 13 / 386), "get 3% of the payload that their links can carry"),
+        (lambda site: faults.dead_port(site, PORT), "carries no traffic in both directions"),
+        (lambda site: faults.lossy_port(site, PORT, 0.03, "receive"), "loses packets when receiving"),
+        (lambda site: faults.collapsing_port(site, PORT), "stalls for part of the time"),
+        (lambda site: faults.late_port(site, PORT, 10), "times the usual READ latency"),
+        (lambda site: faults.trained_low(site, PORT), "of the expected rate in both directions"),
+        (lambda site: dead_ports(site, [1]), "Rail 1, on every host, carries no traffic"),
+        (lambda site: dead_ports(site, [0, 1]), "The whole fleet carries no traffic"),
+        (lambda site: faults.slow_fleet(site, 0.97), "The whole fleet gets 3% of the expected rate"),
     ],
-    ids=["dead", "lossy", "flapping", "late", "dead rail", "dead fleet", "slow fleet"],
+    ids=["dead", "lossy", "collapsing", "late", "trained low", "dead rail", "dead fleet", "slow fleet"],
 )
-def test_each_symptom_is_described(fault, words):
-    (finding,) = assert_blamed(small(fault))
+def test_each_symptom_is_described(plant, words):
+    site = site_of(hosts=8)
+    plant(site)
+    (finding,) = scan(site, "full").errors
     assert words in finding.message
 
 
 def test_a_slow_direction_is_not_blurred_by_its_latency():
-    assert_blamed(small(dataclasses.replace(PORT, latency_factor=5)))
+    site = site_of()
+    faults.late_port(site, PORT, 10)
+    assert_blamed(site, faults.slow_port(site, PORT, 0.3, "receive"))
 
 
-@pytest.mark.parametrize(
-    "wider", [Fault("uplink", 0.4, "r0"), Fault("host", 0.4, "h02")], ids=["uplink", "host"]
-)
-def test_a_path_is_found_behind_a_worse_fault(wider):
-    assert_blamed(small(wider, Fault("path", 0.1, "h02", 1, "both", "h07"), noise=0.005))
+def test_a_path_is_found_beside_a_worse_fault():
+    site = site_of()
+    host = faults.slow_host(site, "node0004", 0.4)
+    assert_blamed(site, host, faults.slow_path(site, PORT, Endpoint("node0007", 1), 0.1, both_ways=True))
 
 
 def test_a_dead_port_is_found_on_a_slow_rail():
-    assert_blamed(small(Fault("rail", 0.3, rail=1), Fault("port", 0, "h02", 1, dead=True)))
+    site = site_of()
+    rail = faults.slow_rail(site, 1, 0.3)
+    assert_blamed(site, rail, faults.dead_port(site, PORT))
 
 
-@pytest.mark.parametrize("kind", ["port", "host", "fleet"])
-def test_a_cpu_limited_sender_blames_no_cable(kind):
-    name, rail = {"port": ("h02", 1), "host": ("h02", None), "fleet": (None, None)}[kind]
-    assert small(Fault(kind, 0.4, name, rail, "send", cpu_limited=True)).blame() == []
+def test_one_slow_sender_of_five_fails_a_scan_with_no_noise():
+    site = site_of(hosts=5, rails=1, noise=QUIET)
+    assert_blamed(site, faults.slow_port(site, Endpoint("node0002", 0), 1 - 335 / 394, "send"))
 
 
-def test_small_messages_are_not_held_to_the_link():
-    assert small(Fault("fleet", 0.5)).blame(ops=(Op("write", 512, 512),)) == []
+@pytest.mark.parametrize("hosts", [["node0002"], None], ids=["one port", "the fleet"])
+def test_a_slow_cpu_blames_no_cable_and_does_not_pass(hosts):
+    site = site_of()
+    for end in site.endpoints:
+        if not hosts or end == PORT:
+            faults.cpu_limited_port(site, end, 0.95)
+    assert [(error.kind, error.verdict) for error in scan(site, "full").errors] == [("cpu_limited", "error")]
 
 
-def test_an_uplink_stays_blamed_though_a_lone_pair_is_fine():
-    (finding,) = assert_blamed(small(Fault("uplink", 0.4, "r1", direction="send")))
-    assert finding.hosts == ("h04", "h05", "h06", "h07")
-    assert "One pair alone does well" in "".join(finding.evidence)
+def test_small_messages_are_not_held_to_the_link_and_the_scan_says_so():
+    site = site_of()
+    faults.slow_fleet(site, 0.5)
+    (finding,) = scan(site, ops=(Op("write", 512, 512),)).findings
+    assert (finding.kind, finding.severity) == ("coverage", "warning")
 
 
-def test_an_uplink_of_one_rail_names_the_rail():
-    (finding,) = small(Fault("uplink", 0.4, "r1", 1)).blame()
-    assert finding.message.startswith("The uplink of rack r1 on rail 1 is ")
+@pytest.mark.parametrize(
+    ("floor", "fails"),
+    [(None, True), (Floor(80, "percent"), False), (Floor(300, "gbps"), False), (Floor(350, "gbps"), True)],
+)
+def test_the_floor_decides_whether_a_uniformly_slow_fleet_passes(floor, fails):
+    site = site_of()
+    faults.slow_fleet(site, 0.12)
+    assert [error.kind for error in scan(site, floor=floor).errors] == ["fleet"] * fails
+
+
+def test_a_finer_sensitivity_sees_a_smaller_fault():
+    def errors(percent):
+        site = site_of(noise=Noise(0.002, 0, 0))
+        faults.slow_port(site, PORT, 0.035)
+        return [error.kind for error in scan(site, sensitivity_percent=percent).errors]
+
+    assert (errors(None), errors(3)) == ([], ["port"])
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_noisy_fleet_is_not_accused_and_does_not_pass(seed):
+    result = scan(site_of(seed, noise=Noise(0.06, 0, 0)), floor=Floor(70, "percent"), sensitivity_percent=10)
+    assert [(error.kind, error.verdict, error.hosts) for error in result.errors] == [("noise", "error", ())]
+
+
+@pytest.mark.parametrize("rails", [[0, 1], [1]], ids=["every rail", "one rail"])
+def test_a_slow_uplink_names_its_rack(rails):
+    site = site_of(hosts=24, **RACKS)
+    faults.slow_uplinks(site, leaf=1, loss=0.4)
+    (finding,) = scan(site, "full", rails=tuple(rails)).errors
+    assert finding.kind == "uplink"
+    assert "uplink of rack rack1" in finding.message
 
 
 def test_with_two_racks_it_is_unclear_whose_uplink_is_slow():
-    (finding,) = small(Fault("uplink", 0.4, "r1"), hosts=16, rack_size=8).blame()
-    assert (finding.kind, finding.severity) == ("uplink", "error")
+    site = site_of(hosts=8, **RACKS)
+    faults.slow_uplinks(site, leaf=1, loss=0.4)
+    (finding,) = scan(site, "full").errors
+    assert finding.kind == "uplink"
     assert "between racks" in finding.message
     assert "unclear which of the two" in finding.message
 
 
-def test_an_oversubscribed_spine_is_one_finding():
-    (finding,) = small(Fault("uplink", 0.5), hosts=24).blame()
-    assert finding.message.startswith("Traffic between racks is 50% slow.")
+@pytest.mark.parametrize(("ratio", "kind"), [(1, "collisions"), (4, "oversubscribed")])
+def test_a_healthy_fabric_reports_its_contention_once_and_blames_nothing(ratio, kind):
+    site = site_of(hosts=32, oversubscription=ratio, **{**RACKS, "leaf_cables": 16})
+    assert [(one.kind, one.severity) for one in scan(site).findings] == [(kind, "warning")]
 
 
 def test_two_hosts_cannot_tell_a_port_from_the_path():
-    (finding,) = small(dataclasses.replace(PORT, name="h01"), hosts=2).blame()
-    assert (finding.kind, finding.hosts) == ("path", ("h00", "h01"))
+    site = site_of(hosts=2)
+    faults.slow_port(site, Endpoint("node0001", 1), 0.3, "receive")
+    (finding,) = scan(site, "full").errors
+    assert (finding.kind, finding.hosts) == ("path", ("node0000", "node0001"))
     assert "unclear whether one of the two ports" in finding.message
 
 
-@pytest.mark.parametrize("fault", [PORT, Fault("path", 0.3, "h02", 1, "send", "h07")], ids=["port", "path"])
-def test_what_is_fine_alone_is_unclear_and_no_error(fault):
-    (finding,) = small(dataclasses.replace(fault, only_in_rounds=True)).blame()
-    assert (finding.kind, finding.severity) == ("unclear", "warning")
-    assert "h02" in finding.hosts
-
-
 @pytest.mark.parametrize(("mode", "kind"), [("full", "port"), ("quick", "unclear")])
-def test_without_retests_only_many_partners_prove_a_port_bad(mode, kind):
-    fabric = small(PORT)
-    rounds = tuple(one for one in fabric.scan(mode=mode) if one.trial.purpose == "scan")
-    (finding,) = fabric.blame(rounds)
-    assert finding.kind == kind
-    assert "It was not retested alone" in finding.evidence
+def test_without_rechecks_only_many_partners_prove_a_port_bad(mode, kind):
+    site = site_of()
+    faults.slow_port(site, PORT, 0.3, "receive")
+    rounds = [one for one in scan(site, mode).outcomes if one.trial.purpose == "scan"]
+    (finding,) = blame_outcomes(site, rounds, mode)
+    assert (finding.kind, finding.severity) == (kind, "error")
+    assert "It was not rechecked alone" in finding.evidence
 
 
 def test_trials_that_broke_off_are_no_evidence():
-    fabric = small(Fault("host", 0, "h02", dead=True))
-    lost = Failure("traffic", "no heartbeat", "h02")
+    site = site_of()
+    site.dead[list(site.ports_of[PORT.host])] = True
+    lost = Failure("traffic", "no heartbeat", PORT.host)
     outcomes = [
-        dataclasses.replace(one, failure=lost) if "h02" in one.trial.hosts else one for one in fabric.scan()
+        dataclasses.replace(one, failure=lost) if PORT.host in one.trial.hosts else one
+        for one in scan(site, "full").outcomes
     ]
-    assert fabric.blame(tuple(outcomes)) == []
+    assert blame_outcomes(site, outcomes, "full") == []
 
 
-@pytest.mark.parametrize("seed", range(5))
-def test_a_noisy_fleet_is_not_accused_and_is_told_what_it_cannot_see(seed):
-    findings = small(noise=0.06, seed=seed).blame()
-    assert [finding.kind for finding in findings] == ["noise"]
+def test_a_host_alone_in_its_rack_is_not_passed_untested():
+    (finding,) = scan(site_of(hosts=9, racks=True), scope="within_rack").errors
+    assert (finding.kind, finding.hosts, finding.verdict) == ("coverage", ("node0008",), "error")
 
 
 def test_a_healthy_lab_gets_no_blame():
-    assert [seed for seed in range(200) if lab(seed=seed).blame()] == []
+    assert [mistake for seed in range(30) for mistake in attempt("soft", seed, (), "full").mistakes()] == []
 
 
-@pytest.mark.parametrize("other", ["h00", "h03"])
-def test_a_rate_limit_and_loss_in_the_lab_are_each_blamed(other):
-    for seed in range(25):
-        limited, lossy = (
-            Fault("port", 0.9, "h02", 0, "receive"),
-            Fault("port", 0.5, other, 0, "receive", loss=0.02),
-        )
-        assert_blamed(lab(limited, seed=seed))
-        assert_blamed(lab(limited, lossy, seed=seed))
+@pytest.mark.parametrize("kinds", [("slow",), ("slow", "lossy")], ids="+".join)
+def test_a_rate_limit_and_loss_in_the_lab_are_each_blamed(kinds):
+    assert [line for seed in range(5, 15) for line in attempt("soft", seed, kinds, "full").mistakes()] == []

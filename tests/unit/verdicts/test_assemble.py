@@ -2,12 +2,17 @@ import dataclasses
 import itertools
 
 import pytest
-from _rdmalab.model.benchmark import Op, Rate
+from _rdmalab.model.benchmark import Rate
+from _rdmalab.model.fleet import Endpoint
 from _rdmalab.model.measurement import ErrorEvent, WorkerCount
 from _rdmalab.model.plan import Decision, Path
 from _rdmalab.model.record import ExperimentRecord, Failure, Outcome
+from _rdmalab.model.topology import SwitchCounter, SwitchCounters
 from _rdmalab.verdicts.assemble import assemble
-from support.fabric_simulation import MESSAGE_BYTES, Fabric, Fault
+from simulator.design import Design
+from simulator.faults import bad_link, slow_port
+from simulator.scanning import experiment_for, scan
+from simulator.site import Site
 from support.records import STARTED_AT, entry, experiment, flow, host, outcome, record
 from support.sample_runs import scan_of, scan_run, scan_turn
 
@@ -195,14 +200,35 @@ def test_a_slow_port_fails_its_own_host_and_flows_only():
 
 @pytest.mark.parametrize(("op", "sender"), [("write", "from_"), ("read", "to")])
 def test_blame_marks_the_flows_whose_payload_left_by_the_port(op, sender):
-    fabric = Fabric(hosts=6, rails=2, faults=(Fault("port", 0.3, "h02", 1, "send"),))
-    ops = (Op(op, MESSAGE_BYTES, MESSAGE_BYTES),)
-    ran = ExperimentRecord(0, fabric.scan(ops=ops), ended=True)
-    (scan,) = (
-        assemble(record((fabric.experiment(ops=ops), ran), fleet=fabric.fleet.values()))
-        .experiments[0]
-        .traffic
-    )
-    assert [(getattr(one, sender), one.rail) for one in scan.flows if one.status == "failed"] == [
-        ("h02", 1)
-    ] * 5
+    site = Site(Design(hosts=6, rails=2), seed=1)
+    slow_port(site, Endpoint("node0002", 1), 0.3, "send")
+    ran = ExperimentRecord(0, scan(site, "full", op=op).outcomes, ended=True)
+    results = assemble(record((experiment_for(site, "full", op), ran), fleet=site.fleet().values()))
+    failed = [one for one in results.experiments[0].traffic[0].flows if one.status == "failed"]
+    assert [(getattr(one, sender), one.rail) for one in failed] == [("node0002", 1)] * 5
+
+
+def test_trials_that_only_trace_routes_add_no_flows():
+    site = Site(Design(hosts=8, rails=1, tiers=2, leaf_cables=2, topology=True), seed=1)
+    outcomes = scan(site, "cover").outcomes
+    ran = ExperimentRecord(0, outcomes, ended=True)
+    asked = experiment_for(site, "cover")
+    results = assemble(record((asked, ran), fleet=site.fleet().values(), run={"topology": site.topology()}))
+    assert any(one.trial.purpose == "trace" for one in outcomes)
+    assert results.status == "passed"
+    assert min(flow.gbps for flow in results.experiments[0].traffic[0].flows) > 100
+    assert results.coverage.switch_links_tested == results.coverage.switch_links_planned == 16
+
+
+def test_a_cable_that_both_the_traffic_and_its_switch_accuse_is_one_error():
+    site = Site(Design(hosts=16, rails=2, tiers=2, leaf_cables=4, routing="static", topology=True), seed=1)
+    (link,) = bad_link(site, 6, 0.5).links
+    ran = ExperimentRecord(0, scan(site, "cover").outcomes, ended=True)
+    topology = site.topology()
+    switches = tuple(dataclasses.replace(one, guid=one.name) for one in topology.switches)
+    run = {"topology": dataclasses.replace(topology, switches=switches)}
+    counters = SwitchCounters((SwitchCounter(link.to.switch, link.to.port, "SymbolErrorCounter", 0, 9),))
+    stored = record((experiment_for(site, "cover"), ran), fleet=site.fleet().values(), run=run)
+    (finding,) = [one for one in assemble(stored, None, counters).findings if one.links]
+    assert (finding.severity, finding.links) == ("error", (link,))
+    assert "SymbolErrorCounter rose by 9" in finding.evidence[0]

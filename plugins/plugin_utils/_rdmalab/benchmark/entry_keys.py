@@ -199,7 +199,10 @@ WHO = table(
     Key("burst", ValueKind("mapping or boolean", _read_burst, BURST_KEYS),
         "Synchronised bursts of one `read` or `write` of a fixed size, on RC, with no `rate`.",
         default="steady", patterns=_CONVERGING),
-    Key("mode", choice("quick", "full"), "Three partners for each port, or every pair.", patterns=_SCANS),
+    Key("mode", choice("quick", "full", "cover", "auto"),
+        "`quick` gives each port three partners, and `full` tests every pair. `cover` needs `rdmalab_topology`, and "
+        "loads every port and switch link in few rounds. `auto` is `cover` when there is a topology and `full` would "
+        "take over ten minutes, and otherwise `full`.", patterns=_SCANS),
     Key("scope", choice("all", "within_rack", "across_racks"), "Which pairs to test.", patterns=_SCANS),
     Key("floor", ValueKind("rate or percentage", _read_floor),
         "The least that a healthy flow gets: a rate such as `350Gb/s`, or a share of what its path can carry.",

@@ -16,6 +16,7 @@ from .document import from_plain, from_yaml
 from .hosts import Inventory
 from .kinds import Context
 from .problems import Problems, suggest
+from .scan_modes import with_scan_modes
 from .settings import flatten, read_settings
 from .unrolling import Draft, Unroller, read_drafts
 
@@ -38,6 +39,7 @@ class Request:
     cwd: str
     overrides: Any = None
     defaults: Any = None
+    has_topology: bool = False
 
 
 def load_benchmark(request: Request) -> Benchmark:
@@ -49,7 +51,8 @@ def load_benchmark(request: Request) -> Benchmark:
     overrides = read_settings(request.overrides, "rdmalab_set", problems)
     defaults = read_settings(request.defaults, "rdmalab_defaults", problems)
     name, drafts = _read_source(request, flatten(overrides), context)
-    return Unroller(overrides, defaults, request.transports, context).unroll(name, drafts)
+    benchmark = Unroller(overrides, defaults, request.transports, context).unroll(name, drafts)
+    return with_scan_modes(benchmark, request.has_topology and request.transports[0] == "verbs")
 
 
 def _read_source(request: Request, overridden: Collection[str], context: Context) -> tuple[str, list[Draft]]:

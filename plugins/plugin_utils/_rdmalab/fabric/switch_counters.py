@@ -15,7 +15,7 @@ from pathlib import Path
 from ..errors import RdmalabError
 from ..model.findings import MOST_EVIDENCE, Finding
 from ..model.port_names import port_ref
-from ..model.topology import Link, LinkEnd, SwitchCounter, SwitchCounters
+from ..model.topology import LinkEnd, SwitchCounter, SwitchCounters
 from ..text import counted, listed
 from ..text_files import read_text
 from .folder import MOST_FILE_BYTES
@@ -85,18 +85,6 @@ def switch_counter_findings(fabric: Fabric, read: SwitchCounters) -> list[Findin
             "`ibqueryerrors --clear-errors` resets the counters."
         )
     return findings + [Finding("counters", "warning", note) for note in notes]
-
-
-def switch_counter_evidence(fabric: Fabric, read: SwitchCounters, link: Link) -> list[str]:
-    """What the switches at either end of a link counted, as evidence for a finding that names it."""
-    guids = {switch.name: switch.guid for switch in fabric.topology.switches}
-    return [
-        f"{end}: {line}"
-        for end in (link.to, link.from_)
-        for line in _lines(
-            [c for c in read.counters if (c.switch_guid, c.port) == (guids.get(end.switch or ""), end.port)]
-        )
-    ]
 
 
 def _rise(fabric: Fabric, end: LinkEnd, counters: Sequence[SwitchCounter]) -> Finding:

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from .. import codec
 from ..errors import RdmalabError
+from ..fabric import switch_counters
 from ..launch import Submission
 from ..model.findings import Status
 from ..model.record import ExperimentRecord, Failure, Run
@@ -58,6 +59,8 @@ def create(submission: Submission) -> Path:
     carried = _finished_lines(resume if resume.is_dir() else resume.parent, run) if resume else []
     run_dir = _new_folder(Path(submission.results_dir), run)
     journal.append(run_dir, [run, *map(Absent, submission.absent), *carried])
+    if submission.switch_counters:
+        (run_dir / switch_counters.FOLDER).mkdir()
     _point("latest", run_dir)
     return run_dir
 
@@ -81,7 +84,7 @@ def conclude(run_dir: Path, interruption: str = journal.LEADER_GONE) -> Conclusi
             # If the leader dies at this point, the operator concludes too. Not every file system has locks.
             with contextlib.suppress(OSError):
                 fcntl.flock(lock, fcntl.LOCK_EX)
-            results = assemble(record, baseline)
+            results = assemble(record, baseline, switch_counters.read_switch_counters(run_dir))
             write_reports(results, run_dir)
     except OSError as error:
         raise _unwritable(run_dir, error) from None

@@ -25,7 +25,8 @@ def measure(
     experiment: Experiment, record: ExperimentRecord, fleet: Mapping[str, Host]
 ) -> tuple[ExperimentResult, list[FlowReading]]:
     """`record` holds one trial, or a scan's many, or none if the experiment never began."""
-    outcomes, scan = record.outcomes, experiment.is_scan
+    # A trial that only traces routes measures nothing, but its failure counts.
+    outcomes, scan = [one for one in record.outcomes if one.trial.purpose != "trace"], experiment.is_scan
     rechecks: list[FlowReading] = []
     if scan:
         # A run that only rechecks has no other readings.
@@ -36,7 +37,7 @@ def measure(
     else:
         first = outcomes
         readings = [reading for outcome in outcomes for reading in read_trial(outcome, fleet)]
-    failures = _distinct(filter(None, [*(one.failure for one in outcomes), record.failure]))
+    failures = _distinct(filter(None, [*(one.failure for one in record.outcomes), record.failure]))
     interrupted = not record.ended or record.failure is not None
     stops: list[Status] = ["not_run" if failure.cancelled else "error" for failure in failures]
     if interrupted and not stops:

@@ -208,7 +208,8 @@ def _describe_cables(survey: Survey, cause: Cause, marks: Marks) -> str:
         way = "in both directions" if both else f"towards {first.to.switch}"
         return f"The cable from {first.from_} to {first.to} {what} {way}"
     cables = listed((f"from {link.from_} to {link.to}" for link in cause.cables), _MOST_NAMED)
-    return f"One of {len(cause.cables)} cables {what} {'in both directions' if both else 'in the direction given'}: {cables}"
+    way = "in both directions" if both else "in the direction given"
+    return f"One of {len(cause.cables)} cables {what} {way}: {cables}"
 
 
 def _advice(cause: Cause) -> str:

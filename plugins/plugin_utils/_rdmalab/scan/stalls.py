@@ -15,6 +15,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
+from ..model.benchmark import Entry
 from ..model.fleet import Endpoint
 from .grading import Grading, Marks
 from .packing import PlannedStep
@@ -42,12 +43,17 @@ class StallingPort:
 
 
 def first_watch_steps(survey: Survey, draw: random.Random) -> Iterator[PlannedStep]:
+    ports = [
+        place
+        for place, readings in survey.through.items()
+        if place.kind == "port" and needs_watching(survey.entry, len(readings))
+    ]
+    yield from _watch(survey, ports, draw)
+
+
+def needs_watching(entry: Entry, readings: int) -> bool:
     """A scan with a `duration` under a second is meant to be brief, and is not watched."""
-    if 1 <= (survey.entry.duration_s or 0) < WATCH_S - 1:
-        ports = [place for place in survey.through if place.kind == "port"]
-        yield from _watch(
-            survey, [port for port in ports if len(survey.through[port]) < _ENOUGH_READINGS], draw
-        )
+    return 1 <= (entry.duration_s or 0) < WATCH_S - 1 and readings < _ENOUGH_READINGS
 
 
 def watch_steps(

@@ -7,10 +7,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from ..fabric.mapping import map_switches
+from ..fabric.routes import Fabric
 from ..model.findings import Finding, Status
 from ..model.record import ExperimentRecord, Run, RunRecord
 from ..model.results import FORMAT, ExperimentResult, Results
 from ..model.sign_off import Criteria, RetestOf, ScanCriteria
+from ..model.topology import SwitchCounters
 from ..results.collector import collector_paused
 from ..results.readings import worst
 from ..text import counted
@@ -18,6 +20,7 @@ from .cautions import cpu_warnings
 from .comparison import baseline_warnings, compare, comparison_findings
 from .coverage import coverage_findings, coverage_of
 from .expectations import expectation_name
+from .fabric_findings import with_fabric_findings
 from .host_verdicts import host_verdicts
 from .judging import Judging
 from .kinds import strict_findings
@@ -28,7 +31,9 @@ from .subjects import errors_first
 
 
 @collector_paused()
-def assemble(record: RunRecord, baseline: Results | None = None) -> Results:
+def assemble(
+    record: RunRecord, baseline: Results | None = None, switch_counters: SwitchCounters | None = None
+) -> Results:
     run = record.run
     judging = Judging(record, baseline)
     began = {one.index: one for one in record.experiments}
@@ -42,6 +47,10 @@ def assemble(record: RunRecord, baseline: Results | None = None) -> Results:
         *cpu_warnings(experiments),
         *slow_hop_warnings(experiments),
     ]
+    if run.topology:
+        findings = with_fabric_findings(
+            findings, Fabric(run.topology, record.fleet), switch_counters or SwitchCounters()
+        )
     findings += _unfinished(experiments, findings)
     findings += coverage_findings(coverage, experiments, findings)
     findings += strict_findings(findings) if run.strict else []
