@@ -45,7 +45,7 @@ def scan_run(hosts, rails):
         return scan_turn(from_, to, rates, draw.choices(shapes, k=rails), purpose)
 
     turns = [turn(a.name, b.name, "scan") for a, b in itertools.permutations(fleet, 2)]
-    turns += [turn("node03", partner, "recheck") for partner in ("node00", "node01")]
+    turns += [turn("node03", partner, "recheck") for partner in ("node00", "node01", "node02")]
     expect = (Expectation("scan", "gbps", min=Limit(90, "link")),)
     return record(scan_of(turns, expect=expect), fleet=fleet)
 

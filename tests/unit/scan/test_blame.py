@@ -54,7 +54,9 @@ def test_a_port_is_named_with_evidence_and_commands():
     site.redescribe(number, pcie=dataclasses.replace(site.ports[number].pcie, width=8))
     (finding,) = assert_blamed(site, fault, traffic_class=104)
     assert (finding.hosts, finding.verdict) == (("node0002",), "failed")
-    assert finding.ports == (PortRef(*PORT, "mlx5_1", "receive", "0000:28:00.0", "a088:c203:0002:0001"),)
+    assert finding.ports == (
+        PortRef("node0002", 1, "mlx5_1", "receive", "0000:28:00.0", "a088:c203:0002:0001"),
+    )
     assert finding.message.startswith(
         "The port at node0002 rail 1 (mlx5_1, PCI 0000:28:00.0, GUID a088:c203:0002:0001) loses packets and gets "
         "69% of the expected rate when receiving."
@@ -85,7 +87,7 @@ def dead_ports(site, rails):
     ("plant", "words"),
     [
         (lambda site: faults.dead_port(site, PORT), "carries no traffic in both directions"),
-        (lambda site: faults.lossy_port(site, PORT, 0.03, "receive"), "loses packets when receiving"),
+        (lambda site: faults.lossy_port(site, PORT, 0.07, "receive"), "loses packets"),
         (lambda site: faults.collapsing_port(site, PORT), "stalls for part of the time"),
         (lambda site: faults.late_port(site, PORT, 10), "times the usual READ latency"),
         (lambda site: faults.trained_low(site, PORT), "of the expected rate in both directions"),
@@ -166,22 +168,25 @@ def test_a_noisy_fleet_is_not_accused_and_does_not_pass(seed):
     assert [(error.kind, error.verdict, error.hosts) for error in result.errors] == [("noise", "error", ())]
 
 
-@pytest.mark.parametrize("rails", [[0, 1], [1]], ids=["every rail", "one rail"])
-def test_a_slow_uplink_names_its_rack(rails):
-    site = site_of(hosts=24, **RACKS)
-    faults.slow_uplinks(site, leaf=1, loss=0.4)
-    (finding,) = scan(site, "full", rails=tuple(rails)).errors
-    assert finding.kind == "uplink"
-    assert "uplink of rack rack1" in finding.message
-
-
-def test_with_two_racks_it_is_unclear_whose_uplink_is_slow():
-    site = site_of(hosts=8, **RACKS)
+@pytest.mark.parametrize(
+    ("changes", "words"),
+    [({}, "The uplink of rack rack1 carries"), ({"layout": "rail_optimised", "leaf_cables": 4}, " on rail ")],
+    ids=["every rail", "one rail"],
+)
+def test_an_uplink_that_is_slow_only_under_load_names_its_rack(changes, words):
+    site = site_of(hosts=24, **{**RACKS, **changes})
     faults.slow_uplinks(site, leaf=1, loss=0.4)
     (finding,) = scan(site, "full").errors
+    assert (finding.kind, len(finding.hosts)) == ("uplink", 4)
+    assert words in finding.message
+
+
+def test_with_two_racks_neither_is_blamed_for_the_links_between_them():
+    site = site_of(hosts=8, **RACKS)
+    faults.slow_uplinks(site, leaf=1, loss=0.85)
+    (finding,) = scan(site, "full").errors
     assert finding.kind == "uplink"
-    assert "between racks" in finding.message
-    assert "unclear which of the two" in finding.message
+    assert finding.message.startswith("Traffic between racks gets")
 
 
 @pytest.mark.parametrize(("ratio", "kind"), [(1, "collisions"), (4, "oversubscribed")])

@@ -76,8 +76,9 @@ def test_an_absent_host_costs_only_its_own_pairs(scope, count):
 
 @pytest.mark.parametrize(("hosts", "scope"), [(1, "all"), (4, "across_racks")])
 def test_a_scan_with_no_pairs_is_refused(hosts, scope):
+    site = site_of(hosts=4, racks=True)
     with pytest.raises(RdmalabError, match="no pair of hosts"):
-        scan(site_of(hosts=hosts, racks=True), scope=scope)
+        next(scan_steps(experiment_for(site, scope=scope), site.names[:hosts], site.fleet(), "verbs", None))
 
 
 def test_suspects_are_rechecked_alone_with_good_partners():

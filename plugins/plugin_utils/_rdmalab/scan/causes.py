@@ -71,7 +71,7 @@ def group_causes(survey: Survey, suspects: Sequence[Suspect]) -> list[Cause]:
         if len(paths) > _MOST_SEPARATE_PATHS:
             groups["path", proven, None] = [suspect for key in paths for suspect in groups.pop(key)]
     proven_places = {(kind, identity) for kind, proven, identity in groups if proven}
-    return [
+    causes = [
         Cause(
             kind,
             proven,
@@ -81,6 +81,22 @@ def group_causes(survey: Survey, suspects: Sequence[Suspect]) -> list[Cause]:
         for (kind, proven, identity), same in groups.items()
         if proven or (kind, identity) not in proven_places
     ]
+    return _join_directions(causes)
+
+
+def _join_directions(causes: Sequence[Cause]) -> list[Cause]:
+    """A cable that is certainly bad one way also explains the other way, where that has several candidates."""
+    certain = {
+        one.links[0].reverse: place for place, one in enumerate(causes) if one.proven and len(one.links) == 1
+    }
+    joined = dict(enumerate(causes))
+    for place, cause in enumerate(causes):
+        back = next((link for link in cause.links if link in certain), None)
+        if back and len(cause.cables) > 1:
+            first = joined[certain[back]]
+            links = list(dict.fromkeys([*first.links, back]))
+            joined[certain[back]] = Cause("link", True, [*first.suspects, *joined.pop(place).suspects], links)
+    return list(joined.values())
 
 
 def _kind(suspect: Suspect) -> PlaceKind:

@@ -25,7 +25,8 @@ _SUSPECT_SIGMAS = 3.5
 # A suspect runs so many times, and so do its like. Collisions are far from normally distributed, so the steps are
 # compared by rank: of a hundred comparisons, chance leaves at most five exceptions once in 10,000 times.
 _LOADED_STEPS, _MOST_EXCEPTIONS = 10, 5
-_BUSY = 0.5  # A step fills a rack's uplinks when at least this share of its hosts crosses them.
+_BUSY = 0.5  # A round fills a rack's uplinks when at least this share of its hosts crosses them.
+_FULL = 0.8  # A step that was made to fill them may lack the flows of a few dead ports.
 
 
 @dataclass(frozen=True)
@@ -114,11 +115,17 @@ def _shares_by_step(survey: Survey, diagnosis: Diagnosis, place: Place, rechecks
         if reading.step.is_recheck == rechecks:
             steps[reading.step].append(reading)
     shares, racks, side = [], survey.hosts.racks, 0 if place.sends else 1
+    size = survey.hosts.rack_sizes[place.rack]
+    rails = survey.turn_of(survey.capacities.rails[0] if place.rail is None else place.rail)
     for step, readings in steps.items():
-        busy = len({one.hosts for one in readings}) >= max(2, _BUSY * survey.hosts.rack_sizes[place.rack])
-        alone = rechecks and all(racks[one.hosts[side]] == place.rack for one in step.readings)
+        if rechecks:
+            # Other rechecks also cross these uplinks, but at a load that was thinned on purpose.
+            alone = all(racks[one.hosts[side]] == place.rack for one in step.readings)
+            busy = alone and len(step.readings) >= _FULL * len(rails) * min(size, len(racks) - 2 * size)
+        else:
+            busy = len({one.hosts for one in readings}) >= max(2, _BUSY * size)
         sound = [one for one in readings if one not in diagnosis.blamed]
-        if busy and sound and alone == rechecks:
+        if busy and sound:
             shares.append(
                 statistics.fmean(one.gbps / (diagnosis.marks[one].expected_gbps or 1) for one in sound)
             )

@@ -25,6 +25,7 @@ _MOST_FOR_ONE_PARTNER = 3  # Repeats with one partner cannot tell a port from th
 _PRIOR_SHORT, _PRIOR_READINGS = 0.05, 10
 _VOTES: dict[Grade, int] = {"good": 2, "fair": 1, "short": 0}
 _VOTES_TO_CLEAR = 2
+_CLEARLY = 1.03  # A rate this many times another is not the same rate with noise.
 
 # The chance of a false accusation that a scan accepts, for each kind of place.
 _FALSE_ALARM = 0.001
@@ -145,9 +146,20 @@ class Scales:
             shorts
         ):
             return goods
-        # A 400G port that manages 300 does well with a 200G partner.
-        slow_gbps = statistics.median_low(one.gbps for one in shorts)
-        return [one for one in goods if marks[one].least_gbps > slow_gbps or one.gbps > slow_gbps]
+        # A 400G port that manages 300 does well with a 200G partner. So does a link with a flow that is held
+        # back elsewhere. What counts for a link is all that it carried in a step.
+        beside: dict[Hashable, list[Reading]] = defaultdict(list)
+        for one in readings if place.link else ():
+            beside[one.step].append(one)
+
+        def load_gbps(reading: Reading) -> float:
+            return sum(one.gbps for one in beside.get(reading.step, (reading,)))
+
+        def least_gbps(reading: Reading) -> float:
+            return sum(marks[one].least_gbps for one in beside.get(reading.step, (reading,)))
+
+        slow_gbps = statistics.median_low(map(load_gbps, shorts))
+        return [one for one in goods if least_gbps(one) > slow_gbps or load_gbps(one) > _CLEARLY * slow_gbps]
 
     def _is_mostly_short(self, shorts: Sequence[Reading], goods: Sequence[Reading]) -> bool:
         """A wide place is suspect only as a whole. Readings near the mark may fall on either side of it."""
