@@ -13,10 +13,10 @@ from .records import READ, entry, experiment, flow, histogram_of, host, outcome,
 
 
 def scan_turn(from_, to, gbps_by_rail, latencies=None, purpose="scan", **ending):
-    """One pair's trial. With `latencies`, a histogram for each rail."""
+    """One pair's trial. With `latencies`, a histogram for each rail. A recheck runs on the last rail only."""
     twin = "scan" + LATENCY_SUFFIX
     flows = []
-    for rail, gbps in enumerate(gbps_by_rail):
+    for rail, gbps in list(enumerate(gbps_by_rail))[-1 if purpose == "recheck" else 0 :]:
         untested = "the host is absent" if gbps is None else None
         reads = {"by_op": (OpCount(0, 1000, 8000, latencies[rail]),)} if latencies else None
         flows.append(flow(from_, to, gbps and 0.01, (3,), of=twin, rail=rail, count=reads, untested=untested))
