@@ -6,6 +6,7 @@ After a change to them: PYTHONPATH=plugins/plugin_utils python tests/support/res
 import dataclasses
 import json
 import typing
+from collections.abc import Sequence
 from pathlib import Path
 
 from _rdmalab import codec
@@ -49,7 +50,7 @@ def _schema(kind, definitions):
         return {"anyOf": [_schema(argument, definitions) for argument in arguments]}
     if origin is typing.Literal:
         return {"enum": list(arguments)}
-    if origin is tuple and arguments[-1] is Ellipsis:
+    if origin is Sequence or (origin is tuple and arguments[-1] is Ellipsis):
         return {"type": "array", "items": _schema(arguments[0], definitions)}
     if origin is tuple:
         return {"type": "array", "prefixItems": [_schema(argument, definitions) for argument in arguments]}

@@ -10,7 +10,7 @@ import dataclasses
 import functools
 import json
 import typing
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Callable, Literal, TypeVar, Union
 
 from .errors import RdmalabError
@@ -38,7 +38,7 @@ def to_plain(value: object) -> Any:
     """Return `value` as nested dicts, lists and scalars."""
     if isinstance(value, _SCALARS):
         return value
-    if isinstance(value, (tuple, list)):
+    if isinstance(value, (tuple, list, Sequence)):
         return [to_plain(item) for item in value]
     if isinstance(value, Mapping):
         return {str(key): to_plain(item) for key, item in value.items()}
@@ -66,9 +66,9 @@ def loads(kind: type[T], text: bytes | str) -> T:
     return from_plain(kind, plain)
 
 
-def _members(value: Any) -> dict[Any, Any]:
-    if not hasattr(value, "__dataclass_fields__") and isinstance(value, Mapping):
-        return dict(value)
+def _members(value: Any) -> object:
+    if not hasattr(value, "__dataclass_fields__") and isinstance(value, (Mapping, Sequence)):
+        return dict(value) if isinstance(value, Mapping) else list(value)
     return {key: getattr(value, name) for name, key in stored_keys(type(value))}  # type: ignore[arg-type]
 
 
@@ -84,9 +84,9 @@ def _decoder(kind: Any) -> _Decoder:
     if origin is tuple and arguments[-1] is not Ellipsis:
         parts = [_decoder(argument) for argument in arguments]
         return lambda plain: tuple(part(item) for part, item in zip(parts, _expect_items(plain, len(parts))))
-    if origin in (tuple, list):
-        item = _decoder(arguments[0])
-        return lambda plain: origin(map(item, _expect(plain, list)))
+    if origin in (tuple, list, Sequence):
+        item, build = _decoder(arguments[0]), list if origin is list else tuple
+        return lambda plain: build(map(item, _expect(plain, list)))
     if origin in (dict, Mapping):
         key, item = arguments[0], _decoder(arguments[1])
         return lambda plain: {key(name): item(value) for name, value in _expect(plain, dict).items()}
