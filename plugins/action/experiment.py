@@ -19,6 +19,7 @@ from ..plugin_utils._rdmalab.fabric.folder import read_topology
 from ..plugin_utils._rdmalab.launch import Submission
 from ..plugin_utils._rdmalab.model.benchmark import Benchmark
 from ..plugin_utils._rdmalab.model.record import Failure
+from ..plugin_utils._rdmalab.report.metrics_file import second_place
 from ..plugin_utils._supply import Supply
 from ..plugin_utils._verdict import earlier_run, verdict
 
@@ -87,6 +88,7 @@ class ActionModule(BenchAction):
             strict=options["strict"],
             topology=read_topology(Path(options["topology"])) if options["topology"] else None,
             switch_counters=options["switch_counters"],
+            metrics_file=second_place(options["metrics_file"]),
             baseline=earlier["baseline"],
             retest=earlier["retest"],
             resume=earlier["resume"],

@@ -29,6 +29,10 @@ options:
     description: Where the run makes its folder, and points the link C(latest) at it.
     type: path
     default: results
+  metrics_file:
+    description: A second place for C(metrics.prom), as a folder or a file whose name ends in C(.prom).
+    type: path
+    version_added: 0.2.0
   baseline:
     description: An earlier run's folder, to compare with.
     type: path

@@ -114,6 +114,7 @@ class Submission:
     strict: bool = False
     topology: Optional[Topology] = None
     switch_counters: bool = False  # They will be added to the run's folder when it has ended.
+    metrics_file: Optional[str] = None  # A second place for metrics.prom.
 
 
 @dataclass(frozen=True)

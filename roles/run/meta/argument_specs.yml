@@ -18,6 +18,9 @@ argument_specs:
       rdmalab_results_dir:
         description: Where each run makes its folder. By default V(results).
         type: path
+      rdmalab_metrics_file:
+        description: A second place for C(metrics.prom), such as node_exporter's textfile folder.
+        type: path
       rdmalab_baseline:
         description: An earlier run's folder, to compare with.
         type: path

@@ -8,6 +8,7 @@
     defaults: "{{ rdmalab_defaults | default(omit) }}"
     transport: "{{ rdmalab_transport | default(omit) }}"
     results_dir: "{{ rdmalab_results_dir | default(omit) }}"
+    metrics_file: "{{ rdmalab_metrics_file | default(omit) }}"
     baseline: "{{ rdmalab_baseline | default(omit) }}"
     retest: "{{ rdmalab_retest | default(omit) }}"
     resume: "{{ rdmalab_resume | default(omit) }}"

@@ -16,7 +16,16 @@ from support import results_schema
 from support.records import flow, host, outcome, record
 from support.sample_runs import scan_run, varied_run
 
-FILES = ["flows.csv", "hosts.csv", "junit.xml", "report.html", "results.json", "traffic.csv"]
+FILES = [
+    "bad_hosts.txt",
+    "flows.csv",
+    "hosts.csv",
+    "junit.xml",
+    "metrics.prom",
+    "report.html",
+    "results.json",
+    "traffic.csv",
+]
 AWKWARD = '=1+1,"<b>&\x1b\nü'
 
 

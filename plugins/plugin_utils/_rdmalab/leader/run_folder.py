@@ -55,6 +55,7 @@ def create(submission: Submission) -> Path:
         passed_over=passed_over,
         strict=submission.strict,
         topology=submission.topology,
+        metrics_file=submission.metrics_file,
     )
     carried = _finished_lines(resume if resume.is_dir() else resume.parent, run) if resume else []
     run_dir = _new_folder(Path(submission.results_dir), run)
@@ -69,6 +70,7 @@ def conclude(run_dir: Path, interruption: str = journal.LEADER_GONE) -> Conclusi
     """Write results.json and the reports from the journal, as far as it goes."""
     # Imported late: most operators' commands never need them, and they are slow to load.
     from ..report.files import read_results, write_reports
+    from ..report.metrics_file import copy_metrics
     from ..verdicts.assemble import assemble
 
     record = journal.read_record(run_dir, interruption)
@@ -91,6 +93,7 @@ def conclude(run_dir: Path, interruption: str = journal.LEADER_GONE) -> Conclusi
     # A preflight alone has no numbers, so it would be of no use as a baseline.
     if results.status == "passed" and results.experiments:
         _point("latest_passed", run_dir)
+    copy_metrics(run_dir, record.run.metrics_file)
     return Conclusion(results.status, str(run_dir))
 
 

@@ -65,6 +65,7 @@ class Run:
     )
     strict: bool = False  # Any warning about the fabric fails the run.
     topology: Optional[Topology] = None
+    metrics_file: Optional[str] = None  # A second place for metrics.prom.
 
 
 @dataclass(frozen=True)

@@ -13,8 +13,11 @@ from ..errors import RdmalabError
 from ..model.benchmark import Entry
 from ..model.results import FORMAT, Results
 from ..results.collector import collector_paused
+from .bad_hosts import BAD_HOSTS_FILE, render_bad_hosts
 from .html import render_html
 from .junit import render_junit
+from .metrics import render_metrics
+from .metrics_file import METRICS_FILE
 from .spreadsheets import render_csv
 
 RESULTS_FILE = "results.json"
@@ -25,6 +28,8 @@ def write_reports(results: Results, run_dir: Path) -> None:
     """Write results.json, and then the reports that can be made again from it."""
     _write(run_dir / RESULTS_FILE, codec.dumps(dataclasses.replace(results, run_dir=str(run_dir))) + b"\n")
     _write(run_dir / "junit.xml", render_junit(results))
+    _write(run_dir / BAD_HOSTS_FILE, render_bad_hosts(results))
+    _write(run_dir / METRICS_FILE, render_metrics(results))
     for name, content in render_csv(results).items():
         _write(run_dir / name, content)
     _write(run_dir / "report.html", render_html(results))
