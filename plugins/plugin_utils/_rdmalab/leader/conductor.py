@@ -17,6 +17,7 @@ from ..preflight.rails import choose_rails
 from ..text import number
 from .agenda import begin_experiment, begin_preflight, bookings
 from .journal_format import Absent, ExperimentBegan, ExperimentEnded, RunEnded
+from .live_metrics import LiveMetrics
 from .recorder import Recorder
 from .roster import Member, Roster
 from .trials import Trials
@@ -28,6 +29,8 @@ class Conductor:
         """`record` is the journal so far: what is asked for, who was not deployed, and what is done."""
         self.run = record.run
         self.recorder = Recorder(run_dir, on_error=self.stop)
+        self._metrics = LiveMetrics(run_dir, self.run.metrics_file, record)
+        self.recorder.watchers.append(self._metrics.note)
         self.scheduler = Scheduler(())
         self.ended = {experiment.index for experiment in record.experiments}
         self.running: dict[int, asyncio.Task[None]] = {}
@@ -51,9 +54,10 @@ class Conductor:
     async def conduct(self) -> None:
         self._roster.on_loss = self._on_loss
         try:
-            await self._gather_quorum()
-            await self._preflight()
-            await self._run_experiments()
+            async with self._metrics.published(self._share_done):
+                await self._gather_quorum()
+                await self._preflight()
+                await self._run_experiments()
         except Exception as error:
             self.stop(_explain(error))
             await asyncio.gather(*self.running.values())
@@ -82,6 +86,9 @@ class Conductor:
         if gbps := self._trials.live_gbps():
             text += f", {number(gbps)} Gb/s"
         return text
+
+    def _share_done(self) -> float:
+        return len(self.ended) / max(1, len(self.run.benchmark.experiments))
 
     async def _gather_quorum(self) -> None:
         roster, members = self._roster, self._trials.members

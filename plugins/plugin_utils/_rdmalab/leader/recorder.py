@@ -16,6 +16,7 @@ from .journal_format import JournalLine
 class Recorder:
     def __init__(self, run_dir: Path, on_error: Callable[[str], None]) -> None:
         self.error: str | None = None
+        self.watchers: list[Callable[[JournalLine], None]] = []  # Each sees every line, on the event loop.
         self._run_dir = run_dir
         self._on_error = on_error
         self._loop = asyncio.get_running_loop()
@@ -23,6 +24,8 @@ class Recorder:
 
     def write(self, line: JournalLine) -> None:
         self._thread.submit(self._append, line)
+        for watcher in self.watchers:
+            watcher(line)
 
     def save_log(self, host: str, text: str) -> None:
         if text:
