@@ -12,6 +12,7 @@ from ..planning.schedules import ALGORITHMS
 from . import binding
 from .handles import Handles, SocketHandle, VerbsHandle, Workspace
 from .pages import Pages
+from .seconds import SecondsTable
 from .steps import raw_steps
 
 _COUNTED_SECONDS = 4 * 3600  # An entry with a `count` keeps its per-second series for this long.
@@ -30,11 +31,9 @@ class Structures:
         entry = workspace.entry
         self.flows = tuple(dict.fromkeys(queue_pair.flow for queue_pair in workspace.job.queue_pairs))
         self.queue_pairs = (binding.RawQueuePair * len(workspace.places))()
-        self.second_count = 2 + math.ceil(
-            _COUNTED_SECONDS if entry.count is not None else entry.duration_s or 0
-        )
+        longest_s = _COUNTED_SECONDS if entry.count is not None else entry.duration_s or 0
         self.cells = Pages(ctypes.sizeof(binding.Cell) * len(self.flows) * len(entry.ops))
-        self.seconds = Pages(16 * len(self.flows) * self.second_count)
+        self.seconds = SecondsTable(len(self.flows), 2 + math.ceil(longest_s))
         self.completion = Pages(ctypes.sizeof(binding.RawHistogram))
 
         self._key_arrays: dict[tuple[int, ...], ctypes.Array[ctypes.c_uint32]] = {}
@@ -134,7 +133,7 @@ class Structures:
             cells=self.cells.address,
             seconds=self.seconds.address,
             flow_count=len(self.flows),
-            second_count=self.second_count,
+            second_count=self.seconds.rows,
             completion=self.completion.address,
         )
 

@@ -8,6 +8,7 @@ import errno
 import math
 import os
 import typing
+from array import array
 from collections import defaultdict
 from collections.abc import Sequence
 
@@ -42,6 +43,23 @@ _NO_PATH = "the first message got no answer, so there is no path: check the GID,
 UNRESOLVED = "the peer's address did not resolve, so there is no path: check the cable, VLAN and route"
 
 
+def seconds_since(worker: Worker, first: int, most: int) -> dict[int, tuple[array[int], array[int]]]:
+    """Each flow's operations and bytes in up to `most` seconds from `first`. The earlier ones are forgotten.
+
+    It gives only seconds that will not change again. Once the worker is joined, the last may be a part of one.
+    """
+    table, job = worker.structures.seconds, worker.job
+    whole = worker.status.whole_seconds
+    table.forget(min(first, whole))
+    if not _times(worker):
+        return {}
+    columns = table.read(first, min(first + most, _final_seconds(worker) if worker.joined else whole))
+    if not job.credits:
+        return dict(zip(worker.structures.flows, columns))
+    ops, sizes = columns[0]
+    return {flow: (ops[:], array("Q", [size * blocks for size in sizes])) for flow, blocks in job.credits}
+
+
 def seconds_so_far(worker: Worker) -> list[FlowCount]:
     """Each flow's whole seconds while the worker still runs, with all kinds of operation added together."""
     if not _counts(worker):
@@ -54,12 +72,10 @@ def seconds_so_far(worker: Worker) -> list[FlowCount]:
     return _for_credited_flows(worker, counts)
 
 
-def flow_counts(worker: Worker) -> list[FlowCount]:
-    # On UC and UD the receiver counts the operations, but only the sender knows when a `count` began.
-    timed = _counts(worker) or (worker.job.role == "sender" and worker.entry.count is not None)
-    measured_s = worker.status.measured_ns / 1e9 if timed else 0
-    span = worker.status.whole_seconds + 1 if worker.entry.count is not None else math.ceil(measured_s)
-    series = _seconds(worker, min(span, worker.structures.second_count - 1) if measured_s else 0)
+def flow_counts(worker: Worker, with_seconds: bool = True) -> list[FlowCount]:
+    """`with_seconds` must be off once seconds_since has been called."""
+    measured_s = _measured_s(worker)
+    series = _seconds(worker, _final_seconds(worker) if with_seconds else 0)
     by_flow = defaultdict(list)
     for place, shared in enumerate(worker.structures.queue_pairs):
         planned = worker.job.queue_pairs[place] if place < len(worker.job.queue_pairs) else None
@@ -154,6 +170,22 @@ def _counts(worker: Worker) -> bool:
     return role in ("pinger", "sink", "receiver" if lossy else "sender") or bool(worker.job.credits)
 
 
+def _times(worker: Worker) -> bool:
+    # On UC and UD the receiver counts the operations, but only the sender knows when a `count` began.
+    return _counts(worker) or (worker.job.role == "sender" and worker.entry.count is not None)
+
+
+def _measured_s(worker: Worker) -> float:
+    return float(worker.status.measured_ns / 1e9) if _times(worker) else 0
+
+
+def _final_seconds(worker: Worker) -> int:
+    """How many seconds the worker's window touched."""
+    measured_s = _measured_s(worker)
+    span: int = worker.status.whole_seconds + 1 if worker.entry.count is not None else math.ceil(measured_s)
+    return min(span, worker.structures.seconds.rows - 1) if measured_s else 0
+
+
 def _for_credited_flows(worker: Worker, counts: list[FlowCount]) -> list[FlowCount]:
     """A collective's root counts iterations once, and each one delivered its blocks on every flow."""
     if not worker.job.credits:
@@ -177,9 +209,7 @@ def _with_blocks(count: FlowCount, blocks: int) -> FlowCount:
 
 
 def _seconds(worker: Worker, count: int) -> list[tuple[tuple[int, int], ...]]:
-    row = 2 * len(worker.structures.flows)
-    words = (ctypes.c_uint64 * (row * count)).from_address(worker.structures.seconds.address)[:]
-    return [tuple(zip(words[at::row], words[at + 1 :: row])) for at in range(0, row, 2)]
+    return [tuple(zip(*column)) for column in worker.structures.seconds.read(0, count)]
 
 
 def _op_counts(worker: Worker, flow_place: int) -> tuple[OpCount, ...]:

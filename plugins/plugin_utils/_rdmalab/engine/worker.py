@@ -27,6 +27,7 @@ class Worker:
         self.status = binding.RawStatus()
         self.cpu: int | None = None
         self.pinning_error: str | None = None
+        self.joined = False  # If so, nothing that it counted will change again.
 
         self._handle: int | None = None
         self._thread: threading.Thread | None = None
@@ -78,6 +79,7 @@ class Worker:
     def join(self) -> None:
         if self._thread:
             self._thread.join()
+        self.joined = True
 
     def close(self) -> None:
         """Call this only after the thread has ended and the transport has released the buffers."""
