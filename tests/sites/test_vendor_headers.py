@@ -1,20 +1,19 @@
 """What we declare for ctypes, against the vendors' own headers.
 
-cuda.h comes from NVIDIA's wheel. Debian 12's ROCm is too old to export a dma-buf, so set RDMALAB_HSA_INCLUDE to
-the `include` folder of ROCm 5.6 or later to check that one function too.
+cuda.h comes from NVIDIA's wheel. ROCm comes from conda-forge, since Debian 12's is too old to export a dma-buf.
 """
 
 import ctypes
-import os
 import re
+import shutil
 import subprocess
+import sys
 
 import pytest
-from _rdmalab.errors import RdmalabError
 from _rdmalab.memory import cuda, rocm
-from _rdmalab.memory.gpu import gpu_buffers
 from _rdmalab.transport import rdmacm_calls, regions
 from sites.pythons import pip
+from support.cluster import ROOT
 
 STRUCTURES = {
     "rdma_conn_param": rdmacm_calls.ConnParam,
@@ -57,11 +56,11 @@ def claims_about(function, ours, theirs):
             yield f"sizeof(*{value}) == {ctypes.sizeof(own._type_)}"
 
 
-def check(folder, headers, include, module, prefix, more=(), may_lack=()):
+def check(folder, headers, include, module, prefix, more=()):
     prototypes = parameter_types(folder, headers, include)
-    assert module.DECLARATIONS.keys() - prototypes.keys() <= set(may_lack)
+    assert module.DECLARATIONS.keys() - prototypes.keys() == set()
     claims = [f"{name} == {value}" for name, value in vars(module).items() if name.startswith(prefix)]
-    for function in module.DECLARATIONS.keys() & prototypes.keys():
+    for function in module.DECLARATIONS:
         claims += claims_about(function, module.DECLARATIONS[function], prototypes[function])
     compile_c(
         folder,
@@ -80,11 +79,19 @@ def test_cuda(tmp_path):
     ] == []
 
 
-def test_rocm(tmp_path):
-    include = os.environ.get("RDMALAB_HSA_INCLUDE")
+@pytest.fixture(scope="module")
+def rocm_prefix(tmp_path_factory):
+    if not shutil.which("micromamba"):
+        pytest.fail("This test needs micromamba on PATH, to fetch ROCm's runtime.", pytrace=False)
+    prefix = tmp_path_factory.mktemp("rocm") / "conda"
+    options = ["--yes", "--quiet", "--channel=conda-forge", "--prefix", prefix]
+    subprocess.run(["micromamba", "create", *options, "rocr-runtime>=6"], check=True)
+    return prefix
+
+
+def test_rocm(tmp_path, rocm_prefix):
     headers = "#include <stdbool.h>\n#include <hsa/hsa.h>\n#include <hsa/hsa_ext_amd.h>\n"
-    may_lack = () if include else (rocm.DRIVER.export_function,)
-    check(tmp_path, headers, include or "/usr/include", rocm, "HSA_", may_lack=may_lack)
+    check(tmp_path, headers, rocm_prefix / "include", rocm, "HSA_")
 
 
 def test_rdma_core(tmp_path):
@@ -100,8 +107,19 @@ def test_rdma_core(tmp_path):
     check(tmp_path, headers, "/usr/include", regions, "IBV_")
 
 
-def test_the_real_rocm_runtime_explains_a_gpu_that_is_not_there():
-    with pytest.raises(
-        RdmalabError, match=r"(hsa_init failed with HSA_STATUS_ERROR|does not list it).*rocminfo"
-    ):
-        gpu_buffers("amd", "ffff:ff:1f.7", 64).__enter__()
+def test_the_real_rocm_runtime_has_our_functions_and_explains_a_gpu_that_is_not_there(rocm_prefix):
+    script = """
+from _rdmalab.memory import gpu, rocm
+assert all(map(rocm.DRIVER.load().has, rocm.DECLARATIONS))
+gpu.gpu_buffers("amd", "ffff:ff:1f.7", 64).__enter__()
+"""
+    paths = {
+        "LD_LIBRARY_PATH": str(rocm_prefix / "lib"),
+        "PYTHONPATH": str(ROOT / "plugins" / "plugin_utils"),
+    }
+    done = subprocess.run(
+        [sys.executable, "-c", script], env=paths, capture_output=True, text=True, check=False
+    )
+    assert re.search(
+        r"RdmalabError: .*(hsa_init failed with HSA_STATUS_ERROR|does not list it).*rocminfo", done.stderr
+    ), done.stderr

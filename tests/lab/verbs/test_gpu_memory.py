@@ -43,6 +43,8 @@ def test_every_kind_of_worker_keeps_off_gpu_memory(cluster):
         {"op": "send", "connection": "ud", "outstanding": 4},
         {"queue_pairs": 2, "mr": "dedicated", "memory": "rocm", "outstanding": 4},
         {"pattern": "alltoall"},
+        {"pattern": "allreduce", "algorithm": "ring"},
+        {"pattern": "allreduce", "algorithm": "bruck", "memory": "rocm"},
         {"pattern": "broadcast", "algorithm": "multicast"},
     ]
     entries = [{**shared, **entry, "validate": True} for entry in checked]
@@ -50,6 +52,18 @@ def test_every_kind_of_worker_keeps_off_gpu_memory(cluster):
         {**shared, "pattern": "pingpong", "op": "write"}
     )  # In host memory, this one polls its buffer.
     assert all(entry["ops"] >= 6 for entry in run_all(cluster, entries, hosts=nodes(3)))
+
+
+def test_a_scan_runs_from_gpu_memory_and_its_results_name_each_gpu(cluster):
+    scan = {"pattern": "scan", "memory": "cuda", "size": 4096, "outstanding": 4, "validate": True}
+    results = cluster.run({"warmup": "50ms", "duration": "300ms", "traffic": [scan]}, hosts=nodes(2))
+    [experiment], address = results["experiments"], f"0000:{BUSES['cuda'][0]}:00.0"
+    flows = experiment["traffic"][0]["flows"]
+    assert [(flow["ops"] > 0, flow["errors"]) for flow in flows] == [(True, {})] * 2, messages(results)
+    chosen = {"vendor": "nvidia", "index": 0, "pci_address": address, "distance": "unknown"}
+    assert [(flow["from_gpu"], flow["to_gpu"]) for flow in flows] == [(chosen, chosen)] * 2
+    registered = [{"rail": 0, "gpu": address, "method": "dma_buf"}]
+    assert [host["registrations"] for host in experiment["hosts"]] == [registered] * 2
 
 
 def test_peer_memory_carries_the_data_where_there_is_no_dma_buf(cluster):

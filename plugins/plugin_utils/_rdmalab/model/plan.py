@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, Optional
 
 from .benchmark import Entry, Transport
@@ -13,6 +13,7 @@ from .gpu_vendors import Vendor
 LATENCY_SUFFIX = "_latency"
 # What lies between a card and a GPU: one PCIe switch, several, the CPU, or the link between NUMA nodes.
 Distance = Literal["switch", "switches", "cpu", "sockets", "unknown"]
+Leaves = dict[str, tuple[Optional[str], ...]]  # By host: the switch of each rail, if the topology gives it.
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,7 @@ class Trial:
     alone: bool = True  # False when other trials may run at the same time.
     step: Optional[int] = None  # A scan's trials with the same number ran at the same time.
     trace: bool = False  # Each queue pair's route is traced from the end that posts, before the traffic.
+    leaves: Leaves = field(default_factory=dict)  # Only where a collective will follow them.
 
 
 @dataclass(frozen=True)

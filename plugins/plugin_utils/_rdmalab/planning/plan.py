@@ -46,7 +46,7 @@ def make_plan(
         entry, ignored = without_verbs_settings(asked) if trial.transport == "tcp" else (asked, [])
         if ignored:
             notes.append(f"tcp ignored these verbs settings of '{entry.name}': {', '.join(ignored)}.")
-        reach, gpus = Reach(entry, fleet, trial.transport), EntryGpus(entry, fleet)
+        reach, gpus = Reach(entry, fleet, trial), EntryGpus(entry, fleet)
         planned = plan_flows(entry, trial.hosts, reach, gpus, flows, trial.seed)
         flows += planned
         if running := [flow for flow in planned if not flow.untested]:

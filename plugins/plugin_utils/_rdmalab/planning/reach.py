@@ -7,9 +7,9 @@ from collections.abc import Mapping
 
 from ..errors import RdmalabError
 from ..model.assignment import Route
-from ..model.benchmark import Entry, Transport
+from ..model.benchmark import Entry
 from ..model.fleet import Endpoint, Gid, Host, Port, ip_address
-from ..model.plan import Path
+from ..model.plan import Path, Trial
 from .addressing import choose_path
 from .partitions import PARTITION_BITS, choose_pkeys, partitions
 
@@ -23,10 +23,11 @@ class UnreachableError(RdmalabError):
 class Reach:
     """The fleet as one entry sees it."""
 
-    def __init__(self, entry: Entry, fleet: Mapping[str, Host], transport: Transport) -> None:
+    def __init__(self, entry: Entry, fleet: Mapping[str, Host], trial: Trial) -> None:
         self._entry = entry
         self._fleet = fleet
-        self.verbs = transport == "verbs"
+        self._leaves = trial.leaves
+        self.verbs = trial.transport == "verbs"
 
     def rail_count(self, name: str) -> int:
         host = self._fleet.get(name)
@@ -34,6 +35,11 @@ class Reach:
 
     def rack(self, name: str) -> str | None:
         return self._fleet[name].rack if name in self._fleet else None
+
+    def leaf(self, end: Endpoint) -> str | None:
+        """The switch that the port is plugged into. A rail of tcp is an address, and need not be that port."""
+        leaves = self._leaves.get(end.host, ())
+        return leaves[end.rail] if self.verbs and end.rail < len(leaves) else None
 
     def port(self, end: Endpoint) -> Port:
         host = self._host(end)
