@@ -16,8 +16,8 @@ MTU_BYTES = 4200
 BRIDGES = {"br0": "192.0.2", "br1": "198.51.100", "br2": "203.0.113"}
 FABRIC_PREFIX = "198.19"
 
-# Each leaf, and the network of its hosts.
-LEAVES = {f"leaf{n}": f"{FABRIC_PREFIX}.{n}" for n in (1, 2)}
+# Each leaf, and the network of its hosts. With only two, a spine's two cables would always be crossed together.
+LEAVES = {f"leaf{n}": f"{FABRIC_PREFIX}.{n}" for n in (1, 2, 3)}
 SPINES = tuple(f"spine{n}" for n in (1, 2, 3, 4))
 # Each switch of the routed fabric, and the address of its management port.
 SWITCHES = {name: f"10.0.2.{n}" for n, name in enumerate([*LEAVES, *SPINES], 101)}
@@ -83,7 +83,7 @@ _NODES = [LabHost(f"node{n}", _rack(n), (_bridged(n, "br0"),)) for n in range(1,
 _DUALS = [
     LabHost(f"dual{n}", _rack(n), (_bridged(10 * n + 1, "br1"), _bridged(10 * n + 2, "br2"))) for n in (1, 2)
 ]
-_GPUS = [_gpu(1, "leaf1", 1), _gpu(2, "leaf1", 3), _gpu(3, "leaf2", 1), _gpu(4, "leaf2", 3)]
+_GPUS = [_gpu(n + 1, f"leaf{n // 2 + 1}", n % 2 * 2 + 1) for n in range(5)]
 
 HOSTS = {host.name: host for host in _NODES + _DUALS + _GPUS}
 NODES = tuple(host.name for host in _NODES)

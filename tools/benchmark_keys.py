@@ -12,13 +12,13 @@ from plugins.plugin_utils._rdmalab.benchmark import (
     document,
     entry_keys,
     experiment_keys,
-    files,
     kinds,
     sweeps,
     units,
 )
 from plugins.plugin_utils._rdmalab.model import benchmark as model
 from plugins.plugin_utils._rdmalab.planning.flows import MAX_QUEUE_PAIRS
+from plugins.plugin_utils._rdmalab.text_files import MAX_FILE_BYTES
 
 PAGE = Path(__file__).resolve().parent.parent / "docs" / "benchmark-keys.md"
 
@@ -95,7 +95,7 @@ def _metrics() -> str:
 
 def _limits() -> str:
     limits = {
-        "Size of a file": units.format_size(files.MAX_FILE_BYTES),
+        "Size of a file": units.format_size(MAX_FILE_BYTES),
         "Nesting": f"{document.MAX_NESTING} levels",
         "Values, counting what YAML aliases repeat": f"{document.MAX_VALUES:,}",
         "Points of one sweep": f"{sweeps.MAX_POINTS:,}",

@@ -44,7 +44,7 @@ def discovered(lab, tmp_path_factory, clone, cache):
             play = user.play("playbooks/discover.yml", "-i", inventory, rdmalab_topology=str(folder)).passes()
     finally:
         user.clean_up()
-    play.says("The topology has 6 switches, 7 cables between them").says("ethtool failed")
+    play.says("The topology has 7 switches, 11 cables between them").says("ethtool failed")
     return Fabric(read_topology(folder), FLEET)
 
 
@@ -62,7 +62,9 @@ def test_every_cable_is_found_and_the_pulled_one_is_named(discovered):
     assert {discovered.gbps(link) for link in discovered.links} == {None}
     [finding] = topology_findings(discovered)
     assert (finding.kind, finding.severity) == ("link", "error")
-    assert finding.message.startswith("leaf2 has no working cable to spine3, while leaf1 has 1.")
+    assert finding.message.startswith(
+        "leaf2 has no working cable to spine3, while leaf1 and leaf3 each have 1."
+    )
 
 
 def test_traces_name_known_cables_and_give_no_name_to_the_others(lab, discovered):

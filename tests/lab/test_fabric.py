@@ -27,6 +27,8 @@ CABLING = """
     gpu3 e51 leaf2 swp1      gpu3 e52 leaf2 swp2      gpu4 e61 leaf2 swp3      gpu4 e62 leaf2 swp4
     leaf1 swp5 spine1 swp1   leaf1 swp6 spine2 swp1   leaf1 swp7 spine3 swp1   leaf1 swp8 spine4 swp1
     leaf2 swp5 spine1 swp2   leaf2 swp6 spine2 swp2   leaf2 swp7 spine3 swp2   leaf2 swp8 spine4 swp2
+    gpu5 e71 leaf3 swp1      gpu5 e72 leaf3 swp2
+    leaf3 swp5 spine1 swp3   leaf3 swp6 spine2 swp3   leaf3 swp7 spine3 swp3   leaf3 swp8 spine4 swp3
 """
 
 
@@ -139,10 +141,11 @@ def test_ansible_reads_the_right_neighbours_from_lldp_without_root(lab, tmp_path
     inventory = lab.write_inventory(tmp_path / "inventory.yml", FABRIC_HOSTS)
     groups = {name: list(group["hosts"]) for name, group in json.loads(inventory.read_text()).items()}
     assert groups == {
-        "followers": ["gpu1", "gpu2", "gpu3", "gpu4"],
+        "followers": ["gpu1", "gpu2", "gpu3", "gpu4", "gpu5"],
         "rack_leaf1": ["gpu1", "gpu2"],
         "rack_leaf2": ["gpu3", "gpu4"],
-        "switches": ["leaf1", "leaf2", "spine1", "spine2", "spine3", "spine4"],
+        "rack_leaf3": ["gpu5"],
+        "switches": ["leaf1", "leaf2", "leaf3", "spine1", "spine2", "spine3", "spine4"],
     }
     ansible = [
         Path(sys.executable).parent / "ansible",
@@ -200,7 +203,10 @@ def test_both_leaves_route_around_a_pulled_uplink(lab, outward, back):
         for crossing in (outward, back):
             assert list(crossing.ports_by_spine()) == ["spine1", "spine2", "spine3"]
         assert outward.lost() == set()
-        assert neighbours(lab.run("spine4", "lldpctl -f json0").stdout) == {"swp1": ("leaf1", "swp8")}
+        assert neighbours(lab.run("spine4", "lldpctl -f json0").stdout) == {
+            "swp1": ("leaf1", "swp8"),
+            "swp3": ("leaf3", "swp8"),
+        }
     assert {port: spine for spine, port in outward.ports_by_spine().items()} == outward.spine_of
     assert back.lost() == set()
     assert neighbours(lab.run("spine4", "lldpctl -f json0").stdout) == cabled_to("spine4")
@@ -240,7 +246,7 @@ def test_the_command_line_plants_lists_and_clears(lab, outward):
         ("pull gpu9:0", "no host or switch 'gpu9'"),
         ("pull gpu1", "Write gpu1:0 or gpu1:1"),
         ("pull gpu1:2", "gpu1 has no rail 2"),
-        ("clear spine1:spine2", "The cables of spine1 are leaf1:spine1, leaf2:spine1."),
+        ("clear spine1:spine2", "The cables of spine1 are leaf1:spine1, leaf2:spine1, leaf3:spine1."),
         ("slow leaf1:spine1 10 --towards leaf2", "leads towards leaf1 or spine1, not 'leaf2'"),
         ("slow node1 1Gb/s", "from 0.01 to 100000 (Mb/s), not '1Gb/s'"),
         ("loss gpu1:0 101", "from 0.001 to 100 (%), not 101"),
