@@ -14,6 +14,7 @@ from ..model.plan import Decision, Trial
 from ..model.record import Run
 from ..model.steps import Steps
 from ..planning.agreement import choose_transport
+from ..planning.collectives import leaves_for
 from ..planning.scheduler import Booking
 from ..preflight.probes import probe_steps
 from ..scan.steps import scan_steps
@@ -58,9 +59,12 @@ def begin_experiment(
 def _steps(
     run: Run, experiment: Experiment, hosts: tuple[str, ...], fleet: Mapping[str, Host], transport: Transport
 ) -> Steps:
+    leaves = leaves_for(
+        experiment.traffic, {name: fleet[name] for name in hosts if name in fleet}, run.topology
+    )
     if experiment.search:
-        yield from search_steps(experiment, hosts, transport)
+        yield from search_steps(experiment, hosts, transport, leaves)
     elif experiment.is_scan:
         yield from scan_steps(experiment, hosts, fleet, transport, run.retest, run.topology)
     else:
-        yield [Trial(experiment.traffic, hosts, transport, experiment.seed)]
+        yield [Trial(experiment.traffic, hosts, transport, experiment.seed, leaves=leaves)]

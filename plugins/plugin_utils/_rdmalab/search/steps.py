@@ -7,12 +7,14 @@ import math
 from collections.abc import Sequence
 
 from ..model.benchmark import Experiment, Rate, Search, Transport
-from ..model.plan import Trial
+from ..model.plan import Leaves, Trial
 from ..model.steps import Steps
 from .judgement import judge_trial
 
 
-def search_steps(experiment: Experiment, hosts: Sequence[str], transport: Transport) -> Steps:
+def search_steps(
+    experiment: Experiment, hosts: Sequence[str], transport: Transport, leaves: Leaves | None = None
+) -> Steps:
     """Try the lowest rate, then the highest, then between the best pass and the lowest miss."""
     search = experiment.search
     assert search is not None
@@ -20,7 +22,8 @@ def search_steps(experiment: Experiment, hosts: Sequence[str], transport: Transp
     missed: float | None = None
     rate = search.low.value
     for _ in range(search.steps):
-        (outcome,) = yield [_trial(experiment, search, rate, hosts, transport)]
+        trial = _trial(experiment, search, rate, hosts, transport)
+        (outcome,) = yield [dataclasses.replace(trial, leaves=leaves or {})]
         result, rejected = judge_trial(experiment, search, outcome)
         if rejected is None:
             passed = rate
