@@ -6,6 +6,9 @@ warmup: 200ms
 sweep:
   size: [1KiB, 64KiB, 1MiB]
 experiments:
+  - name: allreduce
+    traffic:
+      - pattern: allreduce
   - name: alltoall
     traffic:
       - pattern: alltoall
