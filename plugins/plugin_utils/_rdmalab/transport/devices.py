@@ -104,7 +104,7 @@ def _refusal(device: Any, attributes: Any) -> str | None:
                 "pci/ADDRESS name enable_iwarp value false cmode runtime`, and then the same with "
                 "`enable_roce value true`. With Intel's own driver, load irdma with roce_ena=1."
             )
-        return f"is an iWARP device and needs rdma_cm, {unsupported}"
+        return f"is an iWARP device, {unsupported}"
     if attributes.vendor_id == _VENDOR_EFA:
         return f"is an EFA device and needs SRD, {unsupported}"
     if device.transport_type != _TRANSPORT_IB:
