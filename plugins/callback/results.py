@@ -59,13 +59,13 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
         if not self._run_dirs:
             return
         # Not at the top: playbooks that print no table should not wait for these imports.
-        from ..plugin_utils._rdmalab.report.files import read_results
+        from ..plugin_utils._rdmalab.report.results_file import read_results
         from ..plugin_utils._rdmalab.report.table import render_comparison, render_table
 
         for run_dir, compared in self._run_dirs.items():
             render = render_comparison if compared else render_table
             try:
-                self._display.display(render(read_results(Path(run_dir))))
+                self._display.display(render(read_results(Path(run_dir), flows_on_disk=True)))
             except RdmalabError as error:
                 self._display.warning(str(error))
         self._run_dirs.clear()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, Optional
 
@@ -163,9 +164,9 @@ class EntryResult(Metrics, _EntryName):
     by_op: tuple[OpResult, ...] = ()
     hosts: tuple[SourceResult, ...] = ()
     endpoints: tuple[SourceResult, ...] = ()
-    flows: tuple[FlowResult, ...] = ()
+    flows: Sequence[FlowResult] = ()  # Packed, where they are many.
     # A scan's later readings of suspects and of healthy pairs. They count towards nothing above.
-    rechecks: tuple[FlowResult, ...] = field(default=(), metadata=stored_as("retests"))
+    rechecks: Sequence[FlowResult] = field(default=(), metadata=stored_as("retests"))
 
     @property
     def traits(self) -> Traits:

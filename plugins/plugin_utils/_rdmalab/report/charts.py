@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..model.results import EntryResult, ExperimentResult, HostInterval, Interval, Latency
+from ..results.entries import DETAILED_FLOWS
 from ..results.metrics import metric_value
 from ..results.names import flow_name, point_name, value_name
 from .phrases import op_name
@@ -87,7 +88,7 @@ def _over_time(experiment: ExperimentResult) -> Iterator[tuple[str, list[Curve]]
     if len(senders) > 1:
         yield "Sent over time, slowest host first", [_seconds(one.name, one.series) for one in senders]
     for entry in experiment.traffic:
-        if entry.traits.is_scan:
+        if entry.traits.is_scan and len(entry.flows) <= DETAILED_FLOWS:
             flows = sorted(entry.flows, key=lambda flow: flow.worst_second_gbps or flow.gbps or 0)
             lines = [_seconds(flow_name(flow), flow.series) for flow in flows if flow.series]
             yield "Throughput over each flow's turn, slowest first", lines

@@ -80,15 +80,15 @@ def _lowest_percents(results: Results) -> dict[LinkEnd, float]:
 
 def _used_ports(results: Results) -> set[Endpoint]:
     """Sockets may take any interface, so only verbs traffic says anything of a cable."""
-    return {
-        end
+    pairs = (
+        ((flow.from_, flow.rail), (flow.to, flow.to_rail))
         for experiment in results.experiments
         if experiment.transport == "verbs"
         for entry in experiment.traffic
         for flow in entry.flows
         if flow.ops and flow.from_ != flow.to
-        for end in flow.ends
-    }
+    )
+    return {Endpoint(*end) for end in {end for pair in pairs for end in pair}}
 
 
 def _cables_of(finding: Finding, cable_at: Mapping[LinkEnd | Endpoint, int]) -> Iterator[int]:

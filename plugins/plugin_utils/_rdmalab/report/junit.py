@@ -44,7 +44,8 @@ def _add_experiment(root: ElementTree.Element, experiment: ExperimentResult) -> 
     suite = _suite(root, experiment_name(experiment), experiment.transport or "")
     suite.set("time", f"{experiment.measured_s or 0:.3f}")
     for entry in experiment.traffic:
-        reasons = [*map(str, experiment.failures), *(flow.problem for flow in entry.flows if flow.problem)]
+        problems = (flow.problem for flow in entry.flows if flow.problem) if entry.status != "passed" else ()
+        reasons = [*map(str, experiment.failures), *problems]
         _case(suite, entry.name, entry.status, _summary(entry), list(dict.fromkeys(reasons))[:10])
     for check in experiment.checks:
         _case(suite, f"expect {check.name}", check.status, check.message)

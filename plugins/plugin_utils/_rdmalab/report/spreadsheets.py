@@ -14,6 +14,7 @@ from .phrases import printable
 
 _Rows = Callable[[ExperimentResult], Iterable[Sequence[object]]]
 
+_CHUNK_CHARACTERS = 1 << 16
 _LATENCY = ("kind", "samples", "min", "mean", "p50", "p90", "p95", "p99", "p99_9", "p99_99", "max")
 _QUALITY = (
     "errors",
@@ -31,7 +32,7 @@ _HOST = ("status", "sent_gbps", "received_gbps", "ops_per_s")
 _FLOW = ("from_", "to", "rail", "to_rail", "status", *_RATES)
 
 
-def render_csv(results: Results) -> dict[str, bytes]:
+def render_csv(results: Results) -> dict[str, Iterator[bytes]]:
     """Each file's content, by its name."""
     completion = ("completion_p50_us", "completion_p99_us")
     return {
@@ -41,7 +42,7 @@ def render_csv(results: Results) -> dict[str, bytes]:
     }
 
 
-def _sheet(results: Results, headings: Sequence[str], rows: _Rows) -> bytes:
+def _sheet(results: Results, headings: Sequence[str], rows: _Rows) -> Iterator[bytes]:
     own = ("experiment", "repeat", "transport", "partial", *headings, *_QUALITY)
     swept = list(dict.fromkeys(key for experiment in results.experiments for key in experiment.point))
     text = io.StringIO()
@@ -50,8 +51,13 @@ def _sheet(results: Results, headings: Sequence[str], rows: _Rows) -> bytes:
     for one in results.experiments:
         point = [one.point.get(key) for key in swept]
         start = [_cell(value) for value in (one.name, *point, one.repeat, one.transport, one.partial)]
-        writer.writerows([*start, *map(_cell, row)] for row in rows(one))
-    return text.getvalue().encode()
+        for row in rows(one):
+            writer.writerow([*start, *map(_cell, row)])
+            if text.tell() > _CHUNK_CHARACTERS:
+                yield text.getvalue().encode()
+                text.seek(0)
+                text.truncate()
+    yield text.getvalue().encode()
 
 
 def _cell(value: object) -> object:
