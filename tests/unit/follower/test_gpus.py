@@ -58,6 +58,29 @@ def test_the_ways_to_register_are_read_from_the_kernel(host):
     assert [(gpu.dma_buf, gpu.peer_memory) for gpu in gpus.find_gpus()] == [(False, True)]
 
 
+def write_link(host, path, gt_per_s, **files):
+    files |= {"current_link_speed": f"{gt_per_s} GT/s PCIe", "max_link_speed": "32.0 GT/s PCIe"}
+    for name, text in {**files, "current_link_width": "16", "max_link_width": "16"}.items():
+        host.write("/".join(("devices", *path, name)), text)
+
+
+@pytest.mark.parametrize(("switch_vendor", "upstream_gt_per_s"), [("0x1002", 32), ("0x1000", 2.5)])
+def test_an_idle_gpus_own_links_count_at_their_full_speed(host, switch_vendor, upstream_gt_per_s):
+    path = (ROOT_PORT, UPSTREAM, TO_GPU, "0000:14:00.0")
+    plug(host, path[-1], "0x1002", "0x120000", "amdgpu", above=path[:-1])
+    write_link(host, path, 2.5)
+    write_link(host, path[:2], 2.5, vendor=switch_vendor)
+    [gpu] = gpus.find_gpus()
+    assert [link.gt_per_s for link in (gpu.pcie, *gpu.pcie_upstream)] == [32, upstream_gt_per_s]
+
+
+def test_an_emulated_switch_places_a_gpu_and_limits_nothing(host):
+    plug(host, "0000:14:00.0", above=(ROOT_PORT, UPSTREAM, TO_GPU))
+    write_link(host, (ROOT_PORT, UPSTREAM), 2.5, vendor="0x104c", device="0x8232")
+    [gpu] = gpus.find_gpus()
+    assert (gpu.pcie_upstream, [switch.port for switch in gpu.pcie_switches]) == ((), [TO_GPU])
+
+
 def config_space(acs_control):
     """Error reporting at 0x100, which leads to ACS at 0x148."""
     space = bytearray(4096)

@@ -31,6 +31,12 @@ def found(fleet, entry=SCAN):
         (with_gpus(FLEET, "b", OTHER, gpu(1, "elsewhere")), "warning", [0], "No GPU shares a PCIe switch"),
         (with_gpus(FLEET, "b", OTHER, gpu(1, "s1", numa_node=1)), "warning", [0], "another NUMA node"),
         (with_gpus(FLEET, "b", OTHER, replace(NEAR, pcie_switches=ACS)), "warning", [0], "ACS"),
+        (
+            with_gpus(FLEET, "b", OTHER, replace(NEAR, pcie=replace(NEAR.pcie, width=8))),
+            "warning",
+            [0],
+            "fewer lanes",
+        ),
         (with_port(FLEET, "b", 1, iommu_translates=True), "warning", [1], "iommu=pt"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -49,6 +55,10 @@ def test_each_fault_is_one_finding_and_only_in_a_run_that_uses_gpus(fleet, sever
 def test_what_is_harmless_is_not_reported():
     assert found(FLEET) == []
     assert found(with_gpus(FLEET, "b", OTHER, replace(NEAR, dma_buf=False, peer_memory=True))) == []
+    assert (
+        found(with_gpus(FLEET, "b", OTHER, replace(NEAR, pcie=replace(NEAR.pcie, width=8, slot_width=8))))
+        == []
+    )
     above_the_path = (*NEAR.pcie_switches, PcieSwitch("top", "top>s0", acs_redirects=True))
     assert found(with_gpus(FLEET, "b", OTHER, replace(NEAR, pcie_switches=above_the_path))) == []
 

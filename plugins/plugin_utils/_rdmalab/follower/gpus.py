@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from pathlib import Path
 
 from ..memory.driver import DriverError
 from ..memory.gpu import DRIVERS
-from ..model.fleet import Gpu
+from ..model.fleet import Gpu, PcieLink
 from ..model.gpu_vendors import VENDORS, Vendor
 from . import pcie, sysfs
 
@@ -57,7 +58,7 @@ def _describe(vendor: Vendor, slots: list[Path]) -> list[Gpu]:
             f"the kernel's {VENDORS[vendor].kernel_driver} driver does not hold GPU {index} ({slot.name}). "
             "Load that driver, and look for its errors in `dmesg`."
         )
-        own_link, *upstream = pcie.links(slot)
+        own_link, *upstream = (link and _when_busy(link, slot) for link in pcie.links(slot))
         gpus.append(
             Gpu(
                 vendor,
@@ -73,6 +74,17 @@ def _describe(vendor: Vendor, slots: list[Path]) -> list[Gpu]:
             )
         )
     return gpus
+
+
+def _when_busy(link: PcieLink, slot: Path) -> PcieLink:
+    """An idle GPU may slow its link down to save power, and a scan would then expect too little of it.
+
+    AMD's GPUs have a switch on the chip, so the link to the board is the one above that.
+    """
+    lower = next(path for path in (slot, *slot.parents) if path.name.startswith(f"{link.device}."))
+    if sysfs.read(lower / "vendor") != sysfs.read(slot / "vendor"):
+        return link
+    return replace(link, gt_per_s=min(link.max_gt_per_s, link.slot_gt_per_s or link.max_gt_per_s))
 
 
 def _is_closed_source(vendor: Vendor) -> bool:

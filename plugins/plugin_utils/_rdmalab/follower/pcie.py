@@ -22,11 +22,12 @@ def links(slot: Path) -> list[PcieLink | None]:
     A path reads root port, switch upstream port, switch downstream port, card. Each pair of those is a link.
     Between the pairs lies a switch's internal bus, which has no speed of its own.
     """
-    return [_link(slot, slot.parent), *(_link(up, up.parent) for _, up in _switch_ports(slot))]
+    real = [up for _, up in _switch_ports(slot) if (read(up / "vendor"), read(up / "device")) != _QEMU_SWITCH]
+    return [_link(lower, lower.parent) for lower in (slot, *real)]
 
 
 def switches(slot: Path) -> tuple[PcieSwitch, ...]:
-    """Those above a card or a GPU, from the nearest."""
+    """Those above a card or a GPU, from the nearest. Emulated ones count: they tell a guest what is near what."""
     return tuple(
         PcieSwitch(_link_name(up), down.name, _acs_redirects(down)) for down, up in _switch_ports(slot)
     )
@@ -45,11 +46,7 @@ def iommu_translates(slot: Path) -> bool:
 def _switch_ports(slot: Path) -> list[tuple[Path, Path]]:
     """The downstream and the upstream port of each switch above."""
     chain = [path for path in (slot, *slot.parents) if PCI_ADDRESS.fullmatch(path.name)]
-    return [
-        (down, up)
-        for down, up, _ in zip(chain[1::2], chain[2::2], chain[3::2])
-        if (read(up / "vendor"), read(up / "device")) != _QEMU_SWITCH
-    ]
+    return [(down, up) for down, up, _ in zip(chain[1::2], chain[2::2], chain[3::2])]
 
 
 def _acs_redirects(port: Path) -> bool | None:

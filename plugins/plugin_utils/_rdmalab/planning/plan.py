@@ -106,7 +106,8 @@ def _adjustments(asked: Entry, used: Entry, flows: Sequence[Flow]) -> Iterator[s
             outcome = "was not used" if not got else f"was {got}, not {wanted}"
             yield f"In '{used.name}', {key.removesuffix('_s')} {outcome}: {reason}."
     unlabelled = any(flow.path and not flow.path.from_gid for flow in flows)
-    if unlabelled and (used.traffic_class or used.flow_labels):
+    # rdma_cm also gives the traffic class to the subnet manager, which may choose the service level by it.
+    if unlabelled and ((used.traffic_class and used.setup == "leader") or used.flow_labels):
         yield f"In '{used.name}', traffic_class and flow_labels did nothing: InfiniBand packets had no GRH."
 
 

@@ -33,6 +33,10 @@ _IOMMU = (
     "The IOMMU translates the addresses of {where}, which can slow or break access to GPU memory. "
     "Unless the host runs virtual machines, boot it with iommu=pt."
 )
+_NARROW = (
+    "A PCIe link on the way to the GPU of {where} has fewer lanes than both of its ends support. "
+    "Reseat the GPU or its riser. `lspci -vv` shows the link as LnkSta."
+)
 _NO_REGISTRATION = (
     "GPU memory will probably fail to register on {where}: no peer-memory module is loaded, and "
 )
@@ -112,6 +116,9 @@ def _port_warnings(port: Port, path: GpuPath) -> Iterator[tuple[FindingKind, str
         each.port for each in switches if each.acs_redirects and each.port in path.switch_ports
     ]:
         yield "pcie", _ACS, f": ACS is on at {listed(redirecting)}"
+    for link in path.gpu_links:
+        if link.width < (width := min(link.max_width, link.slot_width or link.max_width)):
+            yield "pcie", _NARROW, f": {link.device} is x{link.width}, not x{width}"
     if port.iommu_translates:
         yield "pcie", _IOMMU, ""
 
