@@ -74,7 +74,7 @@ def test_a_full_disk_stops_the_run_once(tmp_path):
 def test_a_journal_gives_its_format_and_a_later_one_is_refused(tmp_path):
     journal.append(tmp_path, LINES)
     path = tmp_path / journal.JOURNAL
-    assert path.read_text().startswith('{"format":2,"Run":')
-    path.write_text(path.read_text().replace('"format":2', '"format":3'))
-    with pytest.raises(RdmalabError, match="line 1: the journal has format 3"):
+    assert path.read_text().startswith('{"format":3,"Run":')
+    path.write_text(path.read_text().replace('"format":3', '"format":4'))
+    with pytest.raises(RdmalabError, match="line 1: the journal has format 4"):
         journal.read_record(tmp_path)

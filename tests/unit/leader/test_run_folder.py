@@ -5,7 +5,7 @@ import pytest
 from _rdmalab.errors import RdmalabError
 from _rdmalab.launch import Holder, Submission
 from _rdmalab.leader import journal, run_folder
-from _rdmalab.leader.journal_format import RunEnded
+from _rdmalab.leader.journal_format import ExperimentBegan, ExperimentEnded, RunEnded
 from _rdmalab.model.benchmark import Benchmark
 from _rdmalab.report.files import read_results
 from support import records
@@ -54,7 +54,10 @@ def measure(submit):
     def run(gbps, **changes):
         asked, ran = records.experiment(records.outcome([records.flow("a", "b", gbps)], transport="tcp"))
         folder = submit(benchmark=Benchmark("test", (asked,)), hosts=("a", "b"), **changes)
-        journal.append(folder, [*journal.lines_of([ran]), RunEnded()])
+        journal.append(
+            folder,
+            [ExperimentBegan(0), *journal.trial_lines(1, 0, ran.outcomes[0]), ExperimentEnded(0), RunEnded()],
+        )
         run_folder.conclude(folder)
         return read_results(folder)
 

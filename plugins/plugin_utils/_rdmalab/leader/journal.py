@@ -2,30 +2,28 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
 from ..errors import RdmalabError
 from ..model.fleet import Host
-from ..model.record import ExperimentRecord, Failure, Outcome, Phase, Run, RunRecord
-from ..wire.progress import extend
-from .journal_format import (
-    Absent,
-    Decoder,
-    ExperimentBegan,
-    ExperimentEnded,
-    JournalLine,
-    PhaseBegan,
-    ProgressReported,
-    RunEnded,
-    TrialBegan,
-    TrialEnded,
-    encode,
+from ..model.record import (
+    Absence,
+    Event,
+    ExperimentRecord,
+    Failure,
+    Outcome,
+    Run,
+    RunEnd,
+    RunRecord,
+    TrialRecord,
 )
-
-JOURNAL = "journal.jsonl"
-LEADER_GONE = "the leader on the control node ended before the run did"
+from ..model.series import Series
+from ..wire.seconds import Column, pack
+from .journal_format import JOURNAL, JournalLine, Measured, SecondsReported, TrialBegan, TrialEnded, encode
+from .replay import LEADER_GONE, replay
 
 
 def append(run_dir: Path, lines: Iterable[JournalLine]) -> None:
@@ -35,121 +33,62 @@ def append(run_dir: Path, lines: Iterable[JournalLine]) -> None:
             for line in lines:
                 stream.write(encode(line))
     except OSError as error:
-        raise RdmalabError(
-            f"cannot write {path}: {error.strerror}. Make room there, or set rdmalab_results_dir."
-        ) from None
+        raise unwritable(path, error) from None
+
+
+def unwritable(path: Path, error: OSError) -> RdmalabError:
+    return RdmalabError(
+        f"cannot write {path}: {error.strerror}. Make room there, or set rdmalab_results_dir."
+    )
 
 
 def read_record(run_dir: Path, interruption: str = LEADER_GONE) -> RunRecord:
-    """Replay a journal. Whatever it leaves unfinished gets a failure that says `interruption`."""
-    lines = _read_lines(run_dir / JOURNAL)
-    run = next(lines, None)
-    if not isinstance(run, Run):
-        raise RdmalabError(f"{run_dir / JOURNAL} does not begin as a run's journal does")
-    replay = _Replay(interruption)
-    for line in lines:
-        if not isinstance(line, (TrialBegan, PhaseBegan, ProgressReported, TrialEnded)):
-            replay.take(line)
-            continue
-        try:
-            replay.take_of_trial(line)
-        except KeyError:
-            raise RdmalabError(f"{run_dir / JOURNAL} is damaged: trial {line.id} has no beginning") from None
-    return replay.record(run)
+    """The whole of a journal, in memory. For one that may be large, use `replay`."""
+    return _collect(replay(run_dir, interruption))
 
 
-def lines_of(experiments: Iterable[ExperimentRecord]) -> list[JournalLine]:
-    """Return the lines that carry ended experiments into a new journal."""
-    experiments = list(experiments)
-    lines: list[JournalLine] = []
-    # Below zero, out of the way of the leader's own trials.
-    trial_id = -sum(len(experiment.outcomes) for experiment in experiments)
-    for experiment in experiments:
-        lines.append(ExperimentBegan(experiment.index, experiment.decisions))
-        for outcome in experiment.outcomes:
-            lines.append(TrialBegan(trial_id, experiment.index, outcome.trial, outcome.plan))
-            lines.append(TrialEnded.of(trial_id, outcome))
-            trial_id += 1
-        lines.append(ExperimentEnded(experiment.index, experiment.failure))
-    return lines
+def read_outline(run_dir: Path) -> RunRecord:
+    """A journal without its trials."""
+    return _collect(event for event in replay(run_dir) if not isinstance(event, TrialRecord))
 
 
-def _read_lines(path: Path) -> Iterator[JournalLine]:
-    decoder = Decoder()
-    try:
-        with path.open("rb") as stream:
-            for number, text in enumerate(stream, 1):
-                # Only a write that was cut short leaves a line with no end.
-                if text.endswith(b"\n"):
-                    yield decoder.decode(text, f"{path}, line {number}")
-    except OSError as error:
-        raise RdmalabError(f"cannot read {path}: {error.strerror}") from None
+def trial_lines(trial_id: int, experiment: int | None, outcome: Outcome) -> Iterator[JournalLine]:
+    """The lines that carry an earlier run's trial into a new journal."""
+    yield TrialBegan(trial_id, experiment, outcome.trial, outcome.plan)
+    for host, measured in outcome.measurements.items():
+        long = {count.flow: count.seconds for count in measured.flows if isinstance(count.seconds, Series)}
+        if long:
+            yield SecondsReported.of(trial_id, host, pack(Column(0, flow, 0, long[flow]) for flow in long))
+        flows = tuple(replace(count, seconds=()) if count.flow in long else count for count in measured.flows)
+        yield Measured(trial_id, host, replace(measured, flows=flows))
+    yield TrialEnded(trial_id, {}, outcome.failure, outcome.started_at, outcome.start_spread_s)
 
 
-class _Replay:
-    def __init__(self, interruption: str) -> None:
-        self._interruption = interruption
-        self._phase: Phase = "quorum"
-        self._fleet: dict[str, Host] = {}
-        self._absent: list[Failure] = []
-        self._experiments: dict[int, ExperimentRecord] = {}
-        self._outcomes: dict[int, Outcome] = {}
-        self._owners: dict[int, int | None] = {}
-        self._end: RunEnded | None = None
-
-    def take(self, line: JournalLine) -> None:
-        if isinstance(line, Host):
-            self._fleet[line.name] = line
-        elif isinstance(line, Absent):
-            self._absent.append(line.failure)
-        elif isinstance(line, ExperimentBegan):
-            self._experiments[line.index] = ExperimentRecord(line.index, decisions=line.decisions)
-        elif isinstance(line, ExperimentEnded):
-            began = self._experiments.get(line.index, ExperimentRecord(line.index))
-            self._experiments[line.index] = replace(began, failure=line.failure, ended=True)
-        elif isinstance(line, RunEnded):
-            self._end = line
-
-    def take_of_trial(self, line: TrialBegan | PhaseBegan | ProgressReported | TrialEnded) -> None:
-        if isinstance(line, TrialBegan):
-            self._phase = "ready"
-            self._owners[line.id] = line.experiment
-            self._outcomes[line.id] = Outcome(line.trial, line.plan, failure=self._interrupted())
-            return
-        outcome = self._outcomes[line.id]
-        if isinstance(line, PhaseBegan):
-            self._phase = line.phase
-            self._outcomes[line.id] = replace(
-                outcome, failure=self._interrupted(), started_at=line.started_at
-            )
-        elif isinstance(line, ProgressReported):
-            outcome.measurements[line.host] = extend(outcome.measurements.get(line.host), line.progress)
-        else:
-            self._outcomes[line.id] = Outcome(
-                outcome.trial,
-                outcome.plan,
-                line.measurements,
-                line.failure,
-                line.started_at,
-                line.start_spread_s,
-            )
-
-    def record(self, run: Run) -> RunRecord:
-        failure = self._end.failure if self._end else self._interrupted()
-        outcomes: dict[int | None, list[Outcome]] = {}
-        for trial_id in sorted(self._outcomes):
-            outcomes.setdefault(self._owners[trial_id], []).append(self._outcomes[trial_id])
-        experiments = tuple(
-            replace(
-                experiment,
-                outcomes=tuple(outcomes.get(index, ())),
-                failure=experiment.failure if experiment.ended else failure,
-            )
-            for index, experiment in sorted(self._experiments.items())
-        )
-        fleet = {name: self._fleet[name] for name in run.hosts if name in self._fleet}
-        probes, ended_at = tuple(outcomes.get(None, ())), self._end.ended_at if self._end else None
-        return RunRecord(run, fleet, tuple(self._absent), probes, experiments, failure, ended_at)
-
-    def _interrupted(self) -> Failure:
-        return Failure(self._phase, self._interruption)
+def _collect(events: Iterator[Event]) -> RunRecord:
+    run, end = next(events), None
+    assert isinstance(run, Run)
+    hosts: dict[str, Host] = {}
+    absent: list[Failure] = []
+    outcomes: dict[int | None, list[Outcome]] = defaultdict(list)
+    experiments: dict[int, ExperimentRecord] = {}
+    for event in events:
+        if isinstance(event, TrialRecord):
+            outcomes[event.experiment].append(event.outcome)
+        elif isinstance(event, Host):
+            hosts[event.name] = event
+        elif isinstance(event, Absence):
+            absent.append(event.failure)
+        elif isinstance(event, ExperimentRecord):
+            experiments[event.index] = replace(event, outcomes=tuple(outcomes.pop(event.index, ())))
+        elif isinstance(event, RunEnd):
+            end = event
+    assert end
+    return RunRecord(
+        run,
+        {name: hosts[name] for name in run.hosts if name in hosts},
+        tuple(absent),
+        tuple(outcomes[None]),
+        tuple(experiments[index] for index in sorted(experiments)),
+        end.failure,
+        end.ended_at,
+    )

@@ -6,20 +6,21 @@ Stored journals must open in every later release, so a change to what is stored 
 
 from __future__ import annotations
 
+import base64
 import json
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Callable, Optional, Union
 
 from .. import codec
 from ..errors import RdmalabError
 from ..model.fleet import Host
 from ..model.measurement import Measurement
-from ..model.plan import Decision, Plan, Trial
+from ..model.plan import Credits, Decision, Plan, Trial
 from ..model.record import Failure, Outcome, Phase, Run
-from ..wire.progress import Progress
 
-FORMAT = 2
+JOURNAL = "journal.jsonl"
+FORMAT = 3
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,7 @@ class TrialBegan:
     experiment: Optional[int]  # None: a preflight probe.
     trial: Trial
     plan: Optional[Plan]
+    credits: Credits = ()
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,43 @@ class PhaseBegan:
 
 
 @dataclass(frozen=True)
+class SecondsReported:
+    id: int
+    host: str
+    packed: str  # A piece of wire/seconds.py, in base64.
+
+    @classmethod
+    def of(cls, trial_id: int, host: str, piece: bytes) -> SecondsReported:
+        return cls(trial_id, host, base64.b64encode(piece).decode())
+
+
+@dataclass(frozen=True)
+class Measured:
+    """A follower's final measurement. It leaves out its seconds if they were reported on the way."""
+
+    id: int
+    host: str
+    measurement: Measurement
+
+
+@dataclass(frozen=True)
+class Progress:
+    measurement: Measurement
+    skipped: tuple[int, ...]  # For each of its flows, how many of the first seconds are left out.
+
+    def after(self, earlier: Measurement | None) -> Measurement:
+        known = {count.flow: count.seconds for count in earlier.flows} if earlier else {}
+        flows = tuple(
+            replace(count, seconds=(*known.get(count.flow, ())[:skip], *count.seconds))
+            for count, skip in zip(self.measurement.flows, self.skipped)
+        )
+        return replace(self.measurement, flows=flows)
+
+
+@dataclass(frozen=True)
 class ProgressReported:
+    """What formats 1 and 2 have in place of SecondsReported."""
+
     id: int
     host: str
     progress: Progress
@@ -60,7 +98,7 @@ class ProgressReported:
 @dataclass(frozen=True)
 class TrialEnded:
     id: int
-    measurements: dict[str, Measurement]
+    measurements: dict[str, Measurement]  # What formats 1 and 2 have in place of Measured.
     failure: Optional[Failure]
     started_at: Optional[float]
     start_spread_s: Optional[float]
@@ -86,7 +124,8 @@ class RunEnded:
 
 # A Run comes first. A Host is a follower's description of itself.
 JournalLine = Union[
-    Run, Host, Absent, ExperimentBegan, TrialBegan, PhaseBegan, ProgressReported, TrialEnded, ExperimentEnded, RunEnded
+    Run, Host, Absent, ExperimentBegan, TrialBegan, PhaseBegan, SecondsReported, Measured, ProgressReported,
+    TrialEnded, ExperimentEnded, RunEnded,
 ]  # fmt: skip
 
 # The stored name of each kind of line. These stay as they are when a class is renamed.
@@ -97,6 +136,8 @@ LINE_TYPES: dict[str, type[Any]] = {
     "ExperimentBegan": ExperimentBegan,
     "TrialBegan": TrialBegan,
     "PhaseBegan": PhaseBegan,
+    "Seconds": SecondsReported,
+    "Measured": Measured,
     "Interval": ProgressReported,
     "TrialEnded": TrialEnded,
     "ExperimentEnded": ExperimentEnded,
@@ -123,8 +164,9 @@ class Decoder:
             if self._format not in range(1, FORMAT + 1):
                 raise _LaterFormatError
             ((name, plain),) = stored.items()
-            for older in range(self._format, FORMAT):
-                _MIGRATIONS[older](name, plain)
+            for older, migrate in _MIGRATIONS.items():
+                if older >= self._format:
+                    migrate(name, plain)
             line: JournalLine = codec.from_plain(LINE_TYPES[name], plain)
         except _LaterFormatError:
             raise RdmalabError(
@@ -147,5 +189,5 @@ def _from_format_1(name: str, plain: dict[str, Any]) -> None:
         plain["ended_at"] = None
 
 
-# Each changes a line of that format, in place, into one of the next.
+# Each changes a line of that format, in place, into one of the next. Format 3 only added kinds of line.
 _MIGRATIONS: dict[int, Callable[[str, dict[str, Any]], None]] = {1: _from_format_1}

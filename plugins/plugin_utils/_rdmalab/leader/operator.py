@@ -16,7 +16,7 @@ from ..wire import control_pb2 as pb
 from ..wire.channel import calls, dial
 from ..wire.status import decode_status, encode_holder
 from . import run_folder
-from .journal import LEADER_GONE
+from .replay import LEADER_GONE
 
 _ANSWER_S = 30
 # The leader waits 10 s for its followers, and for as long as its last reports take.

@@ -11,14 +11,15 @@ import time
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from .. import codec
 from ..errors import RdmalabError
 from ..fabric import switch_counters
 from ..launch import Submission
 from ..model.findings import Status
-from ..model.record import ExperimentRecord, Failure, Run
+from ..model.record import Failure, Run
 from . import journal
-from .journal_format import Absent, JournalLine
+from .journal_format import JOURNAL, Absent
+from .replay import LEADER_GONE
+from .resuming import finished_lines
 
 
 @dataclass(frozen=True)
@@ -57,16 +58,16 @@ def create(submission: Submission) -> Path:
         topology=submission.topology,
         metrics_file=submission.metrics_file,
     )
-    carried = _finished_lines(resume if resume.is_dir() else resume.parent, run) if resume else []
+    carried = finished_lines(resume if resume.is_dir() else resume.parent, run) if resume else []
     run_dir = _new_folder(Path(submission.results_dir), run)
-    journal.append(run_dir, [run, *map(Absent, submission.absent), *carried])
+    journal.append(run_dir, itertools.chain([run], map(Absent, submission.absent), carried))
     if submission.switch_counters:
         (run_dir / switch_counters.FOLDER).mkdir()
     _point("latest", run_dir)
     return run_dir
 
 
-def conclude(run_dir: Path, interruption: str = journal.LEADER_GONE) -> Conclusion:
+def conclude(run_dir: Path, interruption: str = LEADER_GONE) -> Conclusion:
     """Write results.json and the reports from the journal, as far as it goes."""
     # Imported late: most operators' commands never need them, and they are slow to load.
     from ..report.files import read_results, write_reports
@@ -82,7 +83,7 @@ def conclude(run_dir: Path, interruption: str = journal.LEADER_GONE) -> Conclusi
         except RdmalabError as error:
             record = replace(record, failure=record.failure or Failure("finish", str(error)))
     try:
-        with (run_dir / journal.JOURNAL).open("ab") as lock:
+        with (run_dir / JOURNAL).open("ab") as lock:
             # If the leader dies at this point, the operator concludes too. Not every file system has locks.
             with contextlib.suppress(OSError):
                 fcntl.flock(lock, fcntl.LOCK_EX)
@@ -104,29 +105,6 @@ def _earlier_run(path: str | None, variable: str) -> Path | None:
         return Path(path).resolve(strict=True)
     except (OSError, RuntimeError):
         raise RdmalabError(f"{variable}: there is no run at {path}. Name an earlier run's folder.") from None
-
-
-def _finished_lines(earlier_dir: Path, run: Run) -> list[JournalLine]:
-    earlier = journal.read_record(earlier_dir)
-    for what, old, new in (
-        ("on other hosts", earlier.run.hosts, run.hosts),
-        ("with other transports", earlier.run.transports, run.transports),
-        ("a different benchmark", earlier.run.benchmark.experiments, run.benchmark.experiments),
-    ):
-        if codec.to_plain(old) != codec.to_plain(new):
-            raise RdmalabError(
-                f"rdmalab_resume: {earlier_dir} ran {what}. "
-                "Give the same benchmark, overrides, hosts and transports, or run without rdmalab_resume."
-            )
-    return [*earlier.fleet.values(), *journal.lines_of(filter(_finished, earlier.experiments))]
-
-
-def _finished(experiment: ExperimentRecord) -> bool:
-    whole = all(
-        outcome.plan and not outcome.failure and not any(flow.untested for flow in outcome.plan.flows)
-        for outcome in experiment.outcomes
-    )
-    return experiment.ended and not experiment.failure and whole
 
 
 def _new_folder(results_dir: Path, run: Run) -> Path:

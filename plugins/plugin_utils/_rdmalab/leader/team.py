@@ -17,6 +17,7 @@ from ..planning.schedules import ALGORITHMS
 from ..wire import control_pb2 as pb
 from ..wire.progress import Progress, extend
 from .journal_format import PhaseBegan, ProgressReported
+from .journal_format import Progress as Stored
 from .recorder import Recorder
 from .roster import Member, Roster
 from .waiting import Signal
@@ -151,7 +152,9 @@ class Team:
         for count in self._progress[member.name].flows:
             if len(count.seconds) > lengths.get(count.flow, 0):
                 self._series_grew_at[member.name, count.flow] = time.monotonic()
-        self._recorder.write(ProgressReported(self.attempt.trial, member.name, progress))
+        self._recorder.write(
+            ProgressReported(self.attempt.trial, member.name, Stored(progress.measurement, progress.skipped))
+        )
 
     def fault(self, member: Member, fault: pb.Fault) -> None:
         self._recorder.save_log(member.name, member.log_tail)

@@ -15,6 +15,10 @@ LATENCY_SUFFIX = "_latency"
 Distance = Literal["switch", "switches", "cpu", "sockets", "unknown"]
 Leaves = dict[str, tuple[Optional[str], ...]]  # By host: the switch of each rail, if the topology gives it.
 
+# A collective's root counts iterations once, under the first flow that it credits. For each root: each of those
+# flows, with the number of blocks that one iteration delivers on it.
+Credits = tuple[tuple[tuple[int, int], ...], ...]
+
 
 @dataclass(frozen=True)
 class Trial:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Literal, Optional
+from typing import Literal, Optional, Union
 
 from .benchmark import Benchmark, Transport
 from .findings import Finding
@@ -77,3 +77,25 @@ class RunRecord:
     experiments: tuple[ExperimentRecord, ...] = ()  # Those that began or were refused; the rest were not run.
     failure: Optional[Failure] = None  # Why the run as a whole ended early.
     ended_at: Optional[float] = None  # Unix time on the control node. None if the leader died first.
+
+
+@dataclass(frozen=True)
+class Absence:
+    failure: Failure
+
+
+@dataclass(frozen=True)
+class TrialRecord:
+    experiment: Optional[int]  # None: a preflight probe.
+    outcome: Outcome
+
+
+@dataclass(frozen=True)
+class RunEnd:
+    failure: Optional[Failure]
+    ended_at: Optional[float]
+
+
+# A RunRecord as a stream. Run is first and RunEnd last. Each experiment's trials come in the order in which they
+# were asked for, and then comes its ExperimentRecord, without outcomes.
+Event = Union[Run, Host, Absence, TrialRecord, ExperimentRecord, RunEnd]

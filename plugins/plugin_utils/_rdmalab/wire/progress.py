@@ -26,7 +26,7 @@ def extend(earlier: Measurement | None, progress: Progress) -> Measurement:
     """Put back the seconds that `since` left out."""
     known = _series(earlier)
     flows = tuple(
-        replace(count, seconds=known.get(count.flow, ())[:skip] + count.seconds)
+        replace(count, seconds=(*known.get(count.flow, ())[:skip], *count.seconds))
         for count, skip in zip(progress.measurement.flows, progress.skipped)
     )
     return replace(progress.measurement, flows=flows)
@@ -60,9 +60,9 @@ def decode_progress(messages: Sequence[pb.FlowProgress]) -> Progress:
     )
 
 
-def _series(measurement: Measurement | None) -> dict[int, tuple[tuple[int, int], ...]]:
+def _series(measurement: Measurement | None) -> dict[int, Sequence[tuple[int, int]]]:
     return {count.flow: count.seconds for count in measurement.flows} if measurement else {}
 
 
-def _shared(old: tuple[tuple[int, int], ...], new: tuple[tuple[int, int], ...]) -> int:
+def _shared(old: Sequence[tuple[int, int]], new: Sequence[tuple[int, int]]) -> int:
     return next((at for at, (a, b) in enumerate(zip(old, new)) if a != b), min(len(old), len(new)))
