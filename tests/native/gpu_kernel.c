@@ -5,6 +5,7 @@
 // while the GPU's own pointer still faults. A file of that name in the folder plants a fault:
 //   no_dma_buf      the device's driver cannot register a dma-buf
 //   no_peer_memory  the kernel does not know a GPU's pointer
+//   blocked_path    the device cannot write to a GPU's memory, as when the IOMMU refuses peer-to-peer traffic
 #define _GNU_SOURCE
 #include <dirent.h>
 #include <dlfcn.h>
@@ -47,6 +48,7 @@ static struct ibv_mr *register_pages(struct ibv_pd *pd, char *pages, size_t leng
     while (place < MOST_REGIONS && regions[place].mr) place++;
     size_t size = iova % PAGE + length;
     if (place == MOST_REGIONS || pages == MAP_FAILED || mprotect(pages, size, PROT_READ | PROT_WRITE)) abort();
+    if (planted("blocked_path")) access &= ~IBV_ACCESS_REMOTE_WRITE;
     regions[place].pages = pages, regions[place].size = size;
     return regions[place].mr = NEXT(ibv_reg_mr_iova2)(pd, pages + iova % PAGE, length, iova, access);
 }

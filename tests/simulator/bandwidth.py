@@ -31,13 +31,15 @@ def share_out(site: Site, batch: Batch) -> Shares:
     paths = np.array([site.slow_paths.get(pair, UNLIMITED) for pair in pairs])
     # A card deals its queue pairs out to a bond's members in turn. The switch picks a member by hash.
     members = site.design.bond_members
+    # A GPU's traffic stays below the bridge.
+    memory = site.gpu if batch.entries[0].uses_gpu else site.bridge
     crossed = np.vstack(
         [
-            *(part[SEND, sender] for part in (site.bridge, site.pcie, site.card)),
+            *(part[SEND, sender] for part in (memory, site.pcie, site.card)),
             site.wire[SEND, sender, np.arange(len(sender)) % members],
             *links,
             site.wire[RECEIVE, receiver, scramble(headers) % members],
-            *(part[RECEIVE, receiver] for part in (site.card, site.pcie, site.bridge)),
+            *(part[RECEIVE, receiver] for part in (site.card, site.pcie, memory)),
             poster[batch.flow_of],
             paths[batch.flow_of],
             np.full(len(sender), site.machine),

@@ -30,6 +30,7 @@ class Design:
     # What rails 0 and 1 have in common, and so do 2 and 3: a dual-port card, a PCIe bridge, or one cable.
     sharing: Literal["nothing", "card", "bridge", "cable"] = "nothing"
     bond_members: int = 1  # They divide the port's rate between them.
+    gpus: bool = False  # Each port has a GPU beside it, below its bridge if it has one.
     soft: bool = False  # Soft-RoCE, with every host on the same two CPUs.
 
     tiers: Literal[1, 2, 3] = 1

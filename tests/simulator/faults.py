@@ -77,6 +77,13 @@ def narrow_pcie(site: Site, at: Endpoint, bridge: bool = False) -> Fault:
     )
 
 
+def slow_gpu_path(site: Site, at: Endpoint, loss: float, direction: str = "both") -> Fault:
+    port = _number(site, at)
+    for way in _DIRECTIONS[direction]:
+        site.resources.gbps[site.gpu[way, port]] = (1 - loss) * site.carried_gbps(port, way)
+    return Fault(f"way to the GPU {loss:.0%} slow", ("gpu_path",), (at,), direction)
+
+
 def dead_port(site: Site, at: Endpoint) -> Fault:
     """The port says that it is up, but no packet passes."""
     site.dead[_number(site, at)] = True

@@ -6,7 +6,7 @@ import dataclasses
 from ipaddress import IPv4Address
 
 import numpy as np
-from _rdmalab.model.fleet import Capabilities, Endpoint, Gid, Host, PcieLink, Port
+from _rdmalab.model.fleet import Capabilities, Endpoint, Gid, Gpu, Host, PcieLink, Port
 from _rdmalab.model.topology import HostCable, Switch, SwitchCable, Topology
 
 from .design import Design
@@ -29,7 +29,7 @@ def raw_gbps(link: PcieLink) -> float:
 class Site:
     """Host ports are numbered `host * rails + rail`.
 
-    `card`, `pcie`, `bridge` and `wire` give a resource for each direction and port, and `wire` for each
+    `card`, `pcie`, `bridge`, `gpu` and `wire` give a resource for each direction and port, and `wire` for each
     member of a bond as well. Ports that share a part have the same resource.
     """
 
@@ -74,6 +74,7 @@ class Site:
                 network=name,
                 cpus=tuple(range(2 if design.soft else 64)),
                 ports=tuple(self.ports[first : first + design.rails]),
+                gpus=tuple(map(self._gpu, range(first, first + design.rails))) if design.gpus else (),
             )
         return fleet
 
@@ -164,6 +165,12 @@ class Site:
             "bond_members": design.bond_members,
         }
 
+    def _gpu(self, number: int) -> Gpu:
+        port, rail = self.ports[number], number % self.design.rails
+        address = f"0000:{0x19 + 0x10 * rail:02x}:00"
+        link = dataclasses.replace(port.pcie, device=address)
+        return Gpu("nvidia", rail, f"{address}.0", link, port.pcie_upstream)
+
     def _host_cable(self, number: int, member: int) -> HostCable:
         port, switches = self.ports[number], self.switches
         end = switches.end(switches.leaf[number], switches.leaf_port(number, member))
@@ -177,7 +184,7 @@ class Site:
         design, count = self.design, len(self.ports)
         self.poster = self.resources.add(np.full(count, np.inf))  # The thread that posts a port's work.
         self.machine = int(self.resources.add(1.5 * SOFT_GBPS)) if design.soft else UNLIMITED
-        self.pcie = self.bridge = np.full((2, count), UNLIMITED)
+        self.pcie = self.bridge = self.gpu = np.full((2, count), UNLIMITED)
         wire_gbps = np.full(count, np.inf) if design.soft else self.gbps * design.payload_share
         members = [self._shared(wire_gbps / design.bond_members, "cable") for _ in range(design.bond_members)]
         self.wire = np.stack(members, axis=-1)
@@ -188,6 +195,8 @@ class Site:
         # The platform's payload size sets most of PCIe's efficiency, so like hosts are alike.
         efficiency = self.random.uniform(0.805, 0.895) + self.random.uniform(-0.005, 0.005, count)
         self.pcie = self._shared(efficiency * [raw_gbps(port.pcie) for port in self.ports], "card")
+        if design.gpus:
+            self.gpu = self._shared(efficiency * [raw_gbps(port.pcie) for port in self.ports])
         if design.sharing == "bridge":
             raw = [raw_gbps(port.pcie_upstream[0]) for port in self.ports]
             self.bridge = self._shared(efficiency * raw, "bridge")

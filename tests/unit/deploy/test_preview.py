@@ -37,6 +37,10 @@ def test_a_scan_of_few_hosts_also_watches_each_port_for_stalls():
 @pytest.mark.parametrize("transport", ["verbs", "tcp"])
 @pytest.mark.parametrize("name", sorted(path.stem for path in SHIPPED.glob("*.yml")))
 def test_every_shipped_benchmark_has_a_plan(name, transport):
+    if (name, transport) == ("gpu_acceptance", "tcp"):
+        with pytest.raises(RdmalabError, match="tcp cannot carry memory: cuda"):
+            plan_of(name, transport)
+        return
     assert f"flows over {transport}" in plan_of(name, transport).replace("flow over", "flows over")
 
 

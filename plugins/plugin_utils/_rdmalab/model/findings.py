@@ -12,7 +12,8 @@ Status = Literal["passed", "failed", "error", "not_run"]
 
 FindingKind = Literal[
     # Where blame puts a fault, and what it could not settle.
-    "port", "host", "path", "link", "uplink", "rail", "fleet", "collisions", "oversubscribed", "unclear", "noise",
+    "port", "host", "gpu_path", "path", "link", "uplink", "rail", "fleet", "collisions", "oversubscribed",
+    "unclear", "noise",
     # What the ports and the traffic showed.
     "port_event", "counters", "no_loss_counter", "receives", "operations", "stall", "loss", "shortfall",
     # What was not tested.

@@ -19,6 +19,7 @@ from ..text import counted
 from . import evidence, remarks
 from .causes import group_causes
 from .diagnosis import Diagnosis, diagnose
+from .gpu_paths import HostMemoryChecks
 from .grading import Grading
 from .naming import (
     cause_finding,
@@ -94,10 +95,11 @@ def _cause_findings(
     survey: Survey, grading: Grading, diagnosis: Diagnosis, suspects: Sequence[Suspect]
 ) -> Iterator[Finding]:
     causes = group_causes(survey, suspects)
+    checks = HostMemoryChecks(survey, diagnosis.marks)
     blames = any(cause.proven for cause in causes)
     for cause in causes:
         finding = cause_finding(
-            survey, cause, diagnosis.latency_marks if cause.by_latency else diagnosis.marks
+            survey, cause, diagnosis.latency_marks if cause.by_latency else diagnosis.marks, checks.of(cause)
         )
         # What is left open does not pass. Beside a proven fault it may be that fault's echo, and the run fails anyway.
         echo = blames and not cause.proven

@@ -13,8 +13,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from ..model.benchmark import Entry
 from ..model.fleet import Endpoint, Host, PcieLink, Port
 from ..model.ops import mean_bytes
+from ..planning.gpus import GpuPath, gpu_path
+from ..planning.reach import UnreachableError
 from .ceiling import payload_ceiling_gbps
-from .places import Place
+from .places import Place, PlaceKind
 
 # PCIe carries 80 to 90% of its raw rate as payload. Expecting the low end accuses no healthy host.
 _PCIE_PAYLOAD_SHARE = 0.8
@@ -26,7 +28,8 @@ class Capacities:
     """The resources of the hosts in one scan."""
 
     def __init__(self, entry: Entry, hosts: Sequence[str], fleet: Mapping[str, Host], verbs: bool) -> None:
-        self._entry = entry
+        self._entry, self._fleet = entry, fleet
+        self.pulls = all(op.op == "read" for op in entry.ops)  # Then the payload goes to the end that posts.
         self.message_bytes = mean_bytes(entry, hosts[0]) if hosts else 0
         present = [fleet[host] for host in hosts if host in fleet]
         most = max((len(host.ports if verbs else host.addresses) for host in present), default=0)
@@ -44,15 +47,25 @@ class Capacities:
         self._like = {board: _best_of_like(ports) for board, ports in self._by_board.items()}
         self.has_rates = bool(self.ports) and all(port and port.link_gbps for port in self.ports.values())
         self._chains: dict[tuple[Endpoint, bool], tuple[Place, ...]] = {}
-        shared = [place for host in present for place in self._add_host(host.name)]
+        shared = [
+            place for host in present for sends in (True, False) for place in self._add_host(host, sends)
+        ]
         self.turns = self._take_turns(shared)
 
     def chain(self, end: Endpoint, sends: bool) -> tuple[Place, ...]:
         """The resources that a flow crosses at one end. The port comes first."""
         return self._chains[end, sends]
 
-    def alone_gbps(self, end: Endpoint) -> float:
-        return min(place.capacity_gbps for place in self._chains[end, True])
+    def alone_gbps(self, end: Endpoint, sends: bool = True) -> float:
+        return min(place.capacity_gbps for place in self._chains[end, sends])
+
+    def gpu_path(self, end: Endpoint, sends: bool) -> GpuPath | None:
+        """None where the payload is in host memory, or where the port has no GPU and so is not tested."""
+        memory = self._entry.memories[sends == self.pulls]
+        try:
+            return gpu_path(self._fleet[end.host], end.rail, self._entry, memory)
+        except UnreachableError:
+            return None
 
     def intended_link_gbps(self, port: Port) -> float | None:
         return port.link_gbps and max(port.link_gbps, self._like[port.board, port.link_layer, port.bonded][0])
@@ -66,12 +79,12 @@ class Capacities:
             else math.inf
         )
 
-    def _add_host(self, host: str) -> Iterator[Place]:
-        """Give each of its ports a chain in each direction, and yield the resources that ports share."""
-        ends = [end for rail in self.rails if (end := Endpoint(host, rail)) in self.ports]
+    def _add_host(self, host: Host, sends: bool) -> Iterator[Place]:
+        """Give each of its ports a chain in one direction, and yield the resources that ports share."""
+        ends = [end for rail in self.rails if (end := Endpoint(host.name, rail)) in self.ports]
         users: dict[tuple[str, str], dict[Endpoint, float]] = defaultdict(dict)
         for end in ends:
-            for part, name, capacity_gbps in self._parts(end):
+            for part, name, capacity_gbps in self._parts(end, sends):
                 users[part, name][end] = capacity_gbps
         # Traffic cannot tell apart the parts that the same ports use, so the tightest stands for them all.
         tightest: dict[tuple[Endpoint, ...], tuple[float, str]] = {(end,): (math.inf, "") for end in ends}
@@ -79,15 +92,14 @@ class Capacities:
             behind, candidate = tuple(capacities), (max(capacities.values()), part)
             tightest[behind] = min(tightest.get(behind, candidate), candidate)
         for behind, (capacity_gbps, part) in tightest.items():
-            for sends in (True, False):
-                kind = "port" if len(behind) == 1 else "shared"
-                place = Place(kind, sends, behind, part=part, capacity_gbps=capacity_gbps)  # type: ignore[arg-type]
-                for end in behind:
-                    self._chains[end, sends] = (*self._chains.get((end, sends), ()), place)
+            kind: PlaceKind = "port" if len(behind) == 1 else "shared"
+            place = Place(kind, sends, behind, part=part, capacity_gbps=capacity_gbps)
+            for end in behind:
+                self._chains[end, sends] = (*self._chains.get((end, sends), ()), place)
             if len(behind) > 1:
                 yield place
 
-    def _parts(self, end: Endpoint) -> Iterator[tuple[str, str, float]]:
+    def _parts(self, end: Endpoint, sends: bool) -> Iterator[tuple[str, str, float]]:
         """What a port's traffic crosses on its host: each part's kind, its name there, and its capacity."""
         port = self.ports[end]
         if port is None or not self.has_rates:
@@ -103,15 +115,20 @@ class Capacities:
             yield "PCIe link", port.pcie.device or card, max(_pcie_gbps(port.pcie), like_gbps)
         else:
             yield "PCIe link", card, math.inf
+        # A GPU's traffic turns round at the switch that it shares with the card, and never reaches the CPU.
+        path = self.gpu_path(end, sends)
         for link in port.pcie_upstream:
-            yield "PCIe bridge", str(link.device), _pcie_gbps(link)
+            if path is None or link in path.port_links:
+                yield "PCIe bridge", str(link.device), _pcie_gbps(link)
+        for link in path.gpu_links if path else ():
+            yield "PCIe link to a GPU", str(link.device), _pcie_gbps(link)
 
     def _take_turns(self, shared: Sequence[Place]) -> list[tuple[int, ...]]:
         """Groups of rails that can run together. A full shared resource would hide a slow port behind it."""
 
         def overfills(place: Place, rails: Sequence[int]) -> bool:
             running = [end for end in place.ports if end.rail in rails]
-            wanted_gbps = sum(map(self.alone_gbps, running))
+            wanted_gbps = sum(self.alone_gbps(end, place.sends) for end in running)
             unknown = place.capacity_gbps == math.inf
             return len(running) > 1 and (unknown or wanted_gbps > place.capacity_gbps)
 

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import itertools
 import statistics
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from ..model.fleet import Endpoint, Port
-from ..model.port_names import port_of
+from ..model.port_names import Direction, port_of
 from ..model.topology import Link
 from ..results.counters import explain_counters
 from ..text import counted, listed, number
@@ -17,6 +18,7 @@ from .survey import Survey
 
 _MOST_COUNTERS = 6
 _MOST_RECHECKS = 3
+_MOST_GPUS = 2
 _COUNTER_ORDER = ("cable", "loss", "receiver", "congestion")
 
 
@@ -113,6 +115,18 @@ def hardware_lines(survey: Survey, ends: Collection[Endpoint]) -> Iterator[str]:
             facts.setdefault(fact, []).append(end)
     for fact, where in facts.items():
         yield f"On {listed(where)}, {fact}"
+
+
+def gpu_lines(survey: Survey, ends: Mapping[Endpoint, Direction]) -> Iterator[str]:
+    for end, direction in itertools.islice(ends.items(), _MOST_GPUS):
+        if path := survey.capacities.gpu_path(end, direction != "receive"):
+            gpu = path.gpu
+            narrow = "".join(
+                f"; a PCIe link on the way is x{one.width}, not x{one.max_width}"
+                for one in path.gpu_links
+                if one.width < one.max_width
+            )
+            yield f"{end} uses GPU {gpu.index} (PCI {gpu.pci_address}, distance `{path.distance}`){narrow}"
 
 
 def cable_lines(survey: Survey, links: Sequence[Link]) -> Iterator[str]:

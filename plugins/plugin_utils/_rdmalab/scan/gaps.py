@@ -24,7 +24,9 @@ def underloaded_ports(survey: Survey) -> Iterator[Place]:
     # A port can be driven no faster than the second fastest of its rail.
     reachable = {rail: heapq.nlargest(2, gbps)[-1] for rail, gbps in rates.items()}
     for end in capacities.ports:
-        wanted_gbps = _FULL * min(capacities.alone_gbps(end), reachable[end.rail])
+        wanted_gbps = _FULL * min(
+            capacities.alone_gbps(end), capacities.alone_gbps(end, False), reachable[end.rail]
+        )
         for port in (survey.port(end, True), survey.port(end, False)):
             readings = survey.through.get(port)
             if readings and not any(reading.expected_gbps >= wanted_gbps for reading in readings):

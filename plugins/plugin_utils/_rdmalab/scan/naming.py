@@ -11,6 +11,7 @@ from ..model.topology import Link
 from ..text import counted, listed
 from . import evidence
 from .causes import Cause
+from .gpu_paths import HostMemoryCheck
 from .grading import Marks
 from .perftest import perftest_commands
 from .places import Place, PlaceKind
@@ -46,6 +47,14 @@ _CPU_LIMITED = (
     "A CPU set the pace there, so this says nothing about the cables, and the scan cannot pass. Stop other work "
     "on the hosts, or give the scan a larger `size` or more `threads`."
 )
+_GPU_PATH = (
+    "It does well from host memory, so the fault is on the way between the card and its GPU, and not in the cable. "
+    "Check the GPU's PCIe link, ACS, the IOMMU, and that the GPU and the card share a PCIe switch."
+)
+_NOT_ONLY_GPU = {
+    "network": "It does badly from host memory too, so the GPU is not the cause.",
+    "either": "Host memory is too slow on this server to tell the way to the GPU from the cable, so suspect both.",
+}
 _WHEN: dict[Direction, str] = {
     "send": " when sending",
     "receive": " when receiving",
@@ -54,7 +63,7 @@ _WHEN: dict[Direction, str] = {
 _MOST_NAMED = 8
 
 
-def cause_finding(survey: Survey, cause: Cause, marks: Marks) -> Finding:
+def cause_finding(survey: Survey, cause: Cause, marks: Marks, check: HostMemoryCheck | None) -> Finding:
     ends = _ends(survey, cause)
     own = cause.kind not in ("link", "uplink", "spine")
     ports = port_refs(survey, ends) if own else ()
@@ -69,6 +78,11 @@ def cause_finding(survey: Survey, cause: Cause, marks: Marks) -> Finding:
         kind, advice = "unclear", _UNPROVEN
     elif cause.cpu_limited:
         kind, advice = "cpu_limited", _CPU_LIMITED
+    elif check and check.at_fault == "gpu_path":
+        # Only a fault that has been narrowed to one host makes that host bad.
+        kind, advice, links = "gpu_path" if kind in ("port", "host") else kind, _GPU_PATH, ()
+    elif check:
+        advice = f"{_NOT_ONLY_GPU[check.at_fault]} {advice}"
     return Finding(
         kind,
         "error",
@@ -77,6 +91,8 @@ def cause_finding(survey: Survey, cause: Cause, marks: Marks) -> Finding:
         ports,
         evidence=(
             *evidence.reading_lines(cause.shorts, cause.readings, marks, cause.by_latency),
+            *([check.evidence] if check else ()),
+            *evidence.gpu_lines(survey, ends if own else {}),
             *evidence.hardware_lines(survey, ends if own else ()),
             *evidence.cable_lines(survey, cause.cables if cause.kind == "link" else links[:2]),
             *evidence.counter_lines(survey, cause.shorts, ends),

@@ -20,6 +20,7 @@ class PlannedStep:
     transfers: list[Transfer] = field(default_factory=list)
     purpose: Literal["scan", "recheck", "trace"] = "recheck"
     duration_s: float | None = None  # None: the scan's own.
+    host_memory: bool = False  # Whatever memory the scan uses.
     _pairs: dict[str, tuple[str, str]] = field(default_factory=dict)
     _rails: dict[str, list[int]] = field(default_factory=dict)
 

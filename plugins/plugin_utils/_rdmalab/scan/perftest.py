@@ -5,7 +5,7 @@ from __future__ import annotations
 import shlex
 
 from ..model.benchmark import ATOMICS
-from ..model.fleet import Endpoint, Gid
+from ..model.fleet import Endpoint, Gid, Gpu
 from ..model.port_names import port_of
 from ..planning.reach import pkey_index
 from .readings import Reading
@@ -37,8 +37,17 @@ def perftest_commands(survey: Survey, reading: Reading, by_latency: bool) -> tup
             own += ["-x", gid.index]
         if port and entry.pkey is not None and (index := pkey_index(port, entry.pkey)) is not None:
             own.append(f"--pkey_index={index}")
+        if path := survey.capacities.gpu_path(end, sends=end == reading.from_):
+            own += _gpu_options(path.gpu)
         return f"{shlex.join(map(str, (program, *own, *shared, *server)))}  # on {' '.join(end.host.split())}"
 
     server = survey.fleet.get(flow.to.host)
     address = (server and server.default_address) or flow.to.host
     return command(flow.to, flow.path.to_gid), command(flow.from_, flow.path.from_gid, address)
+
+
+def _gpu_options(gpu: Gpu) -> list[str]:
+    """perftest registers by peer memory unless it is told otherwise."""
+    name = "use_cuda" if gpu.vendor == "nvidia" else "use_rocm"
+    choice = f"--use_cuda_bus_id={gpu.pci_address}" if gpu.vendor == "nvidia" else f"--use_rocm={gpu.index}"
+    return [choice] if gpu.peer_memory else [choice, f"--{name}_dmabuf"]

@@ -16,6 +16,7 @@ from ..model.steps import Steps
 from ..model.topology import Link, Topology
 from .cover import Cover
 from .gaps import was_loaded
+from .gpu_paths import host_memory_steps, in_host_memory
 from .grading import Grading
 from .packing import PlannedStep
 from .places import Transfer
@@ -133,6 +134,7 @@ def _recheck_steps(survey: Survey, draw: random.Random) -> Iterator[PlannedStep]
     yield from uplink_steps(survey, rechecks.diagnosis, grading, draw)
     yield from watch_steps(survey, grading, rechecks.diagnosis.narrowly_blamed, draw)
     yield from rechecks.steps()  # For what those have brought up.
+    yield from host_memory_steps(survey, rechecks.diagnosis)
 
 
 def _cover(
@@ -198,7 +200,7 @@ def _retest_rounds(hosts: ScanHosts, flagged: Sequence[Finding]) -> list[Round]:
 def _pair_traffic(entry: Entry, step: PlannedStep) -> tuple[Entry, Entry]:
     """READs for the latency, and then the scan's own traffic."""
     bandwidth = dataclasses.replace(
-        entry,
+        in_host_memory(entry) if step.host_memory else entry,
         pattern="explicit",
         bidirectional=False,
         on_error="continue",

@@ -36,7 +36,7 @@ class Survey:
             {host: fleet[host].rack if host in fleet else None for host in hosts}, entry.scope
         )
         self.capacities = Capacities(entry, hosts, fleet, verbs)
-        self.pulls = all(op.op == "read" for op in entry.ops)
+        self.pulls = self.capacities.pulls
         self.routing = Routing(
             Fabric(topology, fleet) if topology and verbs else None, entry, self.capacities
         )
@@ -46,6 +46,7 @@ class Survey:
         self.readings: list[Reading] = []
         self.through: dict[Place, list[Reading]] = defaultdict(list)
         self.paths: dict[tuple[Place, Place], list[Reading]] = defaultdict(list)  # By their two ports.
+        self.from_host_memory: list[Reading] = []  # A GPU scan's rechecks without GPUs. See gpu_paths.py.
         self.broken_off: set[str] = set()  # Hosts whose last trial gave no reading.
         self.link_place = functools.cache(self._link_place)
         self.group = functools.cache(self._group)
@@ -61,6 +62,11 @@ class Survey:
                     self.routing.learn(outcome, ())
                 continue
             step = Step(together[0].trial.purpose == "recheck", one_pair=len(together) == 1)
+            if self.entry.uses_gpu and not together[0].trial.traffic[-1].uses_gpu:
+                self.from_host_memory += (
+                    one for outcome in together for one in read_pair(outcome, step, self.pulls)
+                )
+                continue
             for outcome in together:
                 readings = list(read_pair(outcome, step, self.pulls))
                 self.routing.learn(outcome, readings)

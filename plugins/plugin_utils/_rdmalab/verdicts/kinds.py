@@ -16,7 +16,7 @@ class Meaning(NamedTuple):
 
 
 _KINDS: dict[Meaning, tuple[FindingKind, ...]] = {
-    Meaning("bad", about_fabric=True): ("port", "host", "port_unusable", "port_missing"),
+    Meaning("bad", about_fabric=True): ("port", "host", "gpu_path", "port_unusable", "port_missing"),
     Meaning("suspect", about_fabric=True): (
         "path", "unclear", "rail", "fleet", "no_path", "path_mtu", "addressing", "subnet", "operations", "stall",
         "loss", "counters", "port_event", "mtu", "link_rate", "pcie", "bond", "pfc", "cabling", "firmware", "driver",

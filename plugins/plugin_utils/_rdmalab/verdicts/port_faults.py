@@ -25,7 +25,7 @@ _CHANGE_EVENTS = (
     "IBV_EVENT_SM_CHANGE",
 )
 # Errors that put the fault in the ports that they name.
-AT_FAULT: tuple[FindingKind, ...] = ("port", "host")
+AT_FAULT: tuple[FindingKind, ...] = ("port", "host", "gpu_path")
 # What a link that is down for a while looks like to those who see only the traffic.
 _SYMPTOMS: tuple[FindingKind, ...] = ("path", "unclear", "no_path", "path_mtu")
 

@@ -1,0 +1,90 @@
+"""Tells a bad way between a card and its GPU from a bad cable, by running a slow flow again from host memory.
+
+Both kinds of memory use the same card and the same cable. So a flow that does well from host memory was slowed on
+the way to a GPU. Some servers have less bandwidth to host memory than to their GPUs, and there the question can
+stay open.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from ..model.benchmark import Entry
+from ..text import number
+from .capacity import Capacities
+from .causes import Cause, group_causes
+from .diagnosis import Diagnosis
+from .grading import DEFAULT_FLOOR_PERCENT, Marks
+from .packing import PlannedStep, quiet_steps
+from .readings import Reading
+from .survey import Survey
+
+_TRIES = 2  # The better one counts, since noise only takes away.
+_CLEARLY = 1.05
+
+
+@dataclass(frozen=True)
+class HostMemoryCheck:
+    at_fault: Literal["gpu_path", "network", "either"]
+    evidence: str
+
+
+def in_host_memory(entry: Entry) -> Entry:
+    return dataclasses.replace(entry, memory="host", to_memory=None, gpus=None)
+
+
+def host_memory_steps(survey: Survey, diagnosis: Diagnosis) -> Iterator[PlannedStep]:
+    causes = (
+        filter(_may_be_a_gpu_path, group_causes(survey, diagnosis.suspects)) if survey.entry.uses_gpu else ()
+    )
+    flows = [(survey.routing.transfer_of(one),) for cause in causes for one in _slow_flows(cause)]
+    for _ in range(_TRIES):
+        for step in quiet_steps(dict.fromkeys(flows), survey):
+            step.host_memory = True
+            yield step
+
+
+class HostMemoryChecks:
+    def __init__(self, survey: Survey, marks: Marks) -> None:
+        self._survey, self._marks = survey, marks
+
+    def of(self, cause: Cause) -> HostMemoryCheck | None:
+        """None unless the cause was tried from host memory. If its directions disagree, the network comes first."""
+        checks = [self._check(one) for one in _slow_flows(cause)] if _may_be_a_gpu_path(cause) else []
+        order = ("network", "either", "gpu_path")
+        return min(filter(None, checks), key=lambda one: order.index(one.at_fault), default=None)
+
+    def _check(self, slow: Reading) -> HostMemoryCheck | None:
+        again = [one for one in self._survey.from_host_memory if (one.from_, one.to) == (slow.from_, slow.to)]
+        if not again:
+            return None
+        best, mark = max(one.gbps for one in again), self._marks[slow]
+        evidence = f"{slow.from_} -> {slow.to}, from host memory: {number(best)} Gb/s"
+        reachable_gbps = min(
+            self._capacities.alone_gbps(slow.from_), self._capacities.alone_gbps(slow.to, False)
+        )
+        least_gbps = min(mark.least_gbps, reachable_gbps * DEFAULT_FLOOR_PERCENT / 100)
+        if mark.lossy or not best or best < least_gbps:
+            return HostMemoryCheck("network", evidence)
+        if least_gbps == mark.least_gbps or best > _CLEARLY * slow.gbps:
+            return HostMemoryCheck("gpu_path", evidence)
+        return HostMemoryCheck("either", f"{evidence}, which is all that the way to host memory can carry")
+
+    @functools.cached_property
+    def _capacities(self) -> Capacities:
+        survey = self._survey
+        return Capacities(in_host_memory(survey.entry), list(survey.hosts.racks), survey.fleet, survey.verbs)
+
+
+def _may_be_a_gpu_path(cause: Cause) -> bool:
+    between_switches = cause.kind in ("link", "uplink", "spine")
+    return cause.proven and not (between_switches or cause.by_latency or cause.cpu_limited)
+
+
+def _slow_flows(cause: Cause) -> Sequence[Reading]:
+    """One for each direction in which it is slow. They are from the rounds, so later readings do not change them."""
+    return [suspect.shorts[0] for suspect in cause.suspects[:2]]
