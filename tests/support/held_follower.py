@@ -76,9 +76,9 @@ def _hold_steps(hold):
             hold.reach("wait")
             return super().wait(timeout_s)
 
-        def finish(self):
+        def finish(self, *arguments):
             hold.reach("finish")
-            return super().finish()
+            return super().finish(*arguments)
 
     def work(assignment, host):
         return (HeldWork if HELD_ENTRY in repr(assignment) else real_work)(assignment, host)

@@ -93,8 +93,6 @@ def test_a_collectives_root_gives_each_flow_its_blocks(worker_of):
     worker = worker_of(pattern="allreduce", algorithm=("ring",))
     count_until(worker, 3)
     worker.status.measured_ns = 3_000_000_000
-    new = readout.seconds_since(worker, 0, 10)
-    assert {flow: tuple(zip(*columns)) for flow, columns in new.items()} == {
-        count.flow: count.seconds for count in readout.flow_counts(worker)
-    }
-    assert [list(sizes) for _, sizes in new.values()] == [[0, 4 * 64, 8 * 64]] * 3
+    ((flow, (_, sizes)),) = readout.seconds_since(worker, 0, 10).items()
+    assert (flow, list(sizes)) == (worker.job.credits[0][0], [0, 64, 2 * 64])
+    assert [count.seconds[2][1] for count in readout.flow_counts(worker)] == [8 * 64] * 3

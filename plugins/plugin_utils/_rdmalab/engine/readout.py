@@ -47,6 +47,7 @@ def seconds_since(worker: Worker, first: int, most: int) -> dict[int, tuple[arra
     """Each flow's operations and bytes in up to `most` seconds from `first`. The earlier ones are forgotten.
 
     It gives only seconds that will not change again. Once the worker is joined, the last may be a part of one.
+    A collective's root gives one block of each iteration, under the first flow that it credits.
     """
     table, job = worker.structures.seconds, worker.job
     whole = worker.status.whole_seconds
@@ -56,8 +57,7 @@ def seconds_since(worker: Worker, first: int, most: int) -> dict[int, tuple[arra
     columns = table.read(first, min(first + most, _final_seconds(worker) if worker.joined else whole))
     if not job.credits:
         return dict(zip(worker.structures.flows, columns))
-    ops, sizes = columns[0]
-    return {flow: (ops[:], array("Q", [size * blocks for size in sizes])) for flow, blocks in job.credits}
+    return {job.credits[0][0]: columns[0]}
 
 
 def seconds_so_far(worker: Worker) -> list[FlowCount]:

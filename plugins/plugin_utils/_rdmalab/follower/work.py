@@ -78,14 +78,14 @@ class Work:
         for worker in self._workers:
             if worker.job.group:
                 worker.probe_multicast()
-        for worker in self._threaded():
+        for worker in self.threaded():
             worker.spawn(self._changed.set)
         if self._assignment.trace:
             self._traces = trace_routes(self._assignment)
 
     def start(self, at_ns: int) -> None:
         """Start the traffic at that time, by this host's monotonic clock."""
-        for worker in self._threaded():
+        for worker in self.threaded():
             worker.start(at_ns)
         if self._aborted.is_set():
             self._stop()
@@ -100,28 +100,28 @@ class Work:
     @property
     def failure(self) -> str | None:
         """The error that should stop the team, if there has been one."""
-        for worker in self._threaded():
+        for worker in self.threaded():
             if worker.status.failed:
                 return readout.error_events(worker, self._assignment.routes)[0].message
         return None
 
     def progress(self) -> Measurement:
         """Each flow's whole seconds so far. Heartbeats carry only the fields of FlowProgress in control.proto."""
-        counts = merge_flows(count for worker in self._threaded() for count in readout.seconds_so_far(worker))
+        counts = merge_flows(count for worker in self.threaded() for count in readout.seconds_so_far(worker))
         return Measurement(tuple(counts.values()), complete=False)
 
     def abort(self) -> None:
         self._aborted.set()
         self._stop()
 
-    def finish(self) -> Measurement:
+    def finish(self, with_seconds: bool = True) -> Measurement:
+        """`with_seconds` must be off once some of the workers' seconds have been read and forgotten."""
         self._join()
-        workers, routes = self._threaded(), self._assignment.routes
+        workers, routes = self.threaded(), self._assignment.routes
         events = [event for worker in workers for event in readout.error_events(worker, routes)]
+        counts = (count for worker in workers for count in readout.flow_counts(worker, with_seconds))
         return Measurement(
-            flows=tuple(
-                merge_flows(count for worker in workers for count in readout.flow_counts(worker)).values()
-            ),
+            flows=tuple(merge_flows(counts).values()),
             workers=tuple(map(readout.worker_count, workers)),
             events=tuple(sorted(events, key=lambda event: event.at_s)[: binding.MAX_EVENTS]),
             traces=self._traces,
@@ -151,7 +151,7 @@ class Work:
                 GpuRegistration(worker.job.rail, str(worker.job.gpu), handles.registration)
             )
 
-    def _threaded(self) -> list[Worker]:
+    def threaded(self) -> list[Worker]:
         return [worker for worker in self._workers if worker.job.threaded]
 
     def _is_done(self) -> bool:

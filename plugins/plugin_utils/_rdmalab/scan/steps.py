@@ -84,9 +84,19 @@ def round_steps(
         yield from _both_ways(survey, _rounds_for_the_unread(survey))
     else:
         _refuse_without_pairs(survey)
-        yield from _both_ways(
-            survey, _with_absent(survey, full_rounds(hosts) if entry.mode == "full" else quick_rounds(hosts))
-        )
+        yield from _both_ways(survey, _plain_rounds(survey))
+
+
+def count_round_steps(survey: Survey, retest: Sequence[Finding] | None) -> int | None:
+    """How many steps `round_steps` takes. None where that depends on routes, which the traffic may change."""
+    if retest is not None or survey.entry.mode == "cover":
+        return None
+    return 2 * len(survey.capacities.turns) * len(_plain_rounds(survey))
+
+
+def _plain_rounds(survey: Survey) -> list[Round]:
+    rounds = full_rounds if survey.entry.mode == "full" else quick_rounds
+    return _with_absent(survey, rounds(survey.hosts))
 
 
 def trials_of(
