@@ -51,7 +51,12 @@ def blame(
         hosts = tuple(host for host in hosts if host in chosen)
     survey = Survey(entry, hosts, fleet, verbs, topology)
     survey.add(record.outcomes)
-    grading = Grading(survey)
+    return blame_survey(survey)
+
+
+def blame_survey(survey: Survey) -> tuple[list[Finding], ScanSummary]:
+    """For a survey that has been given every trial of its scan."""
+    entry, grading = survey.entry, Grading(survey)
     diagnosis = diagnose(survey, grading)
     uplinks = list(weak_uplinks(survey, diagnosis, grading.least_loss))
     stalling = stalling_ports(survey, diagnosis.narrowly_blamed)
