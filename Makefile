@@ -42,12 +42,14 @@ soak sites: packages .venv/.dev
 	$(BIN)/pytest tests/$@ $(ARGS)
 
 # Install the Debian packages of tests/packages.txt that are missing.
+# The tests run OpenSM on a simulator. Its service is masked, so that it never manages a real subnet.
 packages:
 	@missing=$$(for package in $$(sort -u tests/packages.txt); do \
 		dpkg-query -W -f '$${Status}' $$package 2>/dev/null | grep -q 'ok installed' || echo $$package; done); \
 	[ -n "$$missing" ] || exit 0; \
 	command -v apt-get >/dev/null || { echo "Without apt-get, install the like of:" $$missing; exit 0; }; \
 	[ "$$(id -u)" = 0 ] || sudo=sudo; \
+	case "$$missing" in *opensm*) $$sudo ln -sf /dev/null /etc/systemd/system/opensm.service;; esac; \
 	$$sudo apt-get update -qq && \
 	$$sudo env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends $$missing
 
