@@ -50,14 +50,14 @@ from pathlib import Path
 from typing import Any
 
 from ansible.errors import AnsibleParserError
-from ansible.plugins.inventory import BaseInventoryPlugin, Constructable
 
+from ..plugin_utils._constructed import ConstructedInventory
 from ..plugin_utils._rdmalab.errors import RdmalabError
 from ..plugin_utils._rdmalab.text_files import read_text
 from ..plugin_utils._slurm_topology import Switch, racks, read_topology
 
 
-class InventoryModule(BaseInventoryPlugin, Constructable):  # type: ignore[misc]
+class InventoryModule(ConstructedInventory):
     NAME = "rdmalab.bench.slurm_topology"
 
     def verify_file(self, path: str) -> bool:
@@ -81,7 +81,7 @@ class InventoryModule(BaseInventoryPlugin, Constructable):  # type: ignore[misc]
         self._add_groups(switches, groups)
         for host, rack in racks(switches).items():
             self.inventory.set_variable(host, "rdmalab_rack", rack)
-            self._construct(host)
+            self.construct(host)
 
     def _add_groups(self, switches: list[Switch], groups: dict[str, str]) -> None:
         for group in groups.values():
@@ -91,13 +91,6 @@ class InventoryModule(BaseInventoryPlugin, Constructable):  # type: ignore[misc]
                 self.inventory.add_host(node, group=groups[switch.name])
             for child in switch.switches:
                 self.inventory.add_child(groups[switch.name], groups[child])
-
-    def _construct(self, host: str) -> None:
-        strict = self.get_option("strict")
-        variables = self.inventory.get_host(host).get_vars()
-        self._set_composite_vars(self.get_option("compose"), variables, host, strict=strict)
-        self._add_host_to_composed_groups(self.get_option("groups"), variables, host, strict=strict)
-        self._add_host_to_keyed_groups(self.get_option("keyed_groups"), variables, host, strict=strict)
 
 
 def _is_slurms_own(source: Path) -> bool:

@@ -10,10 +10,10 @@ from pathlib import Path
 
 import yaml
 
-from ._rdmalab.benchmark.host_ranges import expand_ranges, split_outside_brackets
 from ._rdmalab.benchmark.problems import suggest
 from ._rdmalab.errors import RdmalabError
 from ._rdmalab.text_files import read_text
+from ._slurm_nodes import host_list
 
 _NAMES = ("SwitchName", "BlockName", "RingName", "TorusName", "AggregatedBlock")
 _KEYS = (
@@ -120,7 +120,9 @@ def _read_line(line: str, place: str) -> Switch | None:
     # These describe the sizes of jobs, and repeat the nodes of other lines.
     if "AggregatedBlock" in settings or "PlacementDims" in settings:
         return None
-    return Switch(names[0], _names(settings.get("Nodes", "")), _names(settings.get("Switches", "")), place)
+    return Switch(
+        names[0], host_list(settings.get("Nodes", "")), host_list(settings.get("Switches", "")), place
+    )
 
 
 def _read_settings(line: str) -> dict[str, str]:
@@ -165,7 +167,9 @@ def _yaml_switches(path: Path, name: str | None) -> Iterator[Switch]:
                 raise RdmalabError(f"each of the {list_key} needs `{name_key}`, with its name")
             regions = map(_mapping, _list(item["regions"], "`regions`")) if "regions" in item else ()
             nodes = ",".join(_text(part.get("nodes")) for part in (item, *regions))
-            switch = Switch(_text(item[name_key]), _names(nodes), _names(_text(item.get("children"))), place)
+            switch = Switch(
+                _text(item[name_key]), host_list(nodes), host_list(_text(item.get("children"))), place
+            )
         yield switch
 
 
@@ -207,15 +211,6 @@ def _text(node: yaml.Node | None) -> str:
         if not isinstance(part, yaml.ScalarNode):
             raise RdmalabError(f"line {part.start_mark.line + 1} must have a name, or a list of names")
     return ",".join(part.value.strip() for part in parts if not part.tag.endswith(":null"))
-
-
-def _names(host_list: str) -> tuple[str, ...]:
-    parts = [] if host_list == "(null)" else split_outside_brackets(host_list, ", \n")
-    names = tuple(dict.fromkeys(name for part in parts for name in expand_ranges(part)))
-    for name in names:
-        if not re.fullmatch(r"[\w.:+-]+", name):
-            raise RdmalabError(f"{name!r} is not a node's or a switch's name: separate names with commas")
-    return names
 
 
 def _check_tree(switches: Mapping[str, Switch]) -> None:

@@ -10,6 +10,7 @@ from ..model.fleet import Endpoint
 from ..model.results import EntryResult, Results
 from ..model.sign_off import Verdict
 from ..verdicts.kinds import MEANINGS
+from .bad_hosts import verdicts_of
 from .prometheus import BYTES_PER_GIGABIT, ENDS, End, Exposition, Metric
 
 
@@ -24,7 +25,7 @@ def render_metrics(results: Results) -> bytes:
     if results.coverage:
         page.add(Metric.RUN_PLANNED_PORTS, results.coverage.ports_planned)
         page.add(Metric.RUN_TESTED_PORTS, results.coverage.ports_tested)
-    for one in results.verdicts:
+    for one in verdicts_of(results):
         page.add_choice(Metric.HOST_VERDICT, "verdict", typing.get_args(Verdict), one.verdict, host=one.host)
     if "verbs" in ({one.transport for one in results.experiments if one.transport} or results.transports[:1]):
         page.add_devices(results.fleet)
@@ -40,7 +41,7 @@ def render_metrics(results: Results) -> bytes:
 
 def _blamed(results: Results) -> Iterator[Endpoint]:
     """The ports of bad hosts that a finding names as the fault, and not merely as taking part in one."""
-    reasons = {one.host: one.reason for one in results.verdicts if one.verdict == "bad"}
+    reasons = {one.host: one.reason for one in verdicts_of(results) if one.verdict == "bad"}
     for finding in results.findings:
         blames = finding.severity == "error" and MEANINGS[finding.kind].of_hosts == "bad"
         for port in finding.ports:

@@ -1,0 +1,51 @@
+---
+# Alert rules for metrics.prom. docs/monitoring.md explains them.
+groups:
+  - name: rdmalab
+    rules:
+      - alert: RdmalabRunDidNotPass
+        expr: rdmalab_run_state{state!~"running|passed"} == 1
+        labels:
+          severity: warning
+        annotations:
+          summary: The last run of {{ $labels.benchmark }} ended as {{ $labels.state }}. Read its report.
+
+      - alert: RdmalabHostBad
+        expr: rdmalab_host_verdict{verdict="bad"} == 1
+        labels:
+          severity: critical
+        annotations:
+          summary: The last run of {{ $labels.benchmark }} found {{ $labels.host }} bad. Its bad_hosts.txt says why.
+
+      - alert: RdmalabCableErrors
+        expr: rdmalab_port_hardware_events_total{points_to="cable"} > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.counter }} rose on {{ $labels.host }} rail {{ $labels.rail }}. Check its cable."
+
+      - alert: RdmalabFollowerLost
+        expr: rdmalab_host_up == 0
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.benchmark }} is going on without {{ $labels.host }}."
+
+      # Both ends of a flow count its errors, so this alert names no port.
+      - alert: RdmalabFlowErrors
+        expr: >-
+          count without (host, rail) (increase(rdmalab_port_errors_total[5m]) > 0)
+          and ignoring (state) rdmalab_run_state{state="running"} == 1
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.benchmark }} is running, and flows of {{ $value }} ports have new errors."
+
+      - alert: RdmalabRunSilent
+        expr: >-
+          time() - rdmalab_run_update_timestamp_seconds > 900
+          and ignoring (state) rdmalab_run_state{state="running"} == 1
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.benchmark }} has not ended, and has written no metrics for 15 minutes."
