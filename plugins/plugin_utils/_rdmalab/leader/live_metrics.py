@@ -93,6 +93,7 @@ class LiveMetrics:
             self._absent.add(line.failure.host)
 
     def snapshot(self, progress: float) -> Exposition:
+        """Runs on a thread, so that a large fleet's file delays no barrier. It copies what `note` may resize."""
         page = Exposition(self._run.benchmark.name, "running", self._run.started_at, time.time())
         page.add(Metric.RUN_PROGRESS_RATIO, progress)
         for name in self._run.hosts:
@@ -100,14 +101,14 @@ class LiveMetrics:
             if name in self._fleet or name in self._absent:
                 page.add(Metric.HOST_UP, name not in self._absent, host=name)
         if self._over_verbs:
-            page.add_devices(self._fleet.values())
+            page.add_devices(self._fleet.copy().values())
         rates: dict[Endpoint, dict[End, float]] = defaultdict(lambda: dict.fromkeys(ENDS, 0))
         recently = self._clock() - _STALE_S
-        for flow in (flow for trial in self._trials.values() for flow in trial.flows.values()):
+        for flow in (flow for trial in self._trials.copy().values() for flow in trial.flows.copy().values()):
             if flow.heard_at >= recently:
                 for port, end in zip(flow.ports, ENDS):
                     rates[port][end] += flow.bytes_per_s
-        for port, totals in self._ports.items():
+        for port, totals in self._ports.copy().items():
             page.add_ends(Metric.PORT_PAYLOAD_BYTES_TOTAL, port, totals.payload_bytes)
             page.add_ends(Metric.PORT_RATE_BYTES_PER_SECOND, port, rates[port])
             page.add(Metric.PORT_ERRORS_TOTAL, totals.errors, port)
@@ -128,7 +129,7 @@ class LiveMetrics:
         warned = False
         while not over.is_set():
             try:
-                await asyncio.to_thread(self._write, self.snapshot(progress()))
+                await asyncio.to_thread(self._write, progress())
             except (OSError, RdmalabError) as error:
                 if not warned:
                     logging.warning("the run goes on, but its metrics cannot be written: %s", error)
@@ -136,8 +137,8 @@ class LiveMetrics:
             with contextlib.suppress(asyncio.TimeoutError):
                 await asyncio.wait_for(over.wait(), max(INTERVAL_S, len(self._ports) / _PORTS_PER_S))
 
-    def _write(self, page: Exposition) -> None:
-        replace_metrics(self._run_dir / METRICS_FILE, page.render())
+    def _write(self, progress: float) -> None:
+        replace_metrics(self._run_dir / METRICS_FILE, self.snapshot(progress).render())
         copy_metrics(self._run_dir, self._second)
 
     def _count(self, trial_id: int, host: str, counts: Iterable[FlowCount]) -> None:
