@@ -72,6 +72,20 @@ def test_a_failed_run_is_scraped_whole_and_raises_its_alert(user):
         assert written.value(name, **labels) == float(series["value"][1])
 
 
+def test_a_scan_counts_every_ports_payload_while_it_goes(user):
+    second = user.folder / "scan.prom"
+    inventory = user.inventory({name: {} for name in "abcdef"})
+    scan = {"traffic": [{"pattern": "scan", "duration": "2s"}]}
+    play = user.run("-i", inventory, rdmalab_benchmark=scan, rdmalab_metrics_file=str(second))
+
+    def all_have_moved():
+        assert play.process.poll() is None, play.output
+        samples = Samples(second.read_bytes() if second.exists() else b"")
+        return all(samples.total("port_payload_bytes_total", host=name) for name in "abcdef") and samples
+
+    assert wait_until(all_have_moved, "every port has moved traffic").state == "running"
+
+
 def test_results_that_are_written_again_reach_the_second_place(user):
     """As after the switches' counters have been read."""
     second = user.folder / "night.prom"
