@@ -105,6 +105,8 @@ class ActionModule(BenchAction):
             "overrides": options["set"],
             "defaults": options["defaults"],
             "has_topology": bool(options["topology"]),
+            # What `-e name=several words` leaves behind: Ansible cuts the value at its first space.
+            "has_stray_words": any(name == "_raw_params" or name.startswith("-") for name in self.variables),
         }
 
     def _absent(self, daemons: Daemons, hosts: tuple[str, ...]) -> tuple[Failure, ...]:

@@ -13,7 +13,9 @@ description:
 author: The rdmalab.bench contributors
 options:
   benchmark:
-    description: A shipped benchmark's name, a file's path, or the benchmark itself. By default V(smoke).
+    description:
+      - A shipped benchmark's name, a file's path, or the benchmark itself. By default V(smoke).
+      - It may also be a perftest or nccl-tests command line, such as V(ib_write_bw -a -q 4).
     type: raw
   set:
     description: Overrides, as a mapping or as V(size=4KiB,load.rate=10Gb/s).

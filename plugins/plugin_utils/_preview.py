@@ -76,6 +76,8 @@ def preview(
     yield f"Expected traffic, one experiment at a time: {_time(total_s, open_ended)}. Set-up comes on top."
     yield f"No host was contacted. One that lists no ports is taken to have {counted(rails, 'rail')}."
     yield from (f"Warning: {warning}" for warning in benchmark.warnings)
+    if benchmark.equivalent_file:
+        yield f"\nThis benchmark file does the same as the command:\n\n{benchmark.equivalent_file}"
 
 
 def _peaks(costs: Sequence[_Cost]) -> Iterator[str]:

@@ -4,7 +4,9 @@ argument_specs:
     short_description: Start the daemons, run a benchmark, stop them, and set rdmalab_result
     options:
       rdmalab_benchmark:
-        description: A shipped benchmark's name, a file's path, or the benchmark itself. By default V(smoke).
+        description:
+          - A shipped benchmark's name, a file's path, or the benchmark itself. By default V(smoke).
+          - It may also be a perftest or nccl-tests command line, such as V(ib_write_bw -a -q 4).
         type: raw
       rdmalab_set:
         description: Overrides, as a mapping or as V(size=4KiB,load.rate=10Gb/s).

@@ -250,3 +250,4 @@ class Benchmark:
     name: str
     experiments: tuple[Experiment, ...]
     warnings: tuple[str, ...] = ()
+    equivalent_file: Optional[str] = None  # Where it came from a command line: the same, as a benchmark file.
