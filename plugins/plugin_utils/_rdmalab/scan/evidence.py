@@ -13,7 +13,7 @@ from ..model.topology import Link
 from ..results.counters import explain_counters
 from ..text import counted, listed, number
 from .grading import Marks
-from .readings import Reading
+from .readings import Reading, counter_outcomes
 from .survey import Survey
 
 _MOST_COUNTERS = 6
@@ -31,7 +31,7 @@ def symptom(readings: Sequence[Reading], marks: Marks, rate: str = "gets {} of t
     """What most of these flows suffer from, to follow the name of a place."""
     working = [one for one in readings if one.gbps]
     if 2 * len(working) <= len(readings):
-        if any(one.count.ops or one.latency_us for one in readings):
+        if any(one.completed_any or one.latency_us for one in readings):
             return "is so slow, or loses so much, that its operations fail or do not complete"
         return "carries no traffic"
     share = share_of(working, marks)
@@ -57,7 +57,7 @@ def summary(readings: Sequence[Reading], marks: Marks, by_latency: bool = False)
             )
     errors: Counter[str] = Counter()
     for reading in readings:
-        errors.update(reading.count.errors)
+        errors.update(reading.errors)
     if +errors:
         parts.append("errors: " + ", ".join(f"{count:,} {name}" for name, count in (+errors).items()))
     elif len(working) < len(readings):
@@ -89,10 +89,9 @@ def reading_lines(
 def counter_lines(survey: Survey, readings: Sequence[Reading], own: Collection[Endpoint]) -> list[str]:
     """What moved at either end of these flows while they ran. The suspect's own ports come first."""
     ends = {end for one in readings for end in (one.from_, one.to)}
-    outcomes = {id(one.outcome): one.outcome for one in readings}
     changes = [
         change
-        for change in explain_counters(list(outcomes.values()), survey.fleet)
+        for change in explain_counters(counter_outcomes(readings), survey.fleet)
         if change.points_to in _COUNTER_ORDER and Endpoint(change.host, change.rail) in ends
     ]
     changes.sort(

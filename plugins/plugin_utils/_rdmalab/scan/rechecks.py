@@ -135,7 +135,7 @@ class Rechecks:
         paths = [suspect for suspect in diagnosis.suspects if suspect.place.kind == "path"]
         confirmed = {suspect.shorts[0].hosts for suspect in paths if suspect.is_confirmed}
         # A path that has just been slow alone is finished before the others, and so is one that looks like a fault.
-        paths.sort(key=lambda suspect: (-suspect.failed_rechecks, unevenness(suspect.shorts[0])))
+        paths.sort(key=lambda suspect: (-suspect.failed_rechecks, suspect.shorts[0].unevenness))
         repeating = [suspect for suspect in paths if not suspect.is_confirmed and _is_strong(suspect)]
         for suspect in (
             *(one for one in diagnosis.suspects if one.place.kind != "path"),
@@ -266,9 +266,3 @@ def _is_strong(suspect: Suspect) -> bool:
     return (
         few or bool(suspect.short_alone) or suspect.failed_rechecks >= 2 or suspect.weight >= suspect.needed
     )
-
-
-def unevenness(reading: Reading) -> float:
-    """How far its slowest queue pair was behind its fastest. A fault slows them alike, and a collision does not."""
-    sizes = [queue_pair.bytes for queue_pair in reading.count.queue_pairs]
-    return 1 - min(sizes) / max(sizes) if any(sizes) else 0

@@ -15,7 +15,6 @@ from .diagnosis import Diagnosis
 from .gaps import most_load_gbps, underloaded_ports, was_filled, was_loaded
 from .grading import Grading
 from .readings import Reading
-from .rechecks import unevenness
 from .stalls import has_collapsed
 from .survey import Survey
 
@@ -55,7 +54,7 @@ def contention_findings(
         lines.append(
             f"{len(passing):,} did well when they ran again, with new flow labels and less beside them"
         )
-    if uneven := sum(unevenness(one) > _UNEVEN for one in slowed):
+    if uneven := sum(one.unevenness > _UNEVEN for one in slowed):
         lines.append(
             f"In {uneven:,}, the queue pairs got uneven rates, as they do when they take different routes"
         )

@@ -126,10 +126,7 @@ class Routing:
                 reading.route = self.route(self.transfer_of(reading))
 
     def transfer_of(self, reading: Reading) -> Transfer:
-        labels = set(reading.flow.flow_labels)
-        return Transfer(
-            reading.from_, reading.to, labels.pop() if self.by_traces and len(labels) == 1 else None
-        )
+        return Transfer(reading.from_, reading.to, reading.flow_label if self.by_traces else None)
 
     def _from_some(
         self, sources: Sequence[Endpoint], to: Endpoint, draw: random.Random
@@ -157,8 +154,17 @@ class Routing:
                     self._traced_over[link].append(transfer)
 
 
-def traffic_contradicts_routes(readings: Sequence[Reading]) -> bool:
-    """Whether flows that should have shared a switch link often did better than that allows."""
-    sharing = [one for one in readings if one.route and one.expected_gbps * _OVER_SHARE < one.alone_gbps]
-    beyond = sum(one.gbps > one.expected_gbps * _OVER_SHARE for one in sharing)
-    return beyond >= max(_FEWEST_CONTRADICTIONS, _CONTRADICTING_SHARE * len(sharing))
+class RouteCheck:
+    """Counts the flows that should have shared a switch link, and those that did better than that allows."""
+
+    def __init__(self) -> None:
+        self._sharing = self._beyond = 0
+
+    def add(self, readings: Sequence[Reading]) -> None:
+        sharing = [one for one in readings if one.route and one.expected_gbps * _OVER_SHARE < one.alone_gbps]
+        self._sharing += len(sharing)
+        self._beyond += sum(one.gbps > one.expected_gbps * _OVER_SHARE for one in sharing)
+
+    @property
+    def contradicts_routes(self) -> bool:
+        return self._beyond >= max(_FEWEST_CONTRADICTIONS, _CONTRADICTING_SHARE * self._sharing)

@@ -139,7 +139,7 @@ def _partner(
     """With nothing to avoid, one that needs this watch too, and was this host's partner in the rounds."""
     rail = min(rails)
     readings = survey.through[survey.port(Endpoint(host, rail), sends)]
-    watched_with = [one.hosts[sends] for one in readings if one.count.measured_s >= 2]
+    watched_with = [one.hosts[sends] for one in readings if one.measured_s >= 2]
     met = [one.hosts[sends] for one in readings[:_PARTNERS_TRIED]]
     choices = (
         other for other in itertools.chain(met, free) if other in free and survey.hosts.allows(host, other)
@@ -167,7 +167,7 @@ def _stall_counts(survey: Survey, blamed: Collection[Reading]) -> dict[Reading, 
     return {
         one: _count_stalls(survey, one)
         for one in survey.readings
-        if one.count.measured_s >= 2 and one not in blamed
+        if one.measured_s >= 2 and one not in blamed
     }
 
 
@@ -236,7 +236,7 @@ def _ports(survey: Survey, reading: Reading) -> tuple[Place, Place]:
 
 
 def _seconds(readings: Iterable[Reading]) -> int:
-    return sum(int(reading.count.measured_s) for reading in readings)
+    return sum(int(reading.measured_s) for reading in readings)
 
 
 def _at_least(hits: int, tries: int, chance: float) -> float:

@@ -17,7 +17,7 @@ from .fair_share import fair_shares
 from .places import Place, PlaceKind
 from .readings import Reading, Step, group_steps, read_pair
 from .rounds import ScanHosts
-from .routing import Routing, traffic_contradicts_routes
+from .routing import RouteCheck, Routing
 
 
 class Survey:
@@ -42,7 +42,9 @@ class Survey:
         )
         machines = [fleet[host].machine or host for host in hosts if host in fleet]
         self.shares_cpus = len(set(machines)) < len(machines)  # Then any two flows can slow each other.
+        self.traffic: tuple[Entry, ...] = ()  # As planning filled it in, for the first trial that was read.
         self.steps: list[Step] = []
+        self._route_check = RouteCheck()
         self.readings: list[Reading] = []
         self.through: dict[Place, list[Reading]] = defaultdict(list)
         self.paths: dict[tuple[Place, Place], list[Reading]] = defaultdict(list)  # By their two ports.
@@ -71,13 +73,16 @@ class Survey:
                 readings = list(read_pair(outcome, step, self.pulls))
                 self.routing.learn(outcome, readings)
                 step.readings += readings
+                if readings and outcome.plan and not self.traffic:
+                    self.traffic = outcome.plan.traffic
                 (self.broken_off.difference_update if readings else self.broken_off.update)(
                     outcome.trial.hosts
                 )
             step.quiet = self.is_quiet([(one.from_, one.to) for one in step.readings])
             self.steps.append(step)
             self._place(step)
-        if self.routing.trusted and self.capacities.has_rates and traffic_contradicts_routes(self.readings):
+            self._route_check.add(step.readings)
+        if self.routing.trusted and self.capacities.has_rates and self._route_check.contradicts_routes:
             self._forget_routes()
 
     def is_quiet(self, flows: Sequence[tuple[Endpoint, Endpoint]]) -> bool:
