@@ -41,7 +41,8 @@ bench: packages .venv/.dev
 soak sites: packages .venv/.dev
 	$(BIN)/pytest tests/$@ $(ARGS)
 
-# Install the Debian packages of tests/packages.txt that are missing.
+# Install the Debian packages of tests/packages.txt that are missing. Tests start their own servers, so a policy
+# keeps these packages' services from starting now, and they are disabled so that none starts at the next boot.
 # The tests run OpenSM on a simulator. Its service is masked, so that it never manages a real subnet.
 packages:
 	@missing=$$(for package in $$(sort -u tests/packages.txt); do \
@@ -50,8 +51,13 @@ packages:
 	command -v apt-get >/dev/null || { echo "Without apt-get, install the like of:" $$missing; exit 0; }; \
 	[ "$$(id -u)" = 0 ] || sudo=sudo; \
 	case "$$missing" in *opensm*) $$sudo ln -sf /dev/null /etc/systemd/system/opensm.service;; esac; \
+	policy=/usr/sbin/policy-rc.d; \
+	[ -e $$policy ] || { trap "$$sudo rm -f $$policy" EXIT; trap 'exit 1' HUP INT TERM; \
+		printf '#!/bin/sh\nexit 101\n' | $$sudo install -m 755 /dev/stdin $$policy; }; \
 	$$sudo apt-get update -qq && \
-	$$sudo env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends $$missing
+	$$sudo env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends $$missing || exit; \
+	units=$$(dpkg-query -L $$missing | sed -n 's|.*/systemd/system/\([^/@]*\.service\)$$|\1|p'); \
+	[ -z "$$units" ] || ! command -v systemctl >/dev/null || $$sudo systemctl disable --quiet $$units
 
 .venv/.setup: requirements.txt
 	[ -x $(BIN)/pip ] || $(PYTHON) -m venv .venv

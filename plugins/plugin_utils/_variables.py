@@ -29,6 +29,8 @@ PLAYBOOK_VARIABLES = (
     "rdmalab_hosts",
     "rdmalab_run",
     "rdmalab_force",
+    "rdmalab_drain_limit",
+    "rdmalab_slurm_host",
     "rdmalab_result",
     "rdmalab_adaptive_routing",
 )
