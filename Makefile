@@ -43,14 +43,12 @@ soak sites: packages .venv/.dev
 
 # Install the Debian packages of tests/packages.txt that are missing. Tests start their own servers, so a policy
 # keeps these packages' services from starting now, and they are disabled so that none starts at the next boot.
-# The tests run OpenSM on a simulator. Its service is masked, so that it never manages a real subnet.
 packages:
 	@missing=$$(for package in $$(sort -u tests/packages.txt); do \
 		dpkg-query -W -f '$${Status}' $$package 2>/dev/null | grep -q 'ok installed' || echo $$package; done); \
 	[ -n "$$missing" ] || exit 0; \
 	command -v apt-get >/dev/null || { echo "Without apt-get, install the like of:" $$missing; exit 0; }; \
 	[ "$$(id -u)" = 0 ] || sudo=sudo; \
-	case "$$missing" in *opensm*) $$sudo ln -sf /dev/null /etc/systemd/system/opensm.service;; esac; \
 	policy=/usr/sbin/policy-rc.d; \
 	[ -e $$policy ] || { trap "$$sudo rm -f $$policy" EXIT; trap 'exit 1' HUP INT TERM; \
 		printf '#!/bin/sh\nexit 101\n' | $$sudo install -m 755 /dev/stdin $$policy; }; \

@@ -45,5 +45,7 @@ def _download(folder: Path) -> None:
     pins = folder / "requirements.txt"
     pins.write_text("".join(f"{pin} --hash=sha256:{_SHA256[file]}\n" for file, pin in _REQUIREMENTS.items()))
     options = ["--quiet", "--no-input", "--disable-pip-version-check", "--retries=2", "--dest", str(folder)]
-    if problem := wheels._run([*wheels._pip(), *_DOWNLOAD, *options, "--requirement", str(pins)]):
+    if problem := wheels.problem_running(
+        [*wheels.pip_command(), *_DOWNLOAD, *options, "--requirement", str(pins)]
+    ):
         raise DeploymentError(f"pip on the control node could not fetch the source:\n{problem}\n{_ADVICE}")

@@ -45,7 +45,7 @@ def fetch(folder: Path, python: str, machine: str, glibc: str | None, source: Pa
     origin = [] if source is None else ["--isolated", "--no-index", "--find-links", str(source)]
     with tempfile.TemporaryDirectory() as downloads:
         options = ["--quiet", "--no-input", "--disable-pip-version-check", "--retries=2", "--dest", downloads]
-        problem = _run([*_pip(), *wanted, *platforms, *origin, *options, *REQUIREMENTS])
+        problem = problem_running([*pip_command(), *wanted, *platforms, *origin, *options, *REQUIREMENTS])
         if problem:
             command = shlex.join(["pip", *wanted, platforms[-1], "--dest", "wheels", *REQUIREMENTS])
             raise RdmalabError(
@@ -58,7 +58,7 @@ def fetch(folder: Path, python: str, machine: str, glibc: str | None, source: Pa
                 archive.extractall(folder)
 
 
-def _pip() -> list[str]:
+def pip_command() -> list[str]:
     if importlib.util.find_spec("pip"):
         return [sys.executable, "-m", "pip"]
     on_path = shutil.which("pip3") or shutil.which("pip")
@@ -70,7 +70,7 @@ def _pip() -> list[str]:
     return [on_path]
 
 
-def _run(command: list[str]) -> str | None:
+def problem_running(command: list[str]) -> str | None:
     """Return what went wrong, if anything did."""
     try:
         done = subprocess.run(
