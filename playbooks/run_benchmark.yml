@@ -2,5 +2,9 @@
 - name: Run a benchmark
   hosts: "{{ lookup('rdmalab.bench.followers') }}"
   gather_facts: false
-  roles:
-    - rdmalab.bench.run
+  tasks:
+    # Ansible would check the role's variables in a task for each host. The role checks them all in one.
+    - name: Run the benchmark
+      ansible.builtin.import_role:
+        name: rdmalab.bench.run
+        rolespec_validate: false

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 from pathlib import Path
 from typing import Any, ClassVar
@@ -19,9 +18,12 @@ from ..plugin_utils._rdmalab.fabric.folder import read_topology
 from ..plugin_utils._rdmalab.launch import Submission
 from ..plugin_utils._rdmalab.model.benchmark import Benchmark
 from ..plugin_utils._rdmalab.model.record import Failure
+from ..plugin_utils._rdmalab.planning.needs import needs_of
 from ..plugin_utils._rdmalab.report.metrics_file import second_place
+from ..plugin_utils._rdmalab.report.room import refuse_past_limits
+from ..plugin_utils._stand_ins import stand_ins
 from ..plugin_utils._supply import Supply
-from ..plugin_utils._verdict import earlier_run, verdict
+from ..plugin_utils._verdict import earlier_run, stored_verdict
 
 HostVariables = dict[str, dict[str, Any]]
 
@@ -49,19 +51,24 @@ class ActionModule(BenchAction):
         )
         submission = self._submission(daemons, leaders, options, inventory)
         if leaders is None:
-            # The role checks this way before every run, which should neither print a plan nor load the planner.
-            if self.variables["ansible_check_mode"]:
-                from ..plugin_utils._preview import preview
-
-                show(
-                    "\n".join(
-                        preview(submission.benchmark, inventory, submission.transports, submission.topology)
-                    )
-                )
-            return {**self.on_failure, "status": "not_run"}
+            return self._check(submission, inventory)
         ended = daemons.ask(leaders, "submit", submission, show)
-        results = json.loads(Path(ended["run_dir"], "results.json").read_bytes())
-        return {"changed": True, **verdict(results, ended["run_dir"], options["fail"])}
+        return {"changed": True, **stored_verdict(ended["run_dir"], options["fail"])}
+
+    def _check(self, submission: Submission, inventory: HostVariables) -> Result:
+        fleet = stand_ins(submission.benchmark, inventory, submission.topology)
+        needs = needs_of(
+            submission.benchmark, fleet, submission.transports[0], is_retest=submission.retest is not None
+        )
+        refuse_past_limits(needs, Path(submission.results_dir))
+        result = {**self.on_failure, "status": "not_run", "msg": "Status: not_run. This was only a check."}
+        # The role checks this way before every run, which should neither print a plan nor load the planner.
+        if self.variables["ansible_check_mode"]:
+            from ..plugin_utils._preview import planned_experiments, preview
+
+            show("\n".join(preview(submission.benchmark, fleet, submission.transports, submission.topology)))
+            result["experiments"] = planned_experiments(submission.benchmark)
+        return result
 
     def _submission(
         self, daemons: Daemons, leaders: Program | None, options: Options, inventory: HostVariables

@@ -11,7 +11,7 @@ from ..plugin_utils._action import BenchAction, Options, Result
 from ..plugin_utils._rdmalab import codec
 from ..plugin_utils._rdmalab.report.files import read_baseline, read_results, write_reports
 from ..plugin_utils._rdmalab.verdicts.assemble import with_comparison
-from ..plugin_utils._verdict import earlier_run, verdict
+from ..plugin_utils._verdict import earlier_run, stored_verdict, verdict
 
 
 class ActionModule(BenchAction):
@@ -27,7 +27,8 @@ class ActionModule(BenchAction):
             )
             # The run's own verdict stays as it was recorded.
             folder /= f"against-{Path(str(baseline.run_dir)).name}"
-        if not self._task.check_mode:
-            folder.mkdir(exist_ok=True)
-            write_reports(results, folder)
-        return {"changed": True, **verdict(codec.to_plain(results), str(folder), options["fail"])}
+        if self._task.check_mode:
+            return {"changed": True, **verdict(codec.to_plain(results), str(folder), options["fail"])}
+        folder.mkdir(exist_ok=True)
+        write_reports(results, folder)
+        return {"changed": True, **stored_verdict(str(folder), options["fail"])}

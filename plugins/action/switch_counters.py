@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 from pathlib import Path
 from urllib.parse import quote
@@ -15,7 +14,7 @@ from ..plugin_utils._rdmalab.errors import RdmalabError
 from ..plugin_utils._rdmalab.fabric.folder import SubnetReader, read_discovery
 from ..plugin_utils._rdmalab.fabric.switch_counters import FOLDER
 from ..plugin_utils._supply import Supply
-from ..plugin_utils._verdict import verdict
+from ..plugin_utils._verdict import stored_verdict
 
 
 class ActionModule(BenchAction):
@@ -35,8 +34,7 @@ class ActionModule(BenchAction):
                     file.write_bytes(answer.files.get("counters", why_not))
             program = self.daemons().program() or Supply(options["wheels"]).own_program()
             program.ask(["conclude", str(run_dir)], {}, os.environ)
-        results = json.loads((run_dir / "results.json").read_bytes())
-        return {"changed": True, **verdict(results, str(run_dir), fail=False)}
+        return {"changed": True, **stored_verdict(str(run_dir), fail=False)}
 
     def _readers(self, topology: str | None) -> tuple[SubnetReader, ...]:
         readers = read_discovery(Path(topology)).readers if topology else ()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from pathlib import Path
+from typing import Any
 
 from ansible.module_utils.common.yaml import yaml_load
 
@@ -11,9 +12,10 @@ COLLECTION_DIR = Path(__file__).resolve().parents[2]
 BENCHMARKS_DIR = COLLECTION_DIR / "playbooks" / "benchmarks"
 
 
-def role_variables(role: str) -> list[str]:
+def role_variables(role: str) -> dict[str, dict[str, Any]]:
+    """Each one's specification, by its name."""
     specs = yaml_load((COLLECTION_DIR / "roles" / role / "meta" / "argument_specs.yml").read_bytes())
-    return list(specs["argument_specs"]["main"]["options"])
+    return dict(specs["argument_specs"]["main"]["options"])
 
 
 def collection_version() -> str:

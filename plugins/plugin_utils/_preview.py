@@ -3,34 +3,34 @@
 from __future__ import annotations
 
 import dataclasses
-import sys
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from . import _variables
+from ._rdmalab.codec import to_plain
 from ._rdmalab.errors import RdmalabError
-from ._rdmalab.fabric.summary import preview_topology, rails_by_name
-from ._rdmalab.model.benchmark import Benchmark, Entry, Experiment, Transport
-from ._rdmalab.model.fleet import Capabilities, Host, Port
+from ._rdmalab.fabric.summary import preview_topology
+from ._rdmalab.model.benchmark import Benchmark, Experiment, Transport
+from ._rdmalab.model.fleet import Host
 from ._rdmalab.model.plan import Trial
+from ._rdmalab.model.record import ExperimentRecord
 from ._rdmalab.model.topology import Topology
 from ._rdmalab.planning.agreement import choose_transport
 from ._rdmalab.planning.layout import lay_out
+from ._rdmalab.planning.needs import needs_of, spell_bytes
 from ._rdmalab.planning.plan import make_plan
+from ._rdmalab.results.experiments import measure
 from ._rdmalab.results.names import setting_name
 from ._rdmalab.scan.forecast import forecast
 from ._rdmalab.scan.survey import Survey
 from ._rdmalab.text import counted
+from ._stand_ins import rails_named
 
 EXPERIMENTS_SHOWN = 40
 HOSTS_SHOWN = 16
 MAX_BUFFER_BYTES = 4 << 40  # Stands in for a host's free memory.
-_CAN_DO_ANYTHING = Capabilities(
-    ("rc", "uc", "ud"),
-    **{limit.name: sys.maxsize for limit in dataclasses.fields(Capabilities)[1:]},  # type: ignore[arg-type]
-)
+MOST_RETURNED = 1000
 
 
 @dataclass
@@ -46,13 +46,10 @@ class _Cost:
 
 def preview(
     benchmark: Benchmark,
-    inventory: Mapping[str, Mapping[str, Any]],
+    fleet: Mapping[str, Host],
     transports: Sequence[Transport],
     topology: Topology | None = None,
 ) -> Iterator[str]:
-    rails = max((_rails_named(entry) for one in benchmark.experiments for entry in one.traffic), default=1)
-    cabled = rails_by_name(topology, inventory) if topology else {}
-    fleet = {name: _stand_in(name, its, max(rails, cabled.get(name, 0))) for name, its in inventory.items()}
     settings: dict[str, list[Experiment]] = {}
     for experiment in benchmark.experiments:
         settings.setdefault(setting_name(experiment.name, experiment.point), []).append(experiment)
@@ -73,11 +70,28 @@ def preview(
     yield from _peaks(list(costs.values()))
     total_s = sum(cost.time_s * len(settings[name]) for name, cost in costs.items())
     open_ended = any(cost.open_ended for cost in costs.values())
-    yield f"Expected traffic, one experiment at a time: {_time(total_s, open_ended)}. Set-up comes on top."
-    yield f"No host was contacted. One that lists no ports is taken to have {counted(rails, 'rail')}."
+    yield f"Expected traffic, one experiment at a time: {_time(total_s, open_ended)}."
+    needs = needs_of(benchmark, fleet, transports[0])
+    whole_s = total_s + needs.set_up_s + needs.total.report_s
+    yield (
+        f"With about {_time(needs.set_up_s, False)} of set-up and {_time(needs.total.report_s, False)} for the "
+        f"reports: {_time(whole_s, open_ended)}. Deployment, and rechecks of any fault, come on top."
+    )
+    yield (
+        f"The control node needs about {spell_bytes(needs.total.memory_bytes)} of memory, and "
+        f"{spell_bytes(needs.total.disk_bytes)} of disk for the results."
+    )
+    rails = counted(rails_named(benchmark), "rail")
+    yield f"No host was contacted. One that lists no ports in rdmalab_devices is taken to have {rails}."
     yield from (f"Warning: {warning}" for warning in benchmark.warnings)
     if benchmark.equivalent_file:
         yield f"\nThis benchmark file does the same as the command:\n\n{benchmark.equivalent_file}"
+
+
+def planned_experiments(benchmark: Benchmark) -> list[Any]:
+    """The first ones, as results.json has those that did not run."""
+    first = enumerate(benchmark.experiments[:MOST_RETURNED])
+    return [to_plain(measure(one, ExperimentRecord(index), {})[0]) for index, one in first]
 
 
 def _peaks(costs: Sequence[_Cost]) -> Iterator[str]:
@@ -140,26 +154,10 @@ def _add_needs(cost: _Cost, trial: Trial, fleet: Mapping[str, Host]) -> int:
     return len(plan.flows)
 
 
-def _stand_in(name: str, variables: Mapping[str, Any], rails: int) -> Host:
-    devices = _variables.devices(variables.get("rdmalab_devices")) or ("any",) * rails
-    port = Port("any", link_layer="infiniband", mtu=4096, lid=1, capabilities=_CAN_DO_ANYTHING)
-    return Host(
-        name,
-        _variables.rack(variables.get("rdmalab_rack")),
-        machine=name,
-        cpus=tuple(range(256)),
-        ports=tuple(dataclasses.replace(port, device=f"any{rail}") for rail in range(len(devices))),
-        addresses=("127.0.0.1",) * (len(_variables.addresses(variables.get("rdmalab_addresses"))) or rails),
-    )
-
-
-def _rails_named(entry: Entry) -> int:
-    of_flows = [rail or 0 for flow in entry.flows for rail in (flow.rail, flow.to_rail)]
-    return 1 + max([0, *(entry.rails or ()), *(entry.to_rails or ()), *of_flows])
-
-
 def _time(time_s: float, open_ended: bool) -> str:
     text = f"{time_s / 60:,.0f} min" if time_s >= 600 else f"{time_s:.3g} s"
+    if time_s >= 2 * 3600:
+        text = f"{time_s / 3600:,.1f} hours"
     if not open_ended:
         return text
     return f"{text} and the time to reach the count" if time_s else "as long as the count takes"

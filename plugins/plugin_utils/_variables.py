@@ -11,6 +11,8 @@ import typing
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Literal
 
+from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
+
 from ._collection import role_variables
 from ._rdmalab.benchmark import units
 from ._rdmalab.errors import RdmalabError
@@ -24,7 +26,8 @@ HOST_VARIABLES = (
     "rdmalab_python",
     "rdmalab_environment",
 )
-RUN_VARIABLES = tuple(name for name in role_variables("run") if name not in HOST_VARIABLES)
+_SPECS = role_variables("run")
+RUN_VARIABLES = tuple(name for name in _SPECS if name not in HOST_VARIABLES)
 PLAYBOOK_VARIABLES = (
     "rdmalab_hosts",
     "rdmalab_run",
@@ -98,7 +101,7 @@ def read_inventory(hostvars: Mapping[str, Any], followers: Iterable[str]) -> dic
         ours = [name for name in variables if name.startswith("rdmalab_")]
         names.update(ours)
         found[follower] = {name: variables[name] for name in ours if name in RUN_VARIABLES + HOST_VARIABLES}
-    problems = [*misspellings(names), *_disagreements(found), *_bad_host_values(found)]
+    problems = [*misspellings(names), *_disagreements(found), *_bad_values(found)]
     if problems:
         raise RdmalabError("\n".join(problems))
     return found
@@ -137,12 +140,23 @@ def _spelling(value: object) -> str:
     return ",".join(words(str(value)))
 
 
-def _bad_host_values(found: Mapping[str, Mapping[str, Any]]) -> Iterable[str]:
+def _bad_values(found: Mapping[str, Mapping[str, Any]]) -> Iterable[str]:
+    problems: dict[tuple[str, str], list[str]] = {}  # Most hosts share their values, so each is checked once.
     hosts_by_problem: dict[str, list[str]] = {}
     for follower, variables in found.items():
-        for name, parse in (("rdmalab_devices", devices), ("rdmalab_addresses", addresses)):
-            try:
-                parse(variables.get(name))
-            except RdmalabError as error:
-                hosts_by_problem.setdefault(str(error), []).append(follower)
+        for name, value in variables.items():
+            key = name, repr(value)
+            if key not in problems:
+                problems[key] = _problems_of(name, value)
+            for problem in problems[key]:
+                hosts_by_problem.setdefault(problem, []).append(follower)
     return (f"{listed(hosts, _NAMES_SHOWN)}: {problem}" for problem, hosts in hosts_by_problem.items())
+
+
+def _problems_of(name: str, value: object) -> list[str]:
+    try:
+        {"rdmalab_devices": devices, "rdmalab_addresses": addresses}.get(name, words)(value)
+    except RdmalabError as error:
+        return [str(error)]
+    validator = ArgumentSpecValidator({name: {"type": _SPECS[name]["type"]}})
+    return list(validator.validate({name: value}).error_messages)

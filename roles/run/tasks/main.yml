@@ -1,5 +1,6 @@
 ---
 - name: Check the benchmark and the inventory
+  when: not ansible_check_mode
   run_once: true
   check_mode: true
   rdmalab.bench.experiment: &benchmark
@@ -26,16 +27,19 @@
   run_once: true
   ansible.builtin.include_tasks: counters_before.yml
 
+# With --check, only the benchmark's own task runs. It then prints the plan.
 - name: Run on the daemons
-  when: not ansible_check_mode
   block:
     - name: Start the leader
+      when: not ansible_check_mode
       ansible.builtin.import_role:
         name: rdmalab.bench.leader
         rolespec_validate: false
 
     # The run reports a host that fails here as not tested, and goes on with the others.
     - name: Start the followers
+      when: not ansible_check_mode
+      run_once: "{{ ansible_check_mode }}"  # So that they are skipped once, and not once for each host.
       ignore_errors: true  # noqa: ignore-errors
       ignore_unreachable: true
       ansible.builtin.import_role:
@@ -48,18 +52,19 @@
       register: rdmalab_result
 
     - name: Add the switches' counters to the results
-      when: rdmalab_switch_counters | default(false) | bool
+      when: rdmalab_switch_counters | default(false) | bool and not ansible_check_mode
       run_once: true
       ansible.builtin.include_tasks: counters_after.yml
 
     - name: Fail unless the run passed
       run_once: true
-      when: rdmalab_result.status != 'passed' and rdmalab_fail | default(true) | bool
+      when: rdmalab_result.status != 'passed' and rdmalab_fail | default(true) | bool and not ansible_check_mode
       ansible.builtin.fail:
         msg: "{{ rdmalab_result.msg }}"
 
   always:
     - name: Stop the daemons, unless they are kept
+      when: not ansible_check_mode
       run_once: true
       rdmalab.bench.leader:
         state: stopped

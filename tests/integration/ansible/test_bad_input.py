@@ -23,6 +23,22 @@ def tripwire(user):
     [
         ({"rdmalab_benchmark": {"traffic": [{"szie": 8, "from": "nod1"}]}}, {}, ["szie", "size", "nod1"]),
         (
+            {"rdmalab_keep": "perhaps"},
+            {"rdmalab_environment": ["A"]},
+            ["a and b: argument 'rdmalab_keep'", "b: argument 'rdmalab_environment'"],
+        ),
+        (
+            {
+                "rdmalab_benchmark": {
+                    "repeats": 2000,
+                    "duration": "720h",
+                    "traffic": [{"rails": list(range(64))}],
+                }
+            },
+            {},
+            ["GB of memory on the control node", "shorter `duration`"],
+        ),
+        (
             {"rdmalab_benchmrak": "latency"},
             {"rdmalab_transport": "verbs", "rdmalab_addresses": "eth0"},
             ["Did you mean rdmalab_benchmark?", "tcp on a; verbs on b", "b: rdmalab_addresses"],

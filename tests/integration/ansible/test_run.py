@@ -1,10 +1,15 @@
 """run_benchmark, from a clone."""
 
+import json
+import re
 import signal
 import socket
 
+from _rdmalab.report.files import write_reports
+from _rdmalab.verdicts.assemble import assemble
 from support.engine import refnic_path
 from support.playbooks import TABLE_HEADING, TINY
+from support.sample_runs import scan_run
 from support.workloads import flow_ops
 
 ENDLESS = {"duration": "10min", "traffic": [{"rate": "100/s"}]}
@@ -81,6 +86,37 @@ def test_the_role_sets_its_result_on_every_follower_after_a_bad_verdict_too(user
 
     done = user.play(playbook, "-e", "rdmalab_fail=no rdmalab_benchmark=limits.yml").passes()
     assert done.output.count("All assertions passed") == 2
+
+
+def test_the_manuals_example_works_in_check_mode_and_only_one_host_has_tasks_in_ours(user):
+    user.environment["ANSIBLE_CONFIG"] = str(user.cwd / "ansible.cfg")
+    manual = (user.cwd / "docs" / "variables.md").read_text()
+    example = re.search(r"```yaml\n(- name: Gate on bandwidth.*?)```", manual, re.DOTALL)[1]
+    theirs, ours = user.play(user.write("site.yml", example), "--check"), user.run("--check")
+
+    theirs.passes().says("not_run:")
+    assert len(set(re.findall(r"node\d+", ours.passes().output.partition("PLAY RECAP")[2]))) == 1
+
+
+def test_a_large_result_keeps_its_keys_and_values_whatever_its_folder_is_called(user):
+    folder = user.folder / "it's {{ 1 + 1 }} %41 \\"
+    folder.mkdir()
+    write_reports(assemble(scan_run(16, 8)), folder)
+    (user.folder / "large").symlink_to(folder)
+    tasks = [
+        {"rdmalab.bench.report": {"run": str(user.folder / "large"), "fail": False}, "register": "it"},
+        {"copy": {"content": "{{ it.experiments | to_json }}", "dest": str(user.folder / "seen.json")}},
+        {"file": {"path": str(user.folder / "large" / "results.json"), "state": "absent"}},
+        {"assert": {"that": ["it.status == 'failed'", "it.experiments[0].traffic[0].gbps > 3000"]}},
+        {"debug": {"msg": "{{ it.experiments[0].traffic[0].flows[0] }}"}},
+    ]
+    stored = json.loads((folder / "results.json").read_text())["experiments"]
+    user.environment["ANSIBLE_CONFIG"] = str(user.cwd / "ansible.cfg")
+    play = user.play(user.write("site.yml", [{"hosts": "node01", "gather_facts": False, "tasks": tasks}]))
+
+    # That the flows are gone with the file shows that Ansible was never given them.
+    play.fails().says("All assertions passed").says("Cannot read")
+    assert json.loads((user.folder / "seen.json").read_text()) == stored
 
 
 def test_stored_runs_are_compared_and_reported_again_and_preflight_runs_no_experiment(user):

@@ -4,6 +4,7 @@ from support.playbooks import ROOT
 from plugins.plugin_utils._preview import preview
 from plugins.plugin_utils._rdmalab.benchmark.load import Request, load_benchmark
 from plugins.plugin_utils._rdmalab.errors import RdmalabError
+from plugins.plugin_utils._stand_ins import stand_ins
 
 HOSTS = ("a", "b", "c", "d")
 SHIPPED = ROOT / "playbooks" / "benchmarks"
@@ -13,7 +14,8 @@ def plan_of(source, transport="verbs"):
     racks = dict.fromkeys(HOSTS)
     request = Request(source, HOSTS, {"all": HOSTS}, racks, (transport,), str(SHIPPED), str(ROOT))
     inventory = {host: {"rdmalab_devices": "mlx5_0,mlx5_1"} for host in HOSTS}
-    return "\n".join(preview(load_benchmark(request), inventory, (transport,)))
+    benchmark = load_benchmark(request)
+    return "\n".join(preview(benchmark, stand_ins(benchmark, inventory), (transport,)))
 
 
 def test_an_incast_is_counted_by_rail_and_repeat():

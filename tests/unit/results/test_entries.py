@@ -8,7 +8,7 @@ from _rdmalab.verdicts.assemble import assemble
 from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
-from support.records import READ, WRITE, entry, flow, histogram_of, op_count, outcome, record
+from support.records import READ, WRITE, entry, flow, histogram_of, host, op_count, outcome, record
 from support.sample_runs import scan_of, scan_turn
 
 
@@ -134,12 +134,15 @@ def test_a_scan_averages_its_turns_and_keeps_retests_apart():
         scan_turn("b", "a", [379, 380]),
     ]
     experiment = assemble(
-        record(scan_of([*turns, scan_turn("a", "b", [381, 381], purpose="recheck")]))
+        record(
+            scan_of([*turns, scan_turn("a", "b", [381, 381], purpose="recheck")]),
+            fleet=[host(name, 2) for name in "abc"],
+        )
     ).experiments[0]
     (scan,) = experiment.traffic
     assert (scan.name, scan.parameters["pattern"], scan.gbps) == ("scan", "scan", approx(761))
     assert [one.gbps for one in scan.flows] == [380, 382, 384, 378, 379, 380]
-    assert [one.gbps for one in scan.rechecks] == [381, 381]
+    assert [one.gbps for one in scan.rechecks] == [381]
     assert {one.latency_us.p50 for one in (scan, *scan.flows, *experiment.hosts[:2])} == {3}
     assert [(one.sent_gbps, one.received_gbps) for one in experiment.hosts] == [
         (762, 759),

@@ -9,7 +9,7 @@ from _rdmalab.model.findings import Finding, PortRef
 from _rdmalab.model.measurement import OpCount, PortCounters, PortEvent
 from _rdmalab.model.record import Failure
 from _rdmalab.model.scan_summary import ScanSummary
-from _rdmalab.verdicts import judging
+from _rdmalab.verdicts import scans
 from _rdmalab.verdicts.assemble import assemble
 from support.records import SIZE, entry, flow, host, outcome, record
 from support.sample_runs import scan_of, scan_turn
@@ -102,7 +102,7 @@ def flapping_scan(other_failure=None):
     ],
 )
 def test_a_flap_in_a_scan_is_exactly_one_error_whatever_blame_made_of_the_traffic(blamed, monkeypatch):
-    monkeypatch.setattr(judging, "blame", lambda *_: (blamed, ScanSummary()))
+    monkeypatch.setattr(scans, "blame_survey", lambda *_: (blamed, ScanSummary()))
     results = assemble(flapping_scan())
     assert errors(results) == [("port", ("c",))]
     for words in ("IBV_EVENT_PORT_ERR", "no longer has the GID", "did not resolve"):

@@ -12,7 +12,7 @@ from _rdmalab.model.record import ExperimentRecord, Failure
 from _rdmalab.model.scan_summary import LinkResult, ScanSummary
 from _rdmalab.model.topology import Link, LinkEnd
 from _rdmalab.report.table import render_table
-from _rdmalab.verdicts import judging
+from _rdmalab.verdicts import scans
 from _rdmalab.verdicts.assemble import assemble
 from _rdmalab.verdicts.kinds import MEANINGS
 from hypothesis import given, settings
@@ -29,7 +29,7 @@ def scan(monkeypatch):
     """The results of a healthy scan of a, b and c, to which blame adds the given findings."""
 
     def run(*findings, summary=ScanSummary(), hosts="abc", transport="verbs", **others):  # noqa: B008
-        monkeypatch.setattr(judging, "blame", lambda *_: (list(findings), summary))
+        monkeypatch.setattr(scans, "blame_survey", lambda *_: (list(findings), summary))
         turns = [scan_turn(*pair, [385], transport=transport) for pair in itertools.permutations("abc", 2)]
         asked, ran = scan_of(turns)
         return assemble(

@@ -6,6 +6,7 @@ UD, and at the sink or root for bursts and collectives. So the ends of a flow me
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal, Optional
 
@@ -43,7 +44,7 @@ class FlowCount:
     by_op: tuple[OpCount, ...] = ()
     queue_pairs: tuple[QueuePairCount, ...] = ()
     # (ops, bytes) in each second of its entry's measured window. The last second may be a part of one.
-    seconds: tuple[tuple[int, int], ...] = ()
+    seconds: Sequence[tuple[int, int]] = ()
     errors: dict[str, int] = field(default_factory=dict)  # By ErrorClass, warm-up included.
     # UC and UD only, warm-up included. The difference was lost.
     sent: int = 0

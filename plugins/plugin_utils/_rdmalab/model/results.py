@@ -45,13 +45,14 @@ class Latency:
 
 @dataclass(frozen=True)
 class Interval:
-    """One second of a measured window, or the part of one that ends it."""
+    """One second of a measured window, or several in a long one. The last may be shorter."""
 
     at_s: float  # Since the start that all hosts share.
     length_s: float
     ops: int
     bytes: int
     gbps: float
+    worst_second_gbps: Optional[float] = None  # Only where it is longer than a second.
 
 
 @dataclass(frozen=True)
@@ -175,12 +176,14 @@ class EntryResult(Metrics, _EntryName):
 
 @dataclass(frozen=True)
 class HostInterval:
-    """One second of a host's traffic. All the hosts of an experiment have their seconds at the same times."""
+    """One interval of a host's traffic. All the hosts of an experiment have theirs at the same times."""
 
     at_s: float
     length_s: float
     sent_gbps: float
     received_gbps: float
+    worst_second_sent_gbps: Optional[float] = None  # These two only where it is longer than a second.
+    worst_second_received_gbps: Optional[float] = None
 
 
 @dataclass(frozen=True)

@@ -83,9 +83,17 @@ def _line(name: str, points: Iterable[tuple[float, float]]) -> Curve:
 
 
 def _over_time(experiment: ExperimentResult) -> Iterator[tuple[str, list[Curve]]]:
-    yield "Throughput over time", [_seconds(entry.name, entry.series) for entry in experiment.traffic]
+    totals = [_seconds(entry.name, entry.series) for entry in experiment.traffic]
+    dips = [_worst_seconds(f"{entry.name}, worst second", entry.series) for entry in experiment.traffic]
+    yield "Throughput over time", [*totals, *dips]
     senders = sorted((one for one in experiment.hosts if one.sent_gbps), key=lambda one: one.sent_gbps or 0)
-    if len(senders) > 1:
+    dips = [line for one in senders if (line := _worst_seconds(one.name, one.series)).y]
+    if len(dips) > 1:
+        yield (
+            "Sent in each interval's worst second, deepest dip first",
+            sorted(dips, key=lambda one: min(one.y)),
+        )
+    elif len(senders) > 1:
         yield "Sent over time, slowest host first", [_seconds(one.name, one.series) for one in senders]
     for entry in experiment.traffic:
         if entry.traits.is_scan and len(entry.flows) <= DETAILED_FLOWS:
@@ -99,6 +107,16 @@ def _seconds(name: str, series: Sequence[Interval | HostInterval]) -> Curve:
     shown = [one for one in series if one.length_s >= 0.1] or series
     rates = [one.gbps if isinstance(one, Interval) else one.sent_gbps for one in shown]
     return _line(name, zip((one.at_s + one.length_s for one in shown), rates))
+
+
+def _worst_seconds(name: str, series: Sequence[Interval | HostInterval]) -> Curve:
+    """Empty unless the series was thinned."""
+    rates = (
+        one.worst_second_gbps if isinstance(one, Interval) else one.worst_second_sent_gbps for one in series
+    )
+    return _line(
+        name, ((one.at_s + one.length_s, gbps) for one, gbps in zip(series, rates) if gbps is not None)
+    )
 
 
 def _percentile_lines(entry: EntryResult) -> Iterator[Curve]:

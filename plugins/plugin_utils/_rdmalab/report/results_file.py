@@ -25,7 +25,6 @@ RESULTS_FILE = "results.json"
 T = TypeVar("T")
 _FLOW_KEYS = ("flows", "retests")
 _OPENINGS = tuple(f'"{key}":[\n'.encode() for key in _FLOW_KEYS)
-_FLOW_START = b'{"from":'
 _ADVICE = f"Name a {RESULTS_FILE} as a run wrote it."
 
 
@@ -129,13 +128,30 @@ def read_outline(file: Path) -> dict[str, Any]:
     return plain
 
 
+def with_flows(part: Any) -> Any:
+    """An outline, or a part of one, with its flows read."""
+    if isinstance(part, StoredFlows):
+        return list(part)
+    for entry in _entries_within(part):
+        entry.update({key: list(entry[key]) for key in _FLOW_KEYS if isinstance(entry.get(key), StoredFlows)})
+    return part
+
+
+def _entries_within(part: Any) -> Iterator[dict[str, Any]]:
+    if isinstance(part, list):
+        yield from (entry for item in part for entry in _entries_within(item))
+    elif isinstance(part, dict):
+        yield part
+        yield from _entries_within(part.get("experiments") or part.get("traffic"))
+
+
 def _outline(file: Path) -> Any:
     """None unless the file is laid out as `results_json` does it."""
     kept: list[bytes] = []
     stored: list[StoredFlows[Any]] = []
     offset = 0
     with file.open("rb") as stream:
-        for are_flows, lines in itertools.groupby(stream, lambda line: line.startswith(_FLOW_START)):
+        for are_flows, lines in itertools.groupby(stream, _is_one_flow):
             if not are_flows:
                 kept.append(b"".join(lines))
                 offset += len(kept[-1])
@@ -156,6 +172,10 @@ def _outline(file: Path) -> Any:
     for (entry, key), flows in zip(places, stored):
         entry[key] = flows
     return plain
+
+
+def _is_one_flow(line: bytes) -> bool:
+    return line.startswith(b'{"from":') and line.count(b',"to_rail":') == 1
 
 
 def _entries(plain: Any) -> list[dict[str, Any]]:

@@ -14,41 +14,34 @@ from ..model.findings import Status
 from ..model.histogram import Histogram
 from ..model.measurement import WorkerCount
 from ..model.results import EntryResult, FlowResult, OpResult, SlowHop, SourceResult
-from .metrics import grouped, latency_of, summarise, total_rate
+from .metrics import grouped, latency_of, summarise
 from .readings import FlowReading, worst
 from .slow_hops import slow_hops
 
 # Past this many flows, only totals keep their histograms: a full scan's would take hundreds of megabytes.
 DETAILED_FLOWS = 1024
-# What a scan's trials change in the entry that was asked for, in order to run one pair.
-_SCAN_KEYS = ("pattern", "from", "to", "flows", "rails", "to_rails", "mode", "scope", "delay_s")
 
 
 def unmeasured_entry(entry: Entry, seed: int, status: Status) -> EntryResult:
     return EntryResult(entry.name, status, {**to_plain(entry), "seed": seed})
 
 
-def entry_result(
-    asked: Entry, seed: int, readings: Sequence[FlowReading], rechecks: Sequence[FlowReading] = ()
-) -> EntryResult:
-    """`readings` holds at least one flow, and all are of this entry."""
-    in_turns = asked.traits.is_scan
+def entry_result(asked: Entry, seed: int, readings: Sequence[FlowReading]) -> EntryResult:
+    """`readings` holds at least one flow. All are of this entry, and ran together."""
     detailed = len(readings) <= DETAILED_FLOWS
-    hosts, endpoints, latency = _sources(readings, in_turns, detailed)
-    fields = summarise(readings, latency, in_turns=in_turns, detailed=True)
-    if not in_turns:
-        fields.update(_pattern_fields(readings))
+    hosts, endpoints, latency = _sources(readings, detailed)
+    used = next((one for one in readings if one.count), readings[0]).entry
     return EntryResult(
         asked.name,
         worst(one.status for one in readings),
-        _parameters(asked, seed, readings),
+        {**to_plain(used), "seed": seed},
         asked={"outstanding": asked.outstanding},
-        by_op=_by_op(readings, in_turns, keep=len(asked.ops) > 1),
+        by_op=_by_op(readings, keep=len(asked.ops) > 1),
         hosts=hosts,
         endpoints=endpoints,
-        flows=tuple(_flow_result(one, in_turns, detailed) for one in readings),
-        rechecks=tuple(_flow_result(one, in_turns, len(rechecks) <= DETAILED_FLOWS) for one in rechecks),
-        **fields,
+        flows=tuple(flow_result(one, detailed) for one in readings),
+        **summarise(readings, latency, detailed=True),
+        **_pattern_fields(readings),
     )
 
 
@@ -69,17 +62,8 @@ def jain_index(shares: Sequence[float]) -> float | None:
     return sum(shares) ** 2 / (len(shares) * squares) if squares else None
 
 
-def _parameters(asked: Entry, seed: int, readings: Sequence[FlowReading]) -> dict[str, Any]:
-    used = next((one for one in readings if one.count), readings[0]).entry
-    parameters = {**to_plain(used), "seed": seed}
-    if asked.traits.is_scan:
-        plain = to_plain(asked)
-        parameters.update({key: plain[key] for key in _SCAN_KEYS})
-    return parameters
-
-
 def _sources(
-    readings: Sequence[FlowReading], in_turns: bool, detailed: bool
+    readings: Sequence[FlowReading], detailed: bool
 ) -> tuple[tuple[SourceResult, ...], tuple[SourceResult, ...], Histogram | None]:
     """Results by host and by endpoint, and the histogram of all. Each level merges the one below it."""
     hosts, endpoints, by_host = [], [], []
@@ -87,16 +71,14 @@ def _sources(
         by_rail = []
         for rail, of_rail in grouped(of_host, lambda one: one.flow.from_.rail).items():
             by_rail.append(histogram.merge([one.latency for one in of_rail]))
-            fields = summarise(of_rail, by_rail[-1], in_turns=in_turns, detailed=detailed)
+            fields = summarise(of_rail, by_rail[-1], detailed=detailed)
             endpoints.append(SourceResult(host, rail, **fields))
         by_host.append(histogram.merge(by_rail))
-        hosts.append(
-            SourceResult(host, None, **summarise(of_host, by_host[-1], in_turns=in_turns, detailed=True))
-        )
+        hosts.append(SourceResult(host, None, **summarise(of_host, by_host[-1], detailed=True)))
     return tuple(hosts), tuple(endpoints), histogram.merge(by_host)
 
 
-def _flow_result(reading: FlowReading, in_turns: bool, detailed: bool) -> FlowResult:
+def flow_result(reading: FlowReading, detailed: bool) -> FlowResult:
     flow = reading.flow
     return FlowResult(
         flow.from_.host,
@@ -109,34 +91,33 @@ def _flow_result(reading: FlowReading, in_turns: bool, detailed: bool) -> FlowRe
         flow_labels=flow.flow_labels,
         from_gpu=flow.from_gpu,
         to_gpu=flow.to_gpu,
-        by_op=_by_op([reading], in_turns, keep=detailed) if len(reading.entry.ops) > 1 else (),
+        by_op=_by_op([reading], keep=detailed) if len(reading.entry.ops) > 1 else (),
         queue_pairs=reading.count.queue_pairs if reading.count else (),
-        **summarise([reading], reading.latency, in_turns=False, detailed=detailed),
+        **summarise([reading], reading.latency, detailed=detailed),
     )
 
 
-def _by_op(readings: Sequence[FlowReading], in_turns: bool, keep: bool) -> tuple[OpResult, ...]:
+def _by_op(readings: Sequence[FlowReading], keep: bool) -> tuple[OpResult, ...]:
     parts = defaultdict(list)
     for one in readings:
         if one.count:
             for part in one.count.by_op:
-                parts[part.op].append((one.flow.from_.rail, one.count.measured_s, part))
+                parts[part.op].append((one.count.measured_s, part))
     results = []
     for index, same in sorted(parts.items()):
         op = readings[0].entry.ops[index]
         # A scan's latency is that of its READs, and not of these operations.
-        latency = None if in_turns else histogram.merge([part.latency for _, _, part in same])
+        in_scan = readings[0].outcome.trial.purpose in ("scan", "recheck")
+        latency = None if in_scan else histogram.merge([part.latency for _, part in same])
         results.append(
             OpResult(
                 op.op,
                 op.min_bytes,
                 op.max_bytes,
-                ops=sum(part.ops for _, _, part in same),
-                bytes=sum(part.bytes for _, _, part in same),
-                gbps=total_rate(
-                    [(rail, part.bytes * 8 / time_s / 1e9) for rail, time_s, part in same], in_turns
-                ),
-                ops_per_s=total_rate([(rail, part.ops / time_s) for rail, time_s, part in same], in_turns),
+                ops=sum(part.ops for _, part in same),
+                bytes=sum(part.bytes for _, part in same),
+                gbps=sum(part.bytes * 8 / time_s / 1e9 for time_s, part in same),
+                ops_per_s=sum(part.ops / time_s for time_s, part in same),
                 latency_us=latency_of(latency, readings[0].kind, keep=keep),
             )
         )

@@ -2,127 +2,166 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
-from typing import TypeVar
+from collections.abc import Iterator, Mapping, Sequence
 
-from ..model.benchmark import Experiment
+from ..model.benchmark import Experiment, Transport
 from ..model.findings import Status
 from ..model.fleet import Host
-from ..model.plan import LATENCY_SUFFIX
-from ..model.record import ExperimentRecord, Outcome
-from ..model.results import EntryResult, Event, ExperimentResult
-from .counters import explain_counters
+from ..model.plan import LATENCY_SUFFIX, Decision
+from ..model.record import ExperimentRecord, Failure, Outcome
+from ..model.results import EntryResult, Event, ExperimentResult, HostResult
+from .counters import CounterTallies, port_readings
 from .entries import entry_result, unmeasured_entry
-from .hosts import host_results
+from .hosts import HostReports, host_results
 from .metrics import grouped
+from .observations import Observations
 from .readings import FlowReading, read_scan, read_trial, worst
+from .scan_tally import ScanTally
 
-T = TypeVar("T")
 MOST_EVENTS = 32
 
 
 def measure(
     experiment: Experiment, record: ExperimentRecord, fleet: Mapping[str, Host]
-) -> tuple[ExperimentResult, list[FlowReading]]:
+) -> tuple[ExperimentResult, Observations]:
     """`record` holds one trial, or a scan's many, or none if the experiment never began."""
-    # A trial that only traces routes measures nothing, but its failure counts.
-    outcomes, scan = [one for one in record.outcomes if one.trial.purpose != "trace"], experiment.is_scan
-    rechecks: list[FlowReading] = []
-    if scan:
-        # A run that only rechecks has no other readings.
-        first = [one for one in outcomes if one.trial.purpose != "recheck"] or outcomes
-        again = [one for one in outcomes if one.trial.purpose == "recheck" and first is not outcomes]
-        readings = read_scan(experiment.traffic[0].name, first, fleet)
-        rechecks = read_scan(experiment.traffic[0].name, again, fleet)
-    else:
-        first = outcomes
-        readings = [reading for outcome in outcomes for reading in read_trial(outcome, fleet)]
-    failures = _distinct(filter(None, [*(one.failure for one in record.outcomes), record.failure]))
-    interrupted = not record.ended or record.failure is not None
-    stops: list[Status] = ["not_run" if failure.cancelled else "error" for failure in failures]
-    if interrupted and not stops:
-        stops.append("error" if outcomes else "not_run")
-    traffic = _entries(experiment, readings, rechecks, worst(stops) if stops else "error")
-    plans = [outcome.plan for outcome in outcomes if outcome.plan]
-    windows = [entry.measured_s for entry in traffic if entry.measured_s]
-    hosts = _distinct(host for outcome in outcomes for host in outcome.trial.hosts)
-    if scan:
-        hosts = tuple(host for host in experiment.placement.hosts if host in hosts)
-    result = ExperimentResult(
-        experiment.name,
-        experiment.point,
-        experiment.repeat,
-        worst([*stops, *(entry.status for entry in traffic)]),
-        partial=bool(stops) and (bool(windows) or any(outcome.started_at for outcome in outcomes)),
-        transport=outcomes[0].trial.transport if outcomes else None,
-        measured_s=max(windows, default=None),
-        seed=experiment.seed,
-        started_at=min((one.started_at for one in outcomes if one.started_at), default=None),
-        start_spread_s=max(
-            (one.start_spread_s for one in outcomes if one.start_spread_s is not None), default=None
-        ),
-        hosts=host_results(hosts, readings, first, traffic, in_turns=scan),
-        traffic=traffic,
-        failures=failures,
-        events=_events(outcomes),
-        decisions=_distinct([*record.decisions, *(one for plan in plans for one in plan.decisions)]),
-        notes=_notes(outcomes, traffic),
-        idle=() if scan else _distinct(host for plan in plans for host in plan.idle),
-        crowded=_distinct(host for plan in plans for host in plan.crowded),
-        counters=explain_counters(outcomes, fleet),
-    )
-    return result, readings + rechecks
+    tally = ExperimentTally(experiment, fleet)
+    for outcome in record.outcomes:
+        tally.add(outcome)
+    return tally.result(record), tally.observations
 
 
-def _distinct(values: Iterable[T]) -> tuple[T, ...]:
-    return tuple(dict.fromkeys(values))
+class ExperimentTally:
+    """Takes an experiment's trials in order. It keeps none of a scan's."""
 
+    def __init__(self, experiment: Experiment, fleet: Mapping[str, Host]) -> None:
+        self.observations = Observations()
+        self._experiment, self._fleet = experiment, fleet
+        self._scan = ScanTally(experiment.traffic[0]) if experiment.is_scan else None
+        self._only_rechecks = False  # Then they are its readings, since it has no others.
+        self._outcomes: list[Outcome] = []
+        self._readings: list[FlowReading] = []
+        self._transport: Transport | None = None
+        self._starts: list[float] = []
+        self._spreads_s: list[float] = []
+        self._events: list[Event] = []
+        self._reports, self._counters = HostReports(), CounterTallies()
+        # These keep each value once, in the order in which they came.
+        self._failures: dict[Failure, None] = {}
+        self._decisions: dict[Decision, None] = {}
+        self._hosts: dict[str, None] = {}
+        self._idle: dict[str, None] = {}
+        self._crowded: dict[str, None] = {}
+        self._notes: dict[str, None] = {}
 
-def _entries(
-    experiment: Experiment,
-    readings: Sequence[FlowReading],
-    rechecks: Sequence[FlowReading],
-    otherwise: Status,
-) -> tuple[EntryResult, ...]:
-    by_entry = grouped(readings, lambda one: one.entry.name)
-    return tuple(
-        entry_result(entry, experiment.seed, by_entry[entry.name], rechecks)
-        if entry.name in by_entry
-        else unmeasured_entry(entry, experiment.seed, otherwise)
-        for entry in experiment.traffic
-    )
-
-
-def _events(outcomes: Sequence[Outcome]) -> tuple[Event, ...]:
-    events = []
-    for outcome in outcomes:
+    def add(self, outcome: Outcome) -> None:
+        if outcome.failure:
+            self._failures[outcome.failure] = None
+        # A trial that only traces routes measures nothing, but its failure counts.
+        if outcome.trial.purpose == "trace":
+            self.observations.add(outcome, ())
+            return
+        self.observations.add(outcome, self._add_flows(outcome))
+        self._transport = self._transport or outcome.trial.transport
+        self._hosts.update(dict.fromkeys(outcome.trial.hosts))
+        self._counters.add(port_readings(outcome))
+        self._events = sorted([*self._events, *_events(outcome)], key=_event_time)[:MOST_EVENTS]
+        if outcome.started_at:
+            self._starts = [min([*self._starts, outcome.started_at])]
+        if outcome.start_spread_s is not None:
+            self._spreads_s = [max([*self._spreads_s, outcome.start_spread_s])]
+        if plan := outcome.plan:
+            self._decisions.update(dict.fromkeys(plan.decisions))
+            self._idle.update(dict.fromkeys(() if self._scan else plan.idle))
+            self._crowded.update(dict.fromkeys(plan.crowded))
+            self._notes.update(dict.fromkeys(plan.notes))
         for host, measured in outcome.measurements.items():
-            for event in measured.events:
-                peer = entry = None
-                if outcome.plan and event.flow is not None:
-                    flow = outcome.plan.flows[event.flow]
-                    peer = flow.peer_of(host)
-                    entry = (
-                        flow.entry
-                        if outcome.trial.purpose == "traffic"
-                        else flow.entry.removesuffix(LATENCY_SUFFIX)
-                    )
-                time = None if outcome.started_at is None else outcome.started_at + event.at_s
-                events.append(Event(host, peer, entry, event.error, event.at_s, time, event.message))
-    return tuple(sorted(events, key=lambda event: event.time or event.at_s)[:MOST_EVENTS])
+            self._notes.update((f"{host}: {note}", None) for note in measured.notes)
+
+    def result(self, record: ExperimentRecord) -> ExperimentResult:
+        """`record` says how the experiment ended. Its outcomes are not read."""
+        experiment = self._experiment
+        failures = tuple(dict.fromkeys(filter(None, [*self._failures, record.failure])))
+        stops: list[Status] = ["not_run" if failure.cancelled else "error" for failure in failures]
+        if not (record.ended or stops):
+            stops.append("error" if self._transport else "not_run")
+        traffic = tuple(self._entries(worst(stops) if stops else "error"))
+        windows = [entry.measured_s for entry in traffic if entry.measured_s]
+        return ExperimentResult(
+            experiment.name,
+            experiment.point,
+            experiment.repeat,
+            worst([*stops, *(entry.status for entry in traffic)]),
+            partial=bool(stops and (windows or self._starts)),
+            transport=self._transport,
+            measured_s=max(windows, default=None),
+            seed=experiment.seed,
+            started_at=min(self._starts, default=None),
+            start_spread_s=max(self._spreads_s, default=None),
+            hosts=self._host_results(traffic),
+            traffic=traffic,
+            failures=failures,
+            events=tuple(self._events),
+            decisions=tuple(dict.fromkeys([*record.decisions, *self._decisions])),
+            notes=(*self._notes, *_latency_notes(traffic)),
+            idle=tuple(self._idle),
+            crowded=tuple(self._crowded),
+            counters=self._counters.changes(self._fleet),
+        )
+
+    def _add_flows(self, outcome: Outcome) -> list[FlowReading]:
+        if self._scan is None:
+            readings = read_trial(outcome, self._fleet)
+            self._outcomes.append(outcome)
+            self._readings += readings
+            self._reports.add(outcome)
+            return readings
+        readings = read_scan(self._experiment.traffic[0].name, outcome, self._fleet)
+        is_recheck = outcome.trial.purpose == "recheck"
+        self._only_rechecks = is_recheck and (self._only_rechecks or self._transport is None)
+        if is_recheck and not self._only_rechecks:
+            self._scan.add_rechecks(readings)
+        else:
+            self._scan.add(readings)
+            self._reports.add(outcome)
+        return readings
+
+    def _entries(self, otherwise: Status) -> Iterator[EntryResult]:
+        seed, by_entry = self._experiment.seed, grouped(self._readings, lambda one: one.entry.name)
+        for entry in self._experiment.traffic:
+            if entry.name in by_entry:
+                yield entry_result(entry, seed, by_entry[entry.name])
+            else:
+                yield (self._scan and self._scan.entry(seed)) or unmeasured_entry(entry, seed, otherwise)
+
+    def _host_results(self, traffic: Sequence[EntryResult]) -> tuple[HostResult, ...]:
+        if self._scan:
+            return self._scan.hosts(self._experiment.placement.hosts, traffic[0], self._reports)
+        return host_results(self._hosts, self._readings, self._outcomes, self._reports)
 
 
-def _notes(outcomes: Sequence[Outcome], traffic: Sequence[EntryResult]) -> tuple[str, ...]:
-    notes = [note for outcome in outcomes if outcome.plan for note in outcome.plan.notes]
-    for outcome in outcomes:
-        notes += [
-            f"{host}: {note}" for host, measured in outcome.measurements.items() for note in measured.notes
-        ]
+def _events(outcome: Outcome) -> Iterator[Event]:
+    for host, measured in outcome.measurements.items():
+        for event in measured.events:
+            peer = entry = None
+            if outcome.plan and event.flow is not None:
+                flow = outcome.plan.flows[event.flow]
+                peer = flow.peer_of(host)
+                is_traffic = outcome.trial.purpose == "traffic"
+                entry = flow.entry if is_traffic else flow.entry.removesuffix(LATENCY_SUFFIX)
+            time = None if outcome.started_at is None else outcome.started_at + event.at_s
+            yield Event(host, peer, entry, event.error, event.at_s, time, event.message)
+
+
+def _event_time(event: Event) -> float:
+    return event.time or event.at_s
+
+
+def _latency_notes(traffic: Sequence[EntryResult]) -> Iterator[str]:
     for entry in traffic:
         connection = entry.parameters["connection"]
         if entry.latency_us and connection != "rc" and not entry.traits.is_round_trip:
-            notes.append(
+            yield (
                 f"{entry.name}: {connection.upper()} is not acknowledged, so its latency ends at the "
                 "local send, not at delivery."
             )
-    return _distinct(notes)

@@ -2,122 +2,119 @@
 
 from __future__ import annotations
 
-import math
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from ..model import histogram
 from ..model.findings import Status
+from ..model.fleet import Endpoint
 from ..model.histogram import Histogram
 from ..model.measurement import FlowCount, GpuRegistration
 from ..model.record import Outcome
-from ..model.results import EntryResult, HostInterval, HostResult, LatencyKind, Thread
-from .metrics import latency_of, series_of, total_rate
+from ..model.results import HostResult, LatencyKind, Thread
+from .metrics import latency_of
 from .readings import FlowReading, add_errors, worst
+from .series import Share, host_series
 
-# A flow, the host's rail, and how much of the flow's bytes or operations is the host's.
-_Share = tuple[FlowReading, FlowCount, int, int]
+
+class HostReports:
+    """What each host said of itself. Errors belong to the host that saw them."""
+
+    def __init__(self) -> None:
+        self._errors: dict[str, dict[str, dict[str, int]]] = defaultdict(dict)
+        self._registrations: dict[str, set[GpuRegistration]] = defaultdict(set)
+
+    def add(self, outcome: Outcome) -> None:
+        for host, measured in outcome.measurements.items():
+            self._registrations[host].update(measured.registrations)
+            for count in measured.flows:
+                if outcome.plan and any(count.errors.values()):
+                    by_peer, peer = self._errors[host], outcome.plan.flows[count.flow].peer_of(host)
+                    by_peer[peer] = add_errors((by_peer.get(peer, {}), count.errors))
+
+    def fields(self, host: str) -> dict[str, Any]:
+        """Those of its HostResult."""
+        return {
+            "errors": add_errors(self._errors[host].values()),
+            "errors_by_peer": self._errors[host],
+            "registrations": tuple(sorted(self._registrations[host])),
+        }
 
 
 @dataclass
 class _HostTally:
     readings: list[FlowReading] = field(default_factory=list)
-    sent: list[_Share] = field(default_factory=list)
-    received: list[_Share] = field(default_factory=list)
-    posted: list[_Share] = field(default_factory=list)
-    errors: dict[str, list[Mapping[str, int]]] = field(default_factory=lambda: defaultdict(list))
-    registrations: set[GpuRegistration] = field(default_factory=set)
+    sent: list[Share] = field(default_factory=list)
+    received: list[Share] = field(default_factory=list)
+    posted: list[Share] = field(default_factory=list)
 
 
 def host_results(
-    names: Sequence[str],
-    readings: Sequence[FlowReading],
-    outcomes: Sequence[Outcome],
-    entries: Sequence[EntryResult],
-    *,
-    in_turns: bool,
+    names: Iterable[str], readings: Sequence[FlowReading], outcomes: Sequence[Outcome], reports: HostReports
 ) -> tuple[HostResult, ...]:
-    """A result for each of `names` that was given a flow, in that order."""
+    """A result for each of `names` that was given a flow, in that order. The flows ran together."""
     tallies: dict[str, _HostTally] = defaultdict(_HostTally)
     for reading in readings:
         _credit(reading, tallies)
-    for outcome in outcomes:
-        _credit_errors(outcome, tallies)
-        for host, measurement in outcome.measurements.items():
-            if measurement.registrations:
-                tallies[host].registrations.update(measurement.registrations)
     windows = [_window(one, one.count) for one in readings if one.count]
     span = (min(start for start, _ in windows), max(end for _, end in windows)) if windows else None
-    merged = {(entry.name, source.host): source.latency_us for entry in entries for source in entry.hosts}
     results = []
     for name in (name for name in names if name in tallies):
         tally = tallies[name]
-        errors = {peer: add_errors(counts) for peer, counts in tally.errors.items()}
         measured = any(one.count for one in tally.readings)
-        if in_turns:
-            # The entry has merged these already, and a full scan has millions of buckets.
-            known = merged.get((entries[0].name, name))
-            latencies = [known] if known else []
-        else:
-            latencies = [one for kind, parts in _by_kind(tally) if (one := latency_of(parts, kind))]
+        latencies = [one for kind, parts in _by_kind(tally) if (one := latency_of(parts, kind))]
         results.append(
             HostResult(
                 name,
-                _status(tally.readings, in_turns),
-                sent_gbps=_rate(tally.sent, in_turns) * 8 / 1e9 if measured else None,
-                received_gbps=_rate(tally.received, in_turns) * 8 / 1e9 if measured else None,
-                ops_per_s=_rate(tally.posted, in_turns) if measured else None,
+                _status(tally.readings),
+                sent_gbps=_rate(tally.sent) * 8 / 1e9 if measured else None,
+                received_gbps=_rate(tally.received) * 8 / 1e9 if measured else None,
+                ops_per_s=_rate(tally.posted) if measured else None,
                 latency_us=latencies[0] if latencies else None,
                 other_latency_us=tuple(latencies[1:]),
-                errors=add_errors(errors.values()),
-                errors_by_peer=errors,
-                cpu_limited=any(one.cpu_limited for one, *_ in tally.posted),
-                threads=() if in_turns else _threads(name, outcomes),
-                series=_series(tally, *span) if span and measured and not in_turns else (),
-                registrations=tuple(sorted(tally.registrations)),
+                cpu_limited=any(one.reading.cpu_limited for one in tally.posted),
+                threads=_threads(name, outcomes),
+                series=host_series(tally.sent, tally.received, *span) if span and measured else (),
+                **reports.fields(name),
             )
         )
     return tuple(results)
 
 
-def _credit(reading: FlowReading, tallies: dict[str, _HostTally]) -> None:
-    flow, count = reading.flow, reading.count
-    near, far = tallies[flow.from_.host], tallies[flow.to.host]
-    near.readings.append(reading)
-    far.readings.append(reading)
-    if count is None:
-        return
-    tallies[flow.poster.host].posted.append((reading, count, flow.poster.rail, count.ops))
+def payload_shares(reading: FlowReading, count: FlowCount) -> Iterator[tuple[Endpoint, Endpoint, int]]:
+    """The sender, the receiver and the bytes of each way that the flow's payload takes."""
+    flow = reading.flow
     reads = [] if flow.pulled else [op.op == "read" for op in reading.entry.ops]
     back = sum(part.bytes for part in count.by_op if reads and reads[part.op])
     if any(reads):
-        far.sent.append((reading, count, flow.to.rail, back))
-        near.received.append((reading, count, flow.from_.rail, back))
+        yield flow.to, flow.from_, back
     if not reads or not all(reads):
+        yield flow.from_, flow.to, count.bytes - back
+
+
+def _credit(reading: FlowReading, tallies: dict[str, _HostTally]) -> None:
+    flow, count = reading.flow, reading.count
+    tallies[flow.from_.host].readings.append(reading)
+    tallies[flow.to.host].readings.append(reading)
+    if count is None:
+        return
+    tallies[flow.poster.host].posted.append(Share(reading, count, count.ops))
+    for sender, receiver, size in payload_shares(reading, count):
+        share, sent = Share(reading, count, size), tallies[sender.host].sent
         # A broadcast's root sends a block once, or to a few, and its flows are only the deliveries.
-        if not reading.entry.traits.has_root or not any(_same_rail(one, reading) for one, *_ in near.sent):
-            near.sent.append((reading, count, flow.from_.rail, count.bytes - back))
-        far.received.append((reading, count, flow.to.rail, count.bytes - back))
+        from_root = reading.entry.traits.has_root and sender == flow.from_
+        if not (from_root and any(_same_rail(one.reading, reading) for one in sent)):
+            sent.append(share)
+        tallies[receiver.host].received.append(share)
 
 
 def _same_rail(a: FlowReading, b: FlowReading) -> bool:
     return (a.flow.entry, a.flow.from_) == (b.flow.entry, b.flow.from_)
 
 
-def _credit_errors(outcome: Outcome, tallies: dict[str, _HostTally]) -> None:
-    """Errors belong to the host that saw them."""
-    for host, measured in outcome.measurements.items():
-        for count in measured.flows:
-            if outcome.plan and any(count.errors.values()):
-                peer = outcome.plan.flows[count.flow].peer_of(host)
-                tallies[host].errors[peer].append(count.errors)
-
-
-def _status(readings: Sequence[FlowReading], in_turns: bool) -> Status:
-    # In a scan every host meets the bad one, so it is for the findings to say who is at fault.
-    if in_turns and any(one.status == "passed" for one in readings):
-        return "passed"
+def _status(readings: Sequence[FlowReading]) -> Status:
     # A partner that could not be tested is no fault of a host that did well with its others.
     tested = [one for one in readings if not one.flow.untested]
     return worst(one.status for one in tested or readings)
@@ -125,7 +122,7 @@ def _status(readings: Sequence[FlowReading], in_turns: bool) -> Status:
 
 def _by_kind(tally: _HostTally) -> Iterable[tuple[LatencyKind, Histogram | None]]:
     parts = defaultdict(list)
-    for reading, *_ in tally.posted:
+    for reading, _, _ in tally.posted:
         parts[reading.kind].append(reading.latency)
     return [(kind, histogram.merge(same)) for kind, same in parts.items()]
 
@@ -135,15 +132,15 @@ def _window(reading: FlowReading, count: FlowCount) -> tuple[float, float]:
     return start_s, start_s + count.measured_s
 
 
-def _rate(shares: Sequence[_Share], in_turns: bool) -> float:
+def _rate(shares: Sequence[Share]) -> float:
     """The mean over the time in which any of the entries ran: those that follow each other do not add up."""
     by_entry = defaultdict(list)
     for share in shares:
-        by_entry[share[0].entry.name].append(share)
+        by_entry[share.reading.entry.name].append(share)
     amount, windows = 0.0, []
     for same in by_entry.values():
-        start_s, end_s = max(_window(reading, count) for reading, count, _, _ in same)
-        rate = total_rate([(rail, part / count.measured_s) for _, count, rail, part in same], in_turns)
+        start_s, end_s = max(_window(reading, count) for reading, count, _ in same)
+        rate = sum(part / count.measured_s for _, count, part in same)
         if len(by_entry) == 1:
             return rate
         amount += rate * (end_s - start_s)
@@ -162,30 +159,3 @@ def _threads(name: str, outcomes: Sequence[Outcome]) -> tuple[Thread, ...]:
         if name in outcome.measurements
         for worker in outcome.measurements[name].workers
     )
-
-
-def _series(tally: _HostTally, start_s: float, end_s: float) -> tuple[HostInterval, ...]:
-    seconds = max(1, math.ceil(end_s - start_s - 1e-6))
-    sent, received = (_spread(shares, start_s, seconds) for shares in (tally.sent, tally.received))
-    series = []
-    for index in range(seconds):
-        length_s = min(1.0, end_s - start_s - index)
-        scale = 8 / length_s / 1e9
-        series.append(HostInterval(start_s + index, length_s, sent[index] * scale, received[index] * scale))
-    return tuple(series)
-
-
-def _spread(shares: Sequence[_Share], start_s: float, seconds: int) -> list[float]:
-    """Bytes in each of the experiment's seconds. An entry's own may straddle two of them."""
-    sizes = [0.0] * seconds
-    for reading, count, _, part in shares:
-        if not part:
-            continue
-        fraction = part / count.bytes
-        for interval in series_of(reading, [count]):
-            offset_s = interval.at_s - start_s
-            index = min(seconds - 1, math.floor(offset_s + 1e-9))
-            first = min(1.0, (index + 1 - offset_s) / interval.length_s)
-            sizes[index] += interval.bytes * fraction * first
-            sizes[min(seconds - 1, index + 1)] += interval.bytes * fraction * (1 - first)
-    return sizes

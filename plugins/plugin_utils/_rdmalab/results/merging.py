@@ -14,6 +14,7 @@ from ..model.fleet import Endpoint
 from ..model.measurement import FlowCount, OpCount, QueuePairCount
 from ..model.plan import Flow
 from ..model.record import Outcome
+from ..model.series import Series, columns
 
 
 def flow_counts(outcome: Outcome) -> dict[int, FlowCount]:
@@ -36,13 +37,12 @@ def merge_flows(counts: Iterable[FlowCount]) -> dict[int, FlowCount]:
     return {flow: same[0] if len(same) == 1 else _add_flows(same) for flow, same in parts.items()}
 
 
-def add_seconds(counts: Sequence[FlowCount]) -> tuple[tuple[int, int], ...]:
-    if len(counts) == 1:
-        return counts[0].seconds
-    return tuple(
-        (sum(ops for ops, _ in second), sum(size for _, size in second))
-        for second in zip_longest(*(count.seconds for count in counts), fillvalue=(0, 0))
-    )
+def _add_seconds(counts: Sequence[FlowCount]) -> Sequence[tuple[int, int]]:
+    timed = [count.seconds for count in counts if count.seconds]
+    if len(timed) < 2:
+        return timed[0] if timed else ()
+    ops, sizes = zip(*map(columns, timed))
+    return Series(map(sum, zip_longest(*ops, fillvalue=0)), map(sum, zip_longest(*sizes, fillvalue=0)))
 
 
 def _add_flows(parts: Sequence[FlowCount]) -> FlowCount:
@@ -59,7 +59,7 @@ def _add_flows(parts: Sequence[FlowCount]) -> FlowCount:
         measured_s=max(part.measured_s for part in parts),
         by_op=tuple(_add_ops(ops[op]) for op in sorted(ops)),
         queue_pairs=tuple(_add_queue_pairs(queue_pairs[index]) for index in sorted(queue_pairs)),
-        seconds=add_seconds(parts),
+        seconds=_add_seconds(parts),
         errors=dict(errors),
         began_s=max(part.began_s for part in parts),
         sent=sum(part.sent for part in parts),
@@ -105,8 +105,9 @@ def _extend_dead_flows(
     if entry.count is None and not outcome.failure:
         window_s = max(window_s, entry.duration_s or 0)
     for count in (count for count in dead if count.measured_s):
-        empty = ((0, 0),) * (math.ceil(window_s) - len(count.seconds))
-        counts[count.flow] = dataclasses.replace(count, measured_s=window_s, seconds=count.seconds + empty)
+        empty = [0] * (math.ceil(window_s) - len(count.seconds))
+        seconds = Series(*([*column, *empty] for column in columns(count.seconds)))
+        counts[count.flow] = dataclasses.replace(count, measured_s=window_s, seconds=seconds)
 
 
 def _share_windows(flows: Sequence[Flow], counts: dict[int, FlowCount]) -> None:

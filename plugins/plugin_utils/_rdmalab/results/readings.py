@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from ..model import histogram
@@ -102,14 +102,11 @@ def read_trial(outcome: Outcome, fleet: Mapping[str, Host]) -> list[FlowReading]
     return readings
 
 
-def read_scan(name: str, outcomes: Sequence[Outcome], fleet: Mapping[str, Host]) -> list[FlowReading]:
+def read_scan(name: str, outcome: Outcome, fleet: Mapping[str, Host]) -> list[FlowReading]:
     """A reading for each bandwidth flow, with the latency of its twin."""
-    joined = []
-    for outcome in outcomes:
-        readings = read_trial(outcome, fleet)
-        twins = {_ends(one): one for one in readings if one.entry.name == name + LATENCY_SUFFIX}
-        joined += [_join(one, twins.get(_ends(one))) for one in readings if one.entry.name == name]
-    return joined
+    readings = read_trial(outcome, fleet)
+    twins = {_ends(one): one for one in readings if one.entry.name == name + LATENCY_SUFFIX}
+    return [_join(one, twins.get(_ends(one))) for one in readings if one.entry.name == name]
 
 
 def add_errors(counts: Iterable[Mapping[str, int]]) -> dict[str, int]:

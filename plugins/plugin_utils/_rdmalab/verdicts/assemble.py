@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from ..fabric.mapping import map_switches
 from ..fabric.routes import Fabric
@@ -25,6 +25,7 @@ from .host_verdicts import host_verdicts
 from .judging import Judging
 from .kinds import strict_findings
 from .retests import retest_findings, retested
+from .scans import Measured, measure_scan
 from .slow_hops import slow_hop_warnings
 from .statuses import mark_hosts, status_of, withdraw_findings
 from .subjects import errors_first
@@ -32,11 +33,18 @@ from .subjects import errors_first
 
 @collector_paused()
 def assemble(
-    record: RunRecord, baseline: Results | None = None, switch_counters: SwitchCounters | None = None
+    record: RunRecord,
+    baseline: Results | None = None,
+    switch_counters: SwitchCounters | None = None,
+    scans: Mapping[int, Measured] | None = None,
 ) -> Results:
+    """`scans` has those whose trials `scans.without_scan_trials` took out of the record."""
     run = record.run
-    judging = Judging(record, baseline)
-    began = {one.index: one for one in record.experiments}
+    began, measured = {one.index: one for one in record.experiments}, dict(scans or {})
+    for index, experiment in enumerate(run.benchmark.experiments):
+        if experiment.is_scan and index in began and began[index].outcomes:
+            measured[index] = measure_scan(run, began[index], record.fleet)
+    judging = Judging(record, baseline, measured)
     for index, experiment in enumerate(run.benchmark.experiments):
         judging.add(experiment, began.get(index, ExperimentRecord(index)))
     experiments = tuple(judging.experiments)

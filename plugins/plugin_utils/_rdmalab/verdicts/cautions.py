@@ -8,10 +8,8 @@ from dataclasses import dataclass, field
 from ..model.findings import Finding, FindingKind
 from ..model.results import EntryResult, ExperimentResult
 from ..results.entries import fell_short
-from ..results.metrics import grouped
-from ..results.readings import FlowReading
+from ..results.observations import Observations
 from ..text import listed, number
-from .problems import hosts_in
 from .subjects import Subject
 
 
@@ -52,12 +50,10 @@ class LostMessages(Subject):
 
 
 def experiment_cautions(
-    experiment: ExperimentResult, readings: Sequence[FlowReading], searching: bool
+    experiment: ExperimentResult, seen: Observations, searching: bool
 ) -> Iterator[Subject]:
-    for doubts, same in grouped(
-        readings, lambda one: one.flow.path.warnings if one.flow.path else ()
-    ).items():
-        yield from (DoubtfulPath(doubt, hosts_in(same)) for doubt in doubts)
+    for doubts, hosts in seen.path_doubts.items():
+        yield from (DoubtfulPath(doubt, tuple(hosts)) for doubt in doubts)
     for entry in experiment.traffic:
         if fell_short(entry) and not (searching or experiment.partial):
             yield MissedRate(entry.name, entry)

@@ -34,10 +34,10 @@ def judge_counter(
 ) -> Judgement:
     """The limit is on how much the counter rose, on the ports that the experiment's flows used."""
     name, counter = expectation_name(expectation), expectation.counter
-    flows = [flow for entry in experiment.traffic for flow in entry.flows if flow.ops is not None]
-    if not flows:
-        return not_judged(expectation, experiment)
+    flows = (flow for entry in experiment.traffic for flow in entry.flows if flow.ops is not None)
     used = sorted({end for flow in flows for end in flow.ends})
+    if not used:
+        return not_judged(expectation, experiment)
     changes = {Endpoint(one.host, one.rail): one for one in experiment.counters if one.counter == counter}
     # A follower reports only the counters that moved.
     rises = {

@@ -9,11 +9,9 @@ from dataclasses import dataclass, field
 from ..model.counter_names import counter_kind
 from ..model.findings import Finding, PortRef
 from ..model.fleet import Endpoint, Host
-from ..model.ops import needs_receives
-from ..model.record import Outcome
 from ..model.results import CounterChange
-from ..results.counters import explain_counters
-from ..results.readings import FlowReading
+from ..results.counters import CounterTallies, PortReading
+from ..results.observations import Observations
 from ..text import counted, listed
 from .culprits import Culprits
 from .subjects import Subject
@@ -64,35 +62,28 @@ class CounterWarning(Subject):
 
 
 def counter_warnings(
-    outcomes: Sequence[Outcome],
-    readings: Sequence[FlowReading],
-    fleet: Mapping[str, Host],
-    culprits: Culprits,
+    seen: Observations, fleet: Mapping[str, Host], culprits: Culprits
 ) -> list[CounterWarning]:
     """One warning for each thing that the counters point to, however many ports show it."""
-    # Both ends of a flow count its losses, so a bad port shows in the counters of each of its partners.
-    explained = {
-        (id(one.outcome), end)
-        for one in readings
-        if one.status != "passed" or culprits.explain(one.flow)
-        for end in (one.flow.from_, one.flow.to)
-    }
 
-    def is_news(outcome: Outcome, end: Endpoint, name: str) -> bool:
+    def is_news(port: PortReading, name: str) -> bool:
         kind = counter_kind(name)
-        if kind is None or kind.points_to not in _ADVICE or end in culprits.faulty:
+        if kind is None or port.end in culprits.faulty:
             return False
         if kind.points_to == "receiver":
-            return outcome.plan is not None and any(map(needs_receives, outcome.plan.traffic))
-        return kind.points_to != "loss" or (id(outcome), end) not in explained
+            return port.needs_receives
+        # Both ends of a flow count its losses, so a bad port shows in the counters of each of its partners.
+        return kind.points_to != "loss" or not (
+            port.troubled or any(culprits.names(end) for flow in port.flows for end in flow)
+        )
 
     groups: dict[str, list[CounterChange]] = defaultdict(list)
-    for change in explain_counters(outcomes, fleet, is_news):
+    for change in CounterTallies().add(seen.ports.readings, is_news).changes(fleet):
         if change.change:
             groups[change.points_to].append(change)
         if change.state != "counted":
             groups[change.state].append(change)
-    groups["loss"] = _worst_losses(groups["loss"], readings)
+    groups["loss"] = _worst_losses(groups["loss"], seen.packets)
     warnings = []
     for topic in (topic for topic in _ADVICE if groups[topic]):
         ends = frozenset(map(_end, groups[topic]))
@@ -101,17 +92,12 @@ def counter_warnings(
     return warnings
 
 
-def _worst_losses(changes: Sequence[CounterChange], readings: Sequence[FlowReading]) -> list[CounterChange]:
+def _worst_losses(changes: Sequence[CounterChange], packets: Counter[Endpoint]) -> list[CounterChange]:
     """Those of the ports that lose enough to matter, and over half as much as the worst port."""
     losses: dict[Endpoint, int] = {}
     for change in changes:
         # Several counters count the same lost packet.
         losses[_end(change)] = max(losses.get(_end(change), 0), change.change or 0)
-    packets: Counter[Endpoint] = Counter()
-    for one in readings if losses else ():
-        if one.count and one.flow.path:
-            moved = max(one.count.ops, one.count.bytes // one.flow.path.mtu)
-            packets.update({one.flow.from_: moved, one.flow.to: moved})
     lossy = {
         end: count
         for end, count in losses.items()

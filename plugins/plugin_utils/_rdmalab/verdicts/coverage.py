@@ -15,7 +15,8 @@ from ..text import counted, listed
 
 
 def flows_of(experiments: Iterable[ExperimentResult]) -> Iterator[FlowResult]:
-    return (flow for one in experiments for entry in one.traffic for flow in (*entry.flows, *entry.rechecks))
+    entries = (entry for one in experiments for entry in one.traffic)
+    return (flow for entry in entries for flows in (entry.flows, entry.rechecks) for flow in flows)
 
 
 def scan_ports(experiment: Experiment, transport: Transport, fleet: dict[str, Host]) -> set[Endpoint]:
@@ -76,7 +77,8 @@ def coverage_findings(
     if any(one.status in ("error", "not_run") and (one.failures or not one.hosts) for one in experiments):
         return []
     named = {host for one in findings if one.severity == "error" for host in one.hosts}
-    broken = {end for flow in flows_of(experiments) if flow.status != "passed" for end in flow.ends}
+    flows = flows_of(experiments) if coverage.untested_ports else ()
+    broken = {end for flow in flows if flow.status != "passed" for end in flow.ends}
     ports = tuple(
         port for port in coverage.untested_ports if port.host not in named and port.end not in broken
     )

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import functools
 import statistics
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from ..model.benchmark import ENTRY_METRICS, Expectation, Limit
 from ..model.findings import MOST_EVIDENCE, Finding, PortRef, Status
@@ -25,12 +27,26 @@ class _NoLimitError(Exception):
 class Judgement:
     check: Check
     subject: Subject | None = None
-    missed: tuple[Metrics, ...] = ()  # The flows, sources or entry that broke the limit.
+    missed_in: str | None = None  # The entry that broke the limit.
+    missed_flows: tuple[int, ...] = ()  # The places of its flows that did.
+
+
+class _Part(NamedTuple):
+    """What a limit needs of a flow, a source or a total. A scan's flows are too many to keep whole."""
+
+    place: int
+    label: str
+    value: float | None
+    link_gbps: float | None
+    cpu_limited: bool
+    whole: bool  # None of its flows was left untested.
+    source: str | None  # A source's host.
+    ends: tuple[Endpoint, ...]  # Its `from`, if that is one port, and then a flow's `to`.
 
 
 @dataclass(frozen=True)
 class _Miss:
-    part: Metrics
+    part: _Part
     value: float
     bound: float
     side: str
@@ -41,7 +57,7 @@ class _Miss:
 
     def __str__(self) -> str:
         cpu = " (a CPU set the pace)" if self.part.cpu_limited else ""
-        return f"{_label(self.part)} got {number(self.value)}, {self.side} {number(self.bound)}{cpu}"
+        return f"{self.part.label} got {number(self.value)}, {self.side} {number(self.bound)}{cpu}"
 
 
 @dataclass(frozen=True)
@@ -106,23 +122,18 @@ def judge(
     scan = entry.traits.is_scan
     if entry.ops is None or (experiment.partial and not scan):
         return not_judged(expectation, experiment)
-    parts = _parts(entry, _per(expectation))
+    parts = list(_read_parts(entry, expectation))
     # A sum that lacks a flow is low through no fault of the rest. A scan's means are still true.
-    whole = [part for part in parts if scan or not part.untested_flows]
-    measured = [
-        (part, value) for part in whole if (value := metric_value(part, expectation.metric)) is not None
-    ]
+    measured = [(part, part.value) for part in parts if (scan or part.whole) and part.value is not None]
     try:
         misses = _misses(expectation, measured, baseline)
     except _NoLimitError as error:
         return unjudged(expectation, str(error))
     if misses:
         return _missed(expectation, entry, misses, len(parts), fleet, blamed)
-    blank = [
-        part for part in whole if not part.untested_flows and metric_value(part, expectation.metric) is None
-    ]
+    blank = [part for part in parts if part.whole and part.value is None]
     if blank:
-        return unjudged(expectation, f"{expectation.metric} was not measured for {_label(blank[0])}")
+        return unjudged(expectation, f"{expectation.metric} was not measured for {blank[0].label}")
     if entry.untested_flows or experiment.partial:
         return Judgement(Check(name, "error", "met where it was measured, but some flows were not tested"))
     return _met(name, expectation, [value for _, value in measured])
@@ -154,6 +165,30 @@ def _parts(entry: EntryResult, per: str) -> Sequence[Metrics]:
     return parts.get(per, (entry,))
 
 
+def _read_parts(entry: EntryResult, expectation: Expectation) -> Iterator[_Part]:
+    endpoint = functools.cache(Endpoint)
+    for place, part in enumerate(_parts(entry, _per(expectation))):
+        ends: tuple[Endpoint, ...] = ()
+        if isinstance(part, FlowResult):
+            ends = endpoint(part.from_, part.rail), endpoint(part.to, part.to_rail)
+        elif isinstance(part, SourceResult) and part.rail is not None:
+            ends = (endpoint(part.host, part.rail),)
+        link_gbps = part.link_gbps
+        if expectation.metric in ENTRY_METRICS:
+            # A collective's bandwidth is that of one member.
+            link_gbps = min((flow.link_gbps for flow in entry.flows if flow.link_gbps), default=None)
+        yield _Part(
+            place,
+            _label(part),
+            metric_value(part, expectation.metric),
+            link_gbps,
+            part.cpu_limited,
+            whole=not part.untested_flows,
+            source=part.host if isinstance(part, SourceResult) else None,
+            ends=ends,
+        )
+
+
 def _label(part: Metrics) -> str:
     if isinstance(part, FlowResult):
         return flow_name(part)
@@ -163,7 +198,7 @@ def _label(part: Metrics) -> str:
 
 
 def _misses(
-    expectation: Expectation, measured: Sequence[tuple[Metrics, float]], baseline: Sequence[ExperimentResult]
+    expectation: Expectation, measured: Sequence[tuple[_Part, float]], baseline: Sequence[ExperimentResult]
 ) -> list[_Miss]:
     misses = []
     for limit, side, sign in ((expectation.min, "under", -1), (expectation.max, "over", 1)):
@@ -181,7 +216,7 @@ def _misses(
 def _bounds(
     limit: Limit,
     expectation: Expectation,
-    measured: Sequence[tuple[Metrics, float]],
+    measured: Sequence[tuple[_Part, float]],
     baseline: Sequence[ExperimentResult],
 ) -> list[float]:
     if limit.percent_of is None:
@@ -189,26 +224,22 @@ def _bounds(
     if limit.percent_of == "median":
         references = [statistics.median(value for _, value in measured)] * len(measured)
     elif limit.percent_of == "link":
-        references = [_link_gbps(part, expectation.metric) for part, _ in measured]
+        references = [_link_gbps(part) for part, _ in measured]
     else:
         references = _baseline_values(expectation, [part for part, _ in measured], baseline)
     return [reference * limit.value / 100 for reference in references]
 
 
-def _link_gbps(part: Metrics, metric: str) -> float:
-    link_gbps: float | None = part.link_gbps
-    if metric in ENTRY_METRICS and isinstance(part, EntryResult):
-        # A collective's bandwidth is that of one member.
-        link_gbps = min((flow.link_gbps for flow in part.flows if flow.link_gbps), default=None)
-    if link_gbps is None:
+def _link_gbps(part: _Part) -> float:
+    if part.link_gbps is None:
         raise _NoLimitError(
-            f"{_label(part)} has no link rate, as with tcp and Soft-RoCE. Give a number, or `of median`"
+            f"{part.label} has no link rate, as with tcp and Soft-RoCE. Give a number, or `of median`"
         )
-    return link_gbps
+    return part.link_gbps
 
 
 def _baseline_values(
-    expectation: Expectation, parts: Sequence[Metrics], baseline: Sequence[ExperimentResult]
+    expectation: Expectation, parts: Sequence[_Part], baseline: Sequence[ExperimentResult]
 ) -> list[float]:
     if not baseline:
         raise _NoLimitError(
@@ -218,15 +249,15 @@ def _baseline_values(
     for entry in (
         entry for repeat in baseline for entry in repeat.traffic if entry.name == expectation.entry
     ):
-        for part in _parts(entry, _per(expectation)):
-            value = metric_value(part, expectation.metric)
-            broken = part.untested_flows or (part.errors and expectation.metric != "errors")
+        for old in _parts(entry, _per(expectation)):
+            value = metric_value(old, expectation.metric)
+            broken = old.untested_flows or (old.errors and expectation.metric != "errors")
             if value is not None and not broken:
-                earlier.setdefault(_label(part), []).append(value)
+                earlier.setdefault(_label(old), []).append(value)
     for part in parts:
-        if _label(part) not in earlier:
-            raise _NoLimitError(f"the baseline has no sound {expectation.metric} for {_label(part)}")
-    return [statistics.fmean(earlier[_label(part)]) for part in parts]
+        if part.label not in earlier:
+            raise _NoLimitError(f"the baseline has no sound {expectation.metric} for {part.label}")
+    return [statistics.fmean(earlier[part.label]) for part in parts]
 
 
 def not_judged(expectation: Expectation, experiment: ExperimentResult) -> Judgement:
@@ -264,22 +295,17 @@ def _missed(
     if judged > 1:
         text += f"; {len(misses):,} of {counted(judged, _per(expectation))} missed"
     parts = [] if blamed else [miss.part for miss in misses]
-    ends = [(part, end, direction) for part in parts for end, direction in _ends(part, entry)]
-    sources = [part.host for part in parts if isinstance(part, SourceResult)]
+    sides = directions(entry)
+    ends = [(part, end, direction) for part in parts for end, direction in zip(part.ends, sides)]
+    sources = [part.source for part in parts if part.source is not None]
     hosts = tuple(dict.fromkeys([*sources, *(end.host for _, end, _ in ends)]))
     ways = dict.fromkeys((end, direction) for part, end, direction in ends if not part.cpu_limited)
     ports = tuple(port_ref(fleet, end, direction) for end, direction in ways)
     return Judgement(
         Check(expectation_name(expectation), "failed", text),
-        MissedLimit(expectation, frozenset((*hosts, *ports)), hosts, ports, text, misses[1:]),
-        tuple(miss.part for miss in misses),
+        MissedLimit(
+            expectation, frozenset((*hosts, *ports)), hosts, ports, text, misses[1 : 1 + MOST_EVIDENCE]
+        ),
+        entry.name,
+        tuple(miss.part.place for miss in misses) if _per(expectation) == "flow" else (),
     )
-
-
-def _ends(part: Metrics, entry: EntryResult) -> list[tuple[Endpoint, Direction]]:
-    near, far = directions(entry)
-    if isinstance(part, FlowResult):
-        return [(Endpoint(part.from_, part.rail), near), (Endpoint(part.to, part.to_rail), far)]
-    if isinstance(part, SourceResult) and part.rail is not None:
-        return [(Endpoint(part.host, part.rail), near)]
-    return []

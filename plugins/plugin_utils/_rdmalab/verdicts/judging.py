@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from ..model.benchmark import Experiment, Search
@@ -15,8 +15,7 @@ from ..model.results import Check, ExperimentResult, Results, SearchResult
 from ..preflight.findings import preflight_findings
 from ..results.experiments import measure
 from ..results.names import setting_name
-from ..results.readings import FlowReading
-from ..scan.blame import blame
+from ..results.observations import Observations, PortLog
 from ..search.judgement import as_experiment, describe_search, search_result, search_step
 from .cautions import experiment_cautions
 from .comparability import by_setting, setting_key, unlike
@@ -27,6 +26,7 @@ from .culprits import Culprits
 from .expectations import expectation_name, judge
 from .port_faults import ends_named, is_symptom, links_down, one_error_for_each_port, port_changes
 from .problems import Stopped, ends_in, experiment_problems
+from .scans import Measured
 from .statuses import apply_findings, apply_judgements, excuse_partners, mark_hosts, status_of
 from .subjects import Sighting, Subject, Worded, merge
 
@@ -52,24 +52,30 @@ class NoRateFound(Subject):
 
 
 class Judging:
-    def __init__(self, record: RunRecord, baseline: Results | None) -> None:
+    def __init__(self, record: RunRecord, baseline: Results | None, scans: Mapping[int, Measured]) -> None:
+        """`scans` has every scan that had a trial, by its index."""
         self.experiments: list[ExperimentResult] = []
         self.searches: list[SearchResult] = []
         self.scanned: set[Endpoint] = set()  # The ports that scans were asked to test.
         self._record = record
+        self._scans = scans
         self._baseline = by_setting(baseline.experiments if baseline else ())
         self._preflight = list(dict.fromkeys(preflight_findings(record)))
         self._sightings: list[Sighting] = []
         # A trial that a link breaks may send no counters, so another trial can be the one that tells of it.
-        outcomes = [*record.probes, *(outcome for one in record.experiments for outcome in one.outcomes)]
-        self._downs = links_down(outcomes, record.fleet)
+        logs = [
+            scans[one.index].observations.ports if one.index in scans else PortLog(one.outcomes)
+            for one in record.experiments
+        ]
+        self._downs = links_down([PortLog(record.probes), *logs], record.fleet)
         self._effects: dict[Endpoint, list[Subject]] = defaultdict(list)
 
     def add(self, experiment: Experiment, record: ExperimentRecord) -> None:
         is_retest = self._record.run.retest is not None
+        began = record.index in self._scans
         if experiment.search and record.outcomes:
             self._add_search(experiment, experiment.search, record)
-        elif experiment.is_scan and is_retest and record.ended and not (record.outcomes or record.failure):
+        elif experiment.is_scan and is_retest and record.ended and not (began or record.failure):
             self._sightings.append((NothingToRetest(experiment.name), None))
         else:
             self._check(experiment, *self._measure(experiment, record))
@@ -88,40 +94,34 @@ class Judging:
     def _measure(self, experiment: Experiment, record: ExperimentRecord) -> tuple[int, bool]:
         """Add an experiment's numbers. Returns its place, and whether an error has named a cause."""
         fleet = self._record.fleet
-        result, readings = measure(experiment, record, fleet)
-        blamed: list[Finding] = []
-        if experiment.is_scan and record.outcomes:
-            blamed, summary = blame(experiment, record, fleet, self._record.run.topology)
-            result = dataclasses.replace(result, scan=summary)
-        downs = self._downs_in(record, readings)
+        result, seen, blamed = self._scans.get(record.index) or Measured(*measure(experiment, record, fleet))
+        downs = self._downs_in(seen)
         causes = [one for one in blamed if not is_symptom(one, self._downs)]
         causes += [down.finding() for down in downs]
         absent = (failure.host for failure in self._record.absent if failure.host)
         culprits = Culprits.of([*self._preflight, *causes], absent)
-        problems, effects = experiment_problems(
-            result, record.outcomes, readings, self._record.absent, culprits
-        )
+        problems, effects = experiment_problems(result, seen, self._record.absent, culprits)
         for end, subjects in effects.items():
             self._effects[end] += subjects
 
-        result = excuse_partners(result, readings, culprits)
-        used = ends_in(readings) if result.transport == "verbs" else frozenset()
+        result = excuse_partners(result, seen, culprits)
+        used = frozenset(seen.packets) if result.transport == "verbs" else frozenset()
         result = mark_hosts(result, [one for one in self._preflight if ends_named(one) & used])
         broke = [found for one in problems if (found := one.finding()).kind in ("operations", "failure")]
         self.experiments.append(apply_findings(result, [*causes, *broke]))
         index = len(self.experiments) - 1
         self._report(index, [*map(Worded.of, blamed), *downs, *problems])
-        self._report(index, experiment_cautions(result, readings, searching=experiment.search is not None))
-        self._report(index, counter_warnings(record.outcomes, readings, fleet, culprits))
-        self._report(index, port_changes(record.outcomes, {*culprits.faulty, *self._downs}))
+        self._report(index, experiment_cautions(result, seen, searching=experiment.search is not None))
+        self._report(index, counter_warnings(seen, fleet, culprits))
+        self._report(index, port_changes(seen.ports, {*culprits.faulty, *self._downs}))
         return index, status_of(causes) != "passed"
 
-    def _downs_in(self, record: ExperimentRecord, readings: Sequence[FlowReading]) -> list[Subject]:
+    def _downs_in(self, seen: Observations) -> list[Subject]:
         """The links that went down in this experiment, or at another time of the run if their flows broke here."""
         if not self._downs:
             return []
-        broken = ends_in(one for one in readings if one.status in ("error", "failed"))
-        here = links_down(record.outcomes, self._record.fleet)
+        broken = ends_in(one for one in seen.troubled if one.status in ("error", "failed"))
+        here = links_down([seen.ports], self._record.fleet)
         return [down for end, down in self._downs.items() if end in here or end in broken]
 
     def _check(self, experiment: Experiment, index: int, blamed: bool) -> None:

@@ -11,8 +11,8 @@ from ..model.counter_names import LINK_DOWN
 from ..model.findings import MOST_EVIDENCE, Finding, FindingKind, PortRef
 from ..model.fleet import Endpoint, Host
 from ..model.port_names import hosts_of, port_name, port_ref
-from ..model.record import Outcome
-from ..results.counters import explain_counters
+from ..results.counters import CounterTallies
+from ..results.observations import PortLog
 from ..text import listed
 from .subjects import Subject
 
@@ -59,12 +59,13 @@ class PortChanged(Subject):
         return Finding("port_event", "warning", message, hosts_of(self.ends), ports)
 
 
-def links_down(outcomes: Sequence[Outcome], fleet: Mapping[str, Host]) -> dict[Endpoint, LinkDown]:
+def links_down(logs: Sequence[PortLog], fleet: Mapping[str, Host]) -> dict[Endpoint, LinkDown]:
     signs = defaultdict(list)
-    for change in explain_counters(outcomes, fleet, lambda _outcome, _end, name: name in LINK_DOWN):
+    readings = (port for log in logs for port in log.readings)
+    for change in CounterTallies().add(readings, lambda _, name: name in LINK_DOWN).changes(fleet):
         if change.change:
             signs[Endpoint(change.host, change.rail)].append(str(change))
-    for end, name in _events(outcomes):
+    for end, name in dict.fromkeys(event for log in logs for event in log.events):
         if name in _DOWN_EVENTS:
             signs[end].append(f"{end} reported {name}")
     return {
@@ -73,10 +74,10 @@ def links_down(outcomes: Sequence[Outcome], fleet: Mapping[str, Host]) -> dict[E
     }
 
 
-def port_changes(outcomes: Sequence[Outcome], faulty: Iterable[Endpoint]) -> list[PortChanged]:
+def port_changes(log: PortLog, faulty: Iterable[Endpoint]) -> list[PortChanged]:
     """Leaves out the `faulty` ports, which have an error already."""
     ends, skipped = defaultdict(list), set(faulty)
-    for end, name in _events(outcomes):
+    for end, name in log.events:
         if name in _CHANGE_EVENTS and end not in skipped:
             ends[name].append(end)
     return [PortChanged(name, tuple(sorted(same))) for name, same in ends.items()]
@@ -121,12 +122,3 @@ def one_error_for_each_port(
             also_in=tuple(places[1:]),
         )
     return [one for one in kept if one]
-
-
-def _events(outcomes: Sequence[Outcome]) -> Iterable[tuple[Endpoint, str]]:
-    return dict.fromkeys(
-        (Endpoint(host, event.rail), event.name)
-        for outcome in outcomes
-        for host, measured in outcome.measurements.items()
-        for event in measured.port_events
-    )

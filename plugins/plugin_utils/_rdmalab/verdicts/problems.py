@@ -8,9 +8,10 @@ from dataclasses import dataclass, field
 
 from ..model.findings import MOST_EVIDENCE, Finding
 from ..model.fleet import Endpoint
-from ..model.record import Failure, Outcome, Phase
+from ..model.record import Failure, Phase
 from ..model.results import Event, ExperimentResult
 from ..results.metrics import grouped
+from ..results.observations import Observations
 from ..results.readings import FlowReading, add_errors
 from ..text import counted, listed
 from .culprits import Culprits
@@ -94,15 +95,14 @@ class StalledFlows(Subject):
 
 def experiment_problems(
     experiment: ExperimentResult,
-    outcomes: Sequence[Outcome],
-    readings: Sequence[FlowReading],
+    seen: Observations,
     absences: Sequence[Failure],
     culprits: Culprits,
 ) -> tuple[list[Subject], dict[Endpoint, list[Subject]]]:
     """What no error has explained yet, and apart from that, what each faulty port caused."""
     absent = {failure.host: failure for failure in absences}
     causes = defaultdict(list)
-    for outcome in outcomes:
+    for outcome in seen.failed:
         causes[outcome.failure].append(culprits.cause_of_failure(outcome))
     subjects: list[Subject] = []
     effects: dict[Endpoint, list[Subject]] = defaultdict(list)
@@ -123,7 +123,7 @@ def experiment_problems(
         for host in experiment.hosts
         if host.name in absent and host.status == "error"
     ]
-    troubled = [one for one in readings if one.status in ("error", "failed")]
+    troubled = [one for one in seen.troubled if one.status in ("error", "failed")]
     subjects += _flow_problems([one for one in troubled if not culprits.explain(one.flow)], experiment.events)
     for faulty, same in grouped(troubled, lambda one: culprits.faulty_end(one.flow)).items():
         if faulty:

@@ -8,9 +8,11 @@ from collections.abc import Iterable, Sequence
 from typing import Callable
 
 from ..model.findings import Finding, Status
+from ..model.packed import Packed
 from ..model.port_names import Direction
 from ..model.results import EntryResult, ExperimentResult, FlowResult
-from ..results.readings import FlowReading, worst
+from ..results.observations import Observations
+from ..results.readings import worst
 from .culprits import Culprits
 from .expectations import Judgement, directions
 
@@ -28,24 +30,21 @@ def apply_findings(experiment: ExperimentResult, findings: Sequence[Finding]) ->
     if traffic[0].traits.is_scan:
         (scan,) = traffic
         tests = [_crosses(finding, *directions(scan)) for finding in errors if finding.ports]
-        traffic = (_mark(scan, status_of(errors), lambda flow: any(test(flow) for test in tests)),)
+        traffic = (_mark(scan, status_of(errors), lambda _, flow: any(test(flow) for test in tests)),)
     return mark_hosts(dataclasses.replace(experiment, traffic=traffic), errors)
 
 
-def excuse_partners(
-    experiment: ExperimentResult, readings: Sequence[FlowReading], culprits: Culprits
-) -> ExperimentResult:
+def excuse_partners(experiment: ExperimentResult, seen: Observations, culprits: Culprits) -> ExperimentResult:
     """Judge a host only by the flows that no other host spoilt. If there are none, it was not tested."""
     if all(host.status == "passed" for host in experiment.hosts):
         return experiment
-    trials = {id(one.outcome): one.outcome for one in readings}
-    spoilt = {key for key, outcome in trials.items() if culprits.cause_of_failure(outcome)}
-    own: dict[str, list[Status]] = defaultdict(list)
+    spoilt = {id(outcome) for outcome in seen.failed if culprits.cause_of_failure(outcome)}
+    own: dict[str, list[Status]] = defaultdict(list, {host: ["passed"] for host in seen.passed_hosts})
     excused = set()
-    for one in readings:
+    for one in seen.troubled:
         for end, peer in ((one.flow.from_, one.flow.to), (one.flow.to, one.flow.from_)):
             is_victim = not culprits.names(end) and (culprits.names(peer) or id(one.outcome) in spoilt)
-            if one.status != "passed" and is_victim:
+            if is_victim:
                 excused.add(end.host)
             else:
                 own[end.host].append(one.status)
@@ -61,13 +60,7 @@ def excuse_partners(
 def apply_judgements(
     experiment: ExperimentResult, judgements: Sequence[Judgement], findings: Sequence[Finding]
 ) -> ExperimentResult:
-    missed = {id(part) for judgement in judgements for part in judgement.missed}
-    traffic = tuple(
-        _mark(entry, "failed", lambda flow: id(flow) in missed)
-        if any(id(part) in missed for part in (entry, *entry.hosts, *entry.endpoints, *entry.flows))
-        else entry
-        for entry in experiment.traffic
-    )
+    traffic = tuple(_mark_missed(entry, judgements) for entry in experiment.traffic)
     checks = tuple(judgement.check for judgement in judgements)
     status = worst([experiment.status, *(check.status for check in checks)])
     return mark_hosts(
@@ -103,10 +96,19 @@ def mark_hosts(experiment: ExperimentResult, findings: Sequence[Finding]) -> Exp
     )
 
 
-def _mark(entry: EntryResult, status: Status, failed: Callable[[FlowResult], bool]) -> EntryResult:
-    flows = tuple(
-        dataclasses.replace(flow, status="failed") if flow.status == "passed" and failed(flow) else flow
-        for flow in entry.flows
+def _mark_missed(entry: EntryResult, judgements: Sequence[Judgement]) -> EntryResult:
+    missed = [one for one in judgements if one.missed_in == entry.name]
+    places = {place for one in missed for place in one.missed_flows}
+    return _mark(entry, "failed", lambda place, _: place in places) if missed else entry
+
+
+def _mark(entry: EntryResult, status: Status, failed: Callable[[int, FlowResult], bool]) -> EntryResult:
+    """`failed` is given each flow with its place."""
+    flows = Packed(
+        dataclasses.replace(flow, status="failed")
+        if flow.status == "passed" and failed(place, flow)
+        else flow
+        for place, flow in enumerate(entry.flows)
     )
     return dataclasses.replace(entry, status=worst([entry.status, status]), flows=flows)
 

@@ -1,0 +1,103 @@
+"""Measures and blames each scan as its trials go by, since a large scan's trials do not fit in memory."""
+
+from __future__ import annotations
+
+import dataclasses
+import gc
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from ..model.benchmark import Experiment
+from ..model.findings import Finding
+from ..model.fleet import Host
+from ..model.packed import Packed
+from ..model.record import Event, ExperimentRecord, Outcome, Run, TrialRecord
+from ..model.results import ExperimentResult
+from ..model.topology import Topology
+from ..results.experiments import ExperimentTally
+from ..results.observations import Observations
+from ..scan.blame import blame_survey
+from ..scan.survey import Survey
+
+
+class Measured(NamedTuple):
+    result: ExperimentResult
+    observations: Observations
+    blamed: Sequence[Finding] = ()
+
+
+def without_scan_trials(events: Iterable[Event], scans: dict[int, Measured]) -> Iterator[Event]:
+    """Pass on the rest of a run's stream. Each scan that had a trial is put in `scans`, by its index."""
+    stream = iter(events)
+    run = next(stream)
+    assert isinstance(run, Run)
+    yield run
+    fleet: dict[str, Host] = {}
+    running: dict[int, _Scan] = {}
+    for event in stream:
+        if isinstance(event, Host):
+            fleet[event.name] = event
+        elif isinstance(event, TrialRecord) and event.experiment is not None:
+            experiment = run.benchmark.experiments[event.experiment]
+            if experiment.is_scan:
+                if event.experiment not in running:
+                    in_order = {name: fleet[name] for name in run.hosts if name in fleet}
+                    running[event.experiment] = _Scan(experiment, in_order, run.topology)
+                running[event.experiment].add(event.outcome)
+                continue
+        elif isinstance(event, ExperimentRecord) and event.index in running:
+            scans[event.index] = running.pop(event.index).finish(event)
+        yield event
+
+
+def measure_scan(run: Run, record: ExperimentRecord, fleet: Mapping[str, Host]) -> Measured:
+    """For a scan whose trials, at least one, are all in `record`."""
+    scan = _Scan(run.benchmark.experiments[record.index], fleet, run.topology)
+    for outcome in record.outcomes:
+        scan.add(outcome)
+    return scan.finish(record)
+
+
+class _Scan:
+    def __init__(self, experiment: Experiment, fleet: Mapping[str, Host], topology: Topology | None) -> None:
+        self._experiment, self._fleet, self._topology = experiment, fleet, topology
+        self._tally = ExperimentTally(experiment, fleet)
+        self._survey: Survey | None = None
+        self._step: list[Outcome] = []
+        # Where any few of the hosts would do, only the last trial settles which they were.
+        self._held: Packed[Outcome] = Packed()
+        self._chosen: set[str] = set()
+
+    def add(self, outcome: Outcome) -> None:
+        self._tally.add(outcome)
+        if self._experiment.placement.count is None:
+            self._add_to_step(outcome)
+        else:
+            self._held.extend([outcome])
+            self._chosen.update(outcome.trial.hosts)
+
+    def finish(self, record: ExperimentRecord) -> Measured:
+        for outcome in self._held:
+            self._add_to_step(outcome)
+        blamed, summary = blame_survey(self._end_step())
+        # The survey is full of cycles, and the reports need its room. It is young, since the collector is paused.
+        self._survey = None
+        gc.collect(0)
+        result = dataclasses.replace(self._tally.result(record), scan=summary)
+        return Measured(result, self._tally.observations, blamed)
+
+    def _add_to_step(self, outcome: Outcome) -> None:
+        if self._step and self._step[0].trial.step != outcome.trial.step:
+            self._end_step()
+        self._step.append(outcome)
+
+    def _end_step(self) -> Survey:
+        if self._survey is None:
+            hosts = [
+                host for host in self._experiment.placement.hosts if host in self._chosen or not self._chosen
+            ]
+            verbs = self._step[0].trial.transport == "verbs"
+            self._survey = Survey(self._experiment.traffic[0], hosts, self._fleet, verbs, self._topology)
+        self._survey.add(self._step)
+        self._step = []
+        return self._survey

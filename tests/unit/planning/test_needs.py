@@ -1,0 +1,60 @@
+import math
+
+import pytest
+from _rdmalab.errors import RdmalabError
+from _rdmalab.model.plan import Trial
+from _rdmalab.planning.needs import needs_of, refuse_past_room
+from _rdmalab.planning.plan import make_plan
+from _rdmalab.scan.rounds import ScanHosts, full_rounds
+from performance.journals import RAILS, fleet_of
+from support.benchmarks import load
+
+
+def benchmark_on(fleet, **entry):
+    racks = {name: host.rack for name, host in fleet.items()}
+    return load({"traffic": [entry]}, hosts=tuple(fleet), groups={"all": tuple(fleet)}, racks=racks)
+
+
+@pytest.mark.parametrize(
+    "entry",
+    [
+        *({"pattern": name} for name in ("pairs", "incast", "uniform_random", "alltoall", "broadcast")),
+        {"pattern": "ring", "bidirectional": True, "rails": [1, 2]},
+        {"pattern": "pairs", "rails": [0, 1], "to_rails": [1, 0]},
+        {"pattern": "allreduce", "algorithm": "ring"},
+        {"pattern": "allgather", "algorithm": "bruck"},
+        {"pattern": "explicit", "flows": [{"from": "node0000", "to": "node0003", "rail": 2}]},
+    ],
+    ids=str,
+)
+def test_it_counts_the_flows_that_the_planner_makes(entry):
+    fleet = fleet_of(5)
+    benchmark = benchmark_on(fleet, duration=7, **entry)
+    flows = len(make_plan(Trial(benchmark.experiments[0].traffic, tuple(fleet), "verbs"), fleet)[0].flows)
+    needs = needs_of(benchmark, fleet)
+    assert (needs.flows, needs.flow_seconds) == (flows, 7 * flows)
+
+
+@pytest.mark.parametrize("scope", ["all", "within_rack", "across_racks"])
+def test_it_counts_the_flows_of_a_full_scan_and_none_for_a_retest(scope):
+    fleet = fleet_of(41)
+    benchmark = benchmark_on(fleet, pattern="scan", mode="full", scope=scope)
+    rounds = full_rounds(ScanHosts({name: host.rack for name, host in fleet.items()}, scope))
+    assert needs_of(benchmark, fleet).scan_flows == 2 * RAILS * sum(map(len, rounds))
+    assert needs_of(benchmark, fleet, is_retest=True).scan_flows == 0
+
+
+def test_what_does_not_fit_is_refused_with_the_way_that_helps():
+    fleet = fleet_of(1024)
+    full, quick = (
+        needs_of(benchmark_on(fleet, pattern="scan", mode=mode), fleet) for mode in ("full", "quick")
+    )
+    night = needs_of(benchmark_on(fleet, pattern="ring", duration="48h"), fleet)
+
+    refuse_past_room(quick, 4e9, 4e9, "results")
+    with pytest.raises(RdmalabError, match=r"GB of memory .* has 4\.0 GB\. Scan with `mode: quick`"):
+        refuse_past_room(full, 4e9, math.inf, "results")
+    with pytest.raises(RdmalabError, match=r"results has 2\.0 GB free\. Split it .* rdmalab_results_dir"):
+        refuse_past_room(night, math.inf, 2e9, "results")
+    with pytest.raises(RdmalabError, match="8,380,416 queue pairs, and the limit is 500,000"):
+        needs_of(benchmark_on(fleet, pattern="alltoall"), fleet)
