@@ -35,5 +35,7 @@ def _lines(status: LeaderStatus) -> Iterator[str]:
     yield "Runs:" if status.runs else "No runs."
     for run in status.runs:
         yield f"  {run.id}  {run.state}  {run.ended} of {run.experiments} experiments ended"
+        if run.progress:
+            yield f"    {run.progress}"
         yield from (f"    running: {experiment}" for experiment in run.running)
         yield from (f"    waiting in {queue}: {count}" for queue, count in run.queues.items() if count)

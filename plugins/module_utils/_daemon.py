@@ -25,6 +25,7 @@ from ._store import locked, mark_in_use
 
 START_TIMEOUT_S = 300
 STOP_TIMEOUT_S = 10
+ROLL_CALL_TIMEOUT_S = 5
 LOG_TAIL_LINES = 20
 _OR_ELSEWHERE = (
     "or name another folder in the environment variable RDMALAB_STATE_DIR "
@@ -57,6 +58,7 @@ class Daemon:
         self.ready = self.path / "ready.json"
         self.failed = self.path / "failed.json"
         self.log = self.path / "log"
+        self.roll_call = self.path / "roll-call"
         self.keys = self.path / "keys"
         self.credentials = self.keys / "follower.json"
         self._started = self.path / "started.json"
@@ -89,6 +91,14 @@ class Daemon:
     def started_with(self) -> dict[str, Any]:
         """The running daemon's `pid`, and the notes that it was started with. Empty if none runs."""
         return _read(self._started) if self.is_running() else {}
+
+    def answers(self) -> bool:
+        """Whether a running follower is awake. One that is frozen holds its lock all the same."""
+        self.roll_call.touch()
+        with contextlib.suppress(KeyError, ProcessLookupError):
+            os.kill(self.started_with()["pid"], signal.SIGUSR1)
+            _wait(lambda: not (self.roll_call.exists() and self.is_running()), ROLL_CALL_TIMEOUT_S)
+        return not self.roll_call.exists()
 
     def start(
         self,
@@ -159,7 +169,7 @@ class Daemon:
 
     def _clear(self) -> None:
         shutil.rmtree(self.keys, ignore_errors=True)
-        for file in (self.ready, self.failed, self._started):
+        for file in (self.ready, self.failed, self.roll_call, self._started):
             file.unlink(missing_ok=True)
 
 

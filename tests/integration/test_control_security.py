@@ -33,12 +33,10 @@ def codes(channel, service, **fields):
     with channel:
         for method in pb.DESCRIPTOR.services_by_name[service].methods:
             known = {key: value for key, value in fields.items() if key in method.input_type.fields_by_name}
+            request = getattr(pb, method.input_type.name)(**known)
             with pytest.raises(grpc.RpcError) as refusal:
-                next(
-                    calls(channel, service)[method.name](
-                        getattr(pb, method.input_type.name)(**known), timeout=60
-                    )
-                )
+                call = calls(channel, service)[method.name]
+                next(call(iter([request]) if method.client_streaming else request, timeout=60))
             found[method.name] = refusal.value.code()
     return set(found.values())
 

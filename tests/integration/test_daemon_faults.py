@@ -80,6 +80,24 @@ def test_a_gap_of_three_seconds_costs_nothing(tmp_path):
         assert statuses(command.results()) == ["passed", "passed"]
 
 
+def test_a_leader_that_falls_behind_loses_nobody_and_one_that_stays_frozen_is_left(tmp_path):
+    with Cluster(tmp_path, silence_s=2) as cluster:
+        command = cluster.submit(pair(duration="3s"))
+        await_seconds(cluster)
+        cluster.leader.send_signal(signal.SIGSTOP)
+        time.sleep(3)
+        cluster.leader.send_signal(signal.SIGCONT)
+        (experiment,) = command.results()["experiments"]
+        assert experiment["status"] == "passed"
+        (count,) = latest_record(cluster).experiments[0].outcomes[0].measurements["node1"].flows
+        assert (len(count.seconds), sum(ops for ops, _ in count.seconds)) == (3, count.ops)
+
+        cluster.leader.send_signal(signal.SIGSTOP)
+        for follower in cluster.processes.values():
+            follower.wait(60)
+        cluster.leader.kill()
+
+
 def test_holders_keep_the_lab_and_then_the_idle_limit_ends_it(tmp_path, playbook):
     with Cluster(tmp_path, 1) as cluster:
         other = dataclasses.replace(cluster.settings, holder=Holder.of(playbook.pid), keep_s=2)

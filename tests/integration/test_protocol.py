@@ -174,6 +174,29 @@ def test_resume_runs_only_what_did_not_finish(cluster):
     assert cluster.scripts["node1"].steps() == []
 
 
+def test_a_resumed_scan_goes_on_from_its_last_finished_round(cluster):
+    """node9 never comes. The first run's journal is cut within its fifth step, as a crash would cut it."""
+    scan = {"duration": "20ms", "warmup": 0, "traffic": [{"pattern": "scan", "mode": "full", "size": 64}]}
+    options = {"hosts": ("node1", "node2", "node3", "node9"), "absent": (Failure("deploy", "gone", "node9"),)}
+
+    def rounds():
+        outcomes = latest_record(cluster).experiments[0].outcomes
+        return [one for one in outcomes if one.trial.purpose == "scan"]
+
+    cluster.run(scan, **options)
+    whole, first = rounds(), (cluster.results_dir / "latest").resolve()
+    journal = (first / "journal.jsonl").read_bytes()
+    cut = journal.index(b'"phase":"finish"', journal.index(b'"step":4'))
+    (first / "journal.jsonl").write_bytes(journal[:cut] + bytes(4096))
+    command = cluster.submit(scan, resume=str(first), **options)
+    command.results()
+    resumed = rounds()
+
+    assert [one.trial for one in resumed] == [one.trial for one in whole]
+    assert {old.trial.step for old, new in zip(whole, resumed) if old != new} == {4, 5}
+    assert not any(one.failure for one in resumed)
+
+
 def test_a_host_that_was_not_deployed_costs_only_its_own_work(cluster):
     absent = (Failure("deploy", "unreachable", "node9"),)
     campaign = {"experiments": [pair("node1", "node9"), pair()]}

@@ -1,9 +1,13 @@
-"""Many followers in one process, each with its own TLS connection and certificate. They send no traffic.
+"""Many followers in one process, each with its own TLS connection and certificate, under a real leader.
 
-Prints what it measured, as JSON. It is a program of its own, since it must not share gRPC with its parent.
+    python -m performance.simulated_followers SCENARIO FOLDER HOSTS
+
+They send no traffic, and make up what they measure. The program prints what the leader used, as JSON. It is a
+program of its own, since it must not share gRPC with its parent.
 """
 
 import asyncio
+import collections
 import json
 import os
 import resource
@@ -13,77 +17,209 @@ from pathlib import Path
 
 import grpc
 from _rdmalab import codec
-from _rdmalab.leader.journal import read_record
-from _rdmalab.leader.team import STAGES
-from _rdmalab.model.fleet import Host
 from _rdmalab.wire import channel
 from _rdmalab.wire import control_pb2 as pb
 from _rdmalab.wire.authority import Authority
 from support.cluster import VERSION, Cluster
 
+from .made_up_work import MadeUpWork, describe
+
 IDLE_S = 12
+SCAN_STEPS = 3
+LARGE_ASSIGNMENT_BYTES = 100_000
+# A last experiment tells the followers that the one before is over, so that no results need be written.
+LAST = {"traffic": [{"name": "last", "pattern": "pairs", "from": "n0", "to": "n1", "count": 1}]}
 
 
-def cpu_s(pid):
-    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+class Fleet:
+    def __init__(self, cluster, count):
+        self.cluster = cluster
+        self.followers = [Follower(self, number) for number in range(count)]
+        self.paced = True  # Whether traffic takes its time.
+        self.lost = set()
+        self.marks = collections.defaultdict(list)  # When things happened, and the leader's CPU time by then.
+        self.over = asyncio.Event()
+        self.most_trials = None
+        self.crash = None
+
+    async def join(self):
+        authority, turnstile = Authority.of_leader(self.cluster.folder), asyncio.Semaphore(32)
+
+        async def join(follower):
+            async with turnstile:
+                await follower.join(authority.issue_follower(follower.name))
+
+        await asyncio.gather(*map(join, self.followers))
+
+    async def run(self, experiment):
+        hosts = [follower.name for follower in self.followers]
+        benchmark = {"experiments": [experiment, LAST]}
+        command = await asyncio.to_thread(self.cluster.submit, benchmark, hosts=hosts, transports=["verbs"])
+        reading = asyncio.create_task(asyncio.to_thread(command.process.stdout.read))
+        await asyncio.wait([reading, asyncio.create_task(self.over.wait())], return_when="FIRST_COMPLETED")
+        assert self.over.is_set(), reading.result()
+        if self.crash:
+            raise self.crash
+
+    def mark(self, event):
+        self.marks[event].append((time.monotonic(), self.cpu_s()))
+
+    def cpu_s(self):
+        fields = Path(f"/proc/{self.cluster.leader.pid}/stat").read_text().rpartition(")")[2].split()
+        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+    def peak_mb(self):
+        status = Path(f"/proc/{self.cluster.leader.pid}/status").read_text()
+        return int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
+
+    def journal_mb(self):
+        return (self.cluster.results_dir / "latest" / "journal.jsonl").stat().st_size / 1e6
 
 
-async def join(cluster, name, credentials, turnstile):
-    async with turnstile:
-        dialled = channel.dial(cluster.ready.address, credentials, connect=grpc.aio.secure_channel)
-        calls = channel.calls(dialled, "Following")
-        await calls["SeekQuorum"](pb.JoinRequest(name=name, session=name, version=VERSION))
-    return calls, asyncio.create_task(send_heartbeats(calls, name))
+class Follower:
+    def __init__(self, fleet, number):
+        self.name = f"n{number}"
+        self._fleet = fleet
+        self._number = number
+        self._running = None
+        self._streams = {}
+
+    async def join(self, credentials):
+        address, options = self._fleet.cluster.ready.address, channel.keepalive(idle_s=5, answer_s=60)
+        dialled = channel.dial(address, credentials, options, connect=grpc.aio.secure_channel)
+        self._calls = channel.calls(dialled, "Following")
+        await self._call("SeekQuorum", pb.JoinRequest(name=self.name, session=self.name, version=VERSION))
+        self._tasks = [asyncio.create_task(self._until_lost(job)) for job in (self._beat, self._follow)]
+
+    async def _call(self, name, request):
+        if name not in channel.STREAMS:
+            return await self._calls[name](request)
+        if name not in self._streams:
+            self._streams[name] = self._calls[name]()
+        await self._streams[name].write(request)
+        return await self._streams[name].read()
+
+    async def _until_lost(self, job):
+        try:
+            await job()
+        except grpc.RpcError:
+            self._fleet.lost.add(self.name)
+            if self._number == 0:
+                self._fleet.over.set()
+        except Exception as error:
+            self._fleet.crash = error
+            self._fleet.over.set()
+
+    async def _beat(self):
+        while True:
+            heartbeat = pb.HeartbeatRequest(session=self.name)
+            if self._running:
+                attempt, work, started_at = self._running
+                heartbeat.attempt.CopyFrom(attempt)
+                heartbeat.progress.CopyFrom(work.progress(time.monotonic() - started_at))
+            await self._call("Heartbeat", heartbeat)
+
+    async def _follow(self):
+        done = 0
+        while True:
+            order = await self._call("GetReady", pb.OrderRequest(session=self.name, after=done))
+            done = order.number
+            if order.assignment:
+                await self._carry_out(order)
+            else:
+                self._fleet.mark("described")
+                host = codec.dumps(describe(self._number))
+                await self._call("DescribeHost", pb.HostDescription(session=self.name, order=done, host=host))
+
+    async def _carry_out(self, order):
+        fleet = self._fleet
+
+        async def work_out(function, *arguments):
+            """A real follower's heartbeats have a thread of their own."""
+            large = len(order.assignment) > LARGE_ASSIGNMENT_BYTES
+            return await asyncio.to_thread(function, *arguments) if large else function(*arguments)
+
+        async def barrier(name, **fields):
+            return await self._call(
+                name, pb.BarrierRequest(session=self.name, attempt=order.attempt, **fields)
+            )
+
+        work = await work_out(MadeUpWork, order.assignment)
+        marks = self._number == 0 and not work.names[0].endswith("_probe")
+        if marks:
+            fleet.mark("ordered")
+            if work.names == ["last"] or len(fleet.marks["ordered"]) == fleet.most_trials:
+                fleet.over.set()
+        await barrier("GetQueuePairAttributes", attributes=work.attributes)
+        start_ns = (await barrier("StartExperiment")).start_ns
+        if fleet.paced:
+            await asyncio.sleep(start_ns / 1e9 - time.monotonic())
+        if marks:
+            fleet.mark("started")
+        if fleet.paced:
+            self._running = order.attempt, work, time.monotonic()
+            await asyncio.sleep(work.traffic_s)
+        if marks:
+            fleet.mark("sent")
+        await barrier("EndTraffic")
+        self._running = None
+        await barrier("FinishExperiment", **await work_out(work.measured))
 
 
-async def send_heartbeats(calls, name):
-    while True:
-        await calls["Heartbeat"](pb.HeartbeatRequest(session=name))
-
-
-async def carry_out_orders(calls, name):
-    """Returns when it was asked to describe its host, and when it was told to start."""
-    order = await calls["GetReady"](pb.OrderRequest(session=name))
-    times = {"quorum": time.monotonic()}
-    host = Host(name, machine=name, network=name, cpus=(0, 1), addresses=("127.0.0.1",))
-    await calls["DescribeHost"](pb.HostDescription(session=name, order=order.number, host=codec.dumps(host)))
-    order = await calls["GetReady"](pb.OrderRequest(session=name, after=order.number))
-    for stage in STAGES:
-        reply = await calls[stage.barrier](pb.BarrierRequest(session=name, attempt=order.attempt))
-        if stage.barrier == "StartExperiment":
-            times["start"] = max(time.monotonic(), reply.start_ns / 1e9)
-    return times
-
-
-async def simulate(cluster, count):
-    authority, turnstile = Authority.of_leader(cluster.folder), asyncio.Semaphore(32)
-    credentials = {f"n{number}": authority.issue_follower(f"n{number}") for number in range(count)}
-    joined = await asyncio.gather(
-        *(join(cluster, name, keys, turnstile) for name, keys in credentials.items())
-    )
-    working = asyncio.gather(
-        *(carry_out_orders(calls, name) for (calls, _), name in zip(joined, credentials))
-    )
+async def start(fleet):
     await asyncio.sleep(1)
-    before_s = cpu_s(cluster.leader.pid)
+    before_s = fleet.cpu_s()
     await asyncio.sleep(IDLE_S)
-    idle_cores = (cpu_s(cluster.leader.pid) - before_s) / IDLE_S
-    await asyncio.to_thread(
-        cluster.run, {"traffic": [{"pattern": "ring", "count": 1}]}, hosts=list(credentials)
-    )
-    times = await working
+    idle_cores = (fleet.cpu_s() - before_s) / IDLE_S
+    await fleet.run({"traffic": [{"pattern": "ring", "count": 1}]})
     return {
         "idle_cores": idle_cores,
-        "start_s": max(one["start"] for one in times) - min(one["quorum"] for one in times),
-        "lost": count
-        - len(read_record(cluster.results_dir / "latest").fleet)
-        + sum(task.done() for _, task in joined),
+        "start_s": fleet.marks["started"][0][0] - fleet.marks["described"][0][0],
     }
+
+
+async def scan_step(fleet):
+    """The first step is left out, since it also pays for what a scan does once."""
+    fleet.most_trials = SCAN_STEPS + 2
+    await fleet.run({"duration": "1s", "warmup": "200ms", "traffic": [{"pattern": "scan", "mode": "full"}]})
+    (began_at, before_s), *_, (ended_at, after_s) = fleet.marks["ordered"][1:]
+    return {"cpu_s": (after_s - before_s) / SCAN_STEPS, "wall_s": (ended_at - began_at) / SCAN_STEPS}
+
+
+async def full_scan(fleet):
+    fleet.paced = False
+    await fleet.run({"duration": "1s", "warmup": "200ms", "traffic": [{"pattern": "scan", "mode": "full"}]})
+    return {"steps": len(fleet.marks["ordered"]) - 1}
+
+
+async def wide(fleet, pattern):
+    await fleet.run({"duration": "30s", "warmup": "0s", "traffic": [{"pattern": pattern, "size": "64KiB"}]})
+    (began_at, before_s), (ended_at, after_s) = fleet.marks["started"][0], fleet.marks["sent"][0]
+    return {"cores": (after_s - before_s) / (ended_at - began_at), "set_up_cpu_s": before_s}
+
+
+SCENARIOS = {
+    "start": start,
+    "scan_step": scan_step,
+    "full_scan": full_scan,
+    "uniform_random": lambda fleet: wide(fleet, "uniform_random"),
+    "alltoall": lambda fleet: wide(fleet, "alltoall"),
+}
+
+
+async def simulate(scenario, folder, count):
+    with Cluster(folder, 0) as cluster:
+        try:
+            fleet = Fleet(cluster, int(count))
+            await fleet.join()
+            figures = await SCENARIOS[scenario](fleet)
+            used = {"all_cpu_s": fleet.cpu_s(), "peak_mb": fleet.peak_mb(), "journal_mb": fleet.journal_mb()}
+            print(json.dumps({**figures, **used, "lost": len(fleet.lost)}), flush=True)
+        finally:
+            cluster.leader.kill()  # Or it would write results, and wait for followers that never take their leave.
+    os._exit(0)  # Closing a thousand channels in good order takes longer than the simulation.
 
 
 if __name__ == "__main__":
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
-    with Cluster(sys.argv[1], 0) as running:
-        print(json.dumps(asyncio.run(simulate(running, int(sys.argv[2])))))
-        running.leader.kill()  # Or it would wait for followers that will never take their leave.
+    asyncio.run(simulate(*sys.argv[1:]))

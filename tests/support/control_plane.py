@@ -37,7 +37,7 @@ def await_journal(cluster, pattern):
 
 def await_seconds(cluster):
     """Wait until a whole second of traffic is in the journal."""
-    await_journal(cluster, r'"Interval".*"seconds":\[\[')
+    await_journal(cluster, '{"Seconds":')
 
 
 def latest_record(cluster):

@@ -110,9 +110,8 @@ class Scene:
             arrived = re.compile(r"connected.* StartExperiment.* Heartbeat.* Heartbeat")
             self._await(lambda: arrived.search(" ".join(victim.notes())), "the victim is at the barrier")
         if self.case.has_traffic:
-            second = re.compile(r'"Interval".*"seconds":\[\[')
             self._await(
-                lambda: second.search(self.journal().rpartition(HELD_ENTRY)[2]), "a second is on disk"
+                lambda: '{"Seconds":' in self.journal().rpartition(HELD_ENTRY)[2], "a second is on disk"
             )
         time.sleep(self.case.delay_s)
 

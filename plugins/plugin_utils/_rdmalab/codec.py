@@ -9,6 +9,7 @@ from __future__ import annotations
 import dataclasses
 import functools
 import json
+import operator
 import typing
 from collections.abc import Mapping, Sequence
 from typing import Any, Callable, Literal, TypeVar, Union
@@ -55,7 +56,7 @@ def from_plain(kind: type[T], plain: object) -> T:
 
 def dumps(value: object) -> bytes:
     # json walks the containers itself, several times faster than to_plain.
-    return json.dumps(value, default=_members, separators=(",", ":"), allow_nan=False).encode()
+    return _ENCODER.encode(value).encode()
 
 
 def loads(kind: type[T], text: bytes | str) -> T:
@@ -67,9 +68,28 @@ def loads(kind: type[T], text: bytes | str) -> T:
 
 
 def _members(value: Any) -> object:
-    if not hasattr(value, "__dataclass_fields__") and isinstance(value, (Mapping, Sequence)):
-        return dict(value) if isinstance(value, Mapping) else list(value)
-    return {key: getattr(value, name) for name, key in stored_keys(type(value))}  # type: ignore[arg-type]
+    return _member_reader(type(value))(value)  # type: ignore[arg-type]
+
+
+_ENCODER = json.JSONEncoder(default=_members, separators=(",", ":"), allow_nan=False, check_circular=False)
+
+
+@functools.cache
+def _member_reader(kind: Any) -> Callable[[Any], object]:
+    if not dataclasses.is_dataclass(kind) and issubclass(kind, (Mapping, Sequence)):
+        return dict if issubclass(kind, Mapping) else list
+    names, keys = [name for name, _ in stored_keys(kind)], [key for _, key in stored_keys(kind)]
+    if len(names) < 2:  # attrgetter would give no tuple.
+        return lambda value: {key: getattr(value, name) for name, key in zip(names, keys)}
+    members = operator.attrgetter(*names)
+    return lambda value: dict(zip(keys, members(value)))
+
+
+def _taken_as_is(kind: Any) -> frozenset[type]:
+    """The types of plain value that are a `kind` already. Most values are, and cost no call of a decoder."""
+    if typing.get_origin(kind) is Union:
+        return frozenset().union(*map(_taken_as_is, typing.get_args(kind)))
+    return frozenset((int, float) if kind is float else (kind,) if kind in _SCALARS else ())
 
 
 @functools.cache
@@ -82,14 +102,11 @@ def _decoder(kind: Any) -> _Decoder:
     if origin is Literal:
         return lambda plain: plain if plain in arguments else _refuse(plain, " or ".join(map(str, arguments)))
     if origin is tuple and arguments[-1] is not Ellipsis:
-        parts = [_decoder(argument) for argument in arguments]
-        return lambda plain: tuple(part(item) for part, item in zip(parts, _expect_items(plain, len(parts))))
+        return _fixed_tuple_decoder(arguments)
     if origin in (tuple, list, Sequence):
-        item, build = _decoder(arguments[0]), list if origin is list else tuple
-        return lambda plain: build(map(item, _expect(plain, list)))
+        return _sequence_decoder(arguments[0], list if origin is list else tuple)
     if origin in (dict, Mapping):
-        key, item = arguments[0], _decoder(arguments[1])
-        return lambda plain: {key(name): item(value) for name, value in _expect(plain, dict).items()}
+        return _mapping_decoder(*arguments)
     if kind is float:
         return lambda plain: plain if isinstance(plain, (int, float)) else _refuse(plain, "a number")
     if kind in _SCALARS:
@@ -97,24 +114,65 @@ def _decoder(kind: Any) -> _Decoder:
     return lambda plain: plain
 
 
+def _fixed_tuple_decoder(kinds: tuple[Any, ...]) -> _Decoder:
+    parts = [(_taken_as_is(kind), _decoder(kind)) for kind in kinds]
+
+    def decode(plain: Any) -> Any:
+        items = zip(_expect_items(plain, len(parts)), parts)
+        return tuple([item if type(item) in as_is else part(item) for item, (as_is, part) in items])
+
+    return decode
+
+
+def _sequence_decoder(kind: Any, build: type) -> _Decoder:
+    as_is, item = _taken_as_is(kind), _decoder(kind)
+
+    def decode(plain: Any) -> Any:
+        items = plain if type(plain) is list else _expect(plain, list)
+        return build(items if as_is.issuperset(map(type, items)) else map(item, items))
+
+    return decode
+
+
+def _mapping_decoder(key: type, kind: Any) -> _Decoder:
+    as_is, item = _taken_as_is(kind), _decoder(kind)
+
+    def decode(plain: Any) -> Any:
+        values = _expect(plain, dict).values()
+        return dict(
+            zip(map(key, plain), values if as_is.issuperset(map(type, values)) else map(item, values))
+        )
+
+    return decode
+
+
 def _dataclass_decoder(kind: Any) -> _Decoder:
     hints = typing.get_type_hints(kind)
-    fields = [(name, key, _decoder(hints[name])) for name, key in stored_keys(kind)]
+    fields = [
+        (name, key, _taken_as_is(hints[name]), _decoder(hints[name])) for name, key in stored_keys(kind)
+    ]
     required = [
         names
         for names, field in zip(stored_keys(kind), dataclasses.fields(kind))
         if field.default is dataclasses.MISSING and field.default_factory is dataclasses.MISSING
     ]
+    needs_init = hasattr(kind, "__post_init__")
 
     def decode(plain: Any) -> Any:
-        _expect(plain, dict)
-        values = {}
-        for name, key, field in fields:
+        if type(plain) is not dict:
+            _expect(plain, dict)
+        # A frozen dataclass's __init__ costs more than all the rest, so it runs only if it has work to do.
+        value = object.__new__(kind)
+        values = value.__dict__
+        for name, key, as_is, field in fields:
             if key in plain:
+                item = plain[key]
                 try:
-                    values[name] = field(plain[key])
+                    values[name] = item if type(item) in as_is else field(item)
                 except (TypeError, ValueError) as error:
                     raise ValueError(f"{key}: {error}") from None
+        if len(values) == len(fields) and not needs_init:
+            return value
         for name, key in required:
             if name not in values:
                 raise ValueError(f"the key {key!r} is missing")

@@ -135,6 +135,7 @@ class RunStatus:
     ended: int
     running: tuple[str, ...] = ()  # Experiments.
     queues: dict[str, int] = field(default_factory=dict)  # Waiting in `host NAME`, `rack NAME` and `cluster`.
+    progress: str = ""  # How much is done, of how much, and the time left.
 
 
 @dataclass(frozen=True)
@@ -162,6 +163,9 @@ class DaemonFolder:
         self.ready = path / "ready.json"  # Ready. Means nothing unless `is_running()`.
         self.failed = path / "failed.json"  # Failed.
         self.log = path / "log"
+        self.roll_call = (
+            path / "roll-call"
+        )  # A follower deletes it on SIGUSR1, to show that it is not frozen.
         self.keys = path / "keys"
         self.credentials = self.keys / "follower.json"  # The follower deletes it as soon as it has read it.
         self.authority = self.keys / "authority.json"  # This and the next are made by the leader.
@@ -219,6 +223,10 @@ class DaemonFolder:
         with contextlib.suppress(BlockingIOError, FileNotFoundError), self.lock.open("rb") as stream:
             fcntl.flock(stream, fcntl.LOCK_SH | fcntl.LOCK_NB)
             self._clear()
+
+    def answer_roll_call(self) -> None:
+        with contextlib.suppress(OSError):
+            self.roll_call.unlink()
 
     def log_tail(self) -> str:
         try:

@@ -1,6 +1,5 @@
 """Each operation and connection type on Soft-RoCE, checked by the bytes that arrive and the packets sent."""
 
-import re
 import time
 
 import pytest
@@ -141,9 +140,7 @@ def test_a_link_that_goes_down_ends_its_experiment_and_keeps_what_was_measured(c
     run = cluster.submit({"experiments": experiments})
     wait_for(lambda: (cluster.results_dir / "latest").resolve() != earlier, "the run to begin")
     journal = cluster.results_dir / "latest" / "journal.jsonl"
-    wait_for(
-        lambda: re.search(r'"seconds":\[\[\d+,\d+\].*"complete":false', journal.read_text()), "a whole second"
-    )
+    wait_for(lambda: '{"Seconds":' in journal.read_text(), "a whole second")
     with cluster.lab.link_down("node2"):
         down_at = time.monotonic()
         results = run.results()

@@ -1,15 +1,14 @@
 import asyncio
-import dataclasses
 
 import pytest
+from _rdmalab.follower.progress import final_totals
 from _rdmalab.leader import live_metrics
-from _rdmalab.leader.journal_format import Absent, ProgressReported, TrialBegan, TrialEnded
+from _rdmalab.leader.journal_format import Absent
 from _rdmalab.leader.live_metrics import LiveMetrics
-from _rdmalab.model.measurement import FlowCount, Measurement, OpCount
 from _rdmalab.model.record import Failure
 from _rdmalab.report.metrics import render_metrics
 from _rdmalab.verdicts.assemble import assemble
-from _rdmalab.wire.progress import since
+from _rdmalab.wire import control_pb2 as pb
 from support.prometheus import Samples, promtool
 from support.records import flow, host, outcome, record
 
@@ -20,12 +19,12 @@ class Watched:
     def __init__(self, folder, second=None):
         self.now = 1000
         self.metrics = LiveMetrics(folder, second, record(TRIAL), lambda: self.now)
-        for line in (*map(host, "abc"), TrialBegan(1, 0, TRIAL.trial, TRIAL.plan)):
+        for line in map(host, "abc"):
             self.metrics.note(line)
+        self.metrics.begin(1, TRIAL.plan, (), over_verbs=True)
 
-    def hear(self, name, number, measured_s, size):
-        count = FlowCount(number, measured_s, (OpCount(0, 1, size),))
-        self.metrics.note(ProgressReported(1, name, since(None, Measurement((count,), complete=False))))
+    def hear(self, name, number, rate, size):
+        self.metrics.hear(1, name, pb.Totals(flows=[number], bytes=[size], bytes_per_s=[rate]))
 
     @property
     def samples(self):
@@ -39,8 +38,8 @@ def run(tmp_path):
 
 def test_heartbeats_give_each_port_its_latest_rate_and_its_total(run):
     run.hear("a", 0, 1, 900)
-    run.hear("a", 0, 3, 1100)
-    run.hear("b", 1, 1, 50)
+    run.hear("a", 0, 100, 1100)
+    run.hear("b", 1, 50, 50)
     run.metrics.note(Absent(Failure("traffic", "silent", "b")))
     promtool("check", "metrics", text=run.metrics.snapshot(0).render())
     samples = run.samples
@@ -51,23 +50,30 @@ def test_heartbeats_give_each_port_its_latest_rate_and_its_total(run):
     assert [samples.value("host_up", host=name) for name in "abc"] == [1, 0, 1]
 
 
-def test_a_flow_that_reports_nothing_new_has_no_rate(run):
+def test_a_follower_that_reports_nothing_has_no_rate(run):
     run.hear("a", 0, 1, 900)
     run.now += 20
-    run.hear("a", 0, 1, 900)
     assert run.samples.total("port_rate_bytes_per_second") == 0
     assert run.samples.value("port_payload_bytes_total", host="a", end="from") == 900
 
 
 def test_the_totals_end_where_the_final_file_has_them(run):
     run.hear("a", 0, 1, 900)
-    run.metrics.note(TrialEnded.of(1, TRIAL))
-    run.metrics.note(TrialBegan(2, None, dataclasses.replace(TRIAL.trial, purpose="probe"), TRIAL.plan))
-    run.metrics.note(TrialEnded.of(2, TRIAL))
+    for name, measured in TRIAL.measurements.items():
+        run.metrics.hear(1, name, final_totals(measured), final=True)
+    run.metrics.end(1)
     final = Samples(render_metrics(assemble(record(TRIAL))))
     for name in ("port_payload_bytes_total", "port_errors_total", "port_info"):
         assert run.samples.where(name) == final.where(name) != []
     assert run.samples.total("port_rate_bytes_per_second") == 0
+
+
+def test_a_roots_count_reaches_each_port_that_it_credits_and_outlasts_the_root(run):
+    run.metrics.begin(1, TRIAL.plan, (((0, 1), (1, 3)),), over_verbs=True)
+    run.hear("a", 0, 10, 100)
+    assert run.samples.value("port_rate_bytes_per_second", host="c", end="to") == 40
+    run.metrics.end(1)
+    assert run.samples.value("port_payload_bytes_total", host="b", end="from") == 300
 
 
 def test_writing_goes_on_after_a_failure_and_stops_with_the_run(tmp_path, monkeypatch, caplog):

@@ -2,12 +2,16 @@ import asyncio
 
 from _rdmalab.launch import Holder, LeaderSettings
 from _rdmalab.leader import trials
+from _rdmalab.leader.live_metrics import LiveMetrics
+from _rdmalab.leader.outlook import Outlook
 from _rdmalab.leader.recorder import Recorder
 from _rdmalab.leader.roster import Roster
 from _rdmalab.leader.team import STAGES
+from _rdmalab.model.assignment import Assignment
 from _rdmalab.model.benchmark import Entry
 from _rdmalab.model.plan import Decision, Plan, Trial
 from _rdmalab.wire import control_pb2 as pb
+from support.records import record
 
 NAMES = ("a", "b", "c")
 
@@ -40,7 +44,8 @@ def test_a_failed_feature_is_planned_around_and_each_member_gets_only_its_own_at
     tmp_path, monkeypatch
 ):
     def make_plan(trial, fleet, dropped):
-        return Plan((Entry("entry", ()),), (), tuple(dropped)), dict.fromkeys(NAMES, "assignment")
+        assignment = Assignment("verbs", 1, (), (), ())
+        return Plan((Entry("entry", ()),), (), tuple(dropped)), dict.fromkeys(NAMES, assignment)
 
     monkeypatch.setattr(trials, "make_plan", make_plan)
     outcomes, attributes = [], {name: {} for name in NAMES}
@@ -52,7 +57,7 @@ def test_a_failed_feature_is_planned_around_and_each_member_gets_only_its_own_at
         roster, recorder = Roster(LeaderSettings(Holder(1, 1), "")), Recorder(tmp_path, print)
         for name in NAMES:
             await roster.admit(pb.JoinRequest(name=name, session=name))
-        runner = trials.Trials(roster, recorder)
+        runner = trials.Trials(roster, recorder, LiveMetrics(tmp_path, None, record()), Outlook(()))
         runner.members = roster.living
         await asyncio.gather(
             runner.follow(steps(), 0), *(follow(roster.living[name], attributes[name]) for name in NAMES)

@@ -17,6 +17,7 @@ from ..wire import control_pb2 as pb
 from ..wire.attributes import decode_attributes, encode_attributes
 from .connection import ConnectionClosedError, LeaderConnection
 from .probe import describe_host
+from .progress import News, ProgressReader, final_totals
 from .rails import Rails
 from .work import Work
 
@@ -45,6 +46,7 @@ class Commands:
         self._attempt = pb.Attempt()
         self._work: Work | None = None
         self._started = False
+        self._progress: ProgressReader | None = None  # While heartbeats may read it.
         self.aborted = pb.Attempt()
 
     def run(self) -> None:
@@ -67,9 +69,9 @@ class Commands:
             if self._work and self._attempt == self.aborted:
                 self._work.abort()
 
-    def progress(self) -> tuple[pb.Attempt, Measurement | None]:
+    def news(self) -> tuple[pb.Attempt, News | None]:
         with self._lock:
-            return self._attempt, self._work.progress() if self._work and self._started else None
+            return self._attempt, self._progress.news(time.monotonic()) if self._progress else None
 
     def failure(self) -> tuple[pb.Attempt, str | None]:
         """Why the trial should stop. A follower that only receives may find out while it waits at a barrier."""
@@ -94,16 +96,16 @@ class Commands:
             self._attempt = order.attempt
         try:
             fault = self._run_and_report_fault(order)
-            measurement, late_fault = self._measure()
+            measured, late_fault = self._measure()
             self._call_barrier(
                 "FinishExperiment",
                 fault=None if fault else late_fault,
-                measurement=measurement,
                 clock_error_ns=self._clock_error_ns,
+                **measured,
             )
         finally:
             with self._lock:
-                work, self._work, self._started = self._work, None, False
+                work, self._work, self._started, self._progress = self._work, None, False, None
             if work:
                 work.close()
 
@@ -148,7 +150,7 @@ class Commands:
         ).start_ns
         at_ns, self._clock_error_ns = self._connection.clock.to_local(start_ns, time.monotonic_ns())
         work.start(at_ns)
-        self._started = True
+        self._started, self._progress = True, ProgressReader(work.threaded())
 
         self._phase = "traffic"
         sent = False
@@ -160,17 +162,28 @@ class Commands:
                 raise _StoppedError
         self._pass_barrier("EndTraffic")
 
-    def _measure(self) -> tuple[bytes, pb.Fault | None]:
-        if not (self._work and self._started):
+    def _measure(self) -> tuple[dict[str, Any], pb.Fault | None]:
+        """The fields of FinishExperiment that say what was measured."""
+        with self._lock:
+            progress, self._progress = self._progress, None
+        if not (self._work and progress):
             # A link that went down may be why the set-up failed.
             events = self._rails.unreported_events()
-            return codec.dumps(Measurement(port_events=events)) if events else b"", None
+            return {"measurement": codec.dumps(Measurement(port_events=events))} if events else {}, None
         try:
-            measurement = codec.dumps(self._rails.report(self._work.finish()))
+            # The seconds of a short trial stay in its measurement.
+            in_pieces = progress.has_begun
+            measurement = self._rails.report(self._work.finish(not in_pieces))
+            rest = progress.rest() if in_pieces else b""
+            fields = {
+                "measurement": codec.dumps(measurement),
+                "progress": pb.Progress(seconds=rest, totals=final_totals(measurement)),
+                "start_late_s": measurement.start_late_s,
+            }
         except Exception as error:
-            return b"", _fault("finish", error)
+            return {}, _fault("finish", error)
         failure = self.failure()[1]
-        return measurement, _fault("traffic", RdmalabError(failure)) if failure else None
+        return fields, _fault("traffic", RdmalabError(failure)) if failure else None
 
     def _pass_barrier(self, barrier: str, **fields: Any) -> pb.BarrierReply:
         reply = self._call_barrier(barrier, **fields)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import queue
 import secrets
 import threading
 import time
@@ -12,13 +13,15 @@ import grpc
 from ..errors import RdmalabError
 from ..launch import Credentials, FollowerSettings
 from ..wire import control_pb2 as pb
-from ..wire.channel import calls, dial
+from ..wire.channel import STREAMS, calls, dial, keepalive
 from ..wire.clock import LeaderClock, boot_id
 
 # These codes mean that the connection broke, so the call is repeated. Any other is the leader's answer.
 _TRANSIENT_CODES = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED, grpc.StatusCode.INTERNAL)
 _JOIN_TIMEOUT_S = 30
-_CLOCK_SAMPLES = 3
+_CLOCK_SAMPLES = 4
+# A leader whose connection still answers pings is only behind, and gets this many times the usual silence.
+_PATIENCE_WITH_A_BUSY_LEADER = 30
 
 
 class LeaderUnreachableError(RdmalabError):
@@ -29,14 +32,35 @@ class ConnectionClosedError(Exception):
     """The leader has dismissed this follower, or the follower is leaving."""
 
 
+class _Stream:
+    """An open stream, on which each request gets one reply."""
+
+    def __init__(self, call: Any) -> None:
+        self._requests: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        self._replies = call(iter(self._requests.get, None), wait_for_ready=True)
+
+    def exchange(self, request: Any) -> Any:
+        """None if the leader has ended the stream."""
+        self._requests.put(request)
+        return next(self._replies, None)
+
+    def close(self) -> None:
+        self._requests.put(None)  # Ends gRPC's thread that waits for the next request.
+        self._replies.cancel()
+
+
 class LeaderConnection:
+    """Any thread may make calls, but only one at a time may make a call of the same name."""
+
     def __init__(self, settings: FollowerSettings, credentials: Credentials) -> None:
         """Dial the leader and join it."""
         self.session = secrets.token_hex(16)
         self.clock = LeaderClock()
         self.address = settings.leader
-        self._channel = dial(self.address, credentials)
+        self._channel = dial(self.address, credentials, keepalive(idle_s=5, answer_s=5))
         self._calls = calls(self._channel, "Following")
+        self._streams: dict[str, _Stream] = {}
+        self._broken = False  # Since the last reply.
         self._closed = threading.Event()
         self._check_reachable(settings)
         join = pb.JoinRequest(
@@ -47,38 +71,42 @@ class LeaderConnection:
             fingerprint=settings.fingerprint,
         )
         try:
-            reply = self.call("SeekQuorum", join, _JOIN_TIMEOUT_S)
             for _ in range(_CLOCK_SAMPLES):
-                self.call(
-                    "Heartbeat",
-                    pb.HeartbeatRequest(session=self.session, reply_at_once=True),
-                    _JOIN_TIMEOUT_S,
-                )
+                reply = self.call("SeekQuorum", join, _JOIN_TIMEOUT_S)
         except ConnectionClosedError as error:
             raise RdmalabError(f"cannot join the leader at {self.address}: {error}") from None
         self.silence_s: float = reply.silence_s
         self.clock.same_kernel = bool(reply.boot_id) and reply.boot_id == boot_id()
         self.heard_at = time.monotonic()
 
+    @property
+    def patience_s(self) -> float:
+        """How long after `heard_at` the leader is given up."""
+        return self.silence_s * (1 if self._broken else _PATIENCE_WITH_A_BUSY_LEADER)
+
     def call(self, name: str, request: Any, timeout_s: float | None = None) -> Any:
-        """Repeat a call until it is answered. Without a timeout, it lasts at most until `close`."""
+        """Repeat a call until it is answered, or until `close`. A call on a stream takes no timeout."""
         deadline = None if timeout_s is None else time.monotonic() + timeout_s
         while not self._closed.is_set():
-            left_s = None if deadline is None else max(0.0, deadline - time.monotonic())
             sent_ns = time.monotonic_ns()
             try:
-                reply = self._calls[name](request, timeout=left_s, wait_for_ready=True)
+                reply = self._attempt(name, request, deadline)
             except grpc.RpcError as error:
                 if error.code() not in _TRANSIENT_CODES:
                     raise ConnectionClosedError(error.details()) from None
-                self._closed.wait(0.05)
-                continue
+                reply = None
             except ValueError:
                 # This is how gRPC says that the channel was closed under the call.
                 if self._closed.is_set():
                     break
                 raise
-            if isinstance(reply, (pb.HeartbeatReply, pb.BarrierReply)):
+            self._broken = reply is None
+            if reply is None:
+                if name in self._streams:
+                    self._streams.pop(name).close()
+                self._closed.wait(0.05)
+                continue
+            if isinstance(reply, (pb.JoinReply, pb.HeartbeatReply, pb.BarrierReply)):
                 stamps = reply.timestamps
                 self.clock.observe(sent_ns, stamps.received_ns, stamps.replied_ns, time.monotonic_ns())
             self.heard_at = time.monotonic()
@@ -89,11 +117,19 @@ class LeaderConnection:
         self._closed.set()
         self._channel.close()
 
+    def _attempt(self, name: str, request: Any, deadline: float | None) -> Any:
+        if name not in STREAMS:
+            left_s = None if deadline is None else max(0.0, deadline - time.monotonic())
+            return self._calls[name](request, timeout=left_s, wait_for_ready=True)
+        if name not in self._streams:
+            self._streams[name] = _Stream(self._calls[name])
+        return self._streams[name].exchange(request)
+
     def _check_reachable(self, settings: FollowerSettings) -> None:
         """Fail quickly if the leader cannot be dialled, so that the deployer can try a tunnel instead."""
         try:
-            # A heartbeat with no session changes nothing, and its refusal proves that the leader is there.
-            self._calls["Heartbeat"](pb.HeartbeatRequest(), timeout=settings.dial_timeout_s)
+            # Leaving with no session changes nothing, and its refusal proves that the leader is there.
+            self._calls["Leave"](pb.LeaveRequest(), timeout=settings.dial_timeout_s)
         except grpc.RpcError as error:
             if error.code() == grpc.StatusCode.FAILED_PRECONDITION:
                 return

@@ -12,13 +12,12 @@ import time
 from typing import Callable
 
 from ..launch import Credentials, DaemonFolder, Failed, FollowerSettings, Ready
-from ..model.measurement import Measurement
 from ..wire import control_pb2 as pb
-from ..wire.progress import encode_progress, since
 from .commands import Commands
 from .connection import ConnectionClosedError, LeaderConnection, LeaderUnreachableError
 
 _LEAVE_TIMEOUT_S = 2
+_LOOK_S = 0.5  # The patience with the leader shortens when the connection breaks.
 # After this long the process exits anyway, and the kernel destroys whatever it still holds.
 _CLEAN_UP_S = 5
 
@@ -36,6 +35,7 @@ def follow(folder: DaemonFolder) -> Failed | None:
     reasons: queue.SimpleQueue[str] = queue.SimpleQueue()
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda got, _: reasons.put(f"it was stopped by {signal.Signals(got).name}"))
+    signal.signal(signal.SIGUSR1, lambda *_: folder.answer_roll_call())
     commands = Commands(settings, folder, connection)
     # Before the first heartbeat, which carries the log and may be the only one.
     logging.info("%s joined the leader at %s", settings.name, connection.address)
@@ -47,7 +47,7 @@ def follow(folder: DaemonFolder) -> Failed | None:
     reason = _reason_to_leave(connection, reasons)
     logging.info("leaving: %s", reason)
     _start(commands.abort, reasons)
-    if time.monotonic() - connection.heard_at < connection.silence_s:
+    if time.monotonic() - connection.heard_at < connection.patience_s:
         request = pb.LeaveRequest(session=connection.session, reason=reason, log_tail=folder.log_tail())
         with contextlib.suppress(ConnectionClosedError):
             connection.call("Leave", request, _LEAVE_TIMEOUT_S)
@@ -74,29 +74,30 @@ def _start(job: Callable[[], None], reasons: queue.SimpleQueue[str]) -> threadin
 
 
 def _reason_to_leave(connection: LeaderConnection, reasons: queue.SimpleQueue[str]) -> str:
-    while (left_s := connection.heard_at + connection.silence_s - time.monotonic()) > 0:
+    while (left_s := connection.heard_at + connection.patience_s - time.monotonic()) > 0:
         with contextlib.suppress(queue.Empty):
-            return reasons.get(timeout=left_s)
-    return f"the leader has been silent for {connection.silence_s:g} s"
+            return reasons.get(timeout=min(left_s, _LOOK_S))
+    return f"the leader has been silent for {connection.patience_s:g} s"
 
 
 def _send_heartbeats(connection: LeaderConnection, commands: Commands, folder: DaemonFolder) -> None:
-    sent_attempt, sent_log = pb.Attempt(), ""
-    sent: Measurement | None = None
+    sent_log = ""
     while True:
-        attempt, measurement = commands.progress()
-        heartbeat = pb.HeartbeatRequest(session=connection.session, attempt=attempt, aborted=commands.aborted)
-        if measurement and measurement.flows:
-            heartbeat.progress.extend(
-                encode_progress(since(sent if attempt == sent_attempt else None, measurement))
-            )
-            sent_attempt, sent = attempt, measurement
+        attempt, news = commands.news()
+        heartbeat = pb.HeartbeatRequest(
+            session=connection.session,
+            attempt=attempt,
+            progress=news.progress if news else None,
+            aborted=commands.aborted,
+        )
         failed_attempt, failure = commands.failure()
         if failure and failed_attempt == attempt:
             heartbeat.fault.CopyFrom(pb.Fault(phase="traffic", message=failure))
         if (log := folder.log_tail()) != sent_log:
             heartbeat.log_tail = sent_log = log
         reply = connection.call("Heartbeat", heartbeat)
+        if news:
+            news.mark_sent()
         if reply.shut_down:
             raise ConnectionClosedError("the leader has shut down")
         if reply.HasField("abort"):

@@ -15,10 +15,12 @@ from ..model.record import Failure, Phase, RunRecord
 from ..planning.scheduler import Refused, Scheduler
 from ..preflight.rails import choose_rails
 from ..text import number
-from .agenda import begin_experiment, begin_preflight, bookings
+from .agenda import begin_experiment, begin_preflight, bookings, count_steps
 from .journal_format import Absent, ExperimentBegan, ExperimentEnded, RunEnded
 from .live_metrics import LiveMetrics
+from .outlook import Outlook
 from .recorder import Recorder
+from .resuming import EarlierRounds
 from .roster import Member, Roster
 from .trials import Trials
 from .waiting import Signal
@@ -36,7 +38,9 @@ class Conductor:
         self.running: dict[int, asyncio.Task[None]] = {}
         self.notices: list[str] = []  # For the operator, who takes them away.
         self._roster = roster
-        self._trials = Trials(roster, self.recorder)
+        self._outlook = Outlook(self.run.benchmark.experiments)
+        self._trials = Trials(roster, self.recorder, self._metrics, self._outlook)
+        self._earlier_fleet = record.fleet
         self._absent = {failure.host for failure in record.absent}
         self._activity = "waiting for the followers"
         self._phase: Phase = "quorum"
@@ -54,7 +58,7 @@ class Conductor:
     async def conduct(self) -> None:
         self._roster.on_loss = self._on_loss
         try:
-            async with self._metrics.published(self._share_done):
+            async with self._metrics.published(self._outlook.share_done):
                 await self._gather_quorum()
                 await self._preflight()
                 await self._run_experiments()
@@ -79,16 +83,12 @@ class Conductor:
             return self._activity
         index = min(self.running)
         text = f"experiment {index + 1} of {len(self.run.benchmark.experiments)}: {self.label(index)}"
+        parts = [text, self._outlook.step_text(index)]
         if len(self.running) > 1:
-            text += f", and {len(self.running) - 1} more"
-        if trials := self._trials.ended[index]:
-            text += f", {trials} trials done"
+            parts.append(f"and {len(self.running) - 1} more")
         if gbps := self._trials.live_gbps():
-            text += f", {number(gbps)} Gb/s"
-        return text
-
-    def _share_done(self) -> float:
-        return len(self.ended) / max(1, len(self.run.benchmark.experiments))
+            parts.append(f"{number(gbps)} Gb/s")
+        return ", ".join(filter(None, [*parts, self._outlook.text()]))
 
     async def _gather_quorum(self) -> None:
         roster, members = self._roster, self._trials.members
@@ -99,6 +99,7 @@ class Conductor:
                 self.stopped or all(name in roster.living or name in roster.departed for name in expected)
             ),
             roster.settings.silence_s,
+            roster.clock,
         )
         for name in expected:
             if name in roster.living:
@@ -112,6 +113,7 @@ class Conductor:
         await roster.changed.until(
             lambda: self.stopped or all(member.description or member.lost for member in members.values()),
             roster.settings.setup_s,
+            roster.clock,
         )
         if not self.stopped:
             hosts = await asyncio.to_thread(choose_rails, list(self._described_hosts()))
@@ -164,6 +166,7 @@ class Conductor:
             return
         self._activity = "planning"
         jobs = await asyncio.to_thread(bookings, self.run, self.ended)
+        self._outlook.expect(await asyncio.to_thread(count_steps, self.run, self.ended, self._trials.fleet))
         self.scheduler = Scheduler(list(self._trials.fleet.values()))
         for job in jobs:
             self.scheduler.submit(job)
@@ -181,9 +184,14 @@ class Conductor:
     async def _run_experiment(self, index: int, team: tuple[str, ...]) -> None:
         experiment = self.run.benchmark.experiments[index]
         try:
-            decisions, steps = begin_experiment(self.run, experiment, team, self._trials.fleet)
+            fleet, earlier = self._trials.fleet, None
+            if experiment.is_scan and self.run.resumed_from:
+                # A host that has gone since keeps its place in the rounds, so that they stay the same rounds.
+                fleet = {**self._earlier_fleet, **fleet}
+                earlier = EarlierRounds(Path(self.run.resumed_from), index)
+            decisions, steps = begin_experiment(self.run, experiment, team, fleet)
             self.recorder.write(ExperimentBegan(index, decisions))
-            failure = await self._trials.follow(steps, index, alone=not experiment.overlap)
+            failure = await self._trials.follow(steps, index, not experiment.overlap, earlier)
         except RdmalabError as error:
             failure = Failure("plan", str(error))
         except Exception as error:
@@ -198,7 +206,7 @@ class Conductor:
     def _end(self, index: int, failure: Failure | None) -> None:
         self.recorder.write(ExperimentEnded(index, failure))
         self.ended.add(index)
-        self._trials.ended.pop(index, None)
+        self._outlook.end(index)
 
 
 def _explain(error: Exception) -> str:

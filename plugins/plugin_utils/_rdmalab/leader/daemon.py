@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import asyncio
 import errno
+import gc
 import logging
 import os
 import signal
 import socket
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import grpc
@@ -20,6 +22,9 @@ from .leader import Leader
 from .service import services
 
 _LAST_REPLIES_S = 1
+_SWITCH_INTERVAL_S = 0.0005
+# A large step makes millions of objects and next to no cycles, so Python's default would search them in vain.
+_COLLECTOR_THRESHOLDS = (100_000, 20, 100)
 
 
 def lead(folder: DaemonFolder) -> None:
@@ -27,6 +32,9 @@ def lead(folder: DaemonFolder) -> None:
     authority = Authority.create()
     folder.write(folder.authority, authority.credentials)
     folder.write(folder.operator, authority.issue_operator())
+    # Planning runs beside the event loop, which waits this long for the interpreter at each message.
+    sys.setswitchinterval(_SWITCH_INTERVAL_S)
+    gc.set_threshold(*_COLLECTOR_THRESHOLDS)
     asyncio.run(_serve(folder, settings, server_credentials(authority.issue_leader())))
 
 

@@ -17,7 +17,7 @@ from ..errors import RdmalabError
 from ..model.fleet import Host
 from ..model.measurement import Measurement
 from ..model.plan import Credits, Decision, Plan, Trial
-from ..model.record import Failure, Outcome, Phase, Run
+from ..model.record import Failure, Phase, Run
 
 JOURNAL = "journal.jsonl"
 FORMAT = 3
@@ -103,12 +103,6 @@ class TrialEnded:
     started_at: Optional[float]
     start_spread_s: Optional[float]
 
-    @classmethod
-    def of(cls, trial_id: int, outcome: Outcome) -> TrialEnded:
-        return cls(
-            trial_id, outcome.measurements, outcome.failure, outcome.started_at, outcome.start_spread_s
-        )
-
 
 @dataclass(frozen=True)
 class ExperimentEnded:
@@ -149,6 +143,13 @@ _LINE_NAMES = {kind: name for name, kind in LINE_TYPES.items()}
 def encode(line: JournalLine) -> bytes:
     header = {"format": FORMAT} if isinstance(line, Run) else {}
     return codec.dumps({**header, _LINE_NAMES[type(line)]: line}) + b"\n"
+
+
+def encode_measured(trial_id: int, host: str, measurement_json: bytes) -> bytes:
+    """A Measured line around a follower's own JSON, which would cost the leader too much to read."""
+    # Of two equal keys JSON takes the later, so nothing in the follower's text can speak for another host.
+    own_keys = codec.dumps({"id": trial_id, "host": host})[1:]
+    return b'{"Measured":{"measurement":%b,%b}\n' % (measurement_json.replace(b"\n", b" "), own_keys)
 
 
 class Decoder:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import gc
 import json
 import logging
 import os
@@ -16,14 +17,15 @@ from ..errors import RdmalabError
 from ..launch import FollowerStatus, Holder, LeaderSettings, LeaderStatus, RunStatus
 from ..wire import control_pb2 as pb
 from .conductor import Conductor
-from .journal import read_record
+from .journal import read_outline
 from .roster import Roster
-from .waiting import Signal
+from .waiting import TICK_S, Signal
 
 SHUTDOWN_S = 10
-_WATCH_S = 0.25
 _PROGRESS_S = 1
 _REMINDER_S = 10
+_PAUSE_SHARE = 0.02  # Of the time so far.
+_LONGEST_PAUSE_S = 60
 _INTERRUPTED = "cancelled because the playbook that submitted it was interrupted"
 
 
@@ -46,6 +48,7 @@ class QueuedRun:
             ended=len(conductor.ended),
             running=tuple(map(conductor.label, conductor.running)),
             queues=conductor.scheduler.queue_lengths(),
+            progress="" if self.state == "queued" else conductor.activity(),
         )
 
 
@@ -140,7 +143,7 @@ class Leader:
     async def submit(
         self, run_dir: Path, holder: Holder, send_event: Callable[[pb.RunEvent], Awaitable[None]]
     ) -> None:
-        record = await asyncio.to_thread(read_record, run_dir)
+        record = await asyncio.to_thread(read_outline, run_dir)
         if self._closing:
             raise RdmalabError("the leader was shutting down, and took no new work")
         run = QueuedRun(run_dir, holder, Conductor(run_dir, record, self.roster))
@@ -151,8 +154,11 @@ class Leader:
         try:
             said, said_at, began = "", 0.0, time.monotonic()
             while not await self._changed.until(lambda: run.last_event, _PROGRESS_S if said else 0.1):
-                text, now = self._activity(run), time.monotonic()
-                if text != said or now - said_at >= _REMINDER_S:
+                has_notice, now = bool(run.conductor.notices), time.monotonic()
+                text = self._activity(run)
+                # A night's run would otherwise print a line each second.
+                pause_s = min((now - began) * _PAUSE_SHARE, _LONGEST_PAUSE_S)
+                if has_notice or now - said_at >= (pause_s if text != said else max(pause_s, _REMINDER_S)):
                     await send_event(pb.RunEvent(progress=f"{now - began:4.0f} s  {text}"))
                     said, said_at = text, now
             assert run.last_event
@@ -185,6 +191,7 @@ class Leader:
             run.state = "writing"
             self._changed.notify()
             await conductor.close()
+            gc.collect()  # A scan's readings are in cycles, and the results are about to need that memory.
             event = await _conclude(run.run_dir)
             run.last_event = (
                 pb.RunEvent(error=conductor.recorder.error) if conductor.recorder.error else event
@@ -197,10 +204,9 @@ class Leader:
 
     async def _watch(self) -> None:
         while True:
-            slept_at = time.monotonic()
-            await asyncio.sleep(_WATCH_S)
-            overslept_s = time.monotonic() - slept_at - _WATCH_S
-            self.roster.lose_the_silent(stalled_s=overslept_s if overslept_s > 1 else 0)
+            await asyncio.sleep(TICK_S)
+            self.roster.clock.tick()
+            self.roster.lose_the_silent()
             self._holders = [holder for holder in self._holders if holder.alive()]
             for run in self._runs:
                 if not run.holder.alive():

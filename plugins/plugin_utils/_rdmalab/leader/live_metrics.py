@@ -1,59 +1,58 @@
-"""metrics.prom while a run is going, made from the lines that the leader gives its journal.
+"""metrics.prom while a run is going.
 
-All that is kept is a few numbers for each port and for each running flow. To export something more of a port,
-give `_Port` a field, set it in `note` from the line that carries it, and add a row to `Metric`.
+All that is kept is a few numbers for each port, and each follower's latest totals, which are read only when the
+file is written. To export something more of a port, give `_Port` a field and add a row to `Metric`.
 """
 
 from __future__ import annotations
 
 import asyncio
 import contextlib
+import itertools
 import logging
+import threading
 import time
 from collections import defaultdict
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Callable
 
 from ..errors import RdmalabError
 from ..model.fleet import Endpoint, Host
-from ..model.measurement import FlowCount
-from ..model.plan import Plan
+from ..model.plan import Credits, Plan
 from ..model.record import RunRecord
 from ..report.metrics_file import METRICS_FILE, copy_metrics, replace_metrics
-from ..report.prometheus import ENDS, End, Exposition, Metric
-from .journal_format import Absent, JournalLine, ProgressReported, TrialBegan, TrialEnded
+from ..report.prometheus import ENDS, Exposition, Metric
+from ..wire import control_pb2 as pb
+from .journal_format import Absent, JournalLine
 
 INTERVAL_S = 5
 _PORTS_PER_S = (
     500  # A large fleet's file is written less often, so that it takes little of the leader's time.
 )
-_STALE_S = 15  # A flow that has reported nothing new for this long has died or ended.
+_STALE_S = 15  # A follower that has reported nothing for this long has no rate.
 
 
-@dataclass
+@dataclass(eq=False)
 class _Port:
-    payload_bytes: dict[End, int] = field(default_factory=lambda: dict.fromkeys(ENDS, 0))
+    """By `ENDS`."""
+
+    payload_bytes: list[int] = field(default_factory=lambda: [0, 0])
+    bytes_per_s: list[int] = field(default_factory=lambda: [0, 0])
     errors: int = 0
-
-
-@dataclass
-class _Flow:
-    """What one host has counted of one flow so far."""
-
-    ports: tuple[Endpoint, Endpoint]
-    payload_bytes: int = 0
-    errors: int = 0
-    measured_s: float = 0
-    bytes_per_s: float = 0
-    heard_at: float = 0
 
 
 @dataclass
 class _Trial:
     plan: Plan
-    flows: dict[tuple[str, int], _Flow] = field(default_factory=dict)
+    credits: Credits
+    latest: dict[str, tuple[pb.Totals, float]] = field(
+        default_factory=dict
+    )  # By host, with when it was heard.
+
+
+_Ports = dict[tuple[str, int], _Port]
 
 
 class LiveMetrics:
@@ -71,29 +70,40 @@ class LiveMetrics:
         self._absent = {failure.host for failure in record.absent}
         self._fleet: dict[str, Host] = {}
         self._over_verbs = record.run.transports[0] == "verbs"
-        self._ports: dict[Endpoint, _Port] = {}
+        self._ports: _Ports = defaultdict(_Port)  # What followers have finished.
         self._trials: dict[int, _Trial] = {}
+        # Bytes move from a trial to its ports. A snapshot that missed them would make a counter fall.
+        self._lock = threading.Lock()
 
     def note(self, line: JournalLine) -> None:
-        if isinstance(line, ProgressReported):
-            self._count(line.id, line.host, line.progress.measurement.flows)
-        elif isinstance(line, TrialBegan) and line.plan and line.experiment is not None:
-            self._over_verbs = line.trial.transport == "verbs"
-            self._trials[line.id] = _Trial(line.plan)
-            for port in (port for flow in line.plan.flows for port in (flow.from_, flow.to)):
-                if port not in self._ports:
-                    self._ports[port] = _Port()
-        elif isinstance(line, TrialEnded):
-            for host, measurement in line.measurements.items():
-                self._count(line.id, host, measurement.flows)
-            self._trials.pop(line.id, None)
-        elif isinstance(line, Host):
+        if isinstance(line, Host):
             self._fleet[line.name] = line
         elif isinstance(line, Absent):
             self._absent.add(line.failure.host)
 
+    def begin(self, trial_id: int, plan: Plan, credits: Credits, over_verbs: bool) -> None:
+        self._over_verbs = over_verbs
+        with self._lock:
+            self._trials[trial_id] = _Trial(plan, credits)
+
+    def hear(self, trial_id: int, host: str, totals: pb.Totals, final: bool = False) -> None:
+        if (trial := self._trials.get(trial_id)) is None:
+            return
+        with self._lock:
+            if final:
+                trial.latest.pop(host, None)
+                _add(self._ports, trial.plan, totals, (), moving=False)
+            else:
+                trial.latest[host] = totals, self._clock()
+
+    def end(self, trial_id: int) -> None:
+        with self._lock:
+            if trial := self._trials.pop(trial_id, None):
+                for totals, _ in trial.latest.values():
+                    _add(self._ports, trial.plan, totals, trial.credits, moving=False)
+
     def snapshot(self, progress: float) -> Exposition:
-        """Runs on a thread, so that a large fleet's file delays no barrier. It copies what `note` may resize."""
+        """Runs on a thread, so that a large fleet's file delays no barrier."""
         page = Exposition(self._run.benchmark.name, "running", self._run.started_at, time.time())
         page.add(Metric.RUN_PROGRESS_RATIO, progress)
         for name in self._run.hosts:
@@ -102,16 +112,20 @@ class LiveMetrics:
                 page.add(Metric.HOST_UP, name not in self._absent, host=name)
         if self._over_verbs:
             page.add_devices(self._fleet.copy().values())
-        rates: dict[Endpoint, dict[End, float]] = defaultdict(lambda: dict.fromkeys(ENDS, 0))
+        ports: _Ports = defaultdict(_Port)
+        with self._lock:
+            for key, port in self._ports.items():
+                ports[key] = _Port([*port.payload_bytes], errors=port.errors)
+            running = [(trial, list(trial.latest.values())) for trial in self._trials.values()]
         recently = self._clock() - _STALE_S
-        for flow in (flow for trial in self._trials.copy().values() for flow in trial.flows.copy().values()):
-            if flow.heard_at >= recently:
-                for port, end in zip(flow.ports, ENDS):
-                    rates[port][end] += flow.bytes_per_s
-        for port, totals in self._ports.copy().items():
-            page.add_ends(Metric.PORT_PAYLOAD_BYTES_TOTAL, port, totals.payload_bytes)
-            page.add_ends(Metric.PORT_RATE_BYTES_PER_SECOND, port, rates[port])
-            page.add(Metric.PORT_ERRORS_TOTAL, totals.errors, port)
+        for trial, latest in running:
+            for totals, heard_at in latest:
+                _add(ports, trial.plan, totals, trial.credits, moving=heard_at >= recently)
+        for (host, rail), port in ports.items():
+            end = Endpoint(host, rail)
+            page.add_ends(Metric.PORT_PAYLOAD_BYTES_TOTAL, end, dict(zip(ENDS, port.payload_bytes)))
+            page.add_ends(Metric.PORT_RATE_BYTES_PER_SECOND, end, dict(zip(ENDS, port.bytes_per_s)))
+            page.add(Metric.PORT_ERRORS_TOTAL, port.errors, end)
         return page
 
     @contextlib.asynccontextmanager
@@ -141,25 +155,20 @@ class LiveMetrics:
         replace_metrics(self._run_dir / METRICS_FILE, self.snapshot(progress).render())
         copy_metrics(self._run_dir, self._second)
 
-    def _count(self, trial_id: int, host: str, counts: Iterable[FlowCount]) -> None:
-        """`counts` are totals since the trial began."""
-        if (trial := self._trials.get(trial_id)) is None:
-            return
-        now = self._clock()
-        for count in counts:
-            if (flow := trial.flows.get((host, count.flow))) is None:
-                planned = trial.plan.flows[count.flow]
-                flow = trial.flows[host, count.flow] = _Flow((planned.from_, planned.to))
-            # Prometheus would take any fall in a counter for a restart.
-            more_bytes = max(0, count.bytes - flow.payload_bytes)
-            more_errors = max(0, sum(count.errors.values()) - flow.errors)
-            if count.measured_s > flow.measured_s:
-                flow.bytes_per_s = more_bytes / (count.measured_s - flow.measured_s)
-                flow.measured_s, flow.heard_at = count.measured_s, now
-            flow.payload_bytes += more_bytes
-            flow.errors += more_errors
-            for port, end in zip(flow.ports, ENDS):
-                self._ports[port].payload_bytes[end] += more_bytes
-            if more_errors:
-                for port in set(flow.ports):
-                    self._ports[port].errors += more_errors
+
+def _add(ports: _Ports, plan: Plan, totals: pb.Totals, credits: Credits, moving: bool) -> None:
+    credited = {flows[0][0]: flows for flows in credits}
+    rates = totals.bytes_per_s if moving else itertools.repeat(0)
+    errors = totals.errors or itertools.repeat(0)
+    for counted, size, rate, failed in zip(totals.flows, totals.bytes, rates, errors):
+        for flow_id, blocks in credited.get(counted) or ((counted, 1),):
+            flow = plan.flows[flow_id]
+            source, target = ports[flow.from_.host, flow.from_.rail], ports[flow.to.host, flow.to.rail]
+            source.payload_bytes[0] += size * blocks
+            target.payload_bytes[1] += size * blocks
+            if rate:
+                source.bytes_per_s[0] += rate * blocks
+                target.bytes_per_s[1] += rate * blocks
+            if failed:
+                for port in {source, target}:
+                    port.errors += failed

@@ -13,7 +13,7 @@ from .. import codec
 from ..errors import RdmalabError
 from ..launch import Credentials, DaemonFolder, Holder, LeaderSettings, LeaderStatus, Ready, Submission
 from ..wire import control_pb2 as pb
-from ..wire.channel import calls, dial
+from ..wire.channel import calls, dial, keepalive
 from ..wire.status import decode_status, encode_holder
 from . import run_folder
 from .replay import LEADER_GONE
@@ -21,13 +21,6 @@ from .replay import LEADER_GONE
 _ANSWER_S = 30
 # The leader waits 10 s for its followers, and for as long as its last reports take.
 _EXIT_S = 120
-# Pings find a leader that is frozen. One that is killed closes the connection.
-_KEEPALIVE = (
-    ("grpc.keepalive_time_ms", 1000),
-    ("grpc.keepalive_timeout_ms", 10_000),
-    ("grpc.http2.ping_timeout_ms", 10_000),
-    ("grpc.http2.max_pings_without_data", 0),
-)
 
 
 @dataclass(frozen=True)
@@ -56,7 +49,7 @@ def submit(
     request = pb.SubmitRequest(holder=encode_holder(submission.holder), run_dir=str(run_dir))
     interruption = LEADER_GONE
     if leader := _find(folder):
-        with dial(leader[0].address, leader[1], _KEEPALIVE) as channel:
+        with dial(leader[0].address, leader[1], keepalive(idle_s=1, answer_s=10)) as channel:
             try:
                 for event in calls(channel, "Operating")["Submit"](request):
                     if event.error:

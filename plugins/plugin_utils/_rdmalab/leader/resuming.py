@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from .. import codec
 from ..errors import RdmalabError
 from ..model.fleet import Host
+from ..model.plan import Trial
 from ..model.record import ExperimentRecord, Outcome, Run, TrialRecord
+from ..planning.plan import make_plan
 from .journal import trial_lines
-from .journal_format import ExperimentBegan, ExperimentEnded, JournalLine
+from .journal_format import JOURNAL, ExperimentBegan, ExperimentEnded, JournalLine
 from .replay import replay
 
 
@@ -36,6 +38,57 @@ def finished_lines(earlier_dir: Path, run: Run) -> Iterator[JournalLine]:
         ):
             finished[event.index] = event
     return itertools.chain(hosts.values(), _lines_of(earlier_dir, finished) if finished else ())
+
+
+class EarlierRounds:
+    """The steps of one scan's rounds that an earlier run finished, for as long as this run asks for the same.
+
+    A step is taken whole or not at all, since blame relies on which flows ran side by side. Rechecks are never
+    taken, so that whatever is blamed has been seen in this run.
+    """
+
+    def __init__(self, earlier_dir: Path, experiment: int) -> None:
+        self._steps = _round_steps(earlier_dir, experiment)
+
+    def take(self, trials: Sequence[Trial], fleet: Mapping[str, Host]) -> list[Outcome] | None:
+        """The outcomes of the next step. After the first None, the rest must run too."""
+        outcomes = next(self._steps, [])
+        same = [outcome.trial for outcome in outcomes] == list(trials)
+        return outcomes if same and not any(_could_do_better(one, fleet) for one in outcomes) else None
+
+
+def _round_steps(run_dir: Path, experiment: int) -> Iterator[list[Outcome]]:
+    """A resumed run that was itself stopped early may lack steps that the run before it has."""
+    next_step = 0
+    earlier: str | None = str(run_dir)
+    while earlier and (Path(earlier) / JOURNAL).exists():
+        events = replay(Path(earlier))
+        run = next(events)
+        assert isinstance(run, Run)
+        outcomes = (
+            one.outcome for one in events if isinstance(one, TrialRecord) and one.experiment == experiment
+        )
+        for number, step in itertools.groupby(outcomes, lambda outcome: outcome.trial.step):
+            if number != next_step:
+                continue
+            together = list(step)
+            if together[0].trial.purpose == "recheck":
+                return
+            next_step += 1
+            yield together
+        earlier = run.resumed_from
+
+
+def _could_do_better(outcome: Outcome, fleet: Mapping[str, Host]) -> bool:
+    """Whether a flow that it lacks can be tested now. A host that is still absent does not undo a night's rounds."""
+    if outcome.plan is None:
+        return True
+    if outcome.failure:
+        return outcome.failure.host is None or outcome.failure.host in fleet
+    untested = {flow.id for flow in outcome.plan.flows if flow.untested}
+    return bool(untested) and any(
+        flow.id in untested and not flow.untested for flow in make_plan(outcome.trial, fleet)[0].flows
+    )
 
 
 def _lines_of(earlier_dir: Path, experiments: dict[int, ExperimentRecord]) -> Iterator[JournalLine]:

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import itertools
 import logging
-import time
 from typing import TYPE_CHECKING, Callable
 
 from ..errors import RdmalabError
 from ..launch import LeaderSettings
 from ..model.record import Failure, Phase
 from ..wire import control_pb2 as pb
-from .waiting import Signal
+from .waiting import ListeningClock, Signal
 
 if TYPE_CHECKING:
     from .team import Team
@@ -23,10 +22,10 @@ _HEARTBEATS_PER_S = 200
 class Member:
     """One follower process."""
 
-    def __init__(self, join: pb.JoinRequest) -> None:
+    def __init__(self, join: pb.JoinRequest, joined_at: float) -> None:
         self.join = join
         self.name = join.name
-        self.heard_at = time.monotonic()
+        self.heard_at = joined_at  # By the roster's clock.
         self.log_tail = ""
         self.phase: Phase = "quorum"
         self.team: Team | None = None
@@ -48,6 +47,7 @@ class Member:
 class Roster:
     def __init__(self, settings: LeaderSettings) -> None:
         self.settings = settings
+        self.clock = ListeningClock()
         self.living: dict[str, Member] = {}
         self.departed: dict[str, Member] = {}  # Lost followers, until another joins under the same name.
         self.changed = Signal()
@@ -81,7 +81,7 @@ class Roster:
             raise RdmalabError(
                 f"a follower named {join.name} is already with this leader. Give each host its own name."
             )
-        self.living[join.name] = self._sessions[join.session] = Member(join)
+        self.living[join.name] = self._sessions[join.session] = Member(join, self.clock.now())
         self.departed.pop(join.name, None)
         self.changed.notify()
 
@@ -100,11 +100,9 @@ class Roster:
         member.changed.notify()
         self.changed.notify()
 
-    def lose_the_silent(self, stalled_s: float) -> None:
-        """`stalled_s` is time in which the leader itself did not run, and so could not have heard anyone."""
-        now, silence_s = time.monotonic(), self.settings.silence_s
+    def lose_the_silent(self) -> None:
+        now, silence_s = self.clock.now(), self.settings.silence_s
         for member in list(self.living.values()):
-            member.heard_at = min(now, member.heard_at + stalled_s)
             if now - member.heard_at > silence_s:
                 self.lose(
                     member,
@@ -122,9 +120,9 @@ class Roster:
 
     async def _lose_if_silent(self, namesake: Member) -> None:
         """Wait for a heartbeat from the follower that has this name, since it may have just been killed."""
-        arrived_at = time.monotonic()
+        arrived_at = self.clock.now()
         patience_s = self.heartbeat_interval_s * 2.5
         if not await namesake.changed.until(
-            lambda: namesake.lost or namesake.heard_at > arrived_at, patience_s
+            lambda: namesake.lost or namesake.heard_at > arrived_at, patience_s, self.clock
         ):
             self.lose(namesake, "its follower went silent, and another was started in its place")

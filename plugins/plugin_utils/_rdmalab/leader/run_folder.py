@@ -8,12 +8,12 @@ import itertools
 import os
 import re
 import time
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from pathlib import Path
 
 from ..errors import RdmalabError
 from ..fabric import switch_counters
-from ..launch import Submission
+from ..launch import Holder, Submission
 from ..model.findings import Status
 from ..model.record import Failure, Run
 from . import journal
@@ -34,6 +34,7 @@ def create(submission: Submission) -> Path:
     baseline = _earlier_run(submission.baseline, "rdmalab_baseline")
     retest = _earlier_run(submission.retest, "rdmalab_retest")
     resume = _earlier_run(submission.resume, "rdmalab_resume")
+    resume = resume.parent if resume and not resume.is_dir() else resume
     findings = passed_over = None
     if baseline or retest:
         from ..report.files import read_baseline, read_results
@@ -56,9 +57,11 @@ def create(submission: Submission) -> Path:
         passed_over=passed_over,
         strict=submission.strict,
         topology=submission.topology,
+        submitter=astuple(Holder.of(os.getpid())),
+        resumed_from=str(resume) if resume else None,
         metrics_file=submission.metrics_file,
     )
-    carried = finished_lines(resume if resume.is_dir() else resume.parent, run) if resume else []
+    carried = finished_lines(resume, run) if resume else []
     run_dir = _new_folder(Path(submission.results_dir), run)
     journal.append(run_dir, itertools.chain([run], map(Absent, submission.absent), carried))
     if submission.switch_counters:

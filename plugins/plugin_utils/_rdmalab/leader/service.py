@@ -14,15 +14,15 @@ from ..errors import RdmalabError
 from ..launch import LOG_TAIL_BYTES, LeaderStatus
 from ..wire import control_pb2 as pb
 from ..wire import roles
-from ..wire.channel import handlers
+from ..wire.channel import STREAMS, handlers
 from ..wire.clock import boot_id
-from ..wire.progress import decode_progress
 from ..wire.status import decode_holder, encode_status
 from .leader import Leader
 from .roster import Member, Roster
 from .team import STAGES
 
 _Handler = Callable[[Any, Any], Awaitable[Any]]
+
 _UNKNOWN = "the leader does not know this follower, or has given it up for lost"
 
 
@@ -50,44 +50,67 @@ class _Following:
         }
 
     def handler(self, name: str) -> _Handler:
+        serve = self._join if name == "SeekQuorum" else self._stream if name in STREAMS else self._single
+
         async def handle(request: Any, context: Any) -> Any:
             try:
-                if name == "SeekQuorum":
-                    await _require(roles.follower(request.name), context)
-                    await self._roster.admit(request)
-                    return pb.JoinReply(silence_s=self._roster.settings.silence_s, boot_id=boot_id())
-                return await self._as_member(name, request, context)
+                return await serve(name, request, context)
             except RdmalabError as error:
                 await context.abort(grpc.StatusCode.FAILED_PRECONDITION, str(error))
 
         return handle
 
-    async def _as_member(self, name: str, request: Any, context: Any) -> Any:
+    async def _join(self, _name: str, join: pb.JoinRequest, context: Any) -> pb.JoinReply:
         received_ns = time.monotonic_ns()
+        await _require(roles.follower(join.name), context)
+        await self._roster.admit(join)
+        stamps = pb.Timestamps(received_ns=received_ns, replied_ns=time.monotonic_ns())
+        return pb.JoinReply(silence_s=self._roster.settings.silence_s, boot_id=boot_id(), timestamps=stamps)
+
+    async def _single(self, name: str, request: Any, context: Any) -> Any:
+        return await self._answer(name, await self._caller(request, context), request)
+
+    async def _stream(self, name: str, _requests: Any, context: Any) -> None:
+        member = None
+        while (request := await context.read()) is not grpc.aio.EOF:
+            # The first request says whose stream it is.
+            member = member or await self._caller(request, context)
+            reply = await self._answer(name, member, request)
+            del request  # Either may be large, and the next request may not come for hours.
+            await context.write(reply)
+            del reply
+
+    async def _caller(self, request: Any, context: Any) -> Member:
         member = self._roster.of_session(request.session)
         if member is None:
             raise RdmalabError(_UNKNOWN)
         await _require(roles.follower(member.name), context)
-        if getattr(request, "log_tail", ""):
-            member.log_tail = request.log_tail[-LOG_TAIL_BYTES:]
+        return member
+
+    async def _answer(self, name: str, member: Member, request: Any) -> Any:
+        received_ns = time.monotonic_ns()
+        _refuse_if_lost(member)
+        if log_tail := getattr(request, "log_tail", ""):
+            member.log_tail = log_tail[-LOG_TAIL_BYTES:]
         reply = await self._calls[name](member, request)
         if isinstance(reply, (pb.HeartbeatReply, pb.BarrierReply)):
-            reply.timestamps.received_ns, reply.timestamps.replied_ns = received_ns, time.monotonic_ns()
+            stamps = reply.timestamps
+            stamps.received_ns, stamps.replied_ns = received_ns, time.monotonic_ns()
         return reply
 
     async def _heartbeat(self, member: Member, heartbeat: pb.HeartbeatRequest) -> pb.HeartbeatReply:
-        member.heard_at = time.monotonic()
+        member.heard_at = self._roster.clock.now()
         member.changed.notify()
         if member.team and member.team.attempt == heartbeat.attempt:
-            if heartbeat.progress:
-                member.team.report(member, decode_progress(heartbeat.progress))
+            if heartbeat.HasField("progress"):
+                member.team.report(member, heartbeat.progress)
             if heartbeat.HasField("fault"):
                 member.team.fault(member, heartbeat.fault)
 
         def new_abort() -> pb.Attempt | None:
             return member.abort if member.abort != heartbeat.aborted else None
 
-        hold_s = 0 if heartbeat.reply_at_once else self._roster.heartbeat_interval_s
+        hold_s = self._roster.heartbeat_interval_s
         await member.changed.until(lambda: member.dismissed or member.lost or new_abort(), hold_s)
         _refuse_if_lost(member)
         return pb.HeartbeatReply(abort=new_abort(), shut_down=member.dismissed)

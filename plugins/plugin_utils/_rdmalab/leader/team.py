@@ -8,23 +8,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Callable, cast
 
-from .. import codec
-from ..model.benchmark import Entry
-from ..model.measurement import Measurement
-from ..model.plan import Decision, Plan
+from ..model.plan import Decision
 from ..model.record import Failure, Phase
-from ..planning.schedules import ALGORITHMS
 from ..wire import control_pb2 as pb
-from ..wire.progress import Progress, extend
-from .journal_format import PhaseBegan, ProgressReported
-from .journal_format import Progress as Stored
-from .recorder import Recorder
+from .deadlines import Deadlines
 from .roster import Member, Roster
+from .trial_log import TrialLog
 from .waiting import Signal
 
-_SETUP_S_PER_QUEUE_PAIR = 0.1
-# A living flow adds to its series every second. The rest allows for a late heartbeat.
-_SERIES_GAP_S = 1.5
 # The start time is set far enough ahead for every member to hear of it before it is due.
 _LEAD_NS = 5_000_000
 _LEAD_NS_PER_MEMBER = 1_000_000
@@ -32,73 +23,44 @@ _LEAD_ROUND_TRIPS = 2
 _LONGEST_LEAD_NS = 5_000_000_000
 
 
-def _setup_s(plan: Plan, base_s: float) -> float:
-    return base_s + _SETUP_S_PER_QUEUE_PAIR * sum(flow.queue_pairs for flow in plan.flows)
-
-
-def _traffic_s(plan: Plan, base_s: float) -> float | None:
-    """None when an entry ends only at its count: then each of its operations has a deadline instead."""
-    if any(entry.duration_s is None for entry in plan.traffic):
-        return None
-    return base_s / 10 + max(
-        entry.delay_s + entry.warmup_s + (entry.duration_s or 0) + entry.cooldown_s + _overrun_s(entry, plan)
-        for entry in plan.traffic
-    )
-
-
-def _overrun_s(entry: Entry, plan: Plan) -> float:
-    """How long a healthy entry may go on after its time is up, to finish what it has begun.
-
-    A round of bursts is never cut short: each sink in turn has its burst, and then its whole rest. Nor is
-    a collective's iteration, in which each round of messages may take as long as one operation.
-    """
-    if entry.traits.is_collective and entry.algorithm:
-        ends = (end for flow in plan.flows if flow.entry == entry.name for end in (flow.from_, flow.to))
-        rounds = ALGORITHMS[entry.pattern, entry.algorithm[0]].rounds(len({end.host for end in ends}))
-        return (rounds + 1) * entry.op_timeout_s
-    if entry.burst is None:
-        return entry.op_timeout_s
-    sinks = {flow.to for flow in plan.flows if flow.entry == entry.name}
-    return len(sinks) * (entry.op_timeout_s + entry.burst.rest_s)
-
-
 @dataclass(frozen=True)
 class Stage:
     phase: Phase  # A member's phase while it does this stage's work.
     barrier: str  # The call that it makes when that work is done.
     waiting: Phase  # Its phase while it waits at that barrier.
-    limit_s: Callable[[Plan, float], float | None]
+    limit_s: Callable[[Deadlines, float], float | None]
 
 
 # The stages of a trial. When every member has reached a stage's barrier, the next stage begins. A fault, a lost
 # member, a missed limit or a cancellation stops the team, which goes from any stage to the last.
 STAGES = (
-    Stage("ready",    "GetQueuePairAttributes", "exchange", _setup_s),
-    Stage("exchange", "StartExperiment",        "start",    _setup_s),
-    Stage("traffic",  "EndTraffic",             "traffic",  _traffic_s),
-    Stage("finish",   "FinishExperiment",       "finish",   _setup_s),
+    Stage("ready",    "GetQueuePairAttributes", "exchange", Deadlines.setup_s),
+    Stage("exchange", "StartExperiment",        "start",    Deadlines.setup_s),
+    Stage("traffic",  "EndTraffic",             "traffic",  Deadlines.traffic_s),
+    Stage("finish",   "FinishExperiment",       "finish",   Deadlines.setup_s),
 )  # fmt: skip
 _READY, _EXCHANGE, _TRAFFIC, _FINISH = STAGES
+_PLACES = {stage.barrier: place for place, stage in enumerate(STAGES)}
 
 
 class Team:
     def __init__(
-        self, attempt: pb.Attempt, plan: Plan, members: Mapping[str, Member], recorder: Recorder
+        self, attempt: pb.Attempt, deadlines: Deadlines, members: Mapping[str, Member], log: TrialLog
     ) -> None:
         self.attempt = attempt
         self.stage = _READY
         self.failure: Failure | None = None
         self.dropped: Decision | None = None  # Set when only an optional feature failed.
         self.started_at: float | None = None
-        self._plan = plan
+        self._deadlines = deadlines
         self._members = members
-        self._recorder = recorder
+        self._log = log
         self._start_ns = 0
-        self._arrivals: dict[str, dict[str, pb.BarrierRequest]] = {stage.barrier: {} for stage in STAGES}
+        self._round_trip_ns = 0
+        self._starts_s: list[float] = []  # The earliest and the latest that each member may have started.
+        self._arrivals: dict[str, set[str]] = {stage.barrier: set() for stage in STAGES}
         self._barrier_open = {stage.barrier: asyncio.Event() for stage in STAGES}
         self._attributes: dict[str, dict[str, pb.QueuePairList]] = {}  # By receiver, then by sender.
-        self._progress: dict[str, Measurement] = {}
-        self._series_grew_at: dict[tuple[str, int], float] = {}  # By member and flow.
         self._lost: set[str] = set()
         self._changed = Signal()
 
@@ -117,15 +79,17 @@ class Team:
                 member.team = None
 
     async def arrive(self, member: Member, barrier: str, arrival: pb.BarrierRequest) -> pb.BarrierReply:
-        index = next(index for index, stage in enumerate(STAGES) if stage.barrier == barrier)
+        index = _PLACES[barrier]
         if arrival.HasField("fault"):
             self.fault(member, arrival.fault)
         if not self.failure:
             member.phase = STAGES[index].waiting
-        self._arrivals[barrier].setdefault(member.name, arrival)
-        for peer, queue_pairs in arrival.attributes.items():
-            self._attributes.setdefault(peer, {})[member.name] = queue_pairs
-        self._changed.notify()
+        arrivals = self._arrivals[barrier]
+        if member.name not in arrivals:
+            self._take(member, STAGES[index], arrival)
+            arrivals.add(member.name)
+        if self.failure or len(arrivals) == len(self._members):
+            self._changed.notify()
 
         await self._barrier_open[barrier].wait()
         if self.failure or barrier == _FINISH.barrier:
@@ -134,30 +98,13 @@ class Team:
         attributes = self._attributes.get(member.name) if barrier == _READY.barrier else None
         return pb.BarrierReply(attributes=attributes, start_ns=self._start_ns)
 
-    def live_gbps(self, heartbeat_interval_s: float) -> float:
-        """The sum of each flow's last whole second. A flow whose series has stopped has died or ended."""
-        recently = time.monotonic() - heartbeat_interval_s - _SERIES_GAP_S
-        last_bytes = (
-            count.seconds[-1][1]
-            for name, measurement in self._progress.items()
-            for count in measurement.flows
-            if count.seconds and self._series_grew_at[name, count.flow] >= recently
-        )
-        return sum(last_bytes) * 8 / 1e9
-
-    def report(self, member: Member, progress: Progress) -> None:
-        earlier = self._progress.get(member.name, Measurement())
-        self._progress[member.name] = extend(earlier, progress)
-        lengths = {count.flow: len(count.seconds) for count in earlier.flows}
-        for count in self._progress[member.name].flows:
-            if len(count.seconds) > lengths.get(count.flow, 0):
-                self._series_grew_at[member.name, count.flow] = time.monotonic()
-        self._recorder.write(
-            ProgressReported(self.attempt.trial, member.name, Stored(progress.measurement, progress.skipped))
-        )
+    def report(self, member: Member, progress: pb.Progress) -> None:
+        # A heartbeat can be overtaken by its follower's last call, which has all that it has.
+        if member.name not in self._arrivals[_FINISH.barrier]:
+            self._log.progress(member.name, progress)
 
     def fault(self, member: Member, fault: pb.Fault) -> None:
-        self._recorder.save_log(member.name, member.log_tail)
+        self._log.save_log(member.name, member.log_tail)
         if not self.failure:
             self.stop(Failure(cast(Phase, fault.phase), fault.message, member.name))
             if fault.feature:
@@ -182,40 +129,38 @@ class Team:
             member.changed.notify()
         self._changed.notify()
 
-    def measurements(self) -> dict[str, Measurement]:
-        """Each member's final measurement, or else its last progress. This is slow for a large team."""
-        found = dict(self._progress)
-        for name, arrival in self._arrivals[_FINISH.barrier].items():
-            if arrival.measurement:
-                found[name] = codec.loads(Measurement, arrival.measurement)
-        return {name: found[name] for name in self._members if name in found}
+    @property
+    def start_spread_s(self) -> float | None:
+        return max(self._starts_s) - min(self._starts_s) if self._starts_s else None
 
-    def start_spread_s(self, measurements: Mapping[str, Measurement]) -> float | None:
-        starts = [
-            (late_s, arrival.clock_error_ns / 1e9)
-            for name, arrival in self._arrivals[_FINISH.barrier].items()
-            if name in measurements and (late_s := measurements[name].start_late_s) is not None
-        ]
-        if not starts:
-            return None
-        return max(late + error for late, error in starts) - min(late - error for late, error in starts)
+    def _take(self, member: Member, stage: Stage, arrival: pb.BarrierRequest) -> None:
+        if stage is _READY:
+            for peer, queue_pairs in arrival.attributes.items():
+                self._attributes.setdefault(peer, {})[member.name] = queue_pairs
+        elif stage is _EXCHANGE:
+            self._round_trip_ns = max(self._round_trip_ns, arrival.round_trip_ns)
+        elif stage is _FINISH:
+            self._log.finished(member.name, arrival.measurement, arrival.progress)
+            if arrival.HasField("start_late_s"):
+                error_s = arrival.clock_error_ns / 1e9
+                self._starts_s += (arrival.start_late_s - error_s, arrival.start_late_s + error_s)
 
     async def _run_stage(self, stage: Stage, roster: Roster) -> None:
         self.stage = stage
         if stage is not _READY and not self.failure:
-            self._recorder.write(PhaseBegan(self.attempt.trial, stage.phase, self.started_at))
+            self._log.phase_began(stage.phase, self.started_at)
         arrivals = self._arrivals[stage.barrier]
 
         def over() -> bool:
             if stage is _FINISH:
-                return len(arrivals.keys() | self._lost if self._lost else arrivals) == len(self._members)
+                return len(arrivals | self._lost if self._lost else arrivals) == len(self._members)
             return self.failure is not None or len(arrivals) == len(self._members)
 
-        limit_s = stage.limit_s(self._plan, roster.settings.setup_s)
+        limit_s = stage.limit_s(self._deadlines, roster.settings.setup_s)
         if stage is _FINISH and self.failure:
             # An abort is quick, and a member that is stuck must not hold up the rest of the run for long.
-            limit_s = _setup_s(self._plan, roster.settings.silence_s * 1.2)
-        if not await self._changed.until(over, limit_s):
+            limit_s = self._deadlines.setup_s(roster.settings.silence_s * 1.2)
+        if not await self._changed.until(over, limit_s, roster.clock):
             late = [
                 member for name, member in self._members.items() if name not in arrivals and not member.lost
             ]
@@ -225,9 +170,8 @@ class Team:
             if stage is _FINISH:
                 self._dismiss_stuck(late, roster)
         elif stage is _EXCHANGE:
-            self._choose_start_time(
-                max(arrival.round_trip_ns for arrival in arrivals.values()) if arrivals else 0
-            )
+            self._attributes.clear()
+            self._choose_start_time()
         self._barrier_open[stage.barrier].set()
 
     def _dismiss_stuck(self, stuck: list[Member], roster: Roster) -> None:
@@ -237,10 +181,12 @@ class Team:
             cause = f"{self.failure.message}. " if self.failure and self.failure.host == member.name else ""
             roster.lose(member, f"{cause}Its follower did not stop when told to, so a driver may be hung.")
 
-    def _choose_start_time(self, round_trip_ns: int) -> None:
+    def _choose_start_time(self) -> None:
         if self.failure:
             return
-        lead_ns = _LEAD_NS + _LEAD_ROUND_TRIPS * round_trip_ns + _LEAD_NS_PER_MEMBER * len(self._members)
+        lead_ns = (
+            _LEAD_NS + _LEAD_ROUND_TRIPS * self._round_trip_ns + _LEAD_NS_PER_MEMBER * len(self._members)
+        )
         lead_ns = min(lead_ns, _LONGEST_LEAD_NS)
         self._start_ns = time.monotonic_ns() + lead_ns
         self.started_at = time.time() + lead_ns / 1e9

@@ -1,115 +1,167 @@
-"""Runs one run's trials: plans each, takes its team through it, and tries again without a feature that failed."""
+"""Runs one run's trials: plans each, takes its team through it, and tries again without a feature that failed.
+
+Planning and reading measurements are slow, so they run on another thread, once for each step.
+"""
 
 from __future__ import annotations
 
 import asyncio
-from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 from .. import codec
 from ..errors import RdmalabError
 from ..model.fleet import Host
-from ..model.plan import Decision, Plan, Trial
+from ..model.plan import Credits, Decision, Plan, Trial
 from ..model.record import Failure, Outcome, Phase
 from ..model.steps import Steps
 from ..planning.plan import make_plan
 from ..wire import control_pb2 as pb
-from .journal_format import TrialBegan, TrialEnded
+from .deadlines import Deadlines
+from .journal import trial_lines
+from .journal_format import TrialBegan, encode
+from .live_metrics import LiveMetrics
+from .outlook import Outlook
 from .recorder import Recorder
+from .resuming import EarlierRounds
 from .roster import Member, Roster
 from .team import Team
+from .trial_log import TrialLog
+
+
+@dataclass(frozen=True)
+class _Asked:
+    id: int
+    experiment: int | None
+    trial: Trial
+    dropped: tuple[Decision, ...] = ()  # The features that earlier attempts could not set up.
+
+
+@dataclass
+class _Planned:
+    asked: _Asked
+    journal_line: bytes
+    plan: Plan | None = None
+    refusal: Failure | None = None
+    assignments: dict[str, bytes] = field(default_factory=dict)
+    credits: Credits = ()
+    deadlines: Deadlines | None = None
 
 
 class Trials:
-    def __init__(self, roster: Roster, recorder: Recorder) -> None:
+    def __init__(self, roster: Roster, recorder: Recorder, metrics: LiveMetrics, outlook: Outlook) -> None:
         # Replaced rather than changed, since planning reads it on another thread.
         self.fleet: Mapping[str, Host] = {}
         self.members: dict[str, Member] = {}
         self.stopped: Failure | None = None
-        self.ended: Counter[int | None] = Counter()  # By experiment.
         self._roster = roster
         self._recorder = recorder
-        self._teams: list[Team] = []
+        self._metrics = metrics
+        self._outlook = outlook
+        self._teams: dict[Team, TrialLog] = {}
 
     @property
     def phase(self) -> Phase | None:
         """The phase of the oldest running trial."""
-        return self._teams[0].stage.phase if self._teams else None
+        return next(iter(self._teams)).stage.phase if self._teams else None
 
     def live_gbps(self) -> float:
-        return sum(team.live_gbps(self._roster.heartbeat_interval_s) for team in self._teams)
+        return sum(log.gbps for log in self._teams.values())
 
     def stop(self, failure: Failure) -> None:
         self.stopped = self.stopped or failure
         for team in self._teams:
             team.stop(replace(failure, phase=team.stage.phase))
 
-    async def follow(self, steps: Steps, experiment: int | None, alone: bool = True) -> Failure | None:
-        """Run all that `steps` asks for. Return why not, if it was stopped first."""
-        outcomes: Sequence[Outcome] | None = None
-        while (trials := await asyncio.to_thread(_advance, steps, outcomes)) is not None:
+    async def follow(
+        self, steps: Steps, experiment: int | None, alone: bool = True, earlier: EarlierRounds | None = None
+    ) -> Failure | None:
+        """Run all that `steps` asks for, but for what `earlier` has. Return why not, if it was stopped first."""
+        ended: list[Outcome | TrialLog] | None = None
+        while (trials := await asyncio.to_thread(_advance, steps, ended)) is not None:
+            ended = []
+            await self._recorder.catch_up()
             if self.stopped:
                 return self.stopped
+            trials = trials if alone else [replace(trial, alone=False) for trial in trials]
             # Ids are drawn here, so that the journal keeps the order in which the trials were asked for.
-            running = [
-                self._run(
-                    next(self._roster.trial_ids), trial if alone else replace(trial, alone=False), experiment
-                )
-                for trial in trials
-            ]
-            outcomes = await asyncio.gather(*running)
-            if self.stopped and any(outcome.failure for outcome in outcomes):
+            asked = [_Asked(next(self._roster.trial_ids), experiment, trial) for trial in trials]
+            if earlier and (outcomes := await asyncio.to_thread(earlier.take, trials, self.fleet)):
+                self._recorder.write_encoded(await asyncio.to_thread(_carried_lines, asked, outcomes))
+                self._outlook.carry_step(experiment)
+                ended += outcomes
+                continue
+            earlier = None
+            self._outlook.begin_step(experiment, trials)
+            ended += await asyncio.gather(*map(self._run, await self._plan(asked)))
+            self._outlook.end_step(experiment)
+            if self.stopped and any(one.failure for one in ended):
                 return self.stopped
         return None
 
-    async def _run(self, trial_id: int, trial: Trial, experiment: int | None) -> Outcome:
-        dropped: list[Decision] = []
+    async def _plan(self, asked: Sequence[_Asked]) -> list[_Planned]:
+        return await asyncio.to_thread(_plan_all, asked, self.fleet)
+
+    async def _run(self, planned: _Planned) -> TrialLog:
+        # Nothing is awaited before the first line is written, so the trials begin in the journal in their order.
         while True:
-            fleet = self.fleet
-            try:
-                plan, assignments = await asyncio.to_thread(_plan, trial, fleet, dropped)
-            except RdmalabError as error:
-                self._recorder.write(TrialBegan(trial_id, experiment, trial, None))
-                outcome = Outcome(trial, failure=Failure("plan", str(error)))
-                break
-            if fleet is not self.fleet:
-                continue
-            self._recorder.write(TrialBegan(trial_id, experiment, trial, plan))
-            if self.stopped or not assignments:
-                outcome = Outcome(trial, plan, failure=self.stopped)
-                break
-            team = await self._run_attempt(pb.Attempt(trial=trial_id, number=len(dropped)), plan, assignments)
-            # If a feature fails again after it was dropped, the trial cannot do without it.
-            if team.dropped is None or team.dropped.feature in (decision.feature for decision in dropped):
-                measurements = await asyncio.to_thread(team.measurements)
-                spread_s = team.start_spread_s(measurements)
-                outcome = Outcome(trial, plan, measurements, team.failure, team.started_at, spread_s)
-                break
-            dropped.append(team.dropped)
-        self._recorder.write(TrialEnded.of(trial_id, outcome))
-        self.ended[experiment] += 1
-        return outcome
-
-    async def _run_attempt(self, attempt: pb.Attempt, plan: Plan, assignments: Mapping[str, bytes]) -> Team:
-        team = Team(attempt, plan, {name: self.members[name] for name in assignments}, self._recorder)
-        self._teams.append(team)
-        try:
-            await team.run(assignments, self._roster)
-        finally:
-            self._teams.remove(team)
-        return team
+            asked = planned.asked
+            self._recorder.write_encoded(planned.journal_line)
+            assignments, planned.assignments, planned.journal_line = planned.assignments, {}, b""
+            log = TrialLog(
+                asked.id, asked.trial, planned.plan, planned.credits, self._recorder, self._metrics
+            )
+            if self.stopped or not (assignments and planned.deadlines):
+                return log.end(planned.refusal or self.stopped)
+            if not any(self.members[name].lost for name in assignments):
+                attempt = pb.Attempt(trial=asked.id, number=len(asked.dropped))
+                team = Team(
+                    attempt, planned.deadlines, {name: self.members[name] for name in assignments}, log
+                )
+                self._teams[team] = log
+                try:
+                    await team.run(assignments, self._roster)
+                finally:
+                    del self._teams[team]
+                # If a feature fails again after it was dropped, the trial cannot do without it.
+                if team.dropped is None or team.dropped.feature in (one.feature for one in asked.dropped):
+                    return log.end(team.failure, team.started_at, team.start_spread_s)
+                asked = replace(asked, dropped=(*asked.dropped, team.dropped))
+            (planned,) = await self._plan([asked])
 
 
-def _plan(
-    trial: Trial, fleet: Mapping[str, Host], dropped: Sequence[Decision]
-) -> tuple[Plan, dict[str, bytes]]:
-    plan, assignments = make_plan(trial, fleet, dropped)
-    return plan, {name: codec.dumps(assignment) for name, assignment in assignments.items()}
+def _plan_all(asked: Sequence[_Asked], fleet: Mapping[str, Host]) -> list[_Planned]:
+    return [_plan(one, fleet) for one in asked]
 
 
-def _advance(steps: Steps, outcomes: Sequence[Outcome] | None) -> Sequence[Trial] | None:
+def _plan(asked: _Asked, fleet: Mapping[str, Host]) -> _Planned:
     try:
-        return next(steps) if outcomes is None else steps.send(outcomes)
+        plan, assignments = make_plan(asked.trial, fleet, asked.dropped)
+    except RdmalabError as error:
+        line = encode(TrialBegan(asked.id, asked.experiment, asked.trial, None))
+        return _Planned(asked, line, refusal=Failure("plan", str(error)))
+    credits = tuple(job.credits for one in assignments.values() for job in one.jobs if job.credits)
+    return _Planned(
+        asked,
+        encode(TrialBegan(asked.id, asked.experiment, asked.trial, plan, credits)),
+        plan,
+        assignments={name: codec.dumps(assignments.pop(name)) for name in list(assignments)},
+        credits=credits,
+        deadlines=Deadlines.of(plan),
+    )
+
+
+def _carried_lines(asked: Sequence[_Asked], outcomes: Sequence[Outcome]) -> bytes:
+    lines = (
+        line for one, outcome in zip(asked, outcomes) for line in trial_lines(one.id, one.experiment, outcome)
+    )
+    return b"".join(map(encode, lines))
+
+
+def _advance(steps: Steps, ended: Sequence[Outcome | TrialLog] | None) -> Sequence[Trial] | None:
+    try:
+        if ended is None:
+            return next(steps)
+        return steps.send([one.outcome() if isinstance(one, TrialLog) else one for one in ended])
     except StopIteration:
         return None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal, Optional
 
@@ -36,6 +37,22 @@ class Trial:
     step: Optional[int] = None  # A scan's trials with the same number ran at the same time.
     trace: bool = False  # Each queue pair's route is traced from the end that posts, before the traffic.
     leaves: Leaves = field(default_factory=dict)  # Only where a collective will follow them.
+
+    @property
+    def steers(self) -> bool:
+        """Whether what it measures decides the next trials."""
+        return self.purpose not in ("traffic", "probe")
+
+    @property
+    def traffic_s(self) -> float:
+        """How long its traffic is planned to take. An entry that has only a count takes longer."""
+        return traffic_s(self.traffic)
+
+
+def traffic_s(traffic: Iterable[Entry]) -> float:
+    return max(
+        (one.delay_s + one.warmup_s + (one.duration_s or 0) + one.cooldown_s for one in traffic), default=0
+    )
 
 
 @dataclass(frozen=True)

@@ -65,6 +65,9 @@ class Run:
     )
     strict: bool = False  # Any warning about the fabric fails the run.
     topology: Optional[Topology] = None
+    # The launch.Holder of the process that submitted it, which lives until the run has its results.
+    submitter: Optional[tuple[int, int]] = None
+    resumed_from: Optional[str] = None  # The folder of the run that this one goes on from.
     metrics_file: Optional[str] = None  # A second place for metrics.prom.
 
 

@@ -36,6 +36,10 @@ class Series(Sequence[Second]):
             return Series(self.ops[at], self.sizes[at])
         return self.ops[at], self.sizes[at]
 
+    def __add__(self, later: Sequence[Second]) -> Series:
+        ops, sizes = columns(later)
+        return Series(self.ops + _packed(ops), self.sizes + _packed(sizes))
+
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Sequence) and len(self) == len(other) and all(map(operator.eq, self, other))
 

@@ -8,4 +8,5 @@ from .plan import Trial
 from .record import Outcome
 
 # Yields trials on disjoint hosts, to run at the same time, and is sent their outcomes in the same order.
+# An outcome has measurements only if its trial `steers`.
 Steps = Generator[Sequence[Trial], Sequence[Outcome], None]

@@ -11,10 +11,16 @@ from ..launch import Credentials
 from . import control_pb2 as pb
 from . import roles
 
+STREAMS = frozenset(
+    method.name for method in pb.DESCRIPTOR.services_by_name["Following"].methods if method.client_streaming
+)
 _MESSAGE_BYTES = 1 << 30
 _BOTH_ENDS = (
     ("grpc.max_receive_message_length", _MESSAGE_BYTES),
     ("grpc.max_send_message_length", _MESSAGE_BYTES),
+    # gRPC would follow each message with a ping, to tune its window. That nearly doubles the cost of a barrier.
+    ("grpc.http2.bdp_probe", 0),
+    ("grpc.http2.lookahead_bytes", 1 << 20),
 )
 _CLIENT = (
     *_BOTH_ENDS,
@@ -35,6 +41,19 @@ SERVER_OPTIONS = (
     ("grpc.http2.max_ping_strikes", 0),
     ("grpc.server_handshake_timeout_ms", 30_000),
 )
+
+
+def keepalive(idle_s: float, answer_s: float) -> tuple[tuple[str, int], ...]:
+    """Options that break the connection to a leader that is frozen or cut off.
+
+    gRPC's own threads answer the pings, so a leader that is only busy keeps its connections.
+    """
+    return (
+        ("grpc.keepalive_time_ms", round(idle_s * 1000)),
+        ("grpc.keepalive_timeout_ms", round(answer_s * 1000)),
+        ("grpc.http2.ping_timeout_ms", round(answer_s * 1000)),
+        ("grpc.http2.max_pings_without_data", 0),
+    )
 
 
 def dial(
@@ -62,7 +81,7 @@ def calls(channel: grpc.Channel, service: str) -> dict[str, Any]:
     """Return a service's calls, by name."""
     descriptor = pb.DESCRIPTOR.services_by_name[service]
     return {
-        method.name: (channel.unary_stream if method.server_streaming else channel.unary_unary)(
+        method.name: getattr(channel, _shape(method))(
             f"/{descriptor.full_name}/{method.name}",
             request_serializer=getattr(pb, method.input_type.name).SerializeToString,
             response_deserializer=getattr(pb, method.output_type.name).FromString,
@@ -76,11 +95,16 @@ def handlers(service: str, behaviour_of: Callable[[str], Any]) -> grpc.GenericRp
     descriptor = pb.DESCRIPTOR.services_by_name[service]
     methods = {}
     for method in descriptor.methods:
-        streams = method.server_streaming
-        handler = grpc.unary_stream_rpc_method_handler if streams else grpc.unary_unary_rpc_method_handler
-        methods[method.name] = handler(
+        methods[method.name] = getattr(grpc, f"{_shape(method)}_rpc_method_handler")(
             behaviour_of(method.name),
             request_deserializer=getattr(pb, method.input_type.name).FromString,
             response_serializer=getattr(pb, method.output_type.name).SerializeToString,
         )
     return grpc.method_handlers_generic_handler(descriptor.full_name, methods)
+
+
+def _shape(method: Any) -> str:
+    """As gRPC names it, such as `unary_stream`."""
+    return "_".join(
+        "stream" if end else "unary" for end in (method.client_streaming, method.server_streaming)
+    )

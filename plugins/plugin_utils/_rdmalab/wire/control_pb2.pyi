@@ -25,12 +25,14 @@ class JoinRequest(_message.Message):
     def __init__(self, name: _Optional[str] = ..., session: _Optional[str] = ..., version: _Optional[str] = ..., rack: _Optional[str] = ..., fingerprint: _Optional[str] = ...) -> None: ...
 
 class JoinReply(_message.Message):
-    __slots__ = ("silence_s", "boot_id")
+    __slots__ = ("silence_s", "boot_id", "timestamps")
     SILENCE_S_FIELD_NUMBER: _ClassVar[int]
     BOOT_ID_FIELD_NUMBER: _ClassVar[int]
+    TIMESTAMPS_FIELD_NUMBER: _ClassVar[int]
     silence_s: float
     boot_id: str
-    def __init__(self, silence_s: _Optional[float] = ..., boot_id: _Optional[str] = ...) -> None: ...
+    timestamps: Timestamps
+    def __init__(self, silence_s: _Optional[float] = ..., boot_id: _Optional[str] = ..., timestamps: _Optional[_Union[Timestamps, _Mapping]] = ...) -> None: ...
 
 class Attempt(_message.Message):
     __slots__ = ("trial", "number")
@@ -91,22 +93,20 @@ class LeaveRequest(_message.Message):
     def __init__(self, session: _Optional[str] = ..., reason: _Optional[str] = ..., log_tail: _Optional[str] = ...) -> None: ...
 
 class HeartbeatRequest(_message.Message):
-    __slots__ = ("session", "reply_at_once", "attempt", "progress", "aborted", "log_tail", "fault")
+    __slots__ = ("session", "attempt", "progress", "aborted", "log_tail", "fault")
     SESSION_FIELD_NUMBER: _ClassVar[int]
-    REPLY_AT_ONCE_FIELD_NUMBER: _ClassVar[int]
     ATTEMPT_FIELD_NUMBER: _ClassVar[int]
     PROGRESS_FIELD_NUMBER: _ClassVar[int]
     ABORTED_FIELD_NUMBER: _ClassVar[int]
     LOG_TAIL_FIELD_NUMBER: _ClassVar[int]
     FAULT_FIELD_NUMBER: _ClassVar[int]
     session: str
-    reply_at_once: bool
     attempt: Attempt
-    progress: _containers.RepeatedCompositeFieldContainer[FlowProgress]
+    progress: Progress
     aborted: Attempt
     log_tail: str
     fault: Fault
-    def __init__(self, session: _Optional[str] = ..., reply_at_once: _Optional[bool] = ..., attempt: _Optional[_Union[Attempt, _Mapping]] = ..., progress: _Optional[_Iterable[_Union[FlowProgress, _Mapping]]] = ..., aborted: _Optional[_Union[Attempt, _Mapping]] = ..., log_tail: _Optional[str] = ..., fault: _Optional[_Union[Fault, _Mapping]] = ...) -> None: ...
+    def __init__(self, session: _Optional[str] = ..., attempt: _Optional[_Union[Attempt, _Mapping]] = ..., progress: _Optional[_Union[Progress, _Mapping]] = ..., aborted: _Optional[_Union[Attempt, _Mapping]] = ..., log_tail: _Optional[str] = ..., fault: _Optional[_Union[Fault, _Mapping]] = ...) -> None: ...
 
 class HeartbeatReply(_message.Message):
     __slots__ = ("timestamps", "abort", "shut_down")
@@ -126,30 +126,30 @@ class Timestamps(_message.Message):
     replied_ns: int
     def __init__(self, received_ns: _Optional[int] = ..., replied_ns: _Optional[int] = ...) -> None: ...
 
-class FlowProgress(_message.Message):
-    __slots__ = ("flow", "measured_s", "total", "skipped_seconds", "seconds")
-    FLOW_FIELD_NUMBER: _ClassVar[int]
-    MEASURED_S_FIELD_NUMBER: _ClassVar[int]
-    TOTAL_FIELD_NUMBER: _ClassVar[int]
-    SKIPPED_SECONDS_FIELD_NUMBER: _ClassVar[int]
+class Progress(_message.Message):
+    __slots__ = ("seconds", "totals", "bytes_per_s")
     SECONDS_FIELD_NUMBER: _ClassVar[int]
-    flow: int
-    measured_s: float
-    total: Traffic
-    skipped_seconds: int
-    seconds: _containers.RepeatedCompositeFieldContainer[Traffic]
-    def __init__(self, flow: _Optional[int] = ..., measured_s: _Optional[float] = ..., total: _Optional[_Union[Traffic, _Mapping]] = ..., skipped_seconds: _Optional[int] = ..., seconds: _Optional[_Iterable[_Union[Traffic, _Mapping]]] = ...) -> None: ...
+    TOTALS_FIELD_NUMBER: _ClassVar[int]
+    BYTES_PER_S_FIELD_NUMBER: _ClassVar[int]
+    seconds: bytes
+    totals: Totals
+    bytes_per_s: int
+    def __init__(self, seconds: _Optional[bytes] = ..., totals: _Optional[_Union[Totals, _Mapping]] = ..., bytes_per_s: _Optional[int] = ...) -> None: ...
 
-class Traffic(_message.Message):
-    __slots__ = ("ops", "bytes")
-    OPS_FIELD_NUMBER: _ClassVar[int]
+class Totals(_message.Message):
+    __slots__ = ("flows", "bytes", "bytes_per_s", "errors")
+    FLOWS_FIELD_NUMBER: _ClassVar[int]
     BYTES_FIELD_NUMBER: _ClassVar[int]
-    ops: int
-    bytes: int
-    def __init__(self, ops: _Optional[int] = ..., bytes: _Optional[int] = ...) -> None: ...
+    BYTES_PER_S_FIELD_NUMBER: _ClassVar[int]
+    ERRORS_FIELD_NUMBER: _ClassVar[int]
+    flows: _containers.RepeatedScalarFieldContainer[int]
+    bytes: _containers.RepeatedScalarFieldContainer[int]
+    bytes_per_s: _containers.RepeatedScalarFieldContainer[int]
+    errors: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, flows: _Optional[_Iterable[int]] = ..., bytes: _Optional[_Iterable[int]] = ..., bytes_per_s: _Optional[_Iterable[int]] = ..., errors: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class BarrierRequest(_message.Message):
-    __slots__ = ("session", "attempt", "fault", "log_tail", "attributes", "round_trip_ns", "clock_error_ns", "measurement")
+    __slots__ = ("session", "attempt", "fault", "log_tail", "attributes", "round_trip_ns", "clock_error_ns", "measurement", "progress", "start_late_s")
     class AttributesEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -165,6 +165,8 @@ class BarrierRequest(_message.Message):
     ROUND_TRIP_NS_FIELD_NUMBER: _ClassVar[int]
     CLOCK_ERROR_NS_FIELD_NUMBER: _ClassVar[int]
     MEASUREMENT_FIELD_NUMBER: _ClassVar[int]
+    PROGRESS_FIELD_NUMBER: _ClassVar[int]
+    START_LATE_S_FIELD_NUMBER: _ClassVar[int]
     session: str
     attempt: Attempt
     fault: Fault
@@ -173,7 +175,9 @@ class BarrierRequest(_message.Message):
     round_trip_ns: int
     clock_error_ns: int
     measurement: bytes
-    def __init__(self, session: _Optional[str] = ..., attempt: _Optional[_Union[Attempt, _Mapping]] = ..., fault: _Optional[_Union[Fault, _Mapping]] = ..., log_tail: _Optional[str] = ..., attributes: _Optional[_Mapping[str, QueuePairList]] = ..., round_trip_ns: _Optional[int] = ..., clock_error_ns: _Optional[int] = ..., measurement: _Optional[bytes] = ...) -> None: ...
+    progress: Progress
+    start_late_s: float
+    def __init__(self, session: _Optional[str] = ..., attempt: _Optional[_Union[Attempt, _Mapping]] = ..., fault: _Optional[_Union[Fault, _Mapping]] = ..., log_tail: _Optional[str] = ..., attributes: _Optional[_Mapping[str, QueuePairList]] = ..., round_trip_ns: _Optional[int] = ..., clock_error_ns: _Optional[int] = ..., measurement: _Optional[bytes] = ..., progress: _Optional[_Union[Progress, _Mapping]] = ..., start_late_s: _Optional[float] = ...) -> None: ...
 
 class BarrierReply(_message.Message):
     __slots__ = ("timestamps", "stop", "attributes", "start_ns")
@@ -321,7 +325,7 @@ class FollowerStatus(_message.Message):
     def __init__(self, name: _Optional[str] = ..., rack: _Optional[str] = ..., fingerprint: _Optional[str] = ..., state: _Optional[str] = ...) -> None: ...
 
 class RunStatus(_message.Message):
-    __slots__ = ("id", "run_dir", "benchmark", "state", "experiments", "ended", "running", "queues")
+    __slots__ = ("id", "run_dir", "benchmark", "state", "experiments", "ended", "running", "queues", "progress")
     class QueuesEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -337,6 +341,7 @@ class RunStatus(_message.Message):
     ENDED_FIELD_NUMBER: _ClassVar[int]
     RUNNING_FIELD_NUMBER: _ClassVar[int]
     QUEUES_FIELD_NUMBER: _ClassVar[int]
+    PROGRESS_FIELD_NUMBER: _ClassVar[int]
     id: str
     run_dir: str
     benchmark: str
@@ -345,7 +350,8 @@ class RunStatus(_message.Message):
     ended: int
     running: _containers.RepeatedScalarFieldContainer[str]
     queues: _containers.ScalarMap[str, int]
-    def __init__(self, id: _Optional[str] = ..., run_dir: _Optional[str] = ..., benchmark: _Optional[str] = ..., state: _Optional[str] = ..., experiments: _Optional[int] = ..., ended: _Optional[int] = ..., running: _Optional[_Iterable[str]] = ..., queues: _Optional[_Mapping[str, int]] = ...) -> None: ...
+    progress: str
+    def __init__(self, id: _Optional[str] = ..., run_dir: _Optional[str] = ..., benchmark: _Optional[str] = ..., state: _Optional[str] = ..., experiments: _Optional[int] = ..., ended: _Optional[int] = ..., running: _Optional[_Iterable[str]] = ..., queues: _Optional[_Mapping[str, int]] = ..., progress: _Optional[str] = ...) -> None: ...
 
 class SubmitRequest(_message.Message):
     __slots__ = ("holder", "run_dir")

@@ -52,4 +52,5 @@ def _decode_run(run: pb.RunStatus) -> RunStatus:
         ended=run.ended,
         running=tuple(run.running),
         queues=dict(sorted(run.queues.items())),
+        progress=run.progress,
     )

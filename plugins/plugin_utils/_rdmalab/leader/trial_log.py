@@ -1,0 +1,95 @@
+"""What becomes of one trial's news: it goes to the journal unread, and is kept only if it steers later trials."""
+
+from __future__ import annotations
+
+from .. import codec
+from ..model.measurement import Measurement
+from ..model.plan import Credits, Plan, Trial
+from ..model.record import Failure, Outcome, Phase
+from ..wire import control_pb2 as pb
+from ..wire.seconds import JoinedSeconds
+from .journal_format import PhaseBegan, SecondsReported, TrialEnded, encode_measured
+from .live_metrics import LiveMetrics
+from .recorder import Recorder
+
+
+class TrialLog:
+    def __init__(
+        self,
+        trial_id: int,
+        trial: Trial,
+        plan: Plan | None,
+        credits: Credits,
+        recorder: Recorder,
+        metrics: LiveMetrics,
+    ) -> None:
+        self.failure: Failure | None = None
+        self._id = trial_id
+        self._trial = trial
+        self._plan = plan
+        self._credits = credits
+        self._recorder = recorder
+        self._metrics = metrics
+        self._bytes_per_s: dict[str, int] = {}  # This and the next two are by host.
+        self._measurements: dict[str, bytes] = {}
+        self._seconds: dict[str, list[bytes]] = {}
+        self._started_at: float | None = None
+        self._start_spread_s: float | None = None
+        if plan and trial.purpose != "probe":
+            metrics.begin(trial_id, plan, credits, trial.transport == "verbs")
+
+    @property
+    def gbps(self) -> float:
+        """The sum of each living flow's last whole second."""
+        return sum(self._bytes_per_s.values()) * 8 / 1e9
+
+    def phase_began(self, phase: Phase, started_at: float | None) -> None:
+        self._recorder.write(PhaseBegan(self._id, phase, started_at))
+
+    def progress(self, host: str, progress: pb.Progress) -> None:
+        self._take_seconds(host, progress.seconds)
+        self._bytes_per_s[host] = progress.bytes_per_s
+        self._metrics.hear(self._id, host, progress.totals)
+
+    def finished(self, host: str, measurement_json: bytes, progress: pb.Progress) -> None:
+        self._take_seconds(host, progress.seconds)
+        self._bytes_per_s.pop(host, None)
+        if measurement_json:
+            self._recorder.write_encoded(encode_measured(self._id, host, measurement_json))
+            self._metrics.hear(self._id, host, progress.totals, final=True)
+            if self._trial.steers:
+                self._measurements[host] = measurement_json
+
+    def save_log(self, host: str, text: str) -> None:
+        self._recorder.save_log(host, text)
+
+    def end(
+        self, failure: Failure | None, started_at: float | None = None, start_spread_s: float | None = None
+    ) -> TrialLog:
+        self.failure, self._started_at, self._start_spread_s = failure, started_at, start_spread_s
+        self._recorder.write(TrialEnded(self._id, {}, failure, started_at, start_spread_s))
+        self._metrics.end(self._id)
+        return self
+
+    def outcome(self) -> Outcome:
+        """This reads the measurements, so keep it off the event loop."""
+        measurements = {}
+        for host in self._trial.hosts:
+            text = self._measurements.get(host)
+            measured = codec.loads(Measurement, text) if text else None
+            if host in self._seconds:
+                joined = JoinedSeconds()
+                for piece in self._seconds[host]:
+                    joined.add(piece)
+                measured = joined.measurement(measured, self._credits)
+            if measured:
+                measurements[host] = measured
+        return Outcome(
+            self._trial, self._plan, measurements, self.failure, self._started_at, self._start_spread_s
+        )
+
+    def _take_seconds(self, host: str, piece: bytes) -> None:
+        if piece:
+            self._recorder.write(SecondsReported.of(self._id, host, piece))
+            if self._trial.steers:
+                self._seconds.setdefault(host, []).append(piece)
