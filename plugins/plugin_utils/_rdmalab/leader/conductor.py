@@ -12,8 +12,10 @@ from .. import codec
 from ..errors import RdmalabError
 from ..model.fleet import HostDescription
 from ..model.record import Failure, Phase, RunRecord
+from ..planning.needs import needs_of
 from ..planning.scheduler import Refused, Scheduler
 from ..preflight.rails import choose_rails
+from ..report.room import refuse_past_limits
 from ..text import number
 from .agenda import begin_experiment, begin_preflight, bookings, count_steps
 from .journal_format import Absent, ExperimentBegan, ExperimentEnded, RunEnded
@@ -30,6 +32,7 @@ class Conductor:
     def __init__(self, run_dir: Path, record: RunRecord, roster: Roster) -> None:
         """`record` is the journal so far: what is asked for, who was not deployed, and what is done."""
         self.run = record.run
+        self._results_dir = run_dir.parent
         self.recorder = Recorder(run_dir, on_error=self.stop)
         self._metrics = LiveMetrics(run_dir, self.run.metrics_file, record)
         self.recorder.watchers.append(self._metrics.note)
@@ -159,7 +162,14 @@ class Conductor:
         if self.stopped:
             return
         self._phase, self._activity = "plan", "preflight"
+        await asyncio.to_thread(self._refuse_past_limits)
         await self._trials.follow(begin_preflight(self.run, self._trials.fleet), experiment=None)
+
+    def _refuse_past_limits(self) -> None:
+        """Ansible has checked this too, but could only guess how many rails the hosts have."""
+        run, fleet = self.run, self._trials.fleet
+        needs = needs_of(run.benchmark, fleet, run.transports[0], is_retest=run.retest is not None)
+        refuse_past_limits(needs, self._results_dir)
 
     async def _run_experiments(self) -> None:
         if self.stopped:

@@ -45,12 +45,12 @@ def unwritable(path: Path, error: OSError) -> RdmalabError:
 
 def read_record(run_dir: Path, interruption: str = LEADER_GONE) -> RunRecord:
     """The whole of a journal, in memory. For one that may be large, use `replay`."""
-    return _collect(replay(run_dir, interruption))
+    return collect(replay(run_dir, interruption))
 
 
 def read_outline(run_dir: Path) -> RunRecord:
     """A journal without its trials."""
-    return _collect(event for event in replay(run_dir) if not isinstance(event, TrialRecord))
+    return collect(event for event in replay(run_dir) if not isinstance(event, TrialRecord))
 
 
 def trial_lines(trial_id: int, experiment: int | None, outcome: Outcome) -> Iterator[JournalLine]:
@@ -66,7 +66,7 @@ def trial_lines(trial_id: int, experiment: int | None, outcome: Outcome) -> Iter
     yield TrialEnded(trial_id, {}, outcome.failure, outcome.started_at, outcome.start_spread_s)
 
 
-def _collect(events: Iterator[Event]) -> RunRecord:
+def collect(events: Iterator[Event]) -> RunRecord:
     run, end = next(events), None
     assert isinstance(run, Run)
     hosts: dict[str, Host] = {}

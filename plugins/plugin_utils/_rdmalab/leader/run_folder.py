@@ -18,7 +18,7 @@ from ..model.findings import Status
 from ..model.record import Failure, Run
 from . import journal
 from .journal_format import JOURNAL, Absent
-from .replay import LEADER_GONE
+from .replay import LEADER_GONE, replay
 from .resuming import finished_lines
 
 
@@ -75,9 +75,13 @@ def conclude(run_dir: Path, interruption: str = LEADER_GONE) -> Conclusion:
     # Imported late: most operators' commands never need them, and they are slow to load.
     from ..report.files import read_results, write_reports
     from ..report.metrics_file import copy_metrics
+    from ..results.collector import collector_paused
     from ..verdicts.assemble import assemble
+    from ..verdicts.scans import Measured, without_scan_trials
 
-    record = journal.read_record(run_dir, interruption)
+    scans: dict[int, Measured] = {}
+    with collector_paused():
+        record = journal.collect(without_scan_trials(replay(run_dir, interruption), scans))
     baseline = None
     if record.run.baseline:
         # A baseline that has gone since the run began must not cost the run its results.
@@ -90,7 +94,7 @@ def conclude(run_dir: Path, interruption: str = LEADER_GONE) -> Conclusion:
             # If the leader dies at this point, the operator concludes too. Not every file system has locks.
             with contextlib.suppress(OSError):
                 fcntl.flock(lock, fcntl.LOCK_EX)
-            results = assemble(record, baseline, switch_counters.read_switch_counters(run_dir))
+            results = assemble(record, baseline, switch_counters.read_switch_counters(run_dir), scans)
             write_reports(results, run_dir)
     except OSError as error:
         raise _unwritable(run_dir, error) from None

@@ -1,0 +1,11 @@
+from support.cluster import Cluster
+
+
+def test_the_leader_refuses_a_run_that_it_could_not_hold_before_any_traffic(tmp_path):
+    years = {"repeats": 500, "duration": "720h", "traffic": [{"rails": list(range(256))}]}
+    with Cluster(tmp_path, 2) as cluster:
+        results = cluster.run(years)
+
+    assert results["status"] == "error"
+    assert "of memory on the control node" in results["findings"][0]["message"]
+    assert {one["status"] for one in results["experiments"]} == {"not_run"}
