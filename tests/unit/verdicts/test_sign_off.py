@@ -15,6 +15,7 @@ from _rdmalab.report.table import render_table
 from _rdmalab.verdicts import scans
 from _rdmalab.verdicts.assemble import assemble
 from _rdmalab.verdicts.kinds import MEANINGS
+from _rdmalab.verdicts.retests import scans_of
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.records import entry, flow, host, outcome, record
@@ -134,6 +135,17 @@ def test_a_retest_that_sends_nothing_passes_only_if_nothing_was_flagged(earlier,
     asked, _ = scan_of([scan_turn("a", "b", [385])])
     results = assemble(record((asked, ExperimentRecord(0, ended=True)), run={"retest": earlier}))
     assert (results.status, {one.kind for one in results.findings}) == (status, {"retest"})
+
+
+def test_only_a_like_scan_clears_what_a_scan_found(scan):
+    earlier = scan(SLOW_PORT)
+    run = {"retest": earlier.findings, "retest_scans": scans_of(earlier)}
+    assert scan(run=run).status == "passed"
+    other_traffic = assemble(record(outcome([flow("a", "b", 190)]), run=run))
+    from_host_memory = scan(run={**run, "retest_scans": {0: True}})
+    for results, said in ((other_traffic, "has no scan"), (from_host_memory, "from GPU memory")):
+        assert (results.status, results.retest_of.findings[0].outcome) == ("error", "not_tested")
+        assert said in results.findings[0].message
 
 
 FATES = st.sampled_from(["healthy"] * 6 + ["silent", "unreported", "untested", "died"])

@@ -36,14 +36,17 @@ def create(submission: Submission) -> Path:
     resume = _earlier_run(submission.resume, "rdmalab_resume")
     resume = resume.parent if resume and not resume.is_dir() else resume
     findings = passed_over = None
+    scans: dict[int, bool] = {}
     if baseline or retest:
         from ..report.files import read_baseline, read_results
+        from ..verdicts.retests import scans_of
 
         if submission.baseline:
             chosen, passed_over = read_baseline(Path(submission.baseline))
             baseline = Path(str(chosen.run_dir)) if passed_over else baseline
         if retest:
-            findings = tuple(read_results(retest).findings)
+            earlier = read_results(retest)
+            findings, scans = tuple(earlier.findings), scans_of(earlier)
     run = Run(
         submission.benchmark,
         submission.hosts,
@@ -54,6 +57,7 @@ def create(submission: Submission) -> Path:
         tolerance=submission.tolerance,
         retest=findings,
         retest_of=str(retest) if retest else None,
+        retest_scans=scans,
         passed_over=passed_over,
         strict=submission.strict,
         topology=submission.topology,

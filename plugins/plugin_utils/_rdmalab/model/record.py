@@ -60,6 +60,8 @@ class Run:
     tolerance: float = 0.05
     retest: Optional[tuple[Finding, ...]] = None  # An earlier run's findings: scans keep to these.
     retest_of: Optional[str] = None  # That run's folder.
+    # Which of that run's experiments were scans, and whether each used GPU memory.
+    retest_scans: dict[int, bool] = field(default_factory=dict)
     passed_over: Optional[str] = (
         None  # The run that `latest` named, when `baseline` is that run's own baseline.
     )

@@ -83,7 +83,7 @@ def assemble(
         baseline = dataclasses.replace(baseline, run_dir=run.baseline)
         results = with_comparison(results, baseline, run.tolerance, run.passed_over)
     if run.retest is not None:
-        earlier = retested(run.retest, results)
+        earlier = retested(run.retest, run.retest_scans, results)
         findings = [*results.findings, *retest_findings(earlier, results)]
         results = dataclasses.replace(
             results, findings=tuple(findings), retest_of=RetestOf(run.retest_of, earlier)

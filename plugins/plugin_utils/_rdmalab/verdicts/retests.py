@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import statistics
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from ..model.findings import MOST_EVIDENCE, Finding, PortRef
 from ..model.port_names import port_of
@@ -15,11 +15,24 @@ from .kinds import MEANINGS, leaves_all_untested
 from .port_faults import ends_named
 
 
-def retested(earlier: Sequence[Finding], results: Results) -> tuple[RetestedFinding, ...]:
+def scans_of(results: Results) -> dict[int, bool]:
+    """The places of the experiments that are scans, each with whether it used GPU memory."""
+    return {
+        place: any(entry.parameters.get(key) not in (None, "host") for key in ("memory", "to_memory"))
+        for place, experiment in enumerate(results.experiments)
+        for entry in experiment.traffic
+        if entry.traits.is_scan
+    }
+
+
+def retested(
+    earlier: Sequence[Finding], scans: Mapping[int, bool], results: Results
+) -> tuple[RetestedFinding, ...]:
+    """`scans` is `scans_of` the earlier run."""
     return tuple(
         RetestedFinding(one.kind, one.hosts, one.ports, outcome, one.message, after)
         for one in filter(_is_flagged, earlier)
-        for outcome, after in [_outcome(one, results)]
+        for outcome, after in [_outcome(one, scans, results)]
     )
 
 
@@ -43,12 +56,16 @@ def _is_flagged(finding: Finding) -> bool:
     return finding.severity == "error" or finding.kind == "unclear"
 
 
-def _outcome(earlier: Finding, results: Results) -> tuple[RetestOutcome, str]:
+def _outcome(earlier: Finding, scans: Mapping[int, bool], results: Results) -> tuple[RetestOutcome, str]:
     for finding in filter(_is_flagged, results.findings):
         if _is_same_fault(earlier, finding):
             return "still_bad", finding.message
     flows = [flow for flow in flows_of(results.experiments) if flow.ops and _passes_through(flow, earlier)]
-    if reason := _why_not_judged(earlier, results) or _why_not_reached(earlier, flows, results):
+    if reason := (
+        _why_not_judged(earlier, results)
+        or _why_not_scanned(earlier, scans, results)
+        or _why_not_reached(earlier, flows, results)
+    ):
         return "not_tested", reason
     gbps = number(statistics.median(flow.gbps or 0 for flow in flows))
     return "fixed", f"It did not show again in {counted(len(flows), 'flow')}, whose median was {gbps} Gb/s."
@@ -87,6 +104,18 @@ def _why_not_judged(earlier: Finding, results: Results) -> str | None:
         return "This run was not strict. Run it again with rdmalab_strict."
     if earlier.kind in ("cancelled", "unfinished") and any(one.scan for one in results.experiments):
         return "A retest does not finish a scan that was cut short. Run the scan again in full."
+    return None
+
+
+def _why_not_scanned(earlier: Finding, scans: Mapping[int, bool], results: Results) -> str | None:
+    """Other traffic is not held to a floor, and host memory does not cross the way to a GPU."""
+    if earlier.experiment is None or earlier.experiment not in scans:
+        return None
+    now = scans_of(results)
+    if not now:
+        return "A scan found it, and this run has no scan. Give the retest the same rdmalab_benchmark."
+    if scans[earlier.experiment] and not any(now.values()):
+        return "It was found from GPU memory, which this run did not use. Give the retest the same rdmalab_benchmark."
     return None
 
 
