@@ -1,56 +1,60 @@
 """A thousand trials on Soft-RoCE, each with GPU memory and rdma_cm, leave nothing behind."""
 
+import json
+import shutil
+import subprocess
+from pathlib import Path
+
 import pytest
-from support.gpu_cluster import GpuGuestCluster
-from support.workloads import messages, nodes
+from support.cluster import ROOT
+from support.engine import engine_path
+from support.gpus import driver_calls, stand_in_environment, write_stand_in
 
 from lab.lab import borrowed_lab
 
-RUNS, TRIALS = 5, 200
+ROUNDS, TRIALS = 10, 100
 SLACK = {
-    "memory_kib": 2048,
-    "threads": 4,
-    "descriptors": 2,
-    "mappings": 40,
+    "memory_kib": 512,
     "pinned_kib": 0,
+    "threads": 1,
+    "descriptors": 0,
+    "mappings": 8,
     "kernel_objects": 0,
 }
-# One trial has both vendors, and one host registers by dma-buf and the other by peer memory.
-ENTRY = {"memory": "cuda", "to_memory": "rocm", "setup": "rdma_cm", "size": 64, "count": 1, "outstanding": 1}
-_READINGS = r"""
-cd /proc/$(grep -la '_rdmalab.followe[r]' /proc/[0-9]*/cmdline | cut -d/ -f3 | tail -1)
-awk '/RssAnon/ {print $2}' status; ls task | wc -l; ls fd | wc -l; wc -l <maps; awk '/VmPin/ {print $2}' status
-"""
-_KERNEL_OBJECTS = "for kind in qp cq mr pd cm_id ctx; do rdma resource show $kind; done | wc -l"
+IN_GUEST = Path("/tmp/soak")
 
 
-def held_by(cluster, host):
-    cluster.wait_until_no_queue_pairs()
-    numbers = cluster.lab.run(host, _READINGS).stdout + cluster.lab.run("guest", _KERNEL_OBJECTS).stdout
-    return dict(zip(SLACK, map(int, numbers.split()), strict=True))
+def write_program(folder):
+    write_stand_in(folder, seen_as=IN_GUEST)
+    shutil.copytree(ROOT / "plugins" / "plugin_utils" / "_rdmalab", folder / "_rdmalab")
+    shutil.copy(engine_path(), folder)
+    shutil.copy(Path(__file__).with_name("trials_in_guest.py"), folder)
+    subprocess.run(["/usr/bin/python3", "-m", "compileall", "-q", folder], check=True)  # Slow in the guest.
+    return Path(shutil.make_archive(str(folder), "tar", folder))
 
 
 @pytest.mark.timeout(3600)
 def test_nothing_grows(tmp_path):
-    hosts, readings = nodes(2), []
-    with (
-        borrowed_lab() as lab,
-        GpuGuestCluster(tmp_path, lab, hosts, with_gpus=hosts, spy=False) as cluster,
-        cluster.gpu_faults("node2", "no_dma_buf"),
-    ):
-        for _ in range(RUNS):
-            results = cluster.run({"repeats": TRIALS, "traffic": [ENTRY]})
-            assert [each["status"] for each in results["experiments"]] == ["passed"] * TRIALS, messages(
-                results
-            )
-            readings.append({host: held_by(cluster, host) for host in hosts})
-            print(readings[-1], flush=True)
-        for host in hosts:
-            calls = cluster.driver_calls(host)
-            assert calls["allocate"] == calls["free"] == RUNS * TRIALS
-            assert calls["open"] - calls["close"] <= 1
+    environment = {**stand_in_environment(IN_GUEST), "RDMALAB_ENGINE": IN_GUEST / "engine.so"}
+    settings = " ".join(f"{name}={value}" for name, value in environment.items())
+    readings = []
+    with borrowed_lab() as lab:
+        lab.start(["node1", "node2"])
+        lab.copy_in("guest", write_program(tmp_path / "program"), f"{IN_GUEST}/all.tar")
+        command = (
+            f"cd {IN_GUEST} && tar -xf all.tar && {settings} python3 trials_in_guest.py {ROUNDS} {TRIALS}"
+        )
+        with subprocess.Popen(
+            [*lab.ssh_command("guest"), command], stdout=subprocess.PIPE, text=True
+        ) as trials:
+            for line in trials.stdout:
+                print(line, end="", flush=True)
+                readings.append(json.loads(line))
+        assert (trials.returncode, len(readings)) == (0, ROUNDS)
+        calls = driver_calls(lab.run("guest", f"cat {IN_GUEST}/log; rm -r {IN_GUEST}").stdout)
 
-    for host in hosts:
-        for what, slack in SLACK.items():
-            series = [reading[host][what] for reading in readings]
-            assert series[-1] <= min(series[:2]) + slack, f"{host}'s {what} after each run: {series}"
+    assert calls["allocate"] == calls["free"] == 2 * ROUNDS * TRIALS
+    assert calls["open"] - calls["close"] <= 2  # Each vendor's GPU stays open between trials.
+    for what, slack in SLACK.items():
+        series = [reading[what] for reading in readings]
+        assert series[-1] <= series[0] + slack, f"{what} after each round: {series}"

@@ -12,8 +12,8 @@ GPU_DIR = Path("/tmp/gpu")
 
 
 class GpuGuestCluster(GuestCluster):
-    def __init__(self, path, lab, hosts, with_gpus, spy=True):
-        super().__init__(path, lab, hosts, spy)
+    def __init__(self, path, lab, hosts, with_gpus):
+        super().__init__(path, lab, hosts)
         self._with_gpus = with_gpus
         self.user.run = functools.partial(_run_with_stand_in, self.user.run)
 

@@ -30,8 +30,10 @@ def write_stand_in(folder, gpus=True, seen_as=None):
             (slot / "class").write_text(pci_class)
             (slot / "driver").symlink_to(f"../../drivers/{driver}")
             (folder / "pci" / slot.name).symlink_to((seen_as or folder) / "devices" / slot.name)
-    for name in ("libcuda.so.1", "libhsa-runtime64.so.1") if gpus else ():
-        shutil.copy(_library("gpu_driver"), folder / name)
+    if gpus:
+        # One library under both names, so that a process which uses both vendors has one table of allocations.
+        shutil.copy(_library("gpu_driver"), folder / "libcuda.so.1")
+        (folder / "libhsa-runtime64.so.1").symlink_to("libcuda.so.1")
     return folder
 
 
