@@ -25,6 +25,7 @@ from ..plugin_utils._rdmalab.errors import RdmalabError
 
 _EXPERIMENT = "rdmalab.bench.experiment"
 _REPORT = "rdmalab.bench.report"
+_FIRST_RUN = "rdmalab.bench.first_run"
 
 
 class CallbackModule(CallbackBase):  # type: ignore[misc]
@@ -36,6 +37,7 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
     def __init__(self) -> None:
         super().__init__()
         self._run_dirs: dict[str, bool] = {}  # Whether each holds only a comparison.
+        self._summary = ""  # What first_run has to say after the tables.
         # Ansible never flushes during a task, so a pipe or a log would get no progress until the run's end.
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(line_buffering=True)
@@ -45,6 +47,8 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
         task, returned = (
             (result.task, result.result) if hasattr(result, "task") else (result._task, result._result)
         )
+        if task.resolved_action == _FIRST_RUN:
+            self._summary = returned.get("summary", "")
         if task.resolved_action in (_EXPERIMENT, _REPORT) and not task.check_mode:
             for item in returned.get("results", [returned]):
                 if item.get("run_dir"):
@@ -69,3 +73,5 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
             except RdmalabError as error:
                 self._display.warning(str(error))
         self._run_dirs.clear()
+        if self._summary:
+            self._display.display(f"\n{self._summary}")
