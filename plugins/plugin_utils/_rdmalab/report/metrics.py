@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import typing
+import itertools
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
@@ -55,7 +56,7 @@ def _add_traffic(page: Exposition, entries: Iterable[EntryResult]) -> list[Endpo
     errors: Counter[Endpoint] = Counter()
     best: dict[Endpoint, dict[End, float]] = defaultdict(dict)
     for entry in entries:
-        for flow in (*entry.flows, *entry.rechecks):
+        for flow in itertools.chain(entry.flows, entry.rechecks):
             ports = flow.ends
             for port, end in zip(ports, ENDS):
                 payload[port][end] += flow.bytes or 0
