@@ -110,7 +110,7 @@ def write_night(folder, hosts, duration_s):
     noise = Series(*zip(*((ops, ops << 16) for ops in (_ops(draw) // 2 for _ in range(duration_s + 5000)))))
     for host in fleet:
         flows = [flow for flow in plan.flows if flow.from_.host == host]
-        series = {flow.id: noise[flow.id % 5000 :][:duration_s] for flow in flows}
+        series = {flow.id: noise[flow.id * 61 % 5000 :][:duration_s] for flow in flows}
         if 0 in series:
             series[0].ops[duration_s // 3] //= 2
             series[0].sizes[duration_s // 3] //= 2

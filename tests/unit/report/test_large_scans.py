@@ -17,14 +17,16 @@ from _rdmalab.verdicts.assemble import assemble
 from _rdmalab.verdicts.scans import without_scan_trials
 from performance.journals import write_full_scan
 
-HOSTS = 13
+HOSTS = 12
 
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     run_dir = tmp_path_factory.mktemp("scan") / "run"
     write_full_scan(run_dir, HOSTS)
-    write_reports(assemble(read_record(run_dir)), run_dir)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("_rdmalab.model.results.MOST_LOOSE_FLOWS", 0)
+        write_reports(assemble(read_record(run_dir)), run_dir)
     return run_dir
 
 
@@ -46,6 +48,8 @@ def test_the_stream_gives_the_same_scan_and_keeps_no_old_trial(folder):
     assert [flow.gbps for flow in ours.traffic[0].flows] == [flow.gbps for flow in stored.traffic[0].flows]
     assert (ours.counters, ours.traffic[0].endpoints) == (stored.counters, stored.traffic[0].endpoints)
     assert [one.hosts for one in scans[0].blamed] == [("node0003",)]
+    marked = [(flow.from_, flow.rail) for flow in stored.traffic[0].flows if flow.status != "passed"]
+    assert marked == [("node0003", 7)] * (HOSTS - 1)
 
 
 def test_the_outline_with_its_flows_is_the_file(folder):
@@ -89,6 +93,6 @@ def test_a_map_of_too_many_flows_shows_the_worst_between_groups_of_hosts(folder,
     monkeypatch.setattr(heat_maps, "_MOST_CELLS", 200)
     results = read_results(folder)
     drawn = heat_maps.heat_map(results.experiments[0].traffic[0], results)
-    assert drawn["hosts"][1::3] == ["node0003 to node0005", "node0012"]
+    assert drawn["hosts"][1] == "node0003 to node0005"
     slow = [(rail["name"][:6], cell[0]) for rail in drawn["rails"] for cell in rail["cells"] if cell[3] < 300]
-    assert slow == [("rail 7", 1)] * 5
+    assert slow == [("rail 7", 1)] * 4

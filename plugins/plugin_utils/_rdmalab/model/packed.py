@@ -15,21 +15,24 @@ _BLOCK = 256
 class Packed(Sequence[T]):
     """Holds its values in compressed blocks, in about a twentieth of the room.
 
-    Each pass over it makes the values again, so they are equal to those that were added, but not the same objects.
+    A pass over it makes the values again, so they are equal to those that were added, but not the same objects.
     Iterate where you can, since each index unpacks a whole block.
     """
 
-    def __init__(self, values: Iterable[T] = ()) -> None:
+    def __init__(self, values: Iterable[T] = (), most_loose: int = 0) -> None:
+        """Up to `most_loose` values are not packed at all, which is quicker."""
         self._blocks: list[bytes] = []
         self._rest: list[T] = []
+        self._most_loose = most_loose
         self.extend(values)
 
     def extend(self, values: Iterable[T]) -> None:
         for value in values:
             self._rest.append(value)
-            if len(self._rest) == _BLOCK:
-                self._blocks.append(zlib.compress(pickle.dumps(self._rest, pickle.HIGHEST_PROTOCOL), 1))
-                self._rest = []
+            while len(self._rest) >= _BLOCK and len(self) > self._most_loose:
+                block = pickle.dumps(self._rest[:_BLOCK], pickle.HIGHEST_PROTOCOL)
+                self._blocks.append(zlib.compress(block, 1))
+                del self._rest[:_BLOCK]
 
     def __len__(self) -> int:
         return len(self._blocks) * _BLOCK + len(self._rest)
@@ -46,8 +49,9 @@ class Packed(Sequence[T]):
     def __getitem__(self, index: int | slice) -> T | Sequence[T]:
         if isinstance(index, slice):
             return tuple(itertools.islice(self, *index.indices(len(self))))
-        number, place = divmod(range(len(self))[index], _BLOCK)
-        return self._block(number)[place]
+        place = range(len(self))[index]
+        number = min(place // _BLOCK, len(self._blocks))
+        return self._block(number)[place - number * _BLOCK]
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, (Packed, tuple)):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, Optional
 
@@ -15,6 +15,7 @@ from .findings import Finding, Status
 from .fleet import Endpoint, Host
 from .histogram import Histogram
 from .measurement import ErrorClass, GpuRegistration, QueuePairCount
+from .packed import Packed
 from .patterns import TRAITS, Traits
 from .plan import Decision, GpuChoice, Path
 from .record import Failure
@@ -22,6 +23,7 @@ from .scan_summary import ScanSummary
 from .sign_off import Coverage, Criteria, HostVerdict, RetestOf
 
 FORMAT = 1
+MOST_LOOSE_FLOWS = 50_000  # As objects, this many take about 100 MB.
 LatencyKind = Literal["completion", "scheduled", "half_round_trip"]
 
 
@@ -130,6 +132,10 @@ class FlowResult(Metrics, _FlowName):
     @property
     def ends(self) -> tuple[Endpoint, Endpoint]:
         return Endpoint(self.from_, self.rail), Endpoint(self.to, self.to_rail)
+
+
+def packed_flows(flows: Iterable[FlowResult] = ()) -> Packed[FlowResult]:
+    return Packed(flows, MOST_LOOSE_FLOWS)
 
 
 @dataclass(frozen=True)

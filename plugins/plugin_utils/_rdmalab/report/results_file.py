@@ -17,8 +17,7 @@ from typing import Any, Callable, TypeVar
 from .. import codec
 from ..errors import RdmalabError
 from ..model.benchmark import Entry
-from ..model.packed import Packed
-from ..model.results import FORMAT, EntryResult, ExperimentResult, FlowResult, Results
+from ..model.results import FORMAT, EntryResult, ExperimentResult, FlowResult, Results, packed_flows
 from ..results.collector import collector_paused
 
 RESULTS_FILE = "results.json"
@@ -91,9 +90,9 @@ def read_results(path: Path, *, flows_on_disk: bool = False) -> Results:
 
     def flows(stored: Sequence[Any]) -> Sequence[FlowResult]:
         if not isinstance(stored, StoredFlows):
-            return Packed(typed(FlowResult, flow) for flow in stored)
+            return packed_flows(typed(FlowResult, flow) for flow in stored)
         lazy = dataclasses.replace(stored, convert=lambda flow: typed(FlowResult, flow))
-        return lazy if flows_on_disk else Packed(lazy)
+        return lazy if flows_on_disk else packed_flows(lazy)
 
     taken = iter([[_take(entry, key) for key in _FLOW_KEYS] for entry in _entries(plain)])
     results = typed(Results, plain)

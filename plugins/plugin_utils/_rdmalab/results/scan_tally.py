@@ -9,8 +9,7 @@ from dataclasses import dataclass, field
 from ..codec import to_plain
 from ..model.benchmark import Entry
 from ..model.findings import Status
-from ..model.packed import Packed
-from ..model.results import EntryResult, FlowResult, HostResult, OpResult, SourceResult
+from ..model.results import EntryResult, FlowResult, HostResult, OpResult, SourceResult, packed_flows
 from .entries import DETAILED_FLOWS, flow_result
 from .hosts import HostReports, payload_shares
 from .readings import FlowReading, worst
@@ -25,7 +24,7 @@ class _Flows:
 
     def __init__(self) -> None:
         self._waiting: list[FlowReading] = []
-        self._packed: Packed[FlowResult] = Packed()
+        self._packed = packed_flows()
 
     def add(self, readings: Iterable[FlowReading]) -> None:
         self._waiting += readings

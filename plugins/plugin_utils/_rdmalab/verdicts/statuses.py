@@ -8,9 +8,8 @@ from collections.abc import Iterable, Sequence
 from typing import Callable
 
 from ..model.findings import Finding, Status
-from ..model.packed import Packed
 from ..model.port_names import Direction
-from ..model.results import EntryResult, ExperimentResult, FlowResult
+from ..model.results import EntryResult, ExperimentResult, FlowResult, packed_flows
 from ..results.observations import Observations
 from ..results.readings import worst
 from .culprits import Culprits
@@ -104,7 +103,7 @@ def _mark_missed(entry: EntryResult, judgements: Sequence[Judgement]) -> EntryRe
 
 def _mark(entry: EntryResult, status: Status, failed: Callable[[int, FlowResult], bool]) -> EntryResult:
     """`failed` is given each flow with its place."""
-    flows = Packed(
+    flows = packed_flows(
         dataclasses.replace(flow, status="failed")
         if flow.status == "passed" and failed(place, flow)
         else flow
