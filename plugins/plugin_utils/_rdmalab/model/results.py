@@ -23,6 +23,9 @@ from .scan_summary import ScanSummary
 from .sign_off import Coverage, Criteria, HostVerdict, RetestOf
 
 FORMAT = 1
+# Past this many flows, only totals keep their histograms and series: a full scan's would take gigabytes.
+DETAILED_FLOWS = 1024
+LONGEST_BY_THE_SECOND_S, THINNED_INTERVALS = 600, 240  # A longer series is thinned to this many intervals.
 MOST_LOOSE_FLOWS = 50_000  # As objects, this many take about 100 MB.
 LatencyKind = Literal["completion", "scheduled", "half_round_trip"]
 

@@ -15,6 +15,7 @@ from ..benchmark.flow_ends import flow_ends, members
 from ..errors import RdmalabError
 from ..model.benchmark import Benchmark, Entry, Experiment, Transport
 from ..model.fleet import Host
+from ..model.results import DETAILED_FLOWS, LONGEST_BY_THE_SECOND_S, THINNED_INTERVALS
 from .flows import MAX_QUEUE_PAIRS
 
 
@@ -27,11 +28,16 @@ class Cost(NamedTuple):
         return Cost(*(part * count for part in self))
 
 
+def _added(*costs: Cost) -> Cost:
+    return Cost(*map(sum, zip(*costs)))
+
+
 _RUN = Cost(100e6, 1e6, 1)
 _SCAN_FLOW = Cost(2200, 8000, 0.8e-3)
-_FLOW = Cost(16_000, 8000, 0.5e-3)
-_FLOW_SECOND = Cost(18, 8, 1e-6)
-_STEP_S, _STEP_FLOW_S = 0.1, 1e-4  # To connect the queue pairs, and to collect what they measured.
+_FLOW = Cost(16_500, 4500, 0.35e-3)
+_FLOW_SECOND = Cost(17, 8, 0.7e-6)
+_INTERVAL = Cost(360, 120, 7e-6)
+_STEP_S, _STEP_FLOW_S = 0.1, 1.5e-4  # To connect the queue pairs, and to collect what they measured.
 _SHORT_SCAN_STEPS = 14  # About what `quick` and `cover` take.
 _GIGABYTE = 1e9
 
@@ -41,6 +47,7 @@ class Needs:
     scan_flows: int = 0  # Of all the scans: one for each direction of each pair, on each rail.
     flows: int = 0  # Of all the other experiments.
     flow_seconds: float = 0
+    intervals: float = 0  # Of all the series in the results.
     set_up_s: float = 0
 
     @property
@@ -50,7 +57,9 @@ class Needs:
             "Scan with `mode: quick`, or `mode: cover` and a topology, or scan fewer hosts at a time with --limit": (
                 _SCAN_FLOW.times(self.scan_flows)
             ),
-            "Use fewer sweep points, repeats or flows in one run": _FLOW.times(self.flows),
+            "Use fewer sweep points, repeats or flows in one run": _added(
+                _FLOW.times(self.flows), _INTERVAL.times(self.intervals)
+            ),
             "Split it into runs with a shorter `duration`, or use fewer flows": _FLOW_SECOND.times(
                 self.flow_seconds
             ),
@@ -58,7 +67,7 @@ class Needs:
 
     @property
     def total(self) -> Cost:
-        return Cost(*map(sum, zip(_RUN, *self.parts.values())))
+        return _added(_RUN, *self.parts.values())
 
 
 def needs_of(
@@ -70,7 +79,7 @@ def needs_of(
 ) -> Needs:
     """Raises if one experiment has too many queue pairs. The time that a `count` takes is not known."""
     scan_flows = flows = 0
-    flow_seconds = set_up_s = 0.0
+    flow_seconds = intervals = set_up_s = 0.0
     rail_counts = {
         name: len(host.ports if transport == "verbs" else host.addresses) or 1 for name, host in fleet.items()
     }
@@ -89,11 +98,14 @@ def needs_of(
             sizes = _trial_size(experiment, hosts, most_rails(hosts), known)
             count = steps * sum(sizes)
             flows += count
-            flow_seconds += steps * sum(
-                n * (one.duration_s or 0) for n, one in zip(sizes, experiment.traffic)
-            )
+            for size, entry in zip(sizes, experiment.traffic):
+                duration_s = entry.duration_s or 0
+                flow_seconds += steps * size * duration_s
+                series = 2 * len(hosts) + (1.5 * size if size <= DETAILED_FLOWS else 0)
+                points = duration_s if duration_s <= LONGEST_BY_THE_SECOND_S else THINNED_INTERVALS
+                intervals += steps * series * points
         set_up_s += steps * _STEP_S + count * _STEP_FLOW_S
-    return Needs(scan_flows, flows, flow_seconds, set_up_s)
+    return Needs(scan_flows, flows, flow_seconds, intervals, set_up_s)
 
 
 def refuse_past_room(needs: Needs, memory_bytes: float, free_bytes: float, folder: str) -> None:

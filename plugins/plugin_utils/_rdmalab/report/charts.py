@@ -8,8 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ..model.results import EntryResult, ExperimentResult, HostInterval, Interval, Latency
-from ..results.entries import DETAILED_FLOWS
+from ..model.results import DETAILED_FLOWS, EntryResult, ExperimentResult, HostInterval, Interval, Latency
 from ..results.metrics import metric_value
 from ..results.names import flow_name, point_name, value_name
 from .phrases import op_name

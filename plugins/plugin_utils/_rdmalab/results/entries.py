@@ -13,13 +13,10 @@ from ..model.benchmark import Entry
 from ..model.findings import Status
 from ..model.histogram import Histogram
 from ..model.measurement import WorkerCount
-from ..model.results import EntryResult, FlowResult, OpResult, SlowHop, SourceResult
+from ..model.results import DETAILED_FLOWS, EntryResult, FlowResult, OpResult, SlowHop, SourceResult
 from .metrics import grouped, latency_of, summarise
 from .readings import FlowReading, worst
 from .slow_hops import slow_hops
-
-# Past this many flows, only totals keep their histograms: a full scan's would take hundreds of megabytes.
-DETAILED_FLOWS = 1024
 
 
 def unmeasured_entry(entry: Entry, seed: int, status: Status) -> EntryResult:

@@ -9,8 +9,16 @@ from dataclasses import dataclass, field
 from ..codec import to_plain
 from ..model.benchmark import Entry
 from ..model.findings import Status
-from ..model.results import EntryResult, FlowResult, HostResult, OpResult, SourceResult, packed_flows
-from .entries import DETAILED_FLOWS, flow_result
+from ..model.results import (
+    DETAILED_FLOWS,
+    EntryResult,
+    FlowResult,
+    HostResult,
+    OpResult,
+    SourceResult,
+    packed_flows,
+)
+from .entries import flow_result
 from .hosts import HostReports, payload_shares
 from .readings import FlowReading, worst
 from .turns import SourceTurns, TurnRate, summarise_turns

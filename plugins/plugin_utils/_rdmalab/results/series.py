@@ -8,13 +8,10 @@ from itertools import chain, repeat, zip_longest
 from typing import NamedTuple
 
 from ..model.measurement import FlowCount
-from ..model.results import HostInterval, Interval
+from ..model.results import LONGEST_BY_THE_SECOND_S, THINNED_INTERVALS, HostInterval, Interval
 from ..model.series import columns
 from .readings import FlowReading
 from .stalls import last_busy_second, whole_seconds
-
-LONGEST_BY_THE_SECOND_S = 600
-THINNED_INTERVALS = 240
 
 
 class Share(NamedTuple):
