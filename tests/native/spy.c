@@ -2,6 +2,8 @@
 // what the device then says of each queue pair. It also plants faults, while a file of that name exists:
 //   corrupt        flips a byte of the 20th payload that is posted
 //   bad_key        spoils the remote key of whatever is posted
+//   no_wr          makes ibv_create_qp_ex fail, as on a device without the ibv_wr_* calls
+//   paint          paints the first 4 KiB of each memory region, so that the log shows how far the paint spread
 //   no_multicast   makes ibv_attach_mcast fail
 //   wrong_secret   spoils the secret in an rdma_cm request
 //   wrong_port     sends an rdma_cm request to a port where nothing listens
@@ -27,9 +29,11 @@
         real ?: (real = dlsym(dlopen("libibverbs.so.1", RTLD_NOW), #name));       \
     })
 
-enum { MAX_KEYS = 16 };
+enum { MAX_KEYS = 16, PAINT = 0xa5, PAINTED_BYTES = 4096 };
 static int (*real_post_send)(struct ibv_qp *, struct ibv_send_wr *, struct ibv_send_wr **);
-static struct { long posts, requests, signalled, inlined, longest, keys; uint32_t seen[MAX_KEYS]; } tally;
+static struct ibv_qp *(*real_create_qp_ex)(struct ibv_context *, struct ibv_qp_init_attr_ex *);
+static struct ibv_qp_ex real_wr;
+static struct { long posts, requests, by_wr, chain, signalled, inlined, longest, keys; uint32_t seen[MAX_KEYS]; } tally;
 static int corrupting, spoiling;
 
 static void say(const char *format, ...) {
@@ -66,11 +70,65 @@ static int post_send(struct ibv_qp *qp, struct ibv_send_wr *first, struct ibv_se
     return real_post_send(qp, first, bad);
 }
 
+static void wr_start(struct ibv_qp_ex *qp) {
+    tally.posts++;
+    tally.chain = 0;
+    real_wr.wr_start(qp);
+}
+
+static void note_wr(struct ibv_qp_ex *qp) {
+    tally.requests++, tally.by_wr++;
+    tally.signalled += !!(qp->wr_flags & IBV_SEND_SIGNALED);
+    if (++tally.chain > tally.longest) tally.longest = tally.chain;
+}
+
+static void wr_rdma_write(struct ibv_qp_ex *qp, uint32_t key, uint64_t address) {
+    note_wr(qp);
+    real_wr.wr_rdma_write(qp, key ^ spoiling << 20, address);
+}
+
+static void wr_rdma_read(struct ibv_qp_ex *qp, uint32_t key, uint64_t address) {
+    note_wr(qp);
+    real_wr.wr_rdma_read(qp, key ^ spoiling << 20, address);
+}
+
+static void wr_set_sge(struct ibv_qp_ex *qp, uint32_t key, uint64_t address, uint32_t length) {
+    note_key(key);
+    real_wr.wr_set_sge(qp, key, address, length);
+}
+
+static void wr_set_inline_data(struct ibv_qp_ex *qp, void *address, size_t length) {
+    tally.inlined++;
+    real_wr.wr_set_inline_data(qp, address, length);
+}
+
+// libmlx5 reads this variable at this moment.
+static void say_create_qp(void) {
+    say("{\"is\": \"create_qp\", \"scatter_to_cqe\": %d}", !!strcmp(getenv("MLX5_SCATTER_TO_CQE") ?: "1", "0"));
+}
+
+static struct ibv_qp *create_qp_ex(struct ibv_context *context, struct ibv_qp_init_attr_ex *init) {
+    if (!access(FOLDER "no_wr", F_OK)) return errno = EOPNOTSUPP, NULL;
+    struct ibv_qp *qp = real_create_qp_ex(context, init);
+    if (!qp) return NULL;
+    say_create_qp();
+    struct ibv_qp_ex *ex = (struct ibv_qp_ex *)qp;
+#define WRAP(name) if (ex->name) real_wr.name = ex->name, ex->name = name
+    WRAP(wr_start);
+    WRAP(wr_rdma_write);
+    WRAP(wr_rdma_read);
+    WRAP(wr_set_sge);
+    WRAP(wr_set_inline_data);
+    return qp;
+}
+
 struct ibv_context *ibv_open_device(struct ibv_device *device) {
     struct ibv_context *context = REAL(ibv_open_device)(device);
     if (!context) return NULL;
     real_post_send = context->ops.post_send;
     context->ops.post_send = post_send;
+    real_create_qp_ex = verbs_get_ctx(context)->create_qp_ex;
+    verbs_get_ctx(context)->create_qp_ex = create_qp_ex;
     corrupting = !access(FOLDER "corrupt", F_OK);
     spoiling = !access(FOLDER "bad_key", F_OK);
     memset(&tally, 0, sizeof tally);
@@ -79,8 +137,9 @@ struct ibv_context *ibv_open_device(struct ibv_device *device) {
 }
 
 int ibv_close_device(struct ibv_context *context) {
-    say("{\"is\": \"close\", \"posts\": %ld, \"requests\": %ld, \"signalled\": %ld, \"inlined\": %ld, \"longest\": %ld, \"keys\": %ld}",
-        tally.posts, tally.requests, tally.signalled, tally.inlined, tally.longest, tally.keys);
+    say("{\"is\": \"close\", \"posts\": %ld, \"requests\": %ld, \"signalled\": %ld, \"inlined\": %ld, \"longest\": %ld, "
+        "\"keys\": %ld, \"by_wr\": %ld}",
+        tally.posts, tally.requests, tally.signalled, tally.inlined, tally.longest, tally.keys, tally.by_wr);
     return REAL(ibv_close_device)(context);
 }
 
@@ -99,6 +158,7 @@ static long page_kb(void *address) {
 
 static void say_mr(struct ibv_mr *mr, int flags) {
     if (!mr) return;
+    if (mr->length >= PAINTED_BYTES && !access(FOLDER "paint", F_OK)) memset(mr->addr, PAINT, PAINTED_BYTES);
     int aligned = (unsigned long)mr->addr % (2 << 20) == 0;
     say("{\"is\": \"mr\", \"access\": %d, \"huge\": %d}", flags, aligned && page_kb(mr->addr) == 2048);
 }
@@ -115,9 +175,17 @@ struct ibv_mr *ibv_reg_mr_iova2(struct ibv_pd *pd, void *address, size_t length,
     return mr;
 }
 
-// libmlx5 reads this variable at this moment.
+int ibv_dereg_mr(struct ibv_mr *mr) {
+    if (!access(FOLDER "paint", F_OK)) {
+        long painted = 0;
+        for (size_t at = 0; at < mr->length; at++) painted += ((uint8_t *)mr->addr)[at] == PAINT;
+        say("{\"is\": \"paint\", \"bytes\": %ld}", painted);
+    }
+    return REAL(ibv_dereg_mr)(mr);
+}
+
 struct ibv_qp *ibv_create_qp(struct ibv_pd *pd, struct ibv_qp_init_attr *init) {
-    say("{\"is\": \"create_qp\", \"scatter_to_cqe\": %d}", !!strcmp(getenv("MLX5_SCATTER_TO_CQE") ?: "1", "0"));
+    say_create_qp();
     return REAL(ibv_create_qp)(pd, init);
 }
 

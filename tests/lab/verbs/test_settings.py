@@ -1,5 +1,7 @@
 """Each verbs setting, checked by what the device says of its queue pairs, or by what was posted to it."""
 
+from contextlib import ExitStack
+
 import pytest
 from support.workloads import messages, passed, run_entry
 
@@ -70,6 +72,27 @@ def test_posting(cluster, settings, posted):
     run_entry(cluster, size=64, count=320, **settings)
     [seen] = cluster.spied("node1")["close"]
     assert seen.items() >= {"requests": 320, **posted}.items()
+
+
+@pytest.mark.parametrize(
+    ("settings", "by_wr", "painted"),
+    [
+        ({"op": "write", "inline": 64}, 320, [4096, 8192]),
+        ({"op": "write", "inline": 0, "batch": 1}, 320, [4096, 8192]),
+        ({"op": "read"}, 320, [8192, 4096]),
+        ({"op": "write", "inline": 64}, 0, [4096, 8192]),
+    ],
+)
+def test_the_fast_ways_to_post_move_their_bytes(cluster, settings, by_wr, painted):
+    """`validate` cannot check these, since it has its own way to post. Each end's paint is in its outgoing 4 KiB."""
+    with ExitStack() as faults:
+        for host, fault in [("node1", "paint"), ("node2", "paint"), *([] if by_wr else [("node1", "no_wr")])]:
+            faults.enter_context(cluster.planted(host, fault))
+        run_entry(cluster, size=64, count=320, **settings)
+        cluster.wait_until_no_queue_pairs()
+    seen = [cluster.spied(host) for host in ("node1", "node2")]
+    assert seen[0]["close"][0].items() >= {"requests": 320, "by_wr": by_wr}.items()
+    assert [end["paint"][0]["bytes"] for end in seen] == painted
 
 
 @pytest.mark.parametrize(

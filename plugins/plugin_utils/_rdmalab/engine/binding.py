@@ -60,7 +60,9 @@ class RawHop(Structure):
 class RawQueuePair(Structure):
     _anonymous_ = ("amount",)
     _fields_ = (
-        *_words("qp ah qp_num remote_qp_num qkey socket flow peer seed local remote pointer lkeys rkeys"),
+        *_words(
+            "qp ah qp_ex qp_num remote_qp_num qkey socket flow peer seed local remote pointer lkeys rkeys"
+        ),
         *_words("window quota receives receive_bytes receive_stride unresolved"),
         ("amount", RawAmount),
         *_words("sent arrived"),
@@ -127,6 +129,8 @@ _CONSTANTS = {
 _FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "rl_has_verbs": (ctypes.c_int,),
     "rl_calibrate": (None,),
+    "rl_create_thread_domain": (c_void_p, c_void_p),
+    "rl_destroy_thread_domain": (None, c_void_p),
     "rl_create": (c_void_p, POINTER(Config), POINTER(RawStatus)),
     "rl_probe_multicast": (ctypes.c_int, c_void_p, c_uint64),
     "rl_run": (None, c_void_p, c_uint64),

@@ -65,6 +65,7 @@ class Structures:
                 shared.lkeys = shared.rkeys = self._keys(())
             else:
                 self._attach_verbs(shared, handle)
+                shared.qp_ex = handle.qp if handle.qp in handles.extended else 0
 
     def close(self) -> None:
         for pages in (self.cells, self.seconds, self.completion):

@@ -84,6 +84,9 @@ class Handles:
     """One worker's connections."""
 
     queue_pairs: tuple[Union[VerbsHandle, SocketHandle], ...]  # One for each of Workspace.places.
+    extended: frozenset[int] = (
+        frozenset()
+    )  # Each `qp` that is also a struct ibv_qp_ex, with the ibv_wr_* calls.
     cqs: tuple[int, ...] = ()  # struct ibv_cq *
     srq: int = 0  # struct ibv_srq *
     get_cq_event: int = 0  # This and the next are libibverbs' functions, when the entry waits for events.

@@ -26,9 +26,10 @@ class UnresolvedError(RdmalabError):
 class RefusedError(RdmalabError):
     """The device refused a call."""
 
-    def __init__(self, message: str, cause: str) -> None:
+    def __init__(self, message: str, cause: str, code: object) -> None:
         super().__init__(message)
         self.cause = cause
+        self.code = code  # Usually an errno.
 
 
 class Card:
@@ -37,6 +38,7 @@ class Card:
     def __init__(self, host: Host, workspace: Workspace, owned: contextlib.ExitStack) -> None:
         """`owned` closes in reverse, so each resource goes before what it was made from."""
         self.port = host.ports[workspace.job.rail]
+        self.name = f"{self.port.device} on {host.name}"
         self.owned = owned
         self._memlock_bytes = host.memlock_bytes
         self._buffer_bytes = workspace.buffers.size_bytes
@@ -66,4 +68,22 @@ class Card:
                     f" The follower may lock only {format_size(self._memlock_bytes)}, and this worker's "
                     f"buffers alone take {format_size(self._buffer_bytes)}: raise its memlock limit."
                 )
-            raise RefusedError(f"{failure}: {cause}.{fix}", cause) from None
+            raise RefusedError(f"{failure}: {cause}.{fix}", cause, code) from None
+
+
+def accepts(kind: Callable[..., Any], *args: Any) -> bool:
+    """Whether the device makes that resource, which is closed again at once."""
+    try:
+        kind(*args).close()
+    except Exception:  # pyverbs has several unrelated classes of error.
+        return False
+    return True
+
+
+def largest(works: Callable[[int], bool], most: int) -> int:
+    """The largest amount up to `most` that works, or 0. All smaller ones must work too."""
+    low, high = 0, most
+    while low < high:
+        middle = (low + high + 1) // 2
+        low, high = (middle, high) if works(middle) else (low, middle - 1)
+    return low

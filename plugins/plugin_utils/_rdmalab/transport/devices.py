@@ -7,12 +7,12 @@ import dataclasses
 import ipaddress
 import socket
 import sys
-from collections.abc import Callable
 from typing import Any, Literal
 
 from ..errors import RdmalabError
 from ..model.fleet import Capabilities, FoundPort, Gid, Port, has_roce_v2_ipv4
 from . import pyverbs_versions
+from .card import accepts, largest
 
 # These numbers are the kernel's ABI, and not every pyverbs has names for them.
 _GID_TYPES: tuple[Literal["ib", "roce_v1", "roce_v2"], ...] = ("ib", "roce_v1", "roce_v2")
@@ -67,6 +67,11 @@ def current_gids(context: Any, port_number: int) -> tuple[Gid, ...]:
             text = f"::ffff:{address.ipv4_mapped}" if address.ipv4_mapped else str(address)
             gids.append(Gid(entry.gid_index, text, kind, _interface_name(entry.ndev_ifindex)))
     return tuple(sorted(gids, key=lambda gid: gid.index))
+
+
+def has_proven_wr_calls(context: Any) -> bool:
+    """Whether its driver is one on whose ibv_wr_* calls the engine is tested. The others keep ibv_post_send."""
+    return context.query_device().vendor_id in (_VENDOR_MELLANOX, _VENDOR_SOFT_ROCE)
 
 
 def _interface_name(index: int) -> str | None:
@@ -205,26 +210,13 @@ def _probe_queue_pairs(verbs: Any, context: Any) -> tuple[tuple[str, ...], int]:
     """The connection types that the device will create, and the inline size that all of them take."""
     with contextlib.closing(verbs.pd.PD(context)) as pd, contextlib.closing(verbs.cq.CQ(context, 2)) as cq:
 
-        def create(connection: str, inline_bytes: int) -> None:
+        def create(connection: str, inline_bytes: int) -> Any:
             cap = verbs.qp.QPCap(max_send_wr=1, max_recv_wr=1, max_inline_data=inline_bytes)
             kind = getattr(verbs.enums, _QP_TYPES[connection])
-            verbs.qp.QP(pd, verbs.qp.QPInitAttr(qp_type=kind, scq=cq, rcq=cq, cap=cap)).close()
+            return verbs.qp.QP(pd, verbs.qp.QPInitAttr(qp_type=kind, scq=cq, rcq=cq, cap=cap))
 
-        def accepts(connection: str, inline_bytes: int) -> bool:
-            try:
-                create(connection, inline_bytes)
-            except Exception:
-                return False
-            return True
-
-        create("rc", 0)  # Every supported device has RC, so a failure here is the port's problem.
-        connections = ("rc", *(name for name in ("uc", "ud") if accepts(name, 0)))
-        return connections, _largest(lambda size: all(accepts(name, size) for name in connections))
-
-
-def _largest(accepts: Callable[[int], bool]) -> int:
-    low, high = 0, _MAX_INLINE_BYTES
-    while low < high:
-        middle = (low + high + 1) // 2
-        low, high = (middle, high) if accepts(middle) else (low, middle - 1)
-    return low
+        create("rc", 0).close()  # Every supported device has RC, so a failure here is the port's problem.
+        connections = ("rc", *(name for name in ("uc", "ud") if accepts(create, name, 0)))
+        return connections, largest(
+            lambda size: all(accepts(create, name, size) for name in connections), _MAX_INLINE_BYTES
+        )

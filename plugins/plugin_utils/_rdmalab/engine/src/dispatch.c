@@ -21,13 +21,21 @@
 #include "roles/receiver.h"
 #include "roles/sender.h"
 
-int rl_has_verbs(void) {
 #ifdef RL_VERBS
-    return 1;
-#else
-    return 0;
-#endif
+int rl_has_verbs(void) { return 1; }
+
+void *rl_create_thread_domain(void *pd) {
+    return ibv_alloc_td(((struct ibv_pd *)pd)->context, &(struct ibv_td_init_attr){0});
 }
+
+void rl_destroy_thread_domain(void *domain) { ibv_dealloc_td(domain); }
+#else
+int rl_has_verbs(void) { return 0; }
+
+void *rl_create_thread_domain(void *pd) { return (void)pd, NULL; }
+
+void rl_destroy_thread_domain(void *domain) { (void)domain; }
+#endif
 
 void rl_calibrate(void) { calibrate_clock(); }
 

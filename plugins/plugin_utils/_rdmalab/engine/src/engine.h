@@ -61,6 +61,7 @@ struct rl_hop { uint64_t messages, sum_ns, min_ns, max_ns; };
 
 struct rl_queue_pair {
     void *qp, *ah;
+    void *qp_ex;                    // The same queue pair for the ibv_wr_* calls, or NULL if it lacks them.
     uint64_t qp_num, remote_qp_num, qkey;
     uint64_t socket;
     uint64_t flow;                  // The index of its flow among this worker's flows.
@@ -144,6 +145,10 @@ struct worker;
 RL_API int rl_has_verbs(void);
 RL_API const struct rl_layout_entry *rl_layout(void);  // The last entry's name is NULL.
 RL_API void rl_calibrate(void);                        // Before each trial, with no worker running.
+
+// ibv_alloc_td and ibv_dealloc_td, which are inline and which pyverbs lacks. NULL if the device of `pd` has none.
+RL_API void *rl_create_thread_domain(void *pd);
+RL_API void rl_destroy_thread_domain(void *domain);
 
 // Fills the buffers and posts receives. NULL, with errno, if that fails. A failed copy is EIO.
 RL_API struct worker *rl_create(const struct rl_config *config, struct rl_status *status);

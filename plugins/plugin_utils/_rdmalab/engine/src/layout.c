@@ -46,7 +46,7 @@ static const struct rl_layout_entry entries[] = {
     FIELD(rl_queue_pair, window), FIELD(rl_queue_pair, quota), FIELD(rl_queue_pair, receives),
     FIELD(rl_queue_pair, receive_bytes), FIELD(rl_queue_pair, receive_stride), FIELD(rl_queue_pair, unresolved),
     FIELD(rl_queue_pair, amount), FIELD(rl_queue_pair, sent), FIELD(rl_queue_pair, arrived),
-    FIELD(rl_queue_pair, errors), FIELD(rl_queue_pair, pointer), FIELD(rl_queue_pair, hop),
+    FIELD(rl_queue_pair, errors), FIELD(rl_queue_pair, pointer), FIELD(rl_queue_pair, qp_ex), FIELD(rl_queue_pair, hop),
 
     STRUCT(rl_event), FIELD(rl_event, queue_pair), FIELD(rl_event, error), FIELD(rl_event, at_ns),
     FIELD(rl_event, status), FIELD(rl_event, vendor_error), FIELD(rl_event, had_worked), FIELD(rl_event, copy_error),

@@ -6,6 +6,7 @@
 #include "core/payload.h"
 #include "core/transport.h"
 #include "core/window.h"
+#include "roles/direct.h"
 
 // Small messages rotate through this many prebuilt requests, so that they do not all hit one cache line.
 enum { PREBUILT = 64 };
@@ -122,17 +123,17 @@ static inline int post_with_signals(struct worker *w, struct qp *qp, struct ibv_
     return error;
 }
 
-// The fast path: `ops` operations on one queue pair, in chains. A chain with no signal is posted untouched.
-static inline void post_prebuilt(struct worker *w, struct sender *s, struct qp *qp, uint64_t ops) {
+// A chain with no signal is posted untouched. Returns 0 or an errno.
+static inline int post_prebuilt(struct worker *w, struct sender *s, struct qp *qp, uint64_t ops) {
     const struct poster poster = poster_of(w, qp);
-    const uint64_t batch = w->config.batch, since = qp->signalled;
+    const uint64_t batch = w->config.batch;
     struct ibv_send_wr *const chains = s->wrs, *const end = chains + s->wr_count, *chain = s->chain, *bad;
     uint64_t done = 0;
     int error = 0;
     // The default case: only the last request of each chain is signalled.
     if (qp->period == batch && !qp->unsignalled) {
         struct signal *const signals = qp->signals;
-        uint64_t signalled = since, base = qp->posted, mask = qp->mask;
+        uint64_t signalled = qp->signalled, base = qp->posted, mask = qp->mask;
         for (; ops - done >= batch && !error; done += batch) {
             struct ibv_send_wr *last = chain + batch - 1;
             last->send_flags |= IBV_SEND_SIGNALED;
@@ -159,7 +160,14 @@ static inline void post_prebuilt(struct worker *w, struct sender *s, struct qp *
         done += length;
     }
     s->chain = chain;
-    note_posted(s, qp, done, since);
+    return error;
+}
+
+// The fast path: `ops` operations on one queue pair, in chains.
+static inline void post_uniform(struct worker *w, struct sender *s, struct qp *qp, uint64_t ops) {
+    const uint64_t since = qp->signalled;
+    int error = s->direct ? post_directly(w, qp, ops) : post_prebuilt(w, s, qp, ops);
+    note_posted(s, qp, ops, since);
     if (UNLIKELY(error)) fail_post(w, s, qp, error);
 }
 
@@ -192,9 +200,9 @@ bool post_available(struct worker *w, struct sender *s) {
         struct qp *qp = next_qp(w, s);
         if (!qp) break;
         uint64_t ops = MIN(room_of(qp), MIN(s->room, s->remaining));
-        if (s->prebuilt) {
+        if (s->direct || s->prebuilt) {
             uint64_t whole = MIN(batch == 1 ? ops : ops / batch, chains);
-            post_prebuilt(w, s, qp, whole ? whole * batch : ops);
+            post_uniform(w, s, qp, whole ? whole * batch : ops);
             chains -= MAX(whole, 1);
         } else {
             post_built(w, s, qp, MIN(ops, batch));
@@ -207,8 +215,8 @@ bool post_available(struct worker *w, struct sender *s) {
 
 void post_last(struct worker *w, struct sender *s, struct qp *qp) {
     qp->quota = s->remaining = 1;
-    if (s->prebuilt)
-        post_prebuilt(w, s, qp, 1);
+    if (s->direct || s->prebuilt)
+        post_uniform(w, s, qp, 1);
     else
         post_built(w, s, qp, 1);
 }
@@ -236,8 +244,9 @@ bool prepare_sender(struct worker *w) {
     s->ready_mask = ready_count - 1;
     s->open_loop = c->gap_ns > 0;
     s->uniform = c->op_count == 1 && c->ops->min_bytes == c->ops->max_bytes && !c->validate;
-    s->prebuilt = s->uniform && !s->open_loop && !c->pick_at_random && c->ops->opcode < RL_FETCH_ADD &&
-                  has_one_destination(w);
+    bool repeats = s->uniform && !s->open_loop && !c->pick_at_random && c->ops->opcode < RL_FETCH_ADD;
+    s->direct = repeats && can_post_directly(w);
+    s->prebuilt = repeats && !s->direct && has_one_destination(w);
     s->waits_for_full_qp = s->open_loop || c->pick_at_random;
     s->min_chain = c->batch;
     s->room = c->window;

@@ -30,19 +30,30 @@ static bool retire_each(struct worker *w, struct qp *qp, uint64_t end, uint32_t 
     return intact;
 }
 
-static inline void time_signals(struct worker *w, const struct sender *s, struct qp *qp, uint32_t op, uint64_t count) {
-    const uint64_t now = w->now, began_before = timing_cutoff(w);
-    const uint64_t first = qp->completed, mask = qp->mask;
-    const bool open_loop = s->open_loop;
-    const struct signal *signals = qp->signals;
-    struct rl_cell *cell = &qp->cells[op];
-    for (uint64_t at = first; at < first + count; at++) {
-        const struct signal *signal = &signals[at & mask];
-        uint64_t began = open_loop ? signal->due : signal->posted;
-        if (began >= began_before) break;
-        record_latency(&cell->latency, ns_between(began, now));
-        if (open_loop) record_latency(&cell->post_latency, ns_between(signal->posted, now));
+// Records the latencies of a queue pair's signals from `first` to `end`, counted from when each was due or posted.
+static inline void record_signals(struct rl_histogram *histogram, const struct qp *qp, uint64_t first, uint64_t end,
+                                  uint64_t now, const bool from_due) {
+    const struct signal *const signals = qp->signals;
+    const uint64_t mask = qp->mask;
+    uint64_t min_ns = UINT64_MAX, max_ns = 0, sum_ns = 0;
+    for (uint64_t at = first; at < end; at++) {
+        uint64_t ns = ns_between(from_due ? signals[at & mask].due : signals[at & mask].posted, now);
+        histogram->buckets[bucket_of(ns)]++;
+        min_ns = MIN(min_ns, ns), max_ns = MAX(max_ns, ns), sum_ns += ns;
     }
+    note_latencies(histogram, min_ns, max_ns, sum_ns);
+}
+
+static inline void time_signals(struct worker *w, const struct sender *s, struct qp *qp, uint32_t op, uint64_t count) {
+    const uint64_t began_before = timing_cutoff(w), first = qp->completed;
+    uint64_t end = began_before ? first + count : first;
+    for (; end > first; end--) {
+        const struct signal *last = &qp->signals[(end - 1) & qp->mask];
+        if ((s->open_loop ? last->due : last->posted) < began_before) break;
+    }
+    struct rl_cell *cell = &qp->cells[op];
+    if (s->open_loop) record_signals(&cell->latency, qp, first, end, w->now, true);
+    record_signals(s->open_loop ? &cell->post_latency : &cell->latency, qp, first, end, w->now, false);
 }
 
 // Handles a queue pair's next `count` completions. `count` is 1 unless the sender is uniform.

@@ -8,7 +8,9 @@ struct sender {
     struct ibv_sge *sges;
     uint64_t wr_count;
     bool uniform;   // One kind and size of operation, with nothing to check.
-    bool prebuilt;  // Uniform and with one destination, so the requests are built once and reused.
+    // A uniform closed loop has two fast ways to post, and takes the first that it can.
+    bool direct;    // Through the ibv_wr_* calls: see direct.h.
+    bool prebuilt;  // With one destination, the requests are built once and reused.
     bool open_loop;
     // Set for an open loop or a random pick. If the chosen queue pair is full, the sender waits for it, because
     // skipping it would favour the fast ones and hide a stall.
