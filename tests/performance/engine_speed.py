@@ -1,19 +1,17 @@
-"""The engine's speed and accuracy on the reference NIC, through a real leader and followers."""
+"""The engine's memory, and its accuracy where the answer is known: on the reference NIC."""
 
 import re
 from contextlib import contextmanager
 from pathlib import Path
 
-from support.cluster import Cluster, Follower
 from support.engine import refnic_path
-from support.playbooks import ROOT, User
-from support.workloads import nodes, passed
+from support.mlx5 import verbs_cluster
+from support.workloads import passed
 
 from .measure import Measure
 from .peers import perftest
 
 TIMES = {"duration": "2s", "warmup": "300ms"}
-WRITES = "ib_write_bw -s 64 -t 128 -D 3 -f 1"
 
 
 class Refnic:
@@ -26,15 +24,6 @@ class Refnic:
     def entry(self, **entry):
         return self.experiment(**{**TIMES, **entry})["traffic"][0]
 
-    def write_rate(self, name, options, at_least, **entry):
-        return Measure(
-            f"64-byte WRITEs, {name}, against `ib_write_bw {options}`",
-            "M ops/s",
-            lambda: self.entry(size=64, **entry)["ops_per_s"] / 1e6,
-            lambda: perftest(f"{WRITES} {options}", self.environment)[-1],
-            at_least,
-        )
-
     def peak_memory_mb(self, count):
         """Its buffers are 8 KiB, so they are not taken off."""
         self.experiment(size=64, count=count)
@@ -45,24 +34,12 @@ class Refnic:
 @contextmanager
 def refnic(folder, **settings):
     environment = {"LD_PRELOAD": str(refnic_path()), **settings}
-    followers = [Follower(name, environment=environment, python="/usr/bin/python3") for name in nodes(2)]
-    with Cluster(folder / "-".join(["nic", *settings]), followers) as cluster:
+    with verbs_cluster(folder / "-".join(["nic", *settings]), environment) as cluster:
         yield Refnic(cluster, environment)
-
-
-def playbook_rate(user, environment):
-    inventory = user.inventory({"a": {}, "b": {}}, rdmalab_environment=environment, rdmalab_transport="verbs")
-    user.run("-i", inventory, rdmalab_benchmark={**TIMES, "traffic": [{"size": 64}]}).passes()
-    return passed(user.results())["traffic"][0]["ops_per_s"] / 1e6
 
 
 def measures(folder):
     with refnic(folder) as nic:
-        user = User(folder, ROOT, folder / "cache")
-        yield Measure(
-            "64-byte WRITEs, defaults, through the playbook, against `ib_write_bw`", "M ops/s",
-            lambda: playbook_rate(user, nic.environment), lambda: perftest(WRITES, nic.environment)[-1], 2,
-        )  # fmt: skip
         yield Measure(
             "A follower's peak memory after 10 M operations",
             "MB",
@@ -73,10 +50,12 @@ def measures(folder):
             "The same after 100 M, against after 10 M", "MB",
             lambda: nic.peak_memory_mb(10**8), lambda: nic.peak_memory_mb(10**7), at_most=1.01,
         )  # fmt: skip
-        yield nic.write_rate("one in 100 signalled", "-Q 100", 3, batch=1, signal_every=100)
-        yield nic.write_rate("all signalled and timed", "-Q 1", 1.5, batch=1, signal_every=1)
-        yield nic.write_rate("chains of 32", "-l 32 -Q 32", 1, batch=32, signal_every=32)
-        yield nic.write_rate("1,024 queue pairs", "-q 1024", 2, batch=1, signal_every=100, queue_pairs=1024)
+        # Not on libmlx5, whose stand-in card looks at every queue pair in each poll, and so would set this rate.
+        yield Measure(
+            "64-byte WRITEs on 1,024 queue pairs of the reference NIC, against `ib_write_bw -q 1024`", "M ops/s",
+            lambda: nic.entry(size=64, batch=1, signal_every=100, queue_pairs=1024)["ops_per_s"] / 1e6,
+            lambda: perftest("ib_write_bw -s 64 -t 128 -D 3 -f 1 -q 1024", nic.environment)[-1], 2,
+        )  # fmt: skip
         yield Measure(
             "Open loop at 5 M ops/s", "M ops/s",
             lambda: nic.entry(size=64, rate="5000000/s")["ops_per_s"] / 1e6, at_least=4.975, at_most=5.025,
