@@ -135,9 +135,9 @@ class HostDeployer:
     def _ensure_running(self, program: Program, settings: dict[str, Any]) -> Answer:
         leader, running = self._order.leader, self._daemon.started_with()
         if running.get("authority") == leader["authority"]:
-            if running["settings"] == settings:
+            if running["settings"] == settings and self._daemon.answers():
                 return {"changed": False, "pid": running["pid"]}
-            if not self._order.replace:
+            if running["settings"] != settings and not self._order.replace:
                 return {"differs": True}
         self._daemon.stop()
         credentials = {
