@@ -2,6 +2,7 @@
 // Each buffer is an allocation of its own, so the address sanitizer sees any access outside one.
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
