@@ -9,7 +9,8 @@ from ..modules.report import DOCUMENTATION
 from ..plugin_utils import _variables
 from ..plugin_utils._action import BenchAction, Options, Result
 from ..plugin_utils._rdmalab import codec
-from ..plugin_utils._rdmalab.report.files import read_baseline, read_results, write_reports
+from ..plugin_utils._rdmalab.leader.run_folder import results_of
+from ..plugin_utils._rdmalab.report.files import read_baseline, write_reports
 from ..plugin_utils._rdmalab.verdicts.assemble import with_comparison
 from ..plugin_utils._verdict import earlier_run, stored_verdict, verdict
 
@@ -18,7 +19,7 @@ class ActionModule(BenchAction):
     documentation = DOCUMENTATION
 
     def perform(self, options: Options) -> Result:
-        results = read_results(Path(str(earlier_run("run", options["run"] or os.curdir))))
+        results = results_of(Path(str(earlier_run("run", options["run"] or os.curdir))))
         folder = Path(str(results.run_dir))
         if options["baseline"]:
             baseline, passed_over = read_baseline(Path(str(earlier_run("baseline", options["baseline"]))))
@@ -29,6 +30,6 @@ class ActionModule(BenchAction):
             folder /= f"against-{Path(str(baseline.run_dir)).name}"
         if self._task.check_mode:
             return {"changed": True, **verdict(codec.to_plain(results), str(folder), options["fail"])}
-        folder.mkdir(exist_ok=True)
+        folder.mkdir(parents=True, exist_ok=True)
         write_reports(results, folder)
         return {"changed": True, **stored_verdict(str(folder), options["fail"])}

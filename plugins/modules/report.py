@@ -8,11 +8,13 @@ short_description: Make a stored run's reports again, or compare it with another
 version_added: 0.1.0
 description:
   - Writes the HTML, JUnit and CSV reports from a run's results.json.
+  - If the run has none, as after a crash or a full disk, makes that too from the run's journal.
+  - For a run that is still going, writes what it has so far into the folder C(so-far) within the run's.
   - A comparison goes into the folder C(against-BASELINE) within the run's, whose own files stay as they are.
 author: The rdmalab.bench contributors
 options:
   run:
-    description: A run's folder, or its results.json.
+    description: A run's folder, its results.json, or its journal.jsonl.
     type: path
     required: true
   baseline:
@@ -61,7 +63,7 @@ verdicts:
   type: list
   elements: dict
 run_dir:
-  description: The run's folder or, with O(baseline), the comparison's.
+  description: The folder that the reports were written to.
   returned: with RV(status)
   type: str
 """

@@ -32,7 +32,7 @@ followers:
   type: list
   elements: dict
 runs:
-  description: Those that are queued or running, each with its C(id), C(run_dir), C(state) and C(queues).
+  description: Those that are queued or running, each with its C(id), C(run_dir), C(state), C(queues) and C(progress).
   returned: success
   type: list
   elements: dict

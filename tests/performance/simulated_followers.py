@@ -171,7 +171,7 @@ async def start(fleet):
     before_s = fleet.cpu_s()
     await asyncio.sleep(IDLE_S)
     idle_cores = (fleet.cpu_s() - before_s) / IDLE_S
-    await fleet.run({"traffic": [{"pattern": "ring", "count": 1}]})
+    await fleet.run({"traffic": [{"pattern": "ring", "count": 1, "rails": [0]}]})
     return {
         "idle_cores": idle_cores,
         "start_s": fleet.marks["started"][0][0] - fleet.marks["described"][0][0],

@@ -1,5 +1,8 @@
 """Daemons that outlive a run, and runs that share them."""
 
+import os
+import signal
+
 from support.workloads import flow_ops, passed
 
 ENDLESS = {"name": "endless", "duration": "10min", "traffic": [{"rate": "100/s"}]}
@@ -10,14 +13,18 @@ def pids(user, name):
 
 
 def test_kept_daemons_are_reused_or_replaced_until_teardown(user):
-    user.run("-i", user.inventory({"same": {}, "moved": {}}), "-e", "rdmalab_keep=true").passes()
-    before = {name: pids(user, name) for name in ("leader", "same", "moved")}
+    user.run(
+        "-i", user.inventory({"same": {}, "moved": {}, "frozen": {}}), "-e", "rdmalab_keep=true"
+    ).passes()
+    before = {name: pids(user, name) for name in ("leader", "same", "moved", "frozen")}
     assert all(before.values())
 
-    inventory = user.inventory({"same": {}, "moved": {"rdmalab_rack": 7}})
+    (frozen,) = before["frozen"]
+    os.kill(frozen, signal.SIGSTOP)
+    inventory = user.inventory({"same": {}, "moved": {"rdmalab_rack": 7}, "frozen": {}})
     user.run("-i", inventory, rdmalab_keep=True).passes()
-    assert [pids(user, name) == before[name] for name in before] == [True, True, False]
-    assert [host["rack"] for host in user.results()["fleet"]] == [None, "7"]
+    assert [pids(user, name) == before[name] for name in before] == [True, True, False, False]
+    assert [host["rack"] for host in user.results()["fleet"]] == [None, "7", None]
 
     user.play("playbooks/teardown.yml", "-i", inventory).passes()
     user.leaves_nothing()
@@ -33,11 +40,16 @@ def test_runs_queue_until_the_first_is_cancelled_and_each_gets_its_own_results(u
     for waiting in (second, third):
         waiting.says("queued behind")
 
-    user.play("playbooks/status.yml", *daemons).passes().says("running").says("queued")
+    user.play("playbooks/status.yml", *daemons).passes().says("running").says("queued").says("min left")
     user.play("playbooks/teardown.yml", *daemons).fails().says("Another run holds the leader")
     assert user.processes() == daemons
 
     (endless,) = user.results_dir.glob("*endless*")
+    user.play("playbooks/report.yml", *daemons, rdmalab_run=str(endless)).passes().says("still going")
+    (so_far,) = user.results(f"{endless.name}/so-far")["experiments"]
+    assert so_far["partial"]
+    assert so_far["traffic"][0]["ops"] > 0
+    assert not (endless / "results.json").exists()
     user.play("playbooks/cancel.yml", *daemons, rdmalab_run=str(endless)).passes().says(
         f"Cancelled {endless.name}"
     )

@@ -82,3 +82,27 @@ def test_results_say_when_the_run_ended_and_which_run_it_retested(measure):
     second = measure(100, retest=first.run_dir)
     assert first.started_at <= first.ended_at <= second.started_at
     assert second.retest_of.run == first.run_dir
+
+
+@pytest.mark.parametrize("tail", [b"", b'{"ExperimentEn', bytes(8192)], ids=["whole", "torn", "zeros"])
+@pytest.mark.parametrize("named", ["", "journal.jsonl"])
+def test_a_journal_alone_gives_what_was_measured_and_never_a_pass(submit, monkeypatch, tail, named):
+    asked, ran = records.experiment(records.outcome([records.flow("a", "b", 100)], transport="tcp"))
+    folder = submit(benchmark=Benchmark("test", (asked,)), hosts=("a", "b"))
+    journal.append(folder, [ExperimentBegan(0), *journal.trial_lines(1, 0, ran.outcomes[0])])
+    with (folder / "journal.jsonl").open("ab") as stream:
+        stream.write(tail)
+    assert run_folder.results_of(folder / named).run_dir == str(folder / "so-far")
+
+    monkeypatch.setattr(Holder, "alive", lambda _: False)
+    results = run_folder.results_of(folder / named)
+    assert (results.status, results.run_dir) == ("error", str(folder))
+    assert results.experiments[0].traffic[0].gbps == pytest.approx(100)
+    assert any("its journal stops here" in finding.message for finding in results.findings)
+
+
+@pytest.mark.parametrize("content", [b"", bytes(4096)])
+def test_a_journal_with_nothing_in_it_is_a_clear_error(tmp_path, content):
+    (tmp_path / "journal.jsonl").write_bytes(content)
+    with pytest.raises(RdmalabError, match="does not begin as a run's journal does"):
+        run_folder.results_of(tmp_path)

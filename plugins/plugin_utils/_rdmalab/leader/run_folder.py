@@ -10,6 +10,7 @@ import re
 import time
 from dataclasses import astuple, dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ..errors import RdmalabError
 from ..fabric import switch_counters
@@ -20,6 +21,13 @@ from . import journal
 from .journal_format import JOURNAL, Absent
 from .replay import LEADER_GONE, replay
 from .resuming import finished_lines
+
+if TYPE_CHECKING:
+    from ..model.results import Results
+
+SO_FAR = "so-far"
+_STILL_GOING = "the run is still going, and this is what it has measured so far"
+_CUT_SHORT = "its journal stops here, as when the disk is full or the control node crashes"
 
 
 @dataclass(frozen=True)
@@ -77,8 +85,53 @@ def create(submission: Submission) -> Path:
 def conclude(run_dir: Path, interruption: str = LEADER_GONE) -> Conclusion:
     """Write results.json and the reports from the journal, as far as it goes."""
     # Imported late: most operators' commands never need them, and they are slow to load.
-    from ..report.files import read_results, write_reports
+    from ..report.files import write_reports
     from ..report.metrics_file import copy_metrics
+
+    run = _asked(run_dir)
+    try:
+        with (run_dir / JOURNAL).open("ab") as lock:
+            # If the leader dies at this point, the operator concludes too. Not every file system has locks.
+            with contextlib.suppress(OSError):
+                fcntl.flock(lock, fcntl.LOCK_EX)
+            results = _judge(run_dir, interruption)
+            write_reports(results, run_dir)
+    except OSError as error:
+        raise _unwritable(run_dir, error) from None
+    # A preflight alone has no numbers, so it would be of no use as a baseline.
+    if results.status == "passed" and results.experiments:
+        _point("latest_passed", run_dir)
+    copy_metrics(run_dir, run.metrics_file)
+    return Conclusion(results.status, str(run_dir))
+
+
+def results_of(path: Path) -> Results:
+    """A run's results, made from its journal if `path` names that, or if the run has no results.json.
+
+    Their `run_dir` is where reports belong. While the run is going that is a folder within its own, since a
+    results.json beside the journal says that the run is over.
+    """
+    from ..report.files import read_results
+    from ..report.results_file import RESULTS_FILE
+
+    journal_alone = (path / JOURNAL).exists() and not (path / RESULTS_FILE).exists()
+    if not (journal_alone or path.name == JOURNAL):
+        return read_results(path)
+    run_dir = (path if journal_alone else path.parent).resolve()
+    submitter = _asked(run_dir).submitter
+    if submitter and Holder(*submitter).alive():
+        return replace(_judge(run_dir, _STILL_GOING), run_dir=str(run_dir / SO_FAR))
+    return replace(_judge(run_dir, _CUT_SHORT), run_dir=str(run_dir))
+
+
+def _asked(run_dir: Path) -> Run:
+    run = next(replay(run_dir))
+    assert isinstance(run, Run)
+    return run
+
+
+def _judge(run_dir: Path, interruption: str) -> Results:
+    from ..report.files import read_results
     from ..results.collector import collector_paused
     from ..verdicts.assemble import assemble
     from ..verdicts.scans import Measured, without_scan_trials
@@ -93,20 +146,7 @@ def conclude(run_dir: Path, interruption: str = LEADER_GONE) -> Conclusion:
             baseline = read_results(Path(record.run.baseline))
         except RdmalabError as error:
             record = replace(record, failure=record.failure or Failure("finish", str(error)))
-    try:
-        with (run_dir / JOURNAL).open("ab") as lock:
-            # If the leader dies at this point, the operator concludes too. Not every file system has locks.
-            with contextlib.suppress(OSError):
-                fcntl.flock(lock, fcntl.LOCK_EX)
-            results = assemble(record, baseline, switch_counters.read_switch_counters(run_dir), scans)
-            write_reports(results, run_dir)
-    except OSError as error:
-        raise _unwritable(run_dir, error) from None
-    # A preflight alone has no numbers, so it would be of no use as a baseline.
-    if results.status == "passed" and results.experiments:
-        _point("latest_passed", run_dir)
-    copy_metrics(run_dir, record.run.metrics_file)
-    return Conclusion(results.status, str(run_dir))
+    return assemble(record, baseline, switch_counters.read_switch_counters(run_dir), scans)
 
 
 def _earlier_run(path: str | None, variable: str) -> Path | None:
