@@ -34,7 +34,7 @@ def test_kept_daemons_are_reused_or_replaced_until_teardown(user):
 def test_runs_queue_until_the_first_is_cancelled_and_each_gets_its_own_results(user):
     daemons = ("-i", user.inventory({"a": {}, "b": {}}))
     first = user.run(*daemons, rdmalab_benchmark=ENDLESS).says("experiment 1 of 1")
-    daemons = user.processes()
+    processes = user.processes()
     second = user.run(*daemons)
     third = user.run(*daemons, rdmalab_benchmark={"name": "other", "traffic": [{"from": "b", "count": 7}]})
     for waiting in (second, third):
@@ -42,7 +42,7 @@ def test_runs_queue_until_the_first_is_cancelled_and_each_gets_its_own_results(u
 
     user.play("playbooks/status.yml", *daemons).passes().says("running").says("queued").says("min left")
     user.play("playbooks/teardown.yml", *daemons).fails().says("Another run holds the leader")
-    assert user.processes() == daemons
+    assert user.processes() == processes
 
     (endless,) = user.results_dir.glob("*endless*")
     user.play("playbooks/report.yml", *daemons, rdmalab_run=str(endless)).passes().says("still going")
