@@ -9,10 +9,12 @@ program of its own, since it must not share gRPC with its parent.
 import asyncio
 import collections
 import json
+import multiprocessing
 import os
 import resource
 import sys
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import grpc
@@ -20,13 +22,14 @@ from _rdmalab import codec
 from _rdmalab.wire import channel
 from _rdmalab.wire import control_pb2 as pb
 from _rdmalab.wire.authority import Authority
+from _rdmalab.wire.own_planning import plan_as_member
 from support.cluster import VERSION, Cluster
 
 from .made_up_work import MadeUpWork, describe
 
 IDLE_S = 12
 SCAN_STEPS = 3
-LARGE_ASSIGNMENT_BYTES = 100_000
+LARGE_ASSIGNMENT_BYTES = 50_000
 # A last experiment tells the followers that the one before is over, so that no results need be written.
 LAST = {"traffic": [{"name": "last", "pattern": "pairs", "from": "n0", "to": "n1", "count": 1}]}
 
@@ -41,6 +44,15 @@ class Fleet:
         self.over = asyncio.Event()
         self.most_trials = None
         self.crash = None
+        self._plans = {}
+        self.helper = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
+        self.longest_stall_s = 0  # Of this process. If it is seconds, any loss is the simulation's own fault.
+
+    async def time_stalls(self):
+        while True:
+            began = time.monotonic()
+            await asyncio.sleep(0.2)
+            self.longest_stall_s = max(self.longest_stall_s, time.monotonic() - began - 0.2)
 
     async def join(self):
         authority, turnstile = Authority.of_leader(self.cluster.folder), asyncio.Semaphore(32)
@@ -60,6 +72,20 @@ class Fleet:
         assert self.over.is_set(), reading.result()
         if self.crash:
             raise self.crash
+        assert "n0" not in self.lost, (
+            f"{len(self.lost)} were lost. Our longest stall: {self.longest_stall_s:.1f} s"
+        )
+
+    def plan(self, order, name):
+        """A member's own plan, if the leader wants one, and its assignment. A team's is worked out only once."""
+        if not order.HasField("inputs"):
+            return b"", order.assignment
+        if order.attempt.trial in self._plans:
+            plan, assignments = self._plans.pop(order.attempt.trial)
+        else:
+            plan, assignments = plan_as_member(order.inputs)
+            self._plans[order.attempt.trial] = plan, assignments = codec.dumps(plan), assignments
+        return plan, codec.dumps(assignments[name])
 
     def mark(self, event):
         self.marks[event].append((time.monotonic(), self.cpu_s()))
@@ -124,7 +150,7 @@ class Follower:
         while True:
             order = await self._call("GetReady", pb.OrderRequest(session=self.name, after=done))
             done = order.number
-            if order.assignment:
+            if order.HasField("attempt"):
                 await self._carry_out(order)
             else:
                 self._fleet.mark("described")
@@ -135,22 +161,24 @@ class Follower:
         fleet = self._fleet
 
         async def work_out(function, *arguments):
-            """A real follower's heartbeats have a thread of their own."""
-            large = len(order.assignment) > LARGE_ASSIGNMENT_BYTES
-            return await asyncio.to_thread(function, *arguments) if large else function(*arguments)
+            """Large work goes to another process, or one follower's would hold up the heartbeats of all."""
+            if len(order.assignment) < LARGE_ASSIGNMENT_BYTES:
+                return function(*arguments)
+            return await asyncio.get_running_loop().run_in_executor(fleet.helper, function, *arguments)
 
         async def barrier(name, **fields):
             return await self._call(
                 name, pb.BarrierRequest(session=self.name, attempt=order.attempt, **fields)
             )
 
-        work = await work_out(MadeUpWork, order.assignment)
+        plan, assignment = fleet.plan(order, self.name)
+        work = await work_out(MadeUpWork, assignment)
         marks = self._number == 0 and not work.names[0].endswith("_probe")
         if marks:
             fleet.mark("ordered")
             if work.names == ["last"] or len(fleet.marks["ordered"]) == fleet.most_trials:
                 fleet.over.set()
-        await barrier("GetQueuePairAttributes", attributes=work.attributes)
+        await barrier("GetQueuePairAttributes", attributes=work.attributes, plan=plan)
         start_ns = (await barrier("StartExperiment")).start_ns
         if fleet.paced:
             await asyncio.sleep(start_ns / 1e9 - time.monotonic())
@@ -209,14 +237,20 @@ SCENARIOS = {
 
 async def simulate(scenario, folder, count):
     with Cluster(folder, 0) as cluster:
+        fleet = Fleet(cluster, int(count))
+        timing = asyncio.create_task(fleet.time_stalls())
         try:
-            fleet = Fleet(cluster, int(count))
             await fleet.join()
             figures = await SCENARIOS[scenario](fleet)
             used = {"all_cpu_s": fleet.cpu_s(), "peak_mb": fleet.peak_mb(), "journal_mb": fleet.journal_mb()}
-            print(json.dumps({**figures, **used, "lost": len(fleet.lost)}), flush=True)
+            print(
+                json.dumps({**figures, **used, "lost": len(fleet.lost), "stall_s": fleet.longest_stall_s}),
+                flush=True,
+            )
         finally:
             cluster.leader.kill()  # Or it would write results, and wait for followers that never take their leave.
+            timing.cancel()
+            fleet.helper.shutdown(cancel_futures=True)
     os._exit(0)  # Closing a thousand channels in good order takes longer than the simulation.
 
 

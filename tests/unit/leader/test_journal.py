@@ -59,8 +59,11 @@ def test_trials_are_read_in_the_order_asked_for_and_as_soon_as_they_end(tmp_path
 
 def test_a_followers_text_stays_within_its_own_line_and_name(tmp_path):
     journal.append(tmp_path, LINES[:3])
+    text = b'{"notes":\n["mine"]},"host":"b"'
     with (tmp_path / journal.JOURNAL).open("ab") as stream:
-        stream.write(journal_format.encode_measured(1, "a", b'{"notes":\n["mine"]},"host":"b"'))
+        stream.write(
+            journal_format.encode_around(journal_format.Measured, "measurement", text, id=1, host="a")
+        )
     (outcome,) = journal.read_record(tmp_path).experiments[0].outcomes
     assert outcome.measurements == {"a": Measurement(notes=("mine",))}
 

@@ -15,6 +15,7 @@ from ..model.fleet import HostDescription
 from ..model.measurement import Measurement
 from ..wire import control_pb2 as pb
 from ..wire.attributes import decode_attributes, encode_attributes
+from ..wire.own_planning import plan_as_member
 from .connection import ConnectionClosedError, LeaderConnection
 from .probe import describe_host
 from .progress import News, ProgressReader, final_totals
@@ -41,6 +42,7 @@ class Commands:
         self._rails = Rails(HostDescription(settings.name))
         self._phase = "ready"
         self._clock_error_ns = 0
+        self._unsent_plan = b""
         # The lock keeps other threads from using a Work while it is being closed.
         self._lock = threading.Lock()
         self._attempt = pb.Attempt()
@@ -56,7 +58,7 @@ class Commands:
             order = self._connection.call(
                 "GetReady", pb.OrderRequest(session=self._connection.session, after=done)
             )
-            if order.assignment:
+            if order.HasField("attempt"):
                 self._run_attempt(order)
             else:
                 self._describe(order)
@@ -131,7 +133,7 @@ class Commands:
 
     def _run_phases(self, order: pb.Order) -> None:
         self._phase = "ready"
-        assignment = codec.loads(Assignment, order.assignment)
+        assignment = self._assignment(order)
         work = Work(assignment, self._rails.assign(assignment))
         with self._lock:
             self._work = work
@@ -161,6 +163,13 @@ class Commands:
             if self.aborted == self._attempt:
                 raise _StoppedError
         self._pass_barrier("EndTraffic")
+
+    def _assignment(self, order: pb.Order) -> Assignment:
+        if not order.HasField("inputs"):
+            return codec.loads(Assignment, order.assignment)
+        plan, assignments = plan_as_member(order.inputs)
+        self._unsent_plan = codec.dumps(plan)
+        return assignments[self._settings.name]
 
     def _measure(self) -> tuple[dict[str, Any], pb.Fault | None]:
         """The fields of FinishExperiment that say what was measured."""
@@ -196,6 +205,7 @@ class Commands:
         request = pb.BarrierRequest(
             session=self._connection.session, attempt=self._attempt, fault=fault, log_tail=log_tail, **fields
         )
+        request.plan, self._unsent_plan = self._unsent_plan, b""
         reply: pb.BarrierReply = self._connection.call(barrier, request)
         return reply
 

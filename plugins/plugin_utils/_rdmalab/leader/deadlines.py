@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from ..model.benchmark import Entry
-from ..model.plan import Plan, traffic_s
+from ..model.plan import Plan, Trial, traffic_s
 from ..planning.schedules import ALGORITHMS
 
 _SETUP_S_PER_QUEUE_PAIR = 0.1
@@ -22,6 +22,14 @@ class Deadlines:
         timed = all(entry.duration_s is not None for entry in plan.traffic)
         ends_s = (traffic_s([entry]) + _overrun_s(entry, plan) for entry in plan.traffic)
         return cls(sum(flow.queue_pairs for flow in plan.flows), max(ends_s, default=0) if timed else None)
+
+    @classmethod
+    def before_planning(cls, trial: Trial) -> Deadlines:
+        """For a trial that lists its flows, as a scan's does."""
+        queue_pairs = sum(
+            flow.queue_pairs or entry.queue_pairs for entry in trial.traffic for flow in entry.flows
+        )
+        return cls(queue_pairs, cls.of(Plan(trial.traffic, ())).longest_traffic_s)
 
     def setup_s(self, base_s: float) -> float:
         return base_s + _SETUP_S_PER_QUEUE_PAIR * self.queue_pairs

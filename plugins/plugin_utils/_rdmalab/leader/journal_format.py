@@ -46,6 +46,14 @@ class TrialBegan:
 
 
 @dataclass(frozen=True)
+class Planned:
+    """The plan of a trial that its members planned, and that so began without one."""
+
+    id: int
+    plan: Plan
+
+
+@dataclass(frozen=True)
 class PhaseBegan:
     id: int
     phase: Phase
@@ -118,8 +126,8 @@ class RunEnded:
 
 # A Run comes first. A Host is a follower's description of itself.
 JournalLine = Union[
-    Run, Host, Absent, ExperimentBegan, TrialBegan, PhaseBegan, SecondsReported, Measured, ProgressReported,
-    TrialEnded, ExperimentEnded, RunEnded,
+    Run, Host, Absent, ExperimentBegan, TrialBegan, Planned, PhaseBegan, SecondsReported, Measured,
+    ProgressReported, TrialEnded, ExperimentEnded, RunEnded,
 ]  # fmt: skip
 
 # The stored name of each kind of line. These stay as they are when a class is renamed.
@@ -129,6 +137,7 @@ LINE_TYPES: dict[str, type[Any]] = {
     "Absent": Absent,
     "ExperimentBegan": ExperimentBegan,
     "TrialBegan": TrialBegan,
+    "Planned": Planned,
     "PhaseBegan": PhaseBegan,
     "Seconds": SecondsReported,
     "Measured": Measured,
@@ -145,11 +154,11 @@ def encode(line: JournalLine) -> bytes:
     return codec.dumps({**header, _LINE_NAMES[type(line)]: line}) + b"\n"
 
 
-def encode_measured(trial_id: int, host: str, measurement_json: bytes) -> bytes:
-    """A Measured line around a follower's own JSON, which would cost the leader too much to read."""
-    # Of two equal keys JSON takes the later, so nothing in the follower's text can speak for another host.
-    own_keys = codec.dumps({"id": trial_id, "host": host})[1:]
-    return b'{"Measured":{"measurement":%b,%b}\n' % (measurement_json.replace(b"\n", b" "), own_keys)
+def encode_around(kind: type[JournalLine], key: str, value_json: bytes, **others: object) -> bytes:
+    """A line whose large field is JSON already, such as a follower's, which would cost the leader much to redo."""
+    # Of two equal keys JSON takes the later, so nothing in a follower's text can speak for another host or trial.
+    parts = _LINE_NAMES[kind].encode(), key.encode(), value_json.replace(b"\n", b" "), codec.dumps(others)[1:]
+    return b'{"%b":{"%b":%b,%b}\n' % parts
 
 
 class Decoder:

@@ -32,6 +32,7 @@ from .journal_format import (
     JournalLine,
     Measured,
     PhaseBegan,
+    Planned,
     ProgressReported,
     RunEnded,
     SecondsReported,
@@ -110,7 +111,7 @@ class _Replay:
         if isinstance(line, TrialBegan):
             self._phase = "ready"
             self._trials[line.id] = self._queues[line.experiment][line.id] = _OpenTrial(line)
-        elif isinstance(line, (PhaseBegan, Measured, SecondsReported, ProgressReported, TrialEnded)):
+        elif isinstance(line, (Planned, PhaseBegan, Measured, SecondsReported, ProgressReported, TrialEnded)):
             yield from self._take_of_trial(line)
         elif isinstance(line, Host):
             yield line
@@ -133,11 +134,13 @@ class _Replay:
         yield RunEnd(failure, self._end.ended_at if self._end else None)
 
     def _take_of_trial(
-        self, line: PhaseBegan | Measured | SecondsReported | ProgressReported | TrialEnded
+        self, line: Planned | PhaseBegan | Measured | SecondsReported | ProgressReported | TrialEnded
     ) -> Iterator[TrialRecord]:
         if (trial := self._trials.get(line.id)) is None:
             raise RdmalabError(f"trial {line.id} has no beginning")
-        if isinstance(line, PhaseBegan):
+        if isinstance(line, Planned):
+            trial.began = replace(trial.began, plan=line.plan)
+        elif isinstance(line, PhaseBegan):
             self._phase, trial.phase = line.phase, line
         elif isinstance(line, Measured):
             trial.measured[line.host] = line.measurement

@@ -36,11 +36,12 @@ class Member:
         self.lost: Failure | None = None
         self.changed = Signal()
 
-    def give(self, attempt: pb.Attempt | None = None, assignment: bytes = b"") -> None:
-        """Give the next order. With no assignment, it is to describe the host."""
-        self.order = pb.Order(number=self.order.number + 1, attempt=attempt, assignment=assignment)
+    def give(self, order: pb.Order | None = None) -> None:
+        """Give the next order, by default to describe the host. This numbers it."""
+        number, self.order = self.order.number + 1, order or pb.Order()
+        self.order.number = number
         self.description = self.abort = None
-        self.phase = "ready" if assignment else "quorum"
+        self.phase = "ready" if self.order.HasField("attempt") else "quorum"
         self.changed.notify()
 
 

@@ -11,6 +11,7 @@ from typing import Callable, cast
 from ..model.plan import Decision
 from ..model.record import Failure, Phase
 from ..wire import control_pb2 as pb
+from ..wire import own_planning
 from .deadlines import Deadlines
 from .roster import Member, Roster
 from .trial_log import TrialLog
@@ -21,6 +22,9 @@ _LEAD_NS = 5_000_000
 _LEAD_NS_PER_MEMBER = 1_000_000
 _LEAD_ROUND_TRIPS = 2
 _LONGEST_LEAD_NS = 5_000_000_000
+_OTHER_PLAN = pb.Fault(
+    phase="ready", message="its plan differs from its peer's", feature=own_planning.FEATURE
+)
 
 
 @dataclass(frozen=True)
@@ -64,10 +68,10 @@ class Team:
         self._lost: set[str] = set()
         self._changed = Signal()
 
-    async def run(self, assignments: Mapping[str, bytes], roster: Roster) -> None:
+    async def run(self, orders: Mapping[str, pb.Order], roster: Roster) -> None:
         for name, member in self._members.items():
             member.team = self
-            member.give(self.attempt, assignments[name])
+            member.give(orders[name])
         try:
             for stage in STAGES:
                 if stage is _FINISH or not self.failure:
@@ -82,6 +86,8 @@ class Team:
         index = _PLACES[barrier]
         if arrival.HasField("fault"):
             self.fault(member, arrival.fault)
+        if arrival.plan and not self._log.take_plan(arrival.plan):
+            self.fault(member, _OTHER_PLAN)
         if not self.failure:
             member.phase = STAGES[index].waiting
         arrivals = self._arrivals[barrier]

@@ -8,7 +8,7 @@ from ..model.plan import Credits, Plan, Trial
 from ..model.record import Failure, Outcome, Phase
 from ..wire import control_pb2 as pb
 from ..wire.seconds import JoinedSeconds
-from .journal_format import PhaseBegan, SecondsReported, TrialEnded, encode_measured
+from .journal_format import Measured, PhaseBegan, Planned, SecondsReported, TrialEnded, encode_around
 from .live_metrics import LiveMetrics
 from .recorder import Recorder
 
@@ -35,13 +35,21 @@ class TrialLog:
         self._seconds: dict[str, list[bytes]] = {}
         self._started_at: float | None = None
         self._start_spread_s: float | None = None
-        if plan and trial.purpose != "probe":
-            metrics.begin(trial_id, plan, credits, trial.transport == "verbs")
+        self._members_plan = b""
+        self._begin_metrics()
 
     @property
     def gbps(self) -> float:
         """The sum of each living flow's last whole second."""
         return sum(self._bytes_per_s.values()) * 8 / 1e9
+
+    def take_plan(self, plan_json: bytes) -> bool:
+        """Take a member's own plan. Return whether it agrees with any other's."""
+        if not self._members_plan:
+            self._plan, self._members_plan = codec.loads(Plan, plan_json), plan_json
+            self._recorder.write_encoded(encode_around(Planned, "plan", plan_json, id=self._id))
+            self._begin_metrics()
+        return plan_json == self._members_plan
 
     def phase_began(self, phase: Phase, started_at: float | None) -> None:
         self._recorder.write(PhaseBegan(self._id, phase, started_at))
@@ -55,7 +63,9 @@ class TrialLog:
         self._take_seconds(host, progress.seconds)
         self._bytes_per_s.pop(host, None)
         if measurement_json:
-            self._recorder.write_encoded(encode_measured(self._id, host, measurement_json))
+            self._recorder.write_encoded(
+                encode_around(Measured, "measurement", measurement_json, id=self._id, host=host)
+            )
             self._metrics.hear(self._id, host, progress.totals, final=True)
             if self._trial.steers:
                 self._measurements[host] = measurement_json
@@ -87,6 +97,10 @@ class TrialLog:
         return Outcome(
             self._trial, self._plan, measurements, self.failure, self._started_at, self._start_spread_s
         )
+
+    def _begin_metrics(self) -> None:
+        if self._plan and self._trial.purpose != "probe":
+            self._metrics.begin(self._id, self._plan, self._credits, self._trial.transport == "verbs")
 
     def _take_seconds(self, host: str, piece: bytes) -> None:
         if piece:

@@ -17,9 +17,10 @@ from ..model.record import Failure, Outcome, Phase
 from ..model.steps import Steps
 from ..planning.plan import make_plan
 from ..wire import control_pb2 as pb
+from ..wire.own_planning import PlanningInputs
 from .deadlines import Deadlines
 from .journal import trial_lines
-from .journal_format import TrialBegan, encode
+from .journal_format import TrialBegan, encode, encode_around
 from .live_metrics import LiveMetrics
 from .outlook import Outlook
 from .recorder import Recorder
@@ -36,6 +37,10 @@ class _Asked:
     trial: Trial
     dropped: tuple[Decision, ...] = ()  # The features that earlier attempts could not set up.
 
+    @property
+    def attempt(self) -> pb.Attempt:
+        return pb.Attempt(trial=self.id, number=len(self.dropped))
+
 
 @dataclass
 class _Planned:
@@ -43,7 +48,7 @@ class _Planned:
     journal_line: bytes
     plan: Plan | None = None
     refusal: Failure | None = None
-    assignments: dict[str, bytes] = field(default_factory=dict)
+    orders: dict[str, pb.Order] = field(default_factory=dict)
     credits: Credits = ()
     deadlines: Deadlines | None = None
 
@@ -58,6 +63,7 @@ class Trials:
         self._recorder = recorder
         self._metrics = metrics
         self._outlook = outlook
+        self._inputs = PlanningInputs(self.fleet)
         self._teams: dict[Team, TrialLog] = {}
 
     @property
@@ -100,27 +106,28 @@ class Trials:
         return None
 
     async def _plan(self, asked: Sequence[_Asked]) -> list[_Planned]:
-        return await asyncio.to_thread(_plan_all, asked, self.fleet)
+        if self._inputs.fleet is not self.fleet:
+            self._inputs = PlanningInputs(self.fleet)
+        return await asyncio.to_thread(_plan_all, asked, self._inputs)
 
     async def _run(self, planned: _Planned) -> TrialLog:
         # Nothing is awaited before the first line is written, so the trials begin in the journal in their order.
         while True:
             asked = planned.asked
             self._recorder.write_encoded(planned.journal_line)
-            assignments, planned.assignments, planned.journal_line = planned.assignments, {}, b""
+            orders, planned.orders, planned.journal_line = planned.orders, {}, b""
             log = TrialLog(
                 asked.id, asked.trial, planned.plan, planned.credits, self._recorder, self._metrics
             )
-            if self.stopped or not (assignments and planned.deadlines):
+            if self.stopped or not (orders and planned.deadlines):
                 return log.end(planned.refusal or self.stopped)
-            if not any(self.members[name].lost for name in assignments):
-                attempt = pb.Attempt(trial=asked.id, number=len(asked.dropped))
+            if not any(self.members[name].lost for name in orders):
                 team = Team(
-                    attempt, planned.deadlines, {name: self.members[name] for name in assignments}, log
+                    asked.attempt, planned.deadlines, {name: self.members[name] for name in orders}, log
                 )
                 self._teams[team] = log
                 try:
-                    await team.run(assignments, self._roster)
+                    await team.run(orders, self._roster)
                 finally:
                     del self._teams[team]
                 # If a feature fails again after it was dropped, the trial cannot do without it.
@@ -130,8 +137,25 @@ class Trials:
             (planned,) = await self._plan([asked])
 
 
-def _plan_all(asked: Sequence[_Asked], fleet: Mapping[str, Host]) -> list[_Planned]:
-    return [_plan(one, fleet) for one in asked]
+def _plan_all(asked: Sequence[_Asked], inputs: PlanningInputs) -> list[_Planned]:
+    """A second attempt comes alone, so it is always the leader's to plan."""
+    return [
+        _leave_to_members(one, inputs)
+        if len(asked) > 1 and inputs.suits(one.trial)
+        else _plan(one, inputs.fleet)
+        for one in asked
+    ]
+
+
+def _leave_to_members(asked: _Asked, inputs: PlanningInputs) -> _Planned:
+    trial, trial_json = asked.trial, codec.dumps(asked.trial)
+    its_inputs = inputs.of(trial_json, trial.hosts)
+    return _Planned(
+        asked,
+        encode_around(TrialBegan, "trial", trial_json, id=asked.id, experiment=asked.experiment, plan=None),
+        orders={name: pb.Order(attempt=asked.attempt, inputs=its_inputs) for name in trial.hosts},
+        deadlines=Deadlines.before_planning(trial),
+    )
 
 
 def _plan(asked: _Asked, fleet: Mapping[str, Host]) -> _Planned:
@@ -145,7 +169,10 @@ def _plan(asked: _Asked, fleet: Mapping[str, Host]) -> _Planned:
         asked,
         encode(TrialBegan(asked.id, asked.experiment, asked.trial, plan, credits)),
         plan,
-        assignments={name: codec.dumps(assignments.pop(name)) for name in list(assignments)},
+        orders={
+            name: pb.Order(attempt=asked.attempt, assignment=codec.dumps(assignments.pop(name)))
+            for name in list(assignments)
+        },
         credits=credits,
         deadlines=Deadlines.of(plan),
     )

@@ -61,14 +61,24 @@ class OrderRequest(_message.Message):
     def __init__(self, session: _Optional[str] = ..., after: _Optional[int] = ...) -> None: ...
 
 class Order(_message.Message):
-    __slots__ = ("number", "attempt", "assignment")
+    __slots__ = ("number", "attempt", "assignment", "inputs")
     NUMBER_FIELD_NUMBER: _ClassVar[int]
     ATTEMPT_FIELD_NUMBER: _ClassVar[int]
     ASSIGNMENT_FIELD_NUMBER: _ClassVar[int]
+    INPUTS_FIELD_NUMBER: _ClassVar[int]
     number: int
     attempt: Attempt
     assignment: bytes
-    def __init__(self, number: _Optional[int] = ..., attempt: _Optional[_Union[Attempt, _Mapping]] = ..., assignment: _Optional[bytes] = ...) -> None: ...
+    inputs: PlanningInputs
+    def __init__(self, number: _Optional[int] = ..., attempt: _Optional[_Union[Attempt, _Mapping]] = ..., assignment: _Optional[bytes] = ..., inputs: _Optional[_Union[PlanningInputs, _Mapping]] = ...) -> None: ...
+
+class PlanningInputs(_message.Message):
+    __slots__ = ("trial", "hosts")
+    TRIAL_FIELD_NUMBER: _ClassVar[int]
+    HOSTS_FIELD_NUMBER: _ClassVar[int]
+    trial: bytes
+    hosts: _containers.RepeatedScalarFieldContainer[bytes]
+    def __init__(self, trial: _Optional[bytes] = ..., hosts: _Optional[_Iterable[bytes]] = ...) -> None: ...
 
 class HostDescription(_message.Message):
     __slots__ = ("session", "order", "host", "fault")
@@ -149,7 +159,7 @@ class Totals(_message.Message):
     def __init__(self, flows: _Optional[_Iterable[int]] = ..., bytes: _Optional[_Iterable[int]] = ..., bytes_per_s: _Optional[_Iterable[int]] = ..., errors: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class BarrierRequest(_message.Message):
-    __slots__ = ("session", "attempt", "fault", "log_tail", "attributes", "round_trip_ns", "clock_error_ns", "measurement", "progress", "start_late_s")
+    __slots__ = ("session", "attempt", "fault", "log_tail", "attributes", "round_trip_ns", "clock_error_ns", "measurement", "progress", "start_late_s", "plan")
     class AttributesEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -167,6 +177,7 @@ class BarrierRequest(_message.Message):
     MEASUREMENT_FIELD_NUMBER: _ClassVar[int]
     PROGRESS_FIELD_NUMBER: _ClassVar[int]
     START_LATE_S_FIELD_NUMBER: _ClassVar[int]
+    PLAN_FIELD_NUMBER: _ClassVar[int]
     session: str
     attempt: Attempt
     fault: Fault
@@ -177,7 +188,8 @@ class BarrierRequest(_message.Message):
     measurement: bytes
     progress: Progress
     start_late_s: float
-    def __init__(self, session: _Optional[str] = ..., attempt: _Optional[_Union[Attempt, _Mapping]] = ..., fault: _Optional[_Union[Fault, _Mapping]] = ..., log_tail: _Optional[str] = ..., attributes: _Optional[_Mapping[str, QueuePairList]] = ..., round_trip_ns: _Optional[int] = ..., clock_error_ns: _Optional[int] = ..., measurement: _Optional[bytes] = ..., progress: _Optional[_Union[Progress, _Mapping]] = ..., start_late_s: _Optional[float] = ...) -> None: ...
+    plan: bytes
+    def __init__(self, session: _Optional[str] = ..., attempt: _Optional[_Union[Attempt, _Mapping]] = ..., fault: _Optional[_Union[Fault, _Mapping]] = ..., log_tail: _Optional[str] = ..., attributes: _Optional[_Mapping[str, QueuePairList]] = ..., round_trip_ns: _Optional[int] = ..., clock_error_ns: _Optional[int] = ..., measurement: _Optional[bytes] = ..., progress: _Optional[_Union[Progress, _Mapping]] = ..., start_late_s: _Optional[float] = ..., plan: _Optional[bytes] = ...) -> None: ...
 
 class BarrierReply(_message.Message):
     __slots__ = ("timestamps", "stop", "attributes", "start_ns")
