@@ -8,6 +8,7 @@ program of its own, since it must not share gRPC with its parent.
 
 import asyncio
 import collections
+import gc
 import json
 import multiprocessing
 import os
@@ -45,6 +46,7 @@ class Fleet:
         self.most_trials = None
         self.crash = None
         self._plans = {}
+        self._turn = asyncio.Lock()
         self.helper = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
         self.longest_stall_s = 0  # Of this process. If it is seconds, any loss is the simulation's own fault.
 
@@ -59,7 +61,7 @@ class Fleet:
 
         async def join(follower):
             async with turnstile:
-                await follower.join(authority.issue_follower(follower.name))
+                await follower.join(await self.work_out(authority.issue_follower, follower.name))
 
         await asyncio.gather(*map(join, self.followers))
 
@@ -80,12 +82,19 @@ class Fleet:
         """A member's own plan, if the leader wants one, and its assignment. A team's is worked out only once."""
         if not order.HasField("inputs"):
             return b"", order.assignment
-        if order.attempt.trial in self._plans:
-            plan, assignments = self._plans.pop(order.attempt.trial)
-        else:
+        if not (worked_out := self._plans.pop(order.attempt.trial, None)):
             plan, assignments = plan_as_member(order.inputs)
-            self._plans[order.attempt.trial] = plan, assignments = codec.dumps(plan), assignments
-        return plan, codec.dumps(assignments[name])
+            worked_out = self._plans[order.attempt.trial] = codec.dumps(plan), assignments
+        plan_json, assignments = worked_out
+        return plan_json, codec.dumps(assignments[name])
+
+    async def work_out(self, function, *arguments, large=False):
+        """All followers share one event loop. So that none's work holds up the heartbeats, they take turns."""
+        if large:
+            return await asyncio.get_running_loop().run_in_executor(self.helper, function, *arguments)
+        async with self._turn:
+            await asyncio.sleep(0)
+            return function(*arguments)
 
     def mark(self, event):
         self.marks[event].append((time.monotonic(), self.cpu_s()))
@@ -154,25 +163,19 @@ class Follower:
                 await self._carry_out(order)
             else:
                 self._fleet.mark("described")
-                host = codec.dumps(describe(self._number))
+                host = await self._fleet.work_out(lambda: codec.dumps(describe(self._number)))
                 await self._call("DescribeHost", pb.HostDescription(session=self.name, order=done, host=host))
 
     async def _carry_out(self, order):
-        fleet = self._fleet
-
-        async def work_out(function, *arguments):
-            """Large work goes to another process, or one follower's would hold up the heartbeats of all."""
-            if len(order.assignment) < LARGE_ASSIGNMENT_BYTES:
-                return function(*arguments)
-            return await asyncio.get_running_loop().run_in_executor(fleet.helper, function, *arguments)
+        fleet, large = self._fleet, len(order.assignment) > LARGE_ASSIGNMENT_BYTES
 
         async def barrier(name, **fields):
             return await self._call(
                 name, pb.BarrierRequest(session=self.name, attempt=order.attempt, **fields)
             )
 
-        plan, assignment = fleet.plan(order, self.name)
-        work = await work_out(MadeUpWork, assignment)
+        plan, assignment = await fleet.work_out(fleet.plan, order, self.name)
+        work = await fleet.work_out(MadeUpWork, assignment, large=large)
         marks = self._number == 0 and not work.names[0].endswith("_probe")
         if marks:
             fleet.mark("ordered")
@@ -191,7 +194,7 @@ class Follower:
             fleet.mark("sent")
         await barrier("EndTraffic")
         self._running = None
-        await barrier("FinishExperiment", **await work_out(work.measured))
+        await barrier("FinishExperiment", **await fleet.work_out(work.measured, large=large))
 
 
 async def start(fleet):
@@ -255,5 +258,6 @@ async def simulate(scenario, folder, count):
 
 
 if __name__ == "__main__":
+    gc.disable()  # Its passes would stall every follower at once.
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
     asyncio.run(simulate(*sys.argv[1:]))
