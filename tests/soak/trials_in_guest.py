@@ -3,6 +3,7 @@
 It runs in the guest, and leaves out the daemons, which make a trial several times slower under emulation.
 """
 
+import ctypes
 import dataclasses
 import gc
 import json
@@ -22,6 +23,7 @@ from _rdmalab.planning.plan import make_plan
 from _rdmalab.preflight.rails import choose_rails
 
 _KERNEL_OBJECTS = "for kind in qp cq mr pd cm_id ctx; do rdma resource show $kind; done"
+_PR_SET_THP_DISABLE = 41
 
 
 def fleet_of(count):
@@ -69,6 +71,8 @@ def held():
 
 def main(rounds, trials):
     """Prints what the process holds after each round. Every trial has both vendors' memory, and rdma_cm."""
+    # Otherwise the kernel may at any time round a part of the heap up to a huge page, which looks like growth.
+    assert ctypes.CDLL(None).prctl(_PR_SET_THP_DISABLE, *map(ctypes.c_ulong, (1, 0, 0, 0))) == 0
     fleet = fleet_of(2)
     keys = {"memory": "cuda", "to_memory": "rocm", "setup": "rdma_cm", "validate": True}
     entry = Entry("e", (Op("write", 64, 64),), count=1, outstanding=1, pinning="none", **keys)
