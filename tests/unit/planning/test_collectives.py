@@ -2,6 +2,7 @@ import dataclasses
 
 import pytest
 from _rdmalab.errors import RdmalabError
+from _rdmalab.leader.deadlines import Deadlines
 from _rdmalab.leader.team import STAGES
 from _rdmalab.model.benchmark import Entry, Op
 from _rdmalab.model.plan import Trial
@@ -63,4 +64,4 @@ def test_a_message_that_no_device_carries_is_refused():
 def test_the_leader_allows_the_last_iteration_a_timeout_for_each_round():
     [traffic] = [stage for stage in STAGES if stage.phase == "traffic"]
     plan = planned("abcdefgh", 1 << 20, duration_s=1, warmup_s=0, op_timeout_s=10)
-    assert traffic.limit_s(plan, 0) == 1 + (14 + 1) * 10
+    assert traffic.limit_s(Deadlines.of(plan), 0) == 1 + (14 + 1) * 10
