@@ -60,18 +60,6 @@ def seconds_since(worker: Worker, first: int, most: int) -> dict[int, tuple[arra
     return {job.credits[0][0]: columns[0]}
 
 
-def seconds_so_far(worker: Worker) -> list[FlowCount]:
-    """Each flow's whole seconds while the worker still runs, with all kinds of operation added together."""
-    if not _counts(worker):
-        return []
-    whole = worker.status.whole_seconds
-    counts = []
-    for flow, seconds in zip(worker.structures.flows, _seconds(worker, whole)):
-        total = OpCount(0, sum(ops for ops, _ in seconds), sum(size for _, size in seconds))
-        counts.append(FlowCount(flow, whole, (total,), seconds=seconds))
-    return _for_credited_flows(worker, counts)
-
-
 def flow_counts(worker: Worker, with_seconds: bool = True) -> list[FlowCount]:
     """`with_seconds` must be off once seconds_since has been called."""
     measured_s = _measured_s(worker)

@@ -26,7 +26,7 @@ from .trace import trace_routes
 
 
 class Work:
-    """Call the steps in order from one thread. `progress`, `failure` and `abort` are for any thread."""
+    """Call the steps in order from one thread. `threaded`, `failure` and `abort` are for any thread."""
 
     def __init__(self, assignment: Assignment, host: Host) -> None:
         self._assignment = assignment
@@ -104,11 +104,6 @@ class Work:
             if worker.status.failed:
                 return readout.error_events(worker, self._assignment.routes)[0].message
         return None
-
-    def progress(self) -> Measurement:
-        """Each flow's whole seconds so far. Heartbeats carry only the fields of FlowProgress in control.proto."""
-        counts = merge_flows(count for worker in self.threaded() for count in readout.seconds_so_far(worker))
-        return Measurement(tuple(counts.values()), complete=False)
 
     def abort(self) -> None:
         self._aborted.set()
