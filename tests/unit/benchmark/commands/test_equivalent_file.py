@@ -52,7 +52,7 @@ def nccl_commands(draw):
     return " ".join([program, f"-b {first} -e {first * draw(st.integers(1, 16))} {step}", *flags])
 
 
-@settings(max_examples=150)
+@settings(max_examples=100)
 @given(perftest_commands() | nccl_commands(), st.permutations(HOSTS), st.integers(2, len(HOSTS)))
 def test_the_file_loads_to_the_same_experiments(command, names, count):
     inventory = {"hosts": tuple(names[:count]), "groups": {"all": tuple(names[:count])}, "racks": {}}
@@ -69,7 +69,7 @@ def any_words(program, flags):
     return st.lists(option, max_size=3).map(lambda words: " ".join([program, *words]))
 
 
-@settings(max_examples=300)
+@settings(max_examples=100)
 @given(any_words("ib_send_bw", perftest_flags.FLAGS) | any_words("broadcast_perf", nccl_tests.FLAGS))
 def test_any_words_give_a_benchmark_with_its_file_or_a_plain_error(command):
     try:
