@@ -33,9 +33,9 @@ def _added(*costs: Cost) -> Cost:
 
 
 _RUN = Cost(100e6, 1e6, 1)
-_SCAN_FLOW = Cost(2200, 8000, 0.8e-3)
+_SCAN_FLOW = Cost(2200, 8000, 1.1e-3)
 _FLOW = Cost(16_500, 4500, 0.35e-3)
-_FLOW_SECOND = Cost(17, 8, 0.7e-6)
+_FLOW_SECOND = Cost(17, 6.5, 0.7e-6)
 _INTERVAL = Cost(360, 120, 7e-6)
 _STEP_S, _STEP_FLOW_S = 0.1, 1.5e-4  # To connect the queue pairs, and to collect what they measured.
 _SHORT_SCAN_STEPS = 14  # About what `quick` and `cover` take.
