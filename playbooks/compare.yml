@@ -19,4 +19,4 @@
     - name: Fail unless the run passed
       when: rdmalab_result.status != 'passed' and rdmalab_fail | default(true) | bool
       ansible.builtin.fail:
-        msg: "{{ rdmalab_result.msg }}"
+        msg: "{{ rdmalab_result.msg.splitlines()[0] }}" # The table has the findings.

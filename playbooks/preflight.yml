@@ -10,3 +10,4 @@
         rolespec_validate: false
       vars:
         rdmalab_preflight_only: true
+        _rdmalab_prints_table: true

@@ -8,3 +8,5 @@
       ansible.builtin.import_role:
         name: rdmalab.bench.run
         rolespec_validate: false
+      vars:
+        _rdmalab_prints_table: true

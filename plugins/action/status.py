@@ -8,6 +8,7 @@ from ..modules.status import DOCUMENTATION
 from ..plugin_utils._action import BenchAction, Options, Result
 from ..plugin_utils._rdmalab import codec
 from ..plugin_utils._rdmalab.launch import LeaderStatus
+from ..plugin_utils._rdmalab.text import counted
 
 
 class ActionModule(BenchAction):
@@ -34,7 +35,7 @@ def _lines(status: LeaderStatus) -> Iterator[str]:
         yield f"  {follower.name:{width}}  rack {follower.rack or '-'}  {follower.state}"
     yield "Runs:" if status.runs else "No runs."
     for run in status.runs:
-        yield f"  {run.id}  {run.state}  {run.ended} of {run.experiments} experiments ended"
+        yield f"  {run.id}  {run.state}  {run.ended} of {counted(run.experiments, 'experiment')} ended"
         if run.progress:
             yield f"    {run.progress}"
         yield from (f"    running: {experiment}" for experiment in run.running)

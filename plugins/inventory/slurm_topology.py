@@ -32,7 +32,7 @@ options:
     type: str
     version_added: 0.2.0
   group_prefix:
-    description: Put before each group's name. Characters that Ansible forbids in one become C(_).
+    description: Text to put before each group's name. Characters that Ansible forbids in one become C(_).
     type: str
     default: ""
 """

@@ -19,10 +19,10 @@ options:
     type: str
     required: true
   switch_answers:
-    description: The name of the variable in which the members of the group C(switches) registered it.
+    description: The name of the variable in which the members of the group C(switches) registered their query.
     type: str
   subnet_answers:
-    description: The results of a loop of that module over RV(readers).
+    description: The results of a loop of M(rdmalab.bench.fabric_query) over RV(readers).
     type: list
     elements: dict
     default: []

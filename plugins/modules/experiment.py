@@ -18,13 +18,13 @@ options:
       - It may also be a perftest or nccl-tests command line, such as V(ib_write_bw -a -q 4).
     type: raw
   set:
-    description: Overrides, as a mapping or as V(size=4KiB,load.rate=10Gb/s).
+    description: Overrides of the benchmark's keys, as a mapping or as V(size=4KiB,load.rate=10Gb/s).
     type: raw
   defaults:
-    description: Like O(set), for the keys that the benchmark leaves out.
+    description: Values for the keys that the benchmark leaves out, as a mapping or as V(dscp=26,mtu=4096).
     type: raw
   transport:
-    description: V(verbs), V(tcp), or a list in order of preference.
+    description: The transport. V(verbs), V(tcp), or a list in order of preference.
     type: raw
     default: verbs
   results_dir:
@@ -96,17 +96,17 @@ status:
   returned: always
   type: str
 experiments:
-  description: As in results.json, one for each sweep point and repeat.
+  description: The numbers, as in results.json, with one item for each sweep point and repeat.
   returned: always
   type: list
   elements: dict
 findings:
-  description: As in results.json.
+  description: The errors and warnings, as in results.json.
   returned: always
   type: list
   elements: dict
 verdicts:
-  description: As in results.json, each host as V(good), V(bad), V(suspect) or V(not_tested), with the reason.
+  description: Each host as V(good), V(bad), V(suspect) or V(not_tested), with the reason.
   returned: always
   type: list
   elements: dict

@@ -15,7 +15,7 @@ requirements:
   - For Ethernet, a running C(lldpd). C(ethtool) is optional.
 options:
   query:
-    description: What to read.
+    description: Whether to read a host, a switch, an InfiniBand subnet or its counters.
     type: str
     required: true
     choices:

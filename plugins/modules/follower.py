@@ -16,7 +16,7 @@ description:
 author: The rdmalab.bench contributors
 options:
   state:
-    description: V(absent) also removes its log, and the deployed files that no other follower is using.
+    description: Whether the follower runs. V(absent) also removes its log, and files that no other follower uses.
     type: str
     choices: [started, stopped, absent]
     default: started
@@ -53,11 +53,11 @@ pid:
   returned: when started
   type: int
 python:
-  description: Its interpreter.
+  description: The follower's interpreter.
   returned: when started
   type: str
 leader:
-  description: The address and port that it dials.
+  description: The address and port that the follower dials.
   returned: when started
   type: str
 needs_engine:

@@ -24,7 +24,7 @@ options:
     description: The port to listen on. By default 18520, or any free one.
     type: int
   keep:
-    description: Stay up when nobody holds the leader, to O(idle_limit).
+    description: Keep the leader up when nobody holds it, for as long as O(idle_limit).
     type: bool
     default: false
   idle_limit:
@@ -32,11 +32,11 @@ options:
     type: str
     default: 1h
   tunnel:
-    description: As for the followers. If all are local or tunnelled, the leader listens only on loopback.
+    description: Whether followers reach the leader through SSH. If all do, or are local, it listens only on loopback.
     type: raw
     default: auto
   leader_address:
-    description: As given to the followers.
+    description: The address at which followers dial the leader. By default it is found.
     type: str
   unless_kept:
     description: Do not stop a leader that this run, or one that overlapped it, started with O(keep).
@@ -65,11 +65,11 @@ pid:
   returned: when started
   type: int
 port:
-  description: The port that it listens on.
+  description: The port that the leader listens on.
   returned: when started
   type: int
 held:
-  description: Whether it stays up because another run holds it, or it is kept.
+  description: Whether the leader stays up because another run holds it, or it is kept.
   returned: when stopped or absent
   type: bool
 """

@@ -44,21 +44,21 @@ EXAMPLES = r"""
 
 RETURN = r"""
 status:
-  description: As M(rdmalab.bench.experiment) returns it. With O(baseline), it includes the comparison.
+  description: V(passed), V(failed) or V(error). With O(baseline), it includes the comparison.
   returned: when the runs could be read and the reports written
   type: str
 experiments:
-  description: As in the results.json of RV(run_dir).
+  description: The numbers, as in the results.json of RV(run_dir).
   returned: with RV(status)
   type: list
   elements: dict
 findings:
-  description: As in that file, with any regressions.
+  description: The findings, as in results.json, with any regressions.
   returned: with RV(status)
   type: list
   elements: dict
 verdicts:
-  description: As in results.json, each host as V(good), V(bad), V(suspect) or V(not_tested), with the reason.
+  description: Each host as V(good), V(bad), V(suspect) or V(not_tested), with the reason.
   returned: always
   type: list
   elements: dict

@@ -18,7 +18,7 @@ options:
     type: str
     default: rxe0
   netdev:
-    description: The interface that carries its packets. Needed when O(state=present).
+    description: The interface that carries the device's packets. Needed when O(state=present).
     type: str
   state:
     description: Whether the device should exist. One that is on another interface is moved.

@@ -27,12 +27,12 @@ running:
   returned: success
   type: bool
 followers:
-  description: Each with its C(name), C(rack) and C(state).
+  description: The leader's followers, each with its C(name), C(rack) and C(state).
   returned: success
   type: list
   elements: dict
 runs:
-  description: Those that are queued or running, each with its C(id), C(run_dir), C(state), C(queues) and C(progress).
+  description: The queued and running runs, each with C(id), C(run_dir), C(state), C(queues) and C(progress).
   returned: success
   type: list
   elements: dict

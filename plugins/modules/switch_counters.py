@@ -24,7 +24,7 @@ options:
     elements: dict
     default: []
   after:
-    description: The results of the same loop after the run.
+    description: The results of a loop of M(rdmalab.bench.fabric_query) over RV(readers), from after the run.
     type: list
     elements: dict
     default: []
@@ -49,7 +49,7 @@ readers:
   type: list
   elements: dict
 status:
-  description: As M(rdmalab.bench.experiment) returns it. That module's other values are returned too.
+  description: The run's status. The other values of M(rdmalab.bench.experiment) are returned too.
   returned: with O(run)
   type: str
 """

@@ -1,8 +1,10 @@
-"""How messages spell numbers and lists."""
+"""How messages spell numbers, rates, times and lists."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
+
+_LEAST_GBPS = 0.1
 
 
 def number(value: float | None) -> str:
@@ -15,6 +17,33 @@ def number(value: float | None) -> str:
     if size < 0.001:
         return f"{value:.9f}".rstrip("0").rstrip(".") if size < 0.00001 else f"{value:.6f}"
     return f"{value:.{1 if size >= 100 else 2 if size >= 1 else 3 if size >= 0.1 else 4}f}"
+
+
+def rate(gbps: float | None) -> str:
+    """With a unit that suits it: `385.0 Gb/s`, `2.05 kb/s`."""
+    if gbps is None or gbps == 0 or gbps >= _LEAST_GBPS:
+        return f"{number(gbps)} Gb/s"
+    unit, factor = ("Mb/s", 1e3) if gbps >= 1e-3 else ("kb/s", 1e6) if gbps >= 1e-6 else ("b/s", 1e9)
+    return f"{number(gbps * factor)} {unit}"
+
+
+def rate_cell(gbps: float | None) -> str:
+    """For a column of Gb/s, where only a smaller unit is written out."""
+    return rate(gbps).removesuffix(" Gb/s")
+
+
+def time_span(seconds: float) -> str:
+    """`94 ns`, `1.5 s`, `2 min 10 s`, `12 h 0 min`."""
+    whole = round(seconds)
+    if whole >= 3600:
+        return f"{whole // 3600:,} h {whole % 3600 // 60} min"
+    if whole >= 120:
+        return f"{whole // 60} min {whole % 60} s"
+    units = (("s", 1), ("ms", 1e3), ("us", 1e6), ("ns", 1e9))
+    unit, factor = next(
+        (each for each in units if seconds * each[1] >= 0.9995), units[-1] if seconds else units[0]
+    )
+    return f"{round(seconds * factor, 2):.3g} {unit}"
 
 
 def counted(count: int, noun: str) -> str:

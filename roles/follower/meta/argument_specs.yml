@@ -7,10 +7,10 @@ argument_specs:
         description: The host's rack.
         type: str
       rdmalab_devices:
-        description: Its ports in rail order. By default they are found.
+        description: The host's ports in rail order. By default they are found.
         type: raw
       rdmalab_addresses:
-        description: Its IP address on each C(tcp) rail.
+        description: The host's IP address on each C(tcp) rail.
         type: raw
       rdmalab_python:
         description: The follower's interpreter. By default, one that has pyverbs.

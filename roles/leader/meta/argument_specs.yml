@@ -7,7 +7,7 @@ argument_specs:
         description: Leave the daemons up for the next run.
         type: bool
       rdmalab_idle_limit:
-        description: How long kept daemons wait for that run. By default V(1h).
+        description: How long daemons that O(rdmalab_keep) left up wait for the next run. By default V(1h).
         type: str
       rdmalab_leader_port:
         description: The leader's port. By default 18520, or any free one.

@@ -8,7 +8,7 @@ argument_specs:
         type: bool
         default: false
       rdmalab_soft_roce_netdev:
-        description: The interface under that device. By default, that of the default route.
+        description: The interface under the Soft-RoCE device. By default, that of the default route.
         type: str
       rdmalab_python:
         description: The follower's interpreter. By default, one that has pyverbs.

@@ -9,13 +9,13 @@ argument_specs:
           - It may also be a perftest or nccl-tests command line, such as V(ib_write_bw -a -q 4).
         type: raw
       rdmalab_set:
-        description: Overrides, as a mapping or as V(size=4KiB,load.rate=10Gb/s).
+        description: Overrides of the benchmark's keys, as a mapping or as V(size=4KiB,load.rate=10Gb/s).
         type: raw
       rdmalab_defaults:
-        description: Values for the keys that the benchmark leaves out, written like O(rdmalab_set).
+        description: Values for the keys that the benchmark leaves out, as a mapping or as V(dscp=26,mtu=4096).
         type: raw
       rdmalab_transport:
-        description: V(verbs), V(tcp), or a list in order of preference. By default V(verbs).
+        description: The transport. V(verbs), V(tcp), or a list in order of preference. By default V(verbs).
         type: raw
       rdmalab_results_dir:
         description: Where each run makes its folder. By default V(results).
@@ -45,7 +45,7 @@ argument_specs:
         description: Read the InfiniBand switches' error counters before and after the run.
         type: bool
       rdmalab_become:
-        description: Become root to read those counters, and for nothing else.
+        description: Become root to read the switches' error counters, and for nothing else.
         type: bool
       rdmalab_preflight_only:
         description: Check the hosts and their paths, and run no benchmark.
@@ -57,7 +57,7 @@ argument_specs:
         description: Leave the daemons up for the next run.
         type: bool
       rdmalab_idle_limit:
-        description: How long kept daemons wait for that run. By default V(1h).
+        description: How long daemons that O(rdmalab_keep) left up wait for the next run. By default V(1h).
         type: str
       rdmalab_leader_port:
         description: The leader's port. By default 18520, or any free one.
@@ -75,10 +75,10 @@ argument_specs:
         description: The host's rack.
         type: str
       rdmalab_devices:
-        description: Its ports in rail order. By default they are found.
+        description: The host's ports in rail order. By default they are found.
         type: raw
       rdmalab_addresses:
-        description: Its IP address on each C(tcp) rail.
+        description: The host's IP address on each C(tcp) rail.
         type: raw
       rdmalab_python:
         description: The follower's interpreter. By default, one that has pyverbs.

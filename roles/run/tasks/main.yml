@@ -56,11 +56,12 @@
       run_once: true
       ansible.builtin.include_tasks: counters_after.yml
 
+    # Ansible prints a failure's message twice, so it leaves the findings to the table where there will be one.
     - name: Fail unless the run passed
       run_once: true
       when: rdmalab_result.status != 'passed' and rdmalab_fail | default(true) | bool and not ansible_check_mode
       ansible.builtin.fail:
-        msg: "{{ rdmalab_result.msg }}"
+        msg: "{{ rdmalab_result.msg.splitlines()[0] if _rdmalab_prints_table is defined else rdmalab_result.msg }}"
 
   always:
     - name: Stop the daemons, unless they are kept

@@ -131,7 +131,7 @@ def test_swapped_rails_are_named():
     )
     assert finding.message.startswith(
         "The cables of n6 are swapped: n6 rail 0 (mlx5_0) goes to leaf3 port 2 and n6 rail 1 (mlx5_1) goes to "
-        "leaf2 port 2. 3 other hosts have rail 0 on leaf2 and rail 1 on leaf3."
+        "leaf2 port 2. On 3 other hosts, the order is rail 0 on leaf2 and rail 1 on leaf3."
     )
 
 

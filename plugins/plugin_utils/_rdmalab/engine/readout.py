@@ -25,6 +25,7 @@ from ..model.measurement import (
 )
 from ..planning.schedules import hops_of
 from . import binding
+from .statuses import status_name
 from .worker import Worker
 
 _ERROR_CLASSES: tuple[ErrorClass, ...] = typing.get_args(ErrorClass)
@@ -148,7 +149,7 @@ def error_events(worker: Worker, routes: Sequence[Route]) -> list[ErrorEvent]:
 
 def _codes(event: binding.RawEvent, tcp: bool) -> str:
     if event.status and not tcp:
-        return f" (completion status {event.status}, vendor error {event.vendor_error:#x})"
+        return f" ({status_name(event.status)}, vendor error {event.vendor_error:#x})"
     return f" ({os.strerror(event.vendor_error)})" if event.vendor_error in errno.errorcode else ""
 
 

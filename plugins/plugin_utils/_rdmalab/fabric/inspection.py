@@ -110,7 +110,7 @@ def _swapped(
     places = [f"{port_name(fabric.fleet, end)} goes to {fabric.switch_port(end)}" for end in wrong]
     expected = [f"rail {end.rail} on {usual[end.rail]}" for end in wrong]
     message = (
-        f"The cables of {host} are swapped: {listed(places, 8)}. {counted(agreeing, 'other host')} have "
+        f"The cables of {host} are swapped: {listed(places, 8)}. On {counted(agreeing, 'other host')}, the order is "
         f"{listed(expected, 8)}. Its traffic on these rails crosses a spine needlessly. Swap the cables back and "
         f"{_AGAIN}, or correct the order of its rdmalab_devices."
     )

@@ -16,7 +16,7 @@ from ..planning.needs import needs_of
 from ..planning.scheduler import Refused, Scheduler
 from ..preflight.rails import choose_rails
 from ..report.room import refuse_past_limits
-from ..text import number
+from ..text import rate
 from .agenda import begin_experiment, begin_preflight, bookings, count_steps
 from .journal_format import Absent, ExperimentBegan, ExperimentEnded, RunEnded
 from .live_metrics import LiveMetrics
@@ -90,7 +90,7 @@ class Conductor:
         if len(self.running) > 1:
             parts.append(f"and {len(self.running) - 1} more")
         if gbps := self._trials.live_gbps():
-            parts.append(f"{number(gbps)} Gb/s")
+            parts.append(f"{rate(gbps)}")
         return ", ".join(filter(None, [*parts, self._outlook.text()]))
 
     async def _gather_quorum(self) -> None:

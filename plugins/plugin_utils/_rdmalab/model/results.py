@@ -291,6 +291,9 @@ class ExperimentResult:
     crowded: tuple[str, ...] = ()
     counters: tuple[CounterChange, ...] = ()
     scan: Optional[ScanSummary] = None
+    elapsed_s: Optional[float] = (
+        None  # From the start of its first trial to the end of its last one's window.
+    )
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from dataclasses import dataclass
 
 from ..model.benchmark import Placement
 from ..model.fleet import Host
+from ..text import counted
 
 # How many younger jobs may take hosts that the oldest could use.
 PASSES = 4
@@ -178,7 +179,9 @@ class Scheduler:
             reason = f"it requires the host {placement.host}, which is not available to it"
         elif len(candidates) < placement.count:
             where = f" in rack {placement.rack}" if placement.required and placement.rack else ""
-            reason = f"it needs {placement.count} hosts{where}, and {len(candidates)} can take part"
+            reason = (
+                f"it needs {counted(placement.count, 'host')}{where}, and {len(candidates)} can take part"
+            )
         else:
             return
         self._dequeue(job)

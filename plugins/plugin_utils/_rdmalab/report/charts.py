@@ -34,6 +34,11 @@ class Chart:
     ticks: Sequence[str] = ()  # Names for x = 0, 1, 2 and so on.
     nines: bool = False  # x = 2 stands for the 99th percentile.
 
+    @property
+    def is_worth_drawing(self) -> bool:
+        """Not if each of its lines is one dot, as for a window of one second."""
+        return any(len(line.x) > 1 for line in self.lines)
+
 
 def rounded(value: float) -> float:
     return float(f"{value:.5g}")
@@ -46,7 +51,7 @@ def experiment_charts(experiment: ExperimentResult) -> list[Chart]:
         _chart("Latency percentiles", "percentile", "µs", curves, ticks=_NINES[: reached + 1], nines=True),
         *(_chart(title, "seconds since the start", "Gb/s", lines) for title, lines in _over_time(experiment)),
     ]
-    return [chart for chart in charts if chart.lines]
+    return [chart for chart in charts if chart.is_worth_drawing]
 
 
 def sweep_charts(experiments: Sequence[ExperimentResult]) -> list[Chart]:
@@ -66,7 +71,7 @@ def sweep_charts(experiments: Sequence[ExperimentResult]) -> list[Chart]:
             charts += _load_charts(having, [load or 0 for load in loads], key, others)
         else:
             charts += _key_charts(having, key, others)
-    return [chart for chart in charts if chart.lines]
+    return [chart for chart in charts if chart.is_worth_drawing]
 
 
 def _chart(title: str, x_label: str, y_label: str, lines: Sequence[Curve], **options: Any) -> Chart:

@@ -12,7 +12,7 @@ from ..model.results import ExperimentResult, Results
 from ..results import names
 from ..results.readings import rank
 from ..search.judgement import describe_search
-from ..text import counted, listed, number
+from ..text import counted, listed, number, rate_cell
 from ..verdicts import comparison, problems
 from . import cables, commands, phrases, sign_off
 from .charts import experiment_charts, sweep_charts
@@ -90,6 +90,8 @@ def _environment() -> jinja2.Environment:
         phrases.describe_decision,
         phrases.describe_entry,
         phrases.entry_facts,
+        phrases.entry_label,
+        phrases.experiment_facts,
         phrases.finding_place,
         phrases.notable_changes,
         phrases.op_name,
@@ -107,6 +109,7 @@ def _environment() -> jinja2.Environment:
         names.experiment_name,
         names.flow_name,
         number,
+        rate_cell,
         names.setting_name,
         listed,
     ):

@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 from ..model.findings import Finding, Status
 from ..model.results import EntryResult, ExperimentResult, Results
 from ..results.names import experiment_name
-from ..text import number
+from ..text import number, rate
 from ..verdicts.problems import describe_errors
 from .cables import cable_lines
 from .phrases import describe_entry, printable, verdict_line
@@ -42,7 +42,7 @@ def _add_run(root: ElementTree.Element, results: Results) -> None:
 
 def _add_experiment(root: ElementTree.Element, experiment: ExperimentResult) -> None:
     suite = _suite(root, experiment_name(experiment), experiment.transport or "")
-    suite.set("time", f"{experiment.measured_s or 0:.3f}")
+    suite.set("time", f"{experiment.elapsed_s or experiment.measured_s or 0:.3f}")
     for entry in experiment.traffic:
         problems = (flow.problem for flow in entry.flows if flow.problem) if entry.status != "passed" else ()
         reasons = [*map(str, experiment.failures), *problems]
@@ -77,7 +77,7 @@ def _lines(finding: Finding) -> list[str]:
 def _summary(entry: EntryResult) -> str:
     if entry.gbps is None:
         return f"{describe_entry(entry)}: not measured"
-    facts = [f"{number(entry.gbps)} Gb/s", f"{number(entry.ops_per_s)} ops/s"]
+    facts = [f"{rate(entry.gbps)}", f"{number(entry.ops_per_s)} ops/s"]
     if entry.latency_us:
         facts.append(f"p50 {number(entry.latency_us.p50)} us, p99 {number(entry.latency_us.p99)} us")
     if entry.errors:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import typing
 import itertools
+import typing
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 

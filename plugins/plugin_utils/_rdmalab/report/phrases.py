@@ -4,20 +4,23 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
+from typing import get_args
 
 from ..benchmark.units import format_size
+from ..model.benchmark import OpName
 from ..model.findings import Finding
 from ..model.plan import Decision
 from ..model.results import Change, Comparison, EntryResult, ExperimentResult, HostResult, Latency, Results
 from ..results.names import experiment_name
 from ..results.readings import rank
-from ..text import counted, number
+from ..text import counted, number, rate, time_span
 
 LATENCY_KINDS = {
     "completion": "from post to completion",
     "scheduled": "from when each operation was due",
     "half_round_trip": "half a round trip",
 }
+_QUEUEING_WINDOW = 8
 # Control characters move a terminal's cursor, and XML cannot hold them at all.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 
@@ -72,14 +75,42 @@ def percentiles(latency: Latency | None, mark: str = "") -> tuple[str, str]:
     return (number(latency.p50) + mark, number(latency.p99) + mark) if latency else ("-", "-")
 
 
+def experiment_facts(experiment: ExperimentResult) -> Iterator[str]:
+    if experiment.transport:
+        yield f"transport {experiment.transport}"
+    if experiment.scan and experiment.elapsed_s:
+        yield f"took {time_span(experiment.elapsed_s)}"
+    elif experiment.measured_s:
+        turns = " for each pair" if experiment.traffic[0].traits.is_scan else ""
+        yield f"measured {time_span(experiment.measured_s)}{turns}"
+    if experiment.start_spread_s is not None:
+        yield f"start spread {time_span(experiment.start_spread_s)}"
+
+
+def entry_label(entry: EntryResult) -> str:
+    """Its name, unless that is an operation's which `rdmalab_set` has replaced by another."""
+    ops = dict.fromkeys(op["op"] for op in entry.parameters["ops"])
+    return "+".join(ops) if entry.name in get_args(OpName) and entry.name not in ops else entry.name
+
+
+def latency_meaning(entry: EntryResult) -> str | None:
+    if entry.latency_us is None:
+        return None
+    meaning = f"latency is {LATENCY_KINDS[entry.latency_us.kind]}"
+    if entry.traits.is_scan:
+        return f"READ {meaning}"
+    if entry.latency_us.kind == "completion" and (entry.parameters["outstanding"] or 0) >= _QUEUEING_WINDOW:
+        return f"{meaning}, and is mostly queueing behind other operations (use `outstanding: 1` to time the fabric)"
+    return meaning
+
+
 def entry_facts(entry: EntryResult) -> Iterator[str]:
-    if entry.latency_us:
-        of_reads = "READ " if entry.traits.is_scan else ""
-        yield f"{of_reads}latency is {LATENCY_KINDS[entry.latency_us.kind]}"
+    if meaning := latency_meaning(entry):
+        yield meaning
     if entry.post_latency_us:
         yield "from the post, p50 {} and p99 {} us".format(*percentiles(entry.post_latency_us))
     if entry.offered_ops_per_s is not None:
-        yield f"offered {number(entry.offered_gbps)} Gb/s, {number(entry.offered_ops_per_s)} ops/s"
+        yield f"offered {rate(entry.offered_gbps)}, {number(entry.offered_ops_per_s)} ops/s"
     if entry.parameters["bidirectional"]:
         yield "the total adds both directions"
     if entry.loss_percent is not None:
@@ -89,7 +120,7 @@ def entry_facts(entry: EntryResult) -> Iterator[str]:
     if entry.fairness is not None:
         yield f"fairness {entry.fairness:.3f}"
     if entry.bus_gbps is not None:
-        yield f"algorithm {number(entry.algorithm_gbps)} Gb/s, bus {number(entry.bus_gbps)} Gb/s"
+        yield f"algorithm {rate(entry.algorithm_gbps)}, bus {rate(entry.bus_gbps)}"
     if entry.untested_flows:
         yield f"{entry.untested_flows:,} of {counted(len(entry.flows), 'flow')} not tested"
 

@@ -13,17 +13,19 @@ from ..results.entries import fell_short
 from ..results.names import experiment_name, point_name, setting_name
 from ..results.readings import rank
 from ..search.judgement import describe_search
-from ..text import counted, listed, number
+from ..text import counted, listed, number, rate_cell
 from ..verdicts.comparison import change_name, describe_interval
 from .cables import blames_cables, cable_lines
 from .commands import pasteable
 from .phrases import (
-    LATENCY_KINDS,
     by_name,
     describe_decision,
     describe_entry,
     entry_facts,
+    entry_label,
+    experiment_facts,
     finding_place,
+    latency_meaning,
     notable_changes,
     percentiles,
     printable,
@@ -74,12 +76,9 @@ def _preflight(results: Results) -> Iterator[str]:
 
 
 def _experiment(experiment: ExperimentResult) -> Iterator[str]:
-    facts = [f"transport {experiment.transport}"] if experiment.transport else []
-    if experiment.measured_s:
-        facts.append(f"measured {experiment.measured_s:.3g} s")
-    if experiment.start_spread_s is not None:
-        facts.append(f"start spread {number(experiment.start_spread_s * 1000)} ms")
-    yield from _wrap(f"{experiment_name(experiment)}: {', '.join([*facts, _status(experiment)])}")
+    yield from _wrap(
+        f"{experiment_name(experiment)}: {', '.join([*experiment_facts(experiment), _status(experiment)])}"
+    )
     if not experiment.hosts:
         return
     hosts = worst_hosts_first(experiment.hosts, by_speed=len(experiment.hosts) > MOST_HOSTS)
@@ -90,7 +89,7 @@ def _experiment(experiment: ExperimentResult) -> Iterator[str]:
         yield f"... and {counted(len(hidden), 'host')}, none worse: {_tally(host.status for host in hidden)}"
     yield from lines[1 + len(shown) :]
     for entry in experiment.traffic:
-        yield from _wrap(f"{entry.name}: {'; '.join([describe_entry(entry), *entry_facts(entry)])}")
+        yield from _wrap(f"{entry_label(entry)}: {'; '.join([describe_entry(entry), *entry_facts(entry)])}")
     if any(host.other_latency_us for host in shown):
         yield "* This host's entries time different things. This is the latency of its first."
     yield from _few(
@@ -112,14 +111,14 @@ def _status(experiment: ExperimentResult) -> str:
 
 
 def _host_row(host: HostResult) -> tuple[str, ...]:
-    rates = (number(host.sent_gbps), number(host.received_gbps), number(host.ops_per_s))
+    rates = (rate_cell(host.sent_gbps), rate_cell(host.received_gbps), number(host.ops_per_s))
     latency = percentiles(host.latency_us, "*" if host.other_latency_us else "")
     return (host.name, *rates, *latency, f"{sum(host.errors.values()):,}", host.status)
 
 
 def _total_row(entry: EntryResult) -> tuple[str, ...]:
-    label = f"{entry.name} {'mean' if entry.traits.is_scan else 'total'}"
-    rates = (number(entry.gbps), number(entry.gbps), number(entry.ops_per_s))
+    label = f"{entry_label(entry)} {'mean' if entry.traits.is_scan else 'total'}"
+    rates = (rate_cell(entry.gbps), rate_cell(entry.gbps), number(entry.ops_per_s))
     return (label, *rates, *percentiles(entry.latency_us), f"{sum(entry.errors.values()):,}", entry.status)
 
 
@@ -146,10 +145,10 @@ def _sweep(name: str, experiments: Sequence[ExperimentResult]) -> Iterator[str]:
     columns = {
         "point": [point_name(one.point) for one, _ in entries],
         "repeat": [str(one.repeat) for one, _ in entries],
-        "entry": [entry.name for _, entry in entries],
-        "offered": [number(entry.offered_gbps) for _, entry in entries],
-        "Gb/s": [number(entry.gbps) + ("!" if fell_short(entry) else "") for _, entry in entries],
-        "bus Gb/s": [number(entry.bus_gbps) for _, entry in entries],
+        "entry": [entry_label(entry) for _, entry in entries],
+        "offered": [rate_cell(entry.offered_gbps) for _, entry in entries],
+        "Gb/s": [rate_cell(entry.gbps) + ("!" if fell_short(entry) else "") for _, entry in entries],
+        "bus Gb/s": [rate_cell(entry.bus_gbps) for _, entry in entries],
         "ops/s": [number(entry.ops_per_s) for _, entry in entries],
         "p50 us": [percentiles(entry.latency_us or entry.completion_us)[0] for _, entry in entries],
         "p99 us": [percentiles(entry.latency_us or entry.completion_us)[1] for _, entry in entries],
@@ -171,8 +170,10 @@ def _sweep(name: str, experiments: Sequence[ExperimentResult]) -> Iterator[str]:
         yield "* Partial: cut short."
     if any(fell_short(entry) for _, entry in entries):
         yield "! The offered rate was not achieved."
-    kinds = {entry.name: entry.latency_us.kind for _, entry in entries if entry.latency_us}
-    yield from _few([f"{entry}: latency is {LATENCY_KINDS[kind]}" for entry, kind in kinds.items()])
+    meanings = (
+        f"{entry_label(entry)}: {meaning}" for _, entry in entries if (meaning := latency_meaning(entry))
+    )
+    yield from _few(list(dict.fromkeys(meanings)))
     yield from _remarks(experiments)
 
 

@@ -43,6 +43,7 @@ class ExperimentTally:
         self._readings: list[FlowReading] = []
         self._transport: Transport | None = None
         self._starts: list[float] = []
+        self._ended_at = 0.0
         self._spreads_s: list[float] = []
         self._events: list[Event] = []
         self._reports, self._counters = HostReports(), CounterTallies()
@@ -68,6 +69,7 @@ class ExperimentTally:
         self._events = sorted([*self._events, *_events(outcome)], key=_event_time)[:MOST_EVENTS]
         if outcome.started_at:
             self._starts = [min([*self._starts, outcome.started_at])]
+            self._ended_at = max(self._ended_at, outcome.started_at + _length_s(outcome))
         if outcome.start_spread_s is not None:
             self._spreads_s = [max([*self._spreads_s, outcome.start_spread_s])]
         if plan := outcome.plan:
@@ -107,6 +109,7 @@ class ExperimentTally:
             idle=tuple(self._idle),
             crowded=tuple(self._crowded),
             counters=self._counters.changes(self._fleet),
+            elapsed_s=self._ended_at - self._starts[0] if self._starts else None,
         )
 
     def _add_flows(self, outcome: Outcome) -> list[FlowReading]:
@@ -138,6 +141,11 @@ class ExperimentTally:
         if self._scan:
             return self._scan.hosts(self._experiment.placement.hosts, traffic[0], self._reports)
         return host_results(self._hosts, self._readings, self._outcomes, self._reports)
+
+
+def _length_s(outcome: Outcome) -> float:
+    counts = (count for measured in outcome.measurements.values() for count in measured.flows)
+    return max((count.began_s + count.measured_s for count in counts), default=0)
 
 
 def _events(outcome: Outcome) -> Iterator[Event]:

@@ -11,7 +11,7 @@ from ..model.fleet import Endpoint, Port
 from ..model.port_names import Direction, port_of
 from ..model.topology import Link
 from ..results.counters import explain_counters
-from ..text import counted, listed, number
+from ..text import counted, listed, number, rate
 from .grading import Marks
 from .readings import Reading, counter_outcomes
 from .survey import Survey
@@ -27,7 +27,7 @@ def share_of(readings: Sequence[Reading], marks: Marks) -> float:
     return statistics.median(one.gbps / (marks[one].expected_gbps or 1) for one in readings)
 
 
-def symptom(readings: Sequence[Reading], marks: Marks, rate: str = "gets {} of the expected rate") -> str:
+def symptom(readings: Sequence[Reading], marks: Marks, phrase: str = "gets {} of the expected rate") -> str:
     """What most of these flows suffer from, to follow the name of a place."""
     working = [one for one in readings if one.gbps]
     if 2 * len(working) <= len(readings):
@@ -35,7 +35,7 @@ def symptom(readings: Sequence[Reading], marks: Marks, rate: str = "gets {} of t
             return "is so slow, or loses so much, that its operations fail or do not complete"
         return "carries no traffic"
     share = share_of(working, marks)
-    slow = rate.format(f"{share:.0%}" if share >= 0.01 else "under 1%")
+    slow = phrase.format(f"{share:.0%}" if share >= 0.01 else "under 1%")
     if 2 * sum(marks[one].lossy for one in working) <= len(working):
         return slow
     under_mark = 2 * sum(one.gbps < marks[one].least_gbps for one in working) > len(working)
@@ -52,9 +52,7 @@ def summary(readings: Sequence[Reading], marks: Marks, by_latency: bool = False)
             usual_us = (middle.latency_us or 0) * share_of([middle], marks)
             parts.append(f"a READ took {number(middle.latency_us)} us, where {number(usual_us)} is usual")
         else:
-            parts.append(
-                f"{number(middle.gbps)} Gb/s, where {number(marks[middle].expected_gbps)} was expected"
-            )
+            parts.append(f"{rate(middle.gbps)}, where {rate(marks[middle].expected_gbps)} was expected")
     errors: Counter[str] = Counter()
     for reading in readings:
         errors.update(reading.errors)

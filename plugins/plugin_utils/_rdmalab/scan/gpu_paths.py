@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from ..model.benchmark import Entry
-from ..text import number
+from ..text import rate
 from .capacity import Capacities
 from .causes import Cause, group_causes
 from .diagnosis import Diagnosis
@@ -63,7 +63,7 @@ class HostMemoryChecks:
         if not again:
             return None
         best, mark = max(one.gbps for one in again), self._marks[slow]
-        evidence = f"{slow.from_} -> {slow.to}, from host memory: {number(best)} Gb/s"
+        evidence = f"{slow.from_} -> {slow.to}, from host memory: {rate(best)}"
         reachable_gbps = min(
             self._capacities.alone_gbps(slow.from_), self._capacities.alone_gbps(slow.to, False)
         )

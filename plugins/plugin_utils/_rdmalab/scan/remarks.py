@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterator, Sequence
 from ..model.findings import MOST_EVIDENCE, Finding
 from ..model.port_names import hosts_of
 from ..model.scan_summary import LinkResult
-from ..text import counted, listed, number
+from ..text import counted, listed, rate
 from . import evidence
 from .diagnosis import Diagnosis
 from .gaps import most_load_gbps, underloaded_ports, was_filled, was_loaded
@@ -174,7 +174,7 @@ def _never_filled(survey: Survey) -> list[str]:
     short = {port.ports[0] for port in underloaded_ports(survey)}
     loads = {end: most_load_gbps(survey, survey.port(end, True)) for end in capacities.ports}
     return [
-        f"{end} (beyond {number(gbps)} Gb/s)"
+        f"{end} (beyond {rate(gbps)})"
         for end, gbps in loads.items()
         if gbps and (end in short or gbps < 0.9 * capacities.alone_gbps(end))
     ]
@@ -186,8 +186,8 @@ def _links_left(survey: Survey, links: Collection[LinkResult]) -> Iterator[Findi
         yield Finding(
             "coverage",
             "warning",
-            f"{len(unreached):,} of {counted(len(links), 'switch link')} were not tested, counting each direction, "
-            "because no known route between two healthy ports of this scan crosses them.",
+            f"The scan did not test {len(unreached):,} of {counted(len(links), 'switch link')}, counting each "
+            "direction. It can reach a link only by a known route between two healthy ports.",
             evidence=tuple(f"from {link.from_} to {link.to}" for link in unreached[:MOST_EVIDENCE]),
         )
     tested = (one.link for one in links if one.percent is not None and survey.capacities.has_rates)
@@ -195,7 +195,7 @@ def _links_left(survey: Survey, links: Collection[LinkResult]) -> Iterator[Findi
         yield Finding(
             "coverage",
             "warning",
-            f"{counted(len(faster), 'switch link')} are faster than the flows that crossed them, and were tested only "
-            "up to the rate of one host port.",
+            f"The scan tested {counted(len(faster), 'switch link')} only up to the rate of one host port, which is "
+            "less than such a link can carry.",
             evidence=tuple(f"from {link.from_} to {link.to}" for link in faster[:MOST_EVIDENCE]),
         )

@@ -9,7 +9,7 @@ from ..model.findings import MOST_EVIDENCE, Finding, PortRef
 from ..model.port_names import port_of
 from ..model.results import FlowResult, Results
 from ..model.sign_off import RetestedFinding, RetestOutcome
-from ..text import counted, listed, number
+from ..text import counted, listed, rate
 from .coverage import flows_of
 from .kinds import MEANINGS, leaves_all_untested
 from .port_faults import ends_named
@@ -67,8 +67,8 @@ def _outcome(earlier: Finding, scans: Mapping[int, bool], results: Results) -> t
         or _why_not_reached(earlier, flows, results)
     ):
         return "not_tested", reason
-    gbps = number(statistics.median(flow.gbps or 0 for flow in flows))
-    return "fixed", f"It did not show again in {counted(len(flows), 'flow')}, whose median was {gbps} Gb/s."
+    median = rate(statistics.median(flow.gbps or 0 for flow in flows))
+    return "fixed", f"It did not show again in {counted(len(flows), 'flow')}, whose median was {median}."
 
 
 def _is_same_fault(earlier: Finding, now: Finding) -> bool:
