@@ -54,7 +54,7 @@ from ansible.errors import AnsibleParserError
 from ..plugin_utils._constructed import ConstructedInventory
 from ..plugin_utils._rdmalab.errors import RdmalabError
 from ..plugin_utils._rdmalab.text_files import read_text
-from ..plugin_utils._slurm_topology import Switch, racks, read_topology
+from ..plugin_utils._slurm_topology import SlurmSwitch, racks, read_topology
 
 
 class InventoryModule(ConstructedInventory):
@@ -83,7 +83,7 @@ class InventoryModule(ConstructedInventory):
             self.inventory.set_variable(host, "rdmalab_rack", rack)
             self.construct(host)
 
-    def _add_groups(self, switches: list[Switch], groups: dict[str, str]) -> None:
+    def _add_groups(self, switches: list[SlurmSwitch], groups: dict[str, str]) -> None:
         for group in groups.values():
             self.inventory.add_group(group)
         for switch in switches:
@@ -100,7 +100,7 @@ def _is_slurms_own(source: Path) -> bool:
     )
 
 
-def _group_names(switches: list[Switch], prefix: str) -> dict[str, str]:
+def _group_names(switches: list[SlurmSwitch], prefix: str) -> dict[str, str]:
     nodes = {node for switch in switches for node in switch.nodes}
     owners: dict[str, str] = {}
     for switch in switches:

@@ -12,7 +12,7 @@ from pathlib import Path
 from ._errors import DeploymentError
 from ._package_managers import PYVERBS, PackageManager, Versions
 from ._pyverbs_build import MARKER, RELEASE
-from ._verbs_host import Library, VerbsHost
+from ._verbs_host import VerbsHost, VerbsLibrary
 
 # From release 34 up to this one, libibverbs kept its private interface, so any pyverbs of those years loads.
 LAST_INTERCHANGEABLE_RELEASE = 56
@@ -66,7 +66,7 @@ class Preparation:
             for name, obstacle in gaps.items()
         ]
 
-    def _stack_version(self, library: Library) -> str:
+    def _stack_version(self, library: VerbsLibrary) -> str:
         name = self._packages.library
         owned = any(file.resolve() == library.path for file in self._packages.files(name))
         return self._packages.installed()[name] if owned else _UNPACKAGED
@@ -77,7 +77,7 @@ class Preparation:
         obstacles = {name: self._install(self._missing({name: version}), version) for name in names}
         return {name: obstacle for name, obstacle in obstacles.items() if obstacle}
 
-    def _install_pyverbs(self, library: Library, version: str) -> bool:
+    def _install_pyverbs(self, library: VerbsLibrary, version: str) -> bool:
         choices: list[str | None] = [] if version == _UNPACKAGED else [version]
         present = self._packages.installed().get(PYVERBS)
         if present is None and (library.release or 0) <= LAST_INTERCHANGEABLE_RELEASE:
@@ -89,7 +89,7 @@ class Preparation:
                 return self._check_mode or self._host.import_error() is None
         return False
 
-    def _build(self, library: Library, version: str, gaps: dict[str, str], sources: Path | None) -> None:
+    def _build(self, library: VerbsLibrary, version: str, gaps: dict[str, str], sources: Path | None) -> None:
         for name in self._packages.headers:
             if name in gaps and not self._check_mode:
                 raise DeploymentError(

@@ -26,7 +26,7 @@ print(json.dumps([sysconfig.get_config_var("INCLUDEPY"), site.getsitepackages()[
 
 
 @dataclass(frozen=True)
-class Library:
+class VerbsLibrary:
     """The libibverbs that a follower loads."""
 
     path: Path
@@ -54,16 +54,16 @@ class VerbsHost:
     def import_error(self) -> str | None:
         return pyverbs_import_error(self.python(), self._environment)
 
-    def library(self) -> Library | None:
+    def library(self) -> VerbsLibrary | None:
         path = self._ask(self.python(), _FIND_LIBRARY)
-        return Library(Path(path)) if path else None
+        return VerbsLibrary(Path(path)) if path else None
 
     def build_target(self) -> BuildTarget:
         python, kind = choose_python(self._wanted, self._environment)
         include_dir, site_dir, suffix = json.loads(self._ask(python, _DESCRIBE_TARGET))
         return BuildTarget(python, kind.python, Path(include_dir), Path(site_dir), suffix)
 
-    def build(self, sources: Path, target: BuildTarget, library: Library) -> None:
+    def build(self, sources: Path, target: BuildTarget, library: VerbsLibrary) -> None:
         _pyverbs_build.build(sources, target, library.path, self._environment)
 
     def _ask(self, python: str, script: str) -> str:

@@ -16,7 +16,7 @@ from ._rdmalab.planning.reach import pkey_index
 from ._rdmalab.text import counted, listed, number
 
 Unit = Literal["Gb/s", "M messages/s", "us, median"]
-Answer = Mapping[str, Any]  # What ansible.builtin.command returns. `stdout` has perftest's errors too.
+CommandAnswer = Mapping[str, Any]  # What ansible.builtin.command returns. `stdout` has perftest's errors too.
 
 TESTS: dict[str, Unit] = {
     "ib_write_bw -q 4 -D 4": "Gb/s",
@@ -102,7 +102,7 @@ def _address(server: Host | None, gid: Gid | None) -> str | None:
     return next((address for address in addresses if address and ":" not in address), None)
 
 
-def compare(results: Results, answers: Mapping[str, Sequence[Answer]]) -> list[Row]:
+def compare(results: Results, answers: Mapping[str, Sequence[CommandAnswer]]) -> list[Row]:
     """`answers` has each host's, in the order of TESTS."""
     rows = []
     for (command, unit), client, server in zip(TESTS.items(), *(answers[host] for host in results.followers)):
@@ -145,7 +145,7 @@ def table(rows: Sequence[Row]) -> str:
     )
 
 
-def failures(rows: Sequence[Row], answers: Mapping[str, Sequence[Answer]]) -> Iterator[str]:
+def failures(rows: Sequence[Row], answers: Mapping[str, Sequence[CommandAnswer]]) -> Iterator[str]:
     """Why figures are missing, each cause once. These name hosts, so they are never for the file."""
     if missing := sum(row.ours is None for row in rows):
         yield f"rdmalab has no figure for {counted(missing, 'test')}. The run's findings say why."
@@ -162,7 +162,7 @@ def failures(rows: Sequence[Row], answers: Mapping[str, Sequence[Answer]]) -> It
         yield f"perftest has no figure for {listed(commands)}. {cause}."
 
 
-def _cause(answer: Answer) -> str:
+def _cause(answer: CommandAnswer) -> str:
     if answer.get("rc") == 124:  # The status of `timeout`.
         return "it did not end in time"
     said = " ".join(str(answer.get("stdout") or answer.get("msg") or "").split())

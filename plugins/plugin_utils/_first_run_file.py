@@ -11,7 +11,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ._first_run import Answer, Row, entry_of
+from ._first_run import CommandAnswer, Row, entry_of
 from ._rdmalab.model.fleet import Host, Port
 from ._rdmalab.model.results import Results
 
@@ -30,7 +30,7 @@ _ROLES = ("client", "server")
 def public_record(
     results: Results,
     rows: Sequence[Row],
-    answers: Mapping[str, Sequence[Answer]],
+    answers: Mapping[str, Sequence[CommandAnswer]],
     tools: Mapping[str, str],
     ansible_version: str,
 ) -> dict[str, Any]:

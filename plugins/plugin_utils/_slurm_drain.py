@@ -19,7 +19,7 @@ from ._rdmalab.model.sign_off import HostVerdict
 from ._rdmalab.report.bad_hosts import one_line, verdicts_of
 from ._rdmalab.text import counted, listed
 from ._rdmalab.verdicts.kinds import MEANINGS
-from ._slurm_nodes import Node, nodes_of
+from ._slurm_nodes import SlurmNode, nodes_of
 
 _OURS = re.compile(r"rdmalab: .* \(run of (\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ), (.*)\)")
 _MOST_REASON_CHARACTERS = 300
@@ -41,7 +41,7 @@ class DrainPlan:
     unknown: list[str] = field(default_factory=list)  # Bad hosts that match no single node.
 
 
-def plan_drain(results: Results, nodes: Sequence[Node], limit_percent: float) -> DrainPlan:
+def plan_drain(results: Results, nodes: Sequence[SlurmNode], limit_percent: float) -> DrainPlan:
     verdicts = verdicts_of(results)
     of_host = nodes_of((one.host for one in verdicts), nodes)
     this = _RunMark(
@@ -69,7 +69,7 @@ def plan_drain(results: Results, nodes: Sequence[Node], limit_percent: float) ->
     return plan
 
 
-def _drained_by(node: Node) -> _RunMark | None:
+def _drained_by(node: SlurmNode) -> _RunMark | None:
     """None unless the node's drain is ours."""
     ours = _OURS.fullmatch(node.reason)
     return _RunMark(ours[1], ours[2]) if ours and node.is_out_of_service else None
@@ -103,7 +103,9 @@ def _why_it_stays(verdict: HostVerdict, results: Results, this: _RunMark, draine
     return None
 
 
-def _check_limit(plan: DrainPlan, nodes: Sequence[Node], size: int, what: str, limit_percent: float) -> None:
+def _check_limit(
+    plan: DrainPlan, nodes: Sequence[SlurmNode], size: int, what: str, limit_percent: float
+) -> None:
     """What we hold already counts too, so that many small runs cannot drain a fleet bit by bit."""
     held = {node.name for node in nodes if _drained_by(node)}.difference(plan.resume)
     new = [name for name in plan.drain if name not in held]

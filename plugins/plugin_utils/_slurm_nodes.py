@@ -15,7 +15,7 @@ _SIGNATURE = re.compile(r" \[[^\[\]]*@[^\[\]]*\]$")  # scontrol adds who gave th
 
 
 @dataclass(frozen=True)
-class Node:
+class SlurmNode:
     name: str
     states: frozenset[str]  # Its state and its flags, such as IDLE and DRAIN.
     reason: str = ""
@@ -52,21 +52,21 @@ def allocated_nodes(environment: Mapping[str, str]) -> list[str]:
     return list(dict.fromkeys(nodes))
 
 
-def read_nodes(shown: str) -> list[Node]:
+def read_nodes(shown: str) -> list[SlurmNode]:
     records = re.split(r"^NodeName=", shown.replace("\r\n", "\n"), flags=re.MULTILINE)[1:]
     if not records:
         raise RdmalabError(f"`scontrol show nodes` lists no nodes. It said: {shown.strip()[:200]!r}")
     return [_read_node(record) for record in records]
 
 
-def _read_node(record: str) -> Node:
+def _read_node(record: str) -> SlurmNode:
     name = record.partition("\n")[0].partition(" ")[0]
     state = re.search(r"^   State=(\S+)", record, re.MULTILINE)
     if not state:
         raise RdmalabError(f"`scontrol show nodes` gives no State for the node {name!r}.")
     reason = re.search(r"^   Reason=(.*)", record, re.MULTILINE)
     aliases = re.search(r"^   NodeAddr=(\S+) NodeHostName=(\S+)", record, re.MULTILINE)
-    return Node(
+    return SlurmNode(
         name,
         frozenset(re.findall(r"[A-Z_]+", state[1])),
         _SIGNATURE.sub("", reason[1].rstrip()) if reason else "",
@@ -74,7 +74,7 @@ def _read_node(record: str) -> Node:
     )
 
 
-def nodes_of(hosts: Iterable[str], nodes: Sequence[Node]) -> dict[str, Node]:
+def nodes_of(hosts: Iterable[str], nodes: Sequence[SlurmNode]) -> dict[str, SlurmNode]:
     """A host is the node of its name, or else of its address, or else of its name without the domain.
 
     A guess could drain a healthy node, so a host is left out if it fits several nodes, or shares one with another.

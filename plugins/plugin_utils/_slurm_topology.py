@@ -37,7 +37,7 @@ _YAML_ITEM_KEYS = ("nodes", "children", "regions", "dims", "placements")
 
 
 @dataclass(frozen=True)
-class Switch:
+class SlurmSwitch:
     """A switch, a block, a ring or a torus."""
 
     name: str
@@ -46,14 +46,14 @@ class Switch:
     place: str
 
 
-def read_topology(path: Path, name: str | None = None) -> list[Switch]:
+def read_topology(path: Path, name: str | None = None) -> list[SlurmSwitch]:
     """`name` chooses among the topologies of a topology.yaml."""
     is_yaml = path.suffix.lower() in (".yaml", ".yml")
     if name and not is_yaml:
         raise RdmalabError(
             f"{path}: only a topology.yaml has named topologies: leave the option `topology` out"
         )
-    switches: dict[str, Switch] = {}
+    switches: dict[str, SlurmSwitch] = {}
     for switch in _yaml_switches(path, name) if is_yaml else _conf_switches(path):
         if switch.name in switches:
             earlier = switches[switch.name].place
@@ -67,7 +67,7 @@ def read_topology(path: Path, name: str | None = None) -> list[Switch]:
     return list(switches.values())
 
 
-def racks(switches: list[Switch]) -> dict[str, str]:
+def racks(switches: list[SlurmSwitch]) -> dict[str, str]:
     """Return each node's rack: the first leaf switch or block that lists it."""
     found: dict[str, str] = {}
     for switch in sorted(switches, key=lambda switch: bool(switch.switches)):
@@ -84,7 +84,7 @@ def _at(place: str) -> Iterator[None]:
         raise RdmalabError(f"{place}: {error}") from None
 
 
-def _conf_switches(path: Path) -> Iterator[Switch]:
+def _conf_switches(path: Path) -> Iterator[SlurmSwitch]:
     for place, line in _lines(path, depth=0):
         with _at(place):
             switch = _read_line(line, place)
@@ -110,7 +110,7 @@ def _lines(path: Path, depth: int) -> Iterator[tuple[str, str]]:
             yield place, line
 
 
-def _read_line(line: str, place: str) -> Switch | None:
+def _read_line(line: str, place: str) -> SlurmSwitch | None:
     settings = _read_settings(line)
     names = [settings[key] for key in _NAMES if key in settings]
     if not names and set(settings) == {"BlockSizes"}:
@@ -120,7 +120,7 @@ def _read_line(line: str, place: str) -> Switch | None:
     # These describe the sizes of jobs, and repeat the nodes of other lines.
     if "AggregatedBlock" in settings or "PlacementDims" in settings:
         return None
-    return Switch(
+    return SlurmSwitch(
         names[0], host_list(settings.get("Nodes", "")), host_list(settings.get("Switches", "")), place
     )
 
@@ -142,7 +142,7 @@ def _read_settings(line: str) -> dict[str, str]:
     return settings
 
 
-def _yaml_switches(path: Path, name: str | None) -> Iterator[Switch]:
+def _yaml_switches(path: Path, name: str | None) -> Iterator[SlurmSwitch]:
     try:
         # As nodes, which keep their line numbers, and keep a name such as 010 as it was written.
         root = yaml.compose(read_text(path), yaml.SafeLoader)
@@ -167,7 +167,7 @@ def _yaml_switches(path: Path, name: str | None) -> Iterator[Switch]:
                 raise RdmalabError(f"each of the {list_key} needs `{name_key}`, with its name")
             regions = map(_mapping, _list(item["regions"], "`regions`")) if "regions" in item else ()
             nodes = ",".join(_text(part.get("nodes")) for part in (item, *regions))
-            switch = Switch(
+            switch = SlurmSwitch(
                 _text(item[name_key]), host_list(nodes), host_list(_text(item.get("children"))), place
             )
         yield switch
@@ -213,7 +213,7 @@ def _text(node: yaml.Node | None) -> str:
     return ",".join(part.value.strip() for part in parts if not part.tag.endswith(":null"))
 
 
-def _check_tree(switches: Mapping[str, Switch]) -> None:
+def _check_tree(switches: Mapping[str, SlurmSwitch]) -> None:
     for switch in switches.values():
         for child in switch.switches:
             if child not in switches:

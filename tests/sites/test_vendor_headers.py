@@ -17,7 +17,7 @@ from support.cluster import ROOT
 
 STRUCTURES = {
     "rdma_conn_param": rdmacm_calls.ConnParam,
-    "rdma_cm_event": rdmacm_calls.RawEvent,
+    "rdma_cm_event": rdmacm_calls.RawCmEvent,
     "ibv_global_route": rdmacm_calls.GlobalRoute,
     "ibv_ah_attr": rdmacm_calls.AhAttr,
     "ibv_qp_attr": rdmacm_calls.QpAttr,
@@ -51,7 +51,7 @@ def claims_about(function, ours, theirs):
         yield f"sizeof({value}) == {ctypes.sizeof(own)}"
         yield f"(__builtin_classify_type({value}) == {POINTER_CLASS}) == {int(is_pointer)}"
         if (
-            issubclass(own, ctypes._Pointer) and own._type_ is not rdmacm_calls.RawEvent
+            issubclass(own, ctypes._Pointer) and own._type_ is not rdmacm_calls.RawCmEvent
         ):  # We read only its start.
             yield f"sizeof(*{value}) == {ctypes.sizeof(own._type_)}"
 

@@ -9,7 +9,7 @@ from plugins.module_utils._errors import DeploymentError
 from plugins.module_utils._package_managers import PYVERBS, Apt, apt_trespass
 from plugins.module_utils._preparation import Preparation
 from plugins.module_utils._pyverbs_build import CYTHON_FILE, SOURCE_FILE, BuildTarget
-from plugins.module_utils._verbs_host import Library
+from plugins.module_utils._verbs_host import VerbsLibrary
 from plugins.plugin_utils._pyverbs_sources import pyverbs_sources
 
 DEBIAN, OLD_VENDOR, VENDOR = "44.0-2", "2410mlnx54-1.2410068", "2507mlnx58-1.2507097"
@@ -46,7 +46,7 @@ class Machine(Apt):
 
     def library_found(self):
         release = RELEASES.get(self.versions.get(Apt.library))
-        return Library(self.folder / f"libibverbs.so.1.14.{release}.0") if release else None
+        return VerbsLibrary(self.folder / f"libibverbs.so.1.14.{release}.0") if release else None
 
 
 class Host:

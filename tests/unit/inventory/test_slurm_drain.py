@@ -14,7 +14,7 @@ from plugins.plugin_utils._rdmalab.errors import RdmalabError
 from plugins.plugin_utils._rdmalab.model.findings import Finding
 from plugins.plugin_utils._rdmalab.model.results import Results
 from plugins.plugin_utils._slurm_drain import plan_drain
-from plugins.plugin_utils._slurm_nodes import Node, allocated_nodes, nodes_of, read_nodes
+from plugins.plugin_utils._slurm_nodes import SlurmNode, allocated_nodes, nodes_of, read_nodes
 
 IDLE, DRAINED = frozenset({"IDLE"}), frozenset({"IDLE", "DRAIN"})
 
@@ -27,7 +27,7 @@ def run(*slow, retests=None, **settings):
 
 def cluster(spare=0, **reasons):
     names = [*HOSTS, *(f"cpu{number}" for number in range(spare))]
-    return [Node(name, DRAINED if name in reasons else IDLE, reasons.get(name, "")) for name in names]
+    return [SlurmNode(name, DRAINED if name in reasons else IDLE, reasons.get(name, "")) for name in names]
 
 
 def after(*slow, **settings):
@@ -80,7 +80,7 @@ def test_a_retest_that_leaves_doubt_resumes_nothing():
 
 @given(st.text(), st.sampled_from(["IDLE+DRAIN", "DOWN", "MIXED+FAIL"]), st.sampled_from(["", "rdmalab: "]))
 def test_what_someone_else_took_out_of_service_is_never_touched(reason, state, prefix):
-    nodes = [Node("gpu3", frozenset(state.split("+")), prefix + reason)]
+    nodes = [SlurmNode("gpu3", frozenset(state.split("+")), prefix + reason)]
     for results in (run("gpu3"), run(retests=("gpu3",), hour=1)):
         plan = plan_drain(results, nodes, 100)
         assert (plan.drain, plan.resume, list(plan.left)) == ({}, [], ["gpu3"])
@@ -110,7 +110,7 @@ def test_the_limit_holds_for_the_run_and_for_the_cluster():
 )
 def test_a_host_is_matched_to_one_node_or_to_none(hosts, found):
     aliases = {"n1": ("192.0.2.1", "shared"), "n2": ("rack1-u2", "shared"), "192": ()}
-    nodes = [Node(name, IDLE, aliases=its) for name, its in aliases.items()]
+    nodes = [SlurmNode(name, IDLE, aliases=its) for name, its in aliases.items()]
     assert {host: node.name for host, node in nodes_of(hosts, nodes).items()} == found
 
 

@@ -12,7 +12,7 @@ import random
 
 from ..model.assignment import Job
 from ..model.benchmark import Entry
-from ..planning.schedules import Content, Step, schedule_of
+from ..planning.schedules import Content, ScheduleStep, schedule_of
 from . import binding
 
 
@@ -21,7 +21,7 @@ def raw_steps(entry: Entry, job: Job) -> ctypes.Array[binding.RawStep]:
     if entry.validate:
         # Checking takes a while, and must not count towards the time of a message that is still on its way.
         receivers = dict.fromkeys(step.peer for step in steps if step.action == "send")
-        steps = [*steps, *(Step("confirm", peer) for peer in receivers)]
+        steps = [*steps, *(ScheduleStep("confirm", peer) for peer in receivers)]
     places = {queue_pair.peer_rank: place for place, queue_pair in enumerate(job.queue_pairs)}
     raw = [
         binding.RawStep(binding.ACTIONS.index(action), places.get(peer, 0), source, target, blocks)

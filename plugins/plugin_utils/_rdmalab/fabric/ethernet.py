@@ -17,7 +17,7 @@ from .names import natural_order, short_name, unique_names
 
 
 @dataclass(frozen=True)
-class Survey:
+class MachineFacts:
     """What one host or switch said. The mappings are by interface."""
 
     neighbours: Sequence[Neighbour] = ()
@@ -27,7 +27,7 @@ class Survey:
     answers_from_entry_port: bool = False
 
 
-def ethernet_topology(hosts: Mapping[str, Survey], switches: Mapping[str, Survey]) -> Topology:
+def ethernet_topology(hosts: Mapping[str, MachineFacts], switches: Mapping[str, MachineFacts]) -> Topology:
     """Both are by inventory name."""
     directory = _Directory(hosts, switches)
     plugged = {
@@ -77,7 +77,7 @@ def ethernet_topology(hosts: Mapping[str, Survey], switches: Mapping[str, Survey
 class _Directory:
     """Tells which switch and which port an LLDP neighbour is."""
 
-    def __init__(self, hosts: Mapping[str, Survey], switches: Mapping[str, Survey]) -> None:
+    def __init__(self, hosts: Mapping[str, MachineFacts], switches: Mapping[str, MachineFacts]) -> None:
         self._surveys = switches
         self._by_mac = _sole_owners(
             (interface.mac, name)
@@ -144,8 +144,8 @@ class _Directory:
         interface = self._survey(end.switch).interfaces.get(end.port)
         return interface.addresses[0] if interface and interface.addresses else None
 
-    def _survey(self, switch: str | None) -> Survey:
-        return self._surveys.get(switch or "", Survey())
+    def _survey(self, switch: str | None) -> MachineFacts:
+        return self._surveys.get(switch or "", MachineFacts())
 
     def _surveyed(self, neighbour: Neighbour) -> str | None:
         name = short_name(neighbour.name)

@@ -25,7 +25,7 @@ from ..model.topology import Topology
 from ..text import counted, listed
 from ..text_files import read_text
 from . import linux_tools
-from .ethernet import Survey, ethernet_topology
+from .ethernet import MachineFacts, ethernet_topology
 from .forwarding import read_forwarding
 from .ibnetdiscover import Subnets
 
@@ -104,19 +104,19 @@ def _infiniband_files(folder: Path, name: str) -> list[Path]:
     return sorted([*folder.glob(name), *folder.glob(f"infiniband/*/{name}")])
 
 
-def _surveys(folder: Path) -> dict[str, Survey]:
+def _surveys(folder: Path) -> dict[str, MachineFacts]:
     return {
         unquote(machine.name): _survey(machine) for machine in sorted(folder.glob("*")) if machine.is_dir()
     }
 
 
-def _survey(folder: Path) -> Survey:
+def _survey(folder: Path) -> MachineFacts:
     def texts(pattern: str) -> dict[Path, str]:
         return {
             file: read_text(file, MOST_FILE_BYTES) for file in folder.glob(pattern) if file.name[0] != "."
         }
 
-    survey = Survey(
+    survey = MachineFacts(
         speeds={
             unquote(file.stem): linux_tools.read_speed(text) for file, text in texts("ethtool/*.txt").items()
         },

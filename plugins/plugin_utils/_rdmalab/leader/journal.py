@@ -12,12 +12,12 @@ from ..errors import RdmalabError
 from ..model.fleet import Host
 from ..model.record import (
     Absence,
-    Event,
     ExperimentRecord,
     Failure,
     Outcome,
     Run,
     RunEnd,
+    RunEvent,
     RunRecord,
     TrialRecord,
 )
@@ -66,7 +66,7 @@ def trial_lines(trial_id: int, experiment: int | None, outcome: Outcome) -> Iter
     yield TrialEnded(trial_id, {}, outcome.failure, outcome.started_at, outcome.start_spread_s)
 
 
-def collect(events: Iterator[Event]) -> RunRecord:
+def collect(events: Iterator[RunEvent]) -> RunRecord:
     run, end = next(events), None
     assert isinstance(run, Run)
     hosts: dict[str, Host] = {}

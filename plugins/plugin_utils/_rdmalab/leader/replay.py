@@ -13,13 +13,13 @@ from ..model.fleet import Host
 from ..model.measurement import Measurement
 from ..model.record import (
     Absence,
-    Event,
     ExperimentRecord,
     Failure,
     Outcome,
     Phase,
     Run,
     RunEnd,
+    RunEvent,
     TrialRecord,
 )
 from ..wire.seconds import JoinedSeconds
@@ -43,7 +43,7 @@ from .journal_format import (
 LEADER_GONE = "the leader on the control node ended before the run did"
 
 
-def replay(run_dir: Path, interruption: str = LEADER_GONE) -> Iterator[Event]:
+def replay(run_dir: Path, interruption: str = LEADER_GONE) -> Iterator[RunEvent]:
     """Whatever the journal leaves unfinished gets a failure that says `interruption`."""
     path = run_dir / JOURNAL
     lines = _read_lines(path)
@@ -107,7 +107,7 @@ class _Replay:
         self._queues: dict[int | None, dict[int, _OpenTrial]] = defaultdict(dict)  # By experiment, in order.
         self._end: RunEnded | None = None
 
-    def take(self, line: JournalLine) -> Iterator[Event]:
+    def take(self, line: JournalLine) -> Iterator[RunEvent]:
         if isinstance(line, TrialBegan):
             self._phase = "ready"
             self._trials[line.id] = self._queues[line.experiment][line.id] = _OpenTrial(line)
@@ -126,7 +126,7 @@ class _Replay:
         elif isinstance(line, RunEnded):
             self._end = line
 
-    def end(self) -> Iterator[Event]:
+    def end(self) -> Iterator[RunEvent]:
         failure = self._end.failure if self._end else Failure(self._phase, self._interruption)
         for experiment in list(self._queues):
             yield from self._release(experiment, unfinished_too=True)

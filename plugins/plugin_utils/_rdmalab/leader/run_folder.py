@@ -134,9 +134,9 @@ def _judge(run_dir: Path, interruption: str) -> Results:
     from ..report.files import read_results
     from ..results.collector import collector_paused
     from ..verdicts.assemble import assemble
-    from ..verdicts.scans import Measured, without_scan_trials
+    from ..verdicts.scans import MeasuredExperiment, without_scan_trials
 
-    scans: dict[int, Measured] = {}
+    scans: dict[int, MeasuredExperiment] = {}
     with collector_paused():
         record = journal.collect(without_scan_trials(replay(run_dir, interruption), scans))
     baseline = None

@@ -103,4 +103,4 @@ class RunEnd:
 
 # A RunRecord as a stream. Run is first and RunEnd last. Each experiment's trials come in the order in which they
 # were asked for, and then comes its ExperimentRecord, without outcomes.
-Event = Union[Run, Host, Absence, TrialRecord, ExperimentRecord, RunEnd]
+RunEvent = Union[Run, Host, Absence, TrialRecord, ExperimentRecord, RunEnd]

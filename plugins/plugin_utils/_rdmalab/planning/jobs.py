@@ -19,7 +19,7 @@ from .reach import Reach
 Jobs = Iterator[tuple[str, Job]]
 
 
-class Wiring:
+class QueuePairWiring:
     """Numbers a trial's queue pairs, and collects each host's routes."""
 
     def __init__(self) -> None:
@@ -55,7 +55,7 @@ class Wiring:
 
 
 def plan_jobs(
-    number: int, entry: Entry, flows: Sequence[Flow], reach: Reach, wiring: Wiring, seed: int
+    number: int, entry: Entry, flows: Sequence[Flow], reach: Reach, wiring: QueuePairWiring, seed: int
 ) -> Jobs:
     """Each host's jobs for a resolved entry."""
     if not entry.traits.is_collective and entry.burst is None:
@@ -73,7 +73,9 @@ def _share(total: int, parts: int, part: int) -> int:
     return total // parts + (part < total % parts)
 
 
-def _stream_jobs(number: int, entry: Entry, flows: Sequence[Flow], reach: Reach, wiring: Wiring) -> Jobs:
+def _stream_jobs(
+    number: int, entry: Entry, flows: Sequence[Flow], reach: Reach, wiring: QueuePairWiring
+) -> Jobs:
     pingpong, limit = entry.traits.is_round_trip, window_limit(entry)
     totals: Counter[Endpoint] = Counter()
     for flow in flows:
@@ -111,7 +113,9 @@ def _stream_jobs(number: int, entry: Entry, flows: Sequence[Flow], reach: Reach,
             yield end.host, Job(number, roles[1], end.rail, tuple(answerers[thread::threads]), threaded)
 
 
-def _burst_jobs(number: int, entry: Entry, flows: Sequence[Flow], reach: Reach, wiring: Wiring) -> Jobs:
+def _burst_jobs(
+    number: int, entry: Entry, flows: Sequence[Flow], reach: Reach, wiring: QueuePairWiring
+) -> Jobs:
     sinks: dict[Endpoint, list[QueuePair]] = defaultdict(list)
     sources: dict[Endpoint, list[QueuePair]] = defaultdict(list)
     first_flows: dict[Endpoint, Flow] = {}
@@ -138,7 +142,7 @@ def _burst_jobs(number: int, entry: Entry, flows: Sequence[Flow], reach: Reach, 
 
 
 def _collective_jobs(
-    number: int, entry: Entry, flows: Sequence[Flow], reach: Reach, wiring: Wiring, seed: int
+    number: int, entry: Entry, flows: Sequence[Flow], reach: Reach, wiring: QueuePairWiring, seed: int
 ) -> Jobs:
     members = list(dict.fromkeys([*(flow.from_ for flow in flows), *(flow.to for flow in flows)]))
     ranks = {member: rank for rank, member in enumerate(members)}

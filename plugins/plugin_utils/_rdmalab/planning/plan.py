@@ -16,7 +16,7 @@ from .agreement import Agreement
 from .cores import Cores
 from .flows import plan_flows
 from .gpus import EntryGpus
-from .jobs import Wiring, plan_jobs
+from .jobs import QueuePairWiring, plan_jobs
 from .reach import Reach
 from .settings import resolve, without_verbs_settings
 
@@ -40,7 +40,7 @@ def make_plan(
     decisions: list[Decision] = []
     notes: list[str] = []
     jobs: dict[str, list[Job]] = defaultdict(list)
-    wiring = Wiring()
+    wiring = QueuePairWiring()
     for number, asked in enumerate(trial.traffic):
         check_entry(asked, [trial.transport])
         entry, ignored = without_verbs_settings(asked) if trial.transport == "tcp" else (asked, [])

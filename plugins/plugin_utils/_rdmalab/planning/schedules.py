@@ -20,7 +20,7 @@ from typing import Literal, NamedTuple
 from ..model.patterns import Pattern
 
 
-class Step(NamedTuple):
+class ScheduleStep(NamedTuple):
     # send       write `blocks` slots from our `source` to the peer's `target`
     # receive    wait for the peer's next send
     # confirm    wait until the peer has acknowledged all our sends
@@ -43,7 +43,7 @@ class Content(NamedTuple):
 
 class Schedule(NamedTuple):
     inputs: Sequence[Content]
-    steps: Sequence[Step]
+    steps: Sequence[ScheduleStep]
     outputs: Sequence[Content]
 
 
@@ -57,73 +57,75 @@ class Hop(NamedTuple):
 
 
 class Algorithm(NamedTuple):
-    steps: Callable[[int, int], Iterator[Step]]  # From the rank and the number of members.
+    steps: Callable[[int, int], Iterator[ScheduleStep]]  # From the rank and the number of members.
     rounds: Callable[[int], int]  # The longest chain of messages in which each waits for the one before.
 
 
-def _pairwise(rank: int, members: int) -> Iterator[Step]:
+def _pairwise(rank: int, members: int) -> Iterator[ScheduleStep]:
     for distance in range(1, members):
         yield _send_own_block(rank, members, distance)
         yield from _finish_exchange(rank, members, distance)
 
 
-def _all_at_once(rank: int, members: int) -> Iterator[Step]:
+def _all_at_once(rank: int, members: int) -> Iterator[ScheduleStep]:
     for distance in range(1, members):
         yield _send_own_block(rank, members, distance)
     for distance in range(1, members):
         yield from _finish_exchange(rank, members, distance)
 
 
-def _send_own_block(rank: int, members: int, distance: int) -> Step:
+def _send_own_block(rank: int, members: int, distance: int) -> ScheduleStep:
     peer = (rank + distance) % members
-    return Step("send", peer, peer, members + rank)
+    return ScheduleStep("send", peer, peer, members + rank)
 
 
-def _finish_exchange(rank: int, members: int, distance: int) -> Iterator[Step]:
-    yield Step("receive", (rank - distance) % members)
-    yield Step("confirm", (rank + distance) % members)
+def _finish_exchange(rank: int, members: int, distance: int) -> Iterator[ScheduleStep]:
+    yield ScheduleStep("receive", (rank - distance) % members)
+    yield ScheduleStep("confirm", (rank + distance) % members)
 
 
-def _tree(rank: int, members: int) -> Iterator[Step]:
+def _tree(rank: int, members: int) -> Iterator[ScheduleStep]:
     """A binomial tree: a rank's parent is that rank without its highest bit. The largest subtree goes first."""
     if rank:
-        yield Step("receive", rank ^ (1 << (rank.bit_length() - 1)))
-    yield from (Step("send", rank + bit) for bit in _distances(members - rank) if bit > rank)
+        yield ScheduleStep("receive", rank ^ (1 << (rank.bit_length() - 1)))
+    yield from (ScheduleStep("send", rank + bit) for bit in _distances(members - rank) if bit > rank)
 
 
-def _multicast(_rank: int, _members: int) -> Iterator[Step]:
-    yield Step("multicast", 0)
+def _multicast(_rank: int, _members: int) -> Iterator[ScheduleStep]:
+    yield ScheduleStep("multicast", 0)
 
 
-def _ring_reduce(rank: int, members: int) -> Iterator[Step]:
+def _ring_reduce(rank: int, members: int) -> Iterator[ScheduleStep]:
     """Each block goes once round the ring, gains every member's value, and ends at its owner."""
     before, after = (rank - 1) % members, (rank + 1) % members
     for slot in reversed(range(members - 1)):
-        yield Step("send", after, slot + 1, members + slot)
-        yield Step("receive", before)
-        yield Step("add", before, members + slot, slot)
+        yield ScheduleStep("send", after, slot + 1, members + slot)
+        yield ScheduleStep("receive", before)
+        yield ScheduleStep("add", before, members + slot, slot)
 
 
-def _ring_gather(rank: int, members: int) -> Iterator[Step]:
+def _ring_gather(rank: int, members: int) -> Iterator[ScheduleStep]:
     for slot in reversed(range(1, members)):
-        yield Step("send", (rank + 1) % members, (slot + 1) % members, slot)
-        yield Step("receive", (rank - 1) % members)
+        yield ScheduleStep("send", (rank + 1) % members, (slot + 1) % members, slot)
+        yield ScheduleStep("receive", (rank - 1) % members)
 
 
-def _bruck_gather(rank: int, members: int) -> Iterator[Step]:
+def _bruck_gather(rank: int, members: int) -> Iterator[ScheduleStep]:
     """Each round doubles what a member has. The last brings only what is still missing."""
     for distance in _distances(members):
-        yield Step("send", (rank - distance) % members, 0, distance, min(distance, members - distance))
-        yield Step("receive", (rank + distance) % members)
+        yield ScheduleStep(
+            "send", (rank - distance) % members, 0, distance, min(distance, members - distance)
+        )
+        yield ScheduleStep("receive", (rank + distance) % members)
 
 
-def _bruck_reduce(rank: int, members: int) -> Iterator[Step]:
+def _bruck_reduce(rank: int, members: int) -> Iterator[ScheduleStep]:
     """`_bruck_gather` backwards: each round halves what a member is still responsible for."""
     for distance in reversed(_distances(members)):
         blocks, landing = min(distance, members - distance), members + distance - 1
-        yield Step("send", (rank + distance) % members, distance, landing, blocks)
-        yield Step("receive", (rank - distance) % members)
-        yield Step("add", (rank - distance) % members, landing, 0, blocks)
+        yield ScheduleStep("send", (rank + distance) % members, distance, landing, blocks)
+        yield ScheduleStep("receive", (rank - distance) % members)
+        yield ScheduleStep("add", (rank - distance) % members, landing, 0, blocks)
 
 
 def _distances(members: int) -> list[int]:
@@ -139,14 +141,16 @@ def _others(members: int) -> int:
     return members - 1
 
 
-def _in_turn(rounds: Callable[[int], int], *phases: Callable[[int, int], Iterator[Step]]) -> Algorithm:
+def _in_turn(
+    rounds: Callable[[int], int], *phases: Callable[[int, int], Iterator[ScheduleStep]]
+) -> Algorithm:
     """These phases, each of that many rounds, and then a wait until all that was sent has been delivered."""
 
-    def steps(rank: int, members: int) -> Iterator[Step]:
+    def steps(rank: int, members: int) -> Iterator[ScheduleStep]:
         taken = [step for phase in phases for step in phase(rank, members)]
         yield from taken
         receivers = dict.fromkeys(step.peer for step in taken if step.action == "send")
-        yield from (Step("confirm", peer) for peer in receivers)
+        yield from (ScheduleStep("confirm", peer) for peer in receivers)
 
     return Algorithm(steps, lambda members: len(phases) * rounds(members))
 

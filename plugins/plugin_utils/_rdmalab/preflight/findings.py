@@ -13,7 +13,7 @@ from ..model.record import Outcome, RunRecord
 from ..results.merging import flow_counts
 from ..text import listed
 from .gpus import gpu_findings
-from .hops import Hop
+from .hops import ProbedPath
 from .left_out import left_out_findings
 from .lossless import lossless_warnings
 from .probes import FULL, TINY
@@ -122,7 +122,7 @@ def _too_few(ports: Sequence[Port]) -> str:
 
 
 def _unaddressable(uses: Sequence[PortUsage], fleet: Mapping[str, Host]) -> Iterator[Finding]:
-    problems: dict[Hop, str] = {}
+    problems: dict[ProbedPath, str] = {}
     for use in uses:
         for hop in use.hops:
             try:
@@ -161,7 +161,7 @@ def _failed_probes(outcome: Outcome, record: RunRecord) -> Iterator[Finding]:
         if flow.entry == FULL and (flow.from_, flow.to) not in no_path
     ]
     events = [event for measured in outcome.measurements.values() for event in measured.events]
-    causes: list[tuple[FindingKind, str, str, list[Hop]]] = [
+    causes: list[tuple[FindingKind, str, str, list[ProbedPath]]] = [
         ("no_path", _NO_PATH, TINY, no_path),
         ("path_mtu", _PATH_MTU, FULL, too_big),
     ]
@@ -177,10 +177,10 @@ def _failed_probes(outcome: Outcome, record: RunRecord) -> Iterator[Finding]:
 
 
 def _locate(
-    bad: Sequence[Hop], tried: set[Hop], fleet: Mapping[str, Host]
-) -> Iterator[tuple[str, list[Endpoint], list[Hop]]]:
+    bad: Sequence[ProbedPath], tried: set[ProbedPath], fleet: Mapping[str, Host]
+) -> Iterator[tuple[str, list[Endpoint], list[ProbedPath]]]:
     """Group bad hops by the smallest place: a port that failed with several peers, a whole rail, or one hop."""
-    tried_at: dict[Endpoint, set[Hop]] = defaultdict(set)
+    tried_at: dict[Endpoint, set[ProbedPath]] = defaultdict(set)
     for hop in tried:
         for end in hop:
             tried_at[end].add(hop)

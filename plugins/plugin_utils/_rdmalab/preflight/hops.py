@@ -14,14 +14,14 @@ from ..model.ops import is_pulled
 from ..model.port_names import port_of
 
 Item = TypeVar("Item")
-Hop = tuple[Endpoint, Endpoint]  # In the direction of the payload.
+ProbedPath = tuple[Endpoint, Endpoint]  # In the direction of the payload.
 
 _PEERS = 2  # With two, a bad port can be told from a bad path.
 
 
 def ports_and_hops(
     entry: Entry, placement: Placement, fleet: Mapping[str, Host]
-) -> tuple[list[Endpoint], list[Hop]]:
+) -> tuple[list[Endpoint], list[ProbedPath]]:
     """The ports that the entry uses, and hops between those that work. RdmalabError if it has no flow."""
     rail_count = max((len(fleet[host].ports) for host in placement.hosts if host in fleet), default=0)
     if placement.count is None and entry.traits.pairing != "mesh":
@@ -50,7 +50,9 @@ def _rail_pairs(entry: Entry, rail_count: int) -> list[tuple[int, int]]:
     return list(zip(rails, entry.to_rails or rails))
 
 
-def _flow_hops(entry: Entry, hosts: Sequence[str], fleet: Mapping[str, Host], rail_count: int) -> list[Hop]:
+def _flow_hops(
+    entry: Entry, hosts: Sequence[str], fleet: Mapping[str, Host], rail_count: int
+) -> list[ProbedPath]:
     if entry.traits.pairing == "listed":
         hops = [(ends.from_, ends.to) for ends in flow_ends(entry, hosts, max(1, rail_count))]
     else:
@@ -89,7 +91,7 @@ def _thinned(pairs: Sequence[tuple[str, str]], fleet: Mapping[str, Host]) -> lis
 
 def _ring(
     entry: Entry, hosts: Sequence[str], rails: tuple[int, int], fleet: Mapping[str, Host]
-) -> Iterator[Hop]:
+) -> Iterator[ProbedPath]:
     """Each host sends to the next one that the entry's scope allows."""
     scope = entry.scope if entry.traits.is_scan else "all"
     racks: dict[str | None, list[str]] = {}

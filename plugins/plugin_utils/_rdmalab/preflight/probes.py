@@ -12,7 +12,7 @@ from ..model.fleet import Host
 from ..model.plan import Trial
 from ..model.record import Run
 from ..model.steps import Steps
-from .hops import Hop
+from .hops import ProbedPath
 from .usage import Addressing, PortUsage, verbs_uses
 
 TINY, FULL = "tiny_probe", "full_mtu_probe"
@@ -38,7 +38,7 @@ def probe_steps(run: Run, fleet: Mapping[str, Host]) -> Steps:
             yield [Trial(_traffic(addressing, possible), hosts, "verbs", purpose="probe")]
 
 
-def _has_path(addressing: Addressing, hop: Hop, fleet: Mapping[str, Host]) -> bool:
+def _has_path(addressing: Addressing, hop: ProbedPath, fleet: Mapping[str, Host]) -> bool:
     try:
         addressing.path(*(fleet[end.host].ports[end.rail] for end in hop))
     except RdmalabError:
@@ -46,7 +46,7 @@ def _has_path(addressing: Addressing, hop: Hop, fleet: Mapping[str, Host]) -> bo
     return True
 
 
-def _traffic(addressing: Addressing, hops: Sequence[Hop]) -> tuple[Entry, ...]:
+def _traffic(addressing: Addressing, hops: Sequence[ProbedPath]) -> tuple[Entry, ...]:
     """Each size has its own queue pairs, so one that fails leaves the other to tell why."""
     flows_per_port = max(Counter(sender for sender, _ in hops).values())
     return tuple(

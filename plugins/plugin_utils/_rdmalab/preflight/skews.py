@@ -11,9 +11,9 @@ from ..model.findings import Finding, FindingKind
 from ..model.fleet import Endpoint, Host, Port
 from ..model.port_names import hosts_of, port_ref
 from ..text import listed
-from .hops import Hop
+from .hops import ProbedPath
 
-Place = TypeVar("Place", str, Endpoint)
+HostOrPort = TypeVar("HostOrPort", str, Endpoint)
 Ports = Mapping[Endpoint, Port]
 _Warnings = Iterator[tuple[FindingKind, str, list[Endpoint]]]
 
@@ -37,7 +37,7 @@ _PORT_SKEWS: tuple[_Skew, ...] = (
 )  # fmt: skip
 
 
-def port_warnings(ports: Ports, hops: Sequence[Hop], fleet: Mapping[str, Host]) -> Iterator[Finding]:
+def port_warnings(ports: Ports, hops: Sequence[ProbedPath], fleet: Mapping[str, Host]) -> Iterator[Finding]:
     for kind, message, ends in (
         *_port_skews(ports),
         *_slow_settings(ports),
@@ -76,9 +76,9 @@ def _host_skew(kind: FindingKind, name: str, values: Mapping[str, object]) -> It
         yield Finding(kind, "warning", f"{name} differs: {how}. Use the same on every host.", tuple(odd))
 
 
-def odd_ones(groups: Iterable[Mapping[Place, object]]) -> tuple[list[Place], str]:
+def odd_ones(groups: Iterable[Mapping[HostOrPort, object]]) -> tuple[list[HostOrPort], str]:
     """Those that differ from most of their group, and how. An unknown value differs from nothing."""
-    odd: dict[tuple[object, object], list[Place]] = defaultdict(list)
+    odd: dict[tuple[object, object], list[HostOrPort]] = defaultdict(list)
     for values in groups:
         known = {place: value for place, value in values.items() if value is not None}
         for usual, _ in Counter(known.values()).most_common(1):
@@ -158,7 +158,7 @@ def _unseen_loss(ports: Ports) -> _Warnings:
     )
 
 
-def _subnet_mistakes(ports: Ports, hops: Sequence[Hop]) -> _Warnings:
+def _subnet_mistakes(ports: Ports, hops: Sequence[ProbedPath]) -> _Warnings:
     subnets = {end: port.subnet for end, port in ports.items() if port.subnet}
     on_host = Counter((end.host, subnet) for end, subnet in subnets.items())
     sharing = [end for end, subnet in subnets.items() if on_host[end.host, subnet] > 1]

@@ -14,7 +14,7 @@ from ..model.plan import Path
 from ..model.record import Run
 from ..planning.addressing import choose_path
 from ..planning.agreement import choose_transport
-from .hops import Hop, ports_and_hops
+from .hops import ProbedPath, ports_and_hops
 
 _ANY_SCAN = Entry("scan", (Op("write", 4096, 4096),), "scan")
 
@@ -47,7 +47,7 @@ class PortUsage:
     """Ports that talk to each other over verbs, and some of the paths that they use."""
 
     ports: tuple[Endpoint, ...]  # With those that cannot carry traffic.
-    hops: tuple[Hop, ...]
+    hops: tuple[ProbedPath, ...]
     addressing: Addressing
 
 

@@ -16,7 +16,7 @@ from ..model.fleet import Endpoint
 from ..model.topology import Link
 from .packing import PlannedStep
 from .places import Transfer
-from .routing import Route
+from .routing import SwitchLinks
 from .survey import Survey
 
 _PARTNERS_TRIED = 5
@@ -98,12 +98,12 @@ class Cover:
             if self._gain(best):
                 self._take(best)
 
-    def _flows(self, sender: str, receiver: str, shift: int) -> list[tuple[Transfer, Route]]:
+    def _flows(self, sender: str, receiver: str, shift: int) -> list[tuple[Transfer, SwitchLinks]]:
         """What this pair can add to the step, with the payload going `shift` rails further at the receiver."""
         rails = self._survey.capacities.rails
         options = []
         for turn in self._survey.capacities.turns:
-            flows: list[tuple[Transfer, Route]] = []
+            flows: list[tuple[Transfer, SwitchLinks]] = []
             loaded: set[Link] = set()
             for rail in turn:
                 to_rail = rails[(rails.index(rail) + shift) % len(rails)]
@@ -117,7 +117,7 @@ class Cover:
 
     def _best_flow(
         self, from_: Endpoint, to: Endpoint, also_loaded: set[Link]
-    ) -> tuple[Transfer, Route] | None:
+    ) -> tuple[Transfer, SwitchLinks] | None:
         ports = self._survey.capacities.ports
         if from_ not in ports or to not in ports:
             return None
@@ -132,7 +132,7 @@ class Cover:
             else next(iter(free), None)
         )
 
-    def _free_route(self, transfer: Transfer, also_loaded: set[Link]) -> Route | None:
+    def _free_route(self, transfer: Transfer, also_loaded: set[Link]) -> SwitchLinks | None:
         if not self._step.has_room_for(transfer, self._survey):
             return None
         route = self._routing.route(transfer)
@@ -145,13 +145,13 @@ class Cover:
     def _is_allowed(self, transfer: Transfer) -> bool:
         return self._survey.hosts.allows(transfer.from_.host, transfer.to.host)
 
-    def _gain(self, flows: Sequence[tuple[Transfer, Route]]) -> int:
+    def _gain(self, flows: Sequence[tuple[Transfer, SwitchLinks]]) -> int:
         links = sum(link in self._links for _, route in flows for link in route)
         return links + sum(
             ((one.from_, True) in self._ports) + ((one.to, False) in self._ports) for one, _ in flows
         )
 
-    def _take(self, flows: Sequence[tuple[Transfer, Route]]) -> None:
+    def _take(self, flows: Sequence[tuple[Transfer, SwitchLinks]]) -> None:
         for transfer, route in flows:
             self._step.add([transfer])
             self._loaded.update(route)

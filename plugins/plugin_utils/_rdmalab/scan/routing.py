@@ -21,7 +21,7 @@ from .capacity import Capacities
 from .places import Transfer
 from .readings import Reading
 
-Route = tuple[Link, ...]
+SwitchLinks = tuple[Link, ...]
 
 _SOURCES_TRIED = 4  # For each destination of a link.
 # Flows that were predicted to share a link contradict their routes when they get this much more than their share.
@@ -44,7 +44,7 @@ class Routing:
             and not any(port.bonded for port in self._ports.values() if port)
         )
         self.contradicted = False
-        self._traced: dict[Transfer, Route] = {}
+        self._traced: dict[Transfer, SwitchLinks] = {}
         self._traced_over: dict[Link, list[Transfer]] = defaultdict(list)
         self._traced_between: dict[tuple[Endpoint, Endpoint], list[Transfer]] = defaultdict(list)
         self._traced_partners: dict[str, dict[str, None]] = defaultdict(dict)
@@ -61,7 +61,7 @@ class Routing:
         self.by_tables = self.by_traces = False
         self.contradicted = True
 
-    def route(self, transfer: Transfer) -> Route | None:
+    def route(self, transfer: Transfer) -> SwitchLinks | None:
         if self.fabric and self.by_tables:
             return self.fabric.route(transfer.from_, transfer.to)
         if not self.by_traces:

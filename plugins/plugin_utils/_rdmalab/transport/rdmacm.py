@@ -52,7 +52,7 @@ _REJECTIONS = {
 
 
 @dataclass(eq=False)
-class Connection:
+class CmConnection:
     """One end. Connecting fills in what `handle` knows of the peer, or else says in `no_path` why it could not."""
 
     planned: QueuePair
@@ -83,13 +83,13 @@ class ConnectionManager:
         self._aborted = aborted
         self._channel = cm.Channel()
         self._listeners: dict[tuple[str | None, int], int] = {}  # By address and traffic class.
-        self._to_dial: deque[Connection] = deque()
-        self._expected: dict[int, Connection] = {}  # By queue pair, until its request comes.
-        self._under_way: dict[int, Connection] = {}  # By rdma_cm_id.
+        self._to_dial: deque[CmConnection] = deque()
+        self._expected: dict[int, CmConnection] = {}  # By queue pair, until its request comes.
+        self._under_way: dict[int, CmConnection] = {}  # By rdma_cm_id.
         self._patience_s: float = _LEAST_PATIENCE_S
         self._dead_routes: dict[Route, str] = {}
 
-    def add(self, connection: Connection) -> Attributes | None:
+    def add(self, connection: CmConnection) -> Attributes | None:
         """What the peer needs in order to dial it, if this end listens."""
         self._patience_s = max(self._patience_s, connection.entry.op_timeout_s)
         if connection.planned.dials:
@@ -124,7 +124,7 @@ class ConnectionManager:
     def close(self) -> None:
         self._channel.close()
 
-    def _listener(self, connection: Connection) -> int:
+    def _listener(self, connection: CmConnection) -> int:
         address, traffic_class = key = connection.route.address, connection.entry.traffic_class
         if key not in self._listeners:
             with connection.card.explained(f"listen on {address} by rdma_cm"):
@@ -133,7 +133,7 @@ class ConnectionManager:
                 cm.call("rdma_listen", self._listeners[key], _BACKLOG)
         return self._listeners[key]
 
-    def _dial(self, connection: Connection, peer: Attributes) -> None:
+    def _dial(self, connection: CmConnection, peer: Attributes) -> None:
         assert isinstance(peer, TcpAttributes)
         route, connection.secret, connection.peer_port = connection.route, peer.secret, peer.port
         if route in self._dead_routes:
@@ -147,9 +147,9 @@ class ConnectionManager:
         try:
             cm.call("rdma_resolve_addr", cm_id, None, target, _RESOLVE_MS)
         except OSError as error:
-            self._handle(cm.Event(cm_id, cm.RDMA_CM_EVENT_ADDR_ERROR, -(error.errno or 0), b""))
+            self._handle(cm.CmEvent(cm_id, cm.RDMA_CM_EVENT_ADDR_ERROR, -(error.errno or 0), b""))
 
-    def _handle(self, event: cm.Event) -> bool:
+    def _handle(self, event: cm.CmEvent) -> bool:
         """Take the next step with the event's connection. False if it is none of those under way."""
         if event.kind == cm.RDMA_CM_EVENT_CONNECT_REQUEST:
             self._admit(event)
@@ -177,14 +177,14 @@ class ConnectionManager:
                 self._fail(event)
         return True
 
-    def _admit(self, request: cm.Event) -> None:
+    def _admit(self, request: cm.CmEvent) -> None:
         number, secret, *_ = _unpack(request)
         if number in self._expected and hmac.compare_digest(secret, self._expected[number].secret):
             self._under_way[request.id] = self._expected.pop(number)
         else:
             self._channel.destroy_id(request.id)
 
-    def _fail(self, event: cm.Event) -> None:
+    def _fail(self, event: cm.CmEvent) -> None:
         connection = self._under_way.pop(event.id)
         codes = f"{event.name}, {os.strerror(-event.status) if event.status < 0 else event.status}"
         if event.kind == cm.RDMA_CM_EVENT_REJECTED and event.status != _REJECTED_FOR_TIMEOUT:
@@ -218,7 +218,7 @@ class ConnectionManager:
                 "that nothing on the way drops RDMA packets. op_timeout sets this wait.",
             )
 
-    def _give_up(self, connection: Connection, cause: str) -> None:
+    def _give_up(self, connection: CmConnection, cause: str) -> None:
         """There is no path."""
         if not connection.may_fail:
             raise RdmalabError(_failure(connection, cause))
@@ -227,18 +227,18 @@ class ConnectionManager:
         connection.handle = dataclasses.replace(connection.handle, unresolved=True)
 
 
-def _failure(connection: Connection, cause: str) -> str:
+def _failure(connection: CmConnection, cause: str) -> str:
     return f"{connection.card.port.device} could not {connection.action}: {cause}"
 
 
-def _unpack(event: cm.Event) -> tuple[int, bytes, int, tuple[int, ...]]:
+def _unpack(event: cm.CmEvent) -> tuple[int, bytes, int, tuple[int, ...]]:
     number, secret, area, *keys = _PRIVATE_DATA.unpack_from(
         event.private_data.ljust(_PRIVATE_DATA.size, b"\0")
     )
     return number, secret, area, tuple(keys)
 
 
-def _offer(call: str, cm_id: int, connection: Connection) -> None:
+def _offer(call: str, cm_id: int, connection: CmConnection) -> None:
     entry, keys = connection.entry, (*connection.keys, *[0] * MOST_RDMA_CM_KEYS)[:MOST_RDMA_CM_KEYS]
     data = ctypes.create_string_buffer(
         _PRIVATE_DATA.pack(connection.planned.id, connection.secret, connection.area, *keys)
@@ -256,7 +256,7 @@ def _offer(call: str, cm_id: int, connection: Connection) -> None:
     cm.call(call, cm_id, byref(offer))
 
 
-def _make_ready(event: cm.Event, connection: Connection) -> None:
+def _make_ready(event: cm.CmEvent, connection: CmConnection) -> None:
     """Take the queue pair to RTS, with the manager's partition, path and PSNs, and the entry's own settings."""
     entry = connection.entry
     if (device := cm.device_of(event.id)) != connection.card.port.device:
@@ -280,7 +280,7 @@ def _make_ready(event: cm.Event, connection: Connection) -> None:
             raise OSError(code, "ibv_modify_qp")
 
 
-def _keep_to_plan(attributes: cm.QpAttr, connection: Connection) -> None:
+def _keep_to_plan(attributes: cm.QpAttr, connection: CmConnection) -> None:
     """The results give the planned MTU, GID and flow label, so the queue pair must really have them."""
     route, header = connection.route, attributes.ah_attr.grh
     if (found_mtu := 128 << attributes.path_mtu) < route.mtu:

@@ -48,7 +48,7 @@ class ConnParam(Structure):
     )
 
 
-class RawEvent(Structure):
+class RawCmEvent(Structure):
     """The start of struct rdma_cm_event."""
 
     _fields_ = (*_fields(c_void_p, "id listen_id"), *_fields(c_int, "event status"), ("param", ConnParam))
@@ -86,8 +86,8 @@ class QpAttr(Structure):
 DECLARATIONS: dict[str, tuple[Any, ...]] = {
     "rdma_create_event_channel": (),
     "rdma_destroy_event_channel": (c_void_p,),
-    "rdma_get_cm_event": (c_void_p, POINTER(POINTER(RawEvent))),
-    "rdma_ack_cm_event": (POINTER(RawEvent),),
+    "rdma_get_cm_event": (c_void_p, POINTER(POINTER(RawCmEvent))),
+    "rdma_ack_cm_event": (POINTER(RawCmEvent),),
     "rdma_event_str": (c_int,),
     "rdma_create_id": (c_void_p, POINTER(c_void_p), c_void_p, c_int),
     "rdma_destroy_id": (c_void_p,),
@@ -110,7 +110,7 @@ _RESULTS = {
 }
 
 
-class Event(NamedTuple):
+class CmEvent(NamedTuple):
     id: int
     kind: int
     status: int  # A negative errno, or the reason for a rejection.
@@ -183,13 +183,13 @@ class Channel:
         call("rdma_set_option", pointer, RDMA_OPTION_ID, RDMA_OPTION_ID_TOS, byref(c_uint8(traffic_class)), 1)
         return self._ids[-1]
 
-    def events(self, wait_s: float) -> Iterator[Event]:
+    def events(self, wait_s: float) -> Iterator[CmEvent]:
         self._poll.poll(wait_s * 1000)
-        raw = POINTER(RawEvent)()
+        raw = POINTER(RawCmEvent)()
         while _library().rdma_get_cm_event(self._pointer, byref(raw)) == 0:
             seen = raw.contents
             data = ctypes.string_at(seen.param.private_data, seen.param.private_data_len)
-            event = Event(seen.id, seen.event, seen.status, data)
+            event = CmEvent(seen.id, seen.event, seen.status, data)
             call("rdma_ack_cm_event", raw)  # Destroying an id waits for this.
             if event.kind == RDMA_CM_EVENT_CONNECT_REQUEST:
                 self._ids.append(event.id)

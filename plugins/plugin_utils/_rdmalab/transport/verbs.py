@@ -31,7 +31,9 @@ class _JobResources:
     connector: Connector
     handles: list[VerbsHandle]  # For each of Workspace.places. Connecting adds what they know of the peer.
     registration: Registration | None = None
-    by_manager: list[rdmacm.Connection] = field(default_factory=list)  # With rdma_cm, in place of `handles`.
+    by_manager: list[rdmacm.CmConnection] = field(
+        default_factory=list
+    )  # With rdma_cm, in place of `handles`.
 
     def update(self, place: int, **changes: Any) -> None:
         self.handles[place] = dataclasses.replace(self.handles[place], **changes)
@@ -157,7 +159,7 @@ class Resources:
     ) -> Attributes | None:
         """Leave a queue pair for rdma_cm to connect. Returns what its peer needs, if this end listens."""
         self._manager = self._manager or rdmacm.ConnectionManager(self._aborted)
-        connection = rdmacm.Connection(
+        connection = rdmacm.CmConnection(
             planned, self._routes[planned.route], job.workspace.entry, job.card, job.connector, handle, area,
             keys.remote, may_fail=_outlives_a_dead_path(job.workspace),
         )  # fmt: skip

@@ -25,7 +25,7 @@ from .host_verdicts import host_verdicts
 from .judging import Judging
 from .kinds import strict_findings
 from .retests import retest_findings, retested
-from .scans import Measured, measure_scan
+from .scans import MeasuredExperiment, measure_scan
 from .slow_hops import slow_hop_warnings
 from .statuses import mark_hosts, status_of, withdraw_findings
 from .subjects import errors_first
@@ -36,7 +36,7 @@ def assemble(
     record: RunRecord,
     baseline: Results | None = None,
     switch_counters: SwitchCounters | None = None,
-    scans: Mapping[int, Measured] | None = None,
+    scans: Mapping[int, MeasuredExperiment] | None = None,
 ) -> Results:
     """`scans` has those whose trials `scans.without_scan_trials` took out of the record."""
     run = record.run

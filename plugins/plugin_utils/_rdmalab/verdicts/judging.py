@@ -26,7 +26,7 @@ from .culprits import Culprits
 from .expectations import expectation_name, judge
 from .port_faults import ends_named, is_symptom, links_down, one_error_for_each_port, port_changes
 from .problems import Stopped, ends_in, experiment_problems
-from .scans import Measured
+from .scans import MeasuredExperiment
 from .statuses import apply_findings, apply_judgements, excuse_partners, mark_hosts, status_of
 from .subjects import Sighting, Subject, Worded, merge
 
@@ -52,7 +52,9 @@ class NoRateFound(Subject):
 
 
 class Judging:
-    def __init__(self, record: RunRecord, baseline: Results | None, scans: Mapping[int, Measured]) -> None:
+    def __init__(
+        self, record: RunRecord, baseline: Results | None, scans: Mapping[int, MeasuredExperiment]
+    ) -> None:
         """`scans` has every scan that had a trial, by its index."""
         self.experiments: list[ExperimentResult] = []
         self.searches: list[SearchResult] = []
@@ -94,7 +96,9 @@ class Judging:
     def _measure(self, experiment: Experiment, record: ExperimentRecord) -> tuple[int, bool]:
         """Add an experiment's numbers. Returns its place, and whether an error has named a cause."""
         fleet = self._record.fleet
-        result, seen, blamed = self._scans.get(record.index) or Measured(*measure(experiment, record, fleet))
+        result, seen, blamed = self._scans.get(record.index) or MeasuredExperiment(
+            *measure(experiment, record, fleet)
+        )
         downs = self._downs_in(seen)
         causes = [one for one in blamed if not is_symptom(one, self._downs)]
         causes += [down.finding() for down in downs]

@@ -11,7 +11,7 @@ from ..model.benchmark import Experiment
 from ..model.findings import Finding
 from ..model.fleet import Host
 from ..model.packed import Packed
-from ..model.record import Event, ExperimentRecord, Outcome, Run, TrialRecord
+from ..model.record import ExperimentRecord, Outcome, Run, RunEvent, TrialRecord
 from ..model.results import ExperimentResult
 from ..model.topology import Topology
 from ..results.experiments import ExperimentTally
@@ -20,13 +20,15 @@ from ..scan.blame import blame_survey
 from ..scan.survey import Survey
 
 
-class Measured(NamedTuple):
+class MeasuredExperiment(NamedTuple):
     result: ExperimentResult
     observations: Observations
     blamed: Sequence[Finding] = ()
 
 
-def without_scan_trials(events: Iterable[Event], scans: dict[int, Measured]) -> Iterator[Event]:
+def without_scan_trials(
+    events: Iterable[RunEvent], scans: dict[int, MeasuredExperiment]
+) -> Iterator[RunEvent]:
     """Pass on the rest of a run's stream. Each scan that had a trial is put in `scans`, by its index."""
     stream = iter(events)
     run = next(stream)
@@ -50,7 +52,7 @@ def without_scan_trials(events: Iterable[Event], scans: dict[int, Measured]) -> 
         yield event
 
 
-def measure_scan(run: Run, record: ExperimentRecord, fleet: Mapping[str, Host]) -> Measured:
+def measure_scan(run: Run, record: ExperimentRecord, fleet: Mapping[str, Host]) -> MeasuredExperiment:
     """For a scan whose trials, at least one, are all in `record`."""
     scan = _Scan(run.benchmark.experiments[record.index], fleet, run.topology)
     for outcome in record.outcomes:
@@ -76,7 +78,7 @@ class _Scan:
             self._held.extend([outcome])
             self._chosen.update(outcome.trial.hosts)
 
-    def finish(self, record: ExperimentRecord) -> Measured:
+    def finish(self, record: ExperimentRecord) -> MeasuredExperiment:
         for outcome in self._held:
             self._add_to_step(outcome)
         blamed, summary = blame_survey(self._end_step())
@@ -84,7 +86,7 @@ class _Scan:
         self._survey = None
         gc.collect(0)
         result = dataclasses.replace(self._tally.result(record), scan=summary)
-        return Measured(result, self._tally.observations, blamed)
+        return MeasuredExperiment(result, self._tally.observations, blamed)
 
     def _add_to_step(self, outcome: Outcome) -> None:
         if self._step and self._step[0].trial.step != outcome.trial.step:
