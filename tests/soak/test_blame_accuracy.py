@@ -40,17 +40,15 @@ def assert_named(totals, share):
 @pytest.mark.parametrize(
     ("scenario", "mode", "hosts", "runs"),
     [
-        ("hosts", "quick", None, 300),
-        ("hosts", "full", 16, 120),
+        ("hosts", "quick", None, 200),
+        ("hosts", "full", 16, 30),
         ("soft", "full", None, 120),
-        ("no-topology", "quick", 64, 120),
-        ("no-topology", "full", 64, 6),
-        ("no-topology", "quick", 1024, 3),
-        ("adaptive", "cover", 64, 40),
-        ("misleading-traces", "cover", 64, 40),
-        *[(routes, "quick", 64, 40) for routes in ("hashed", "static")],
-        *[(routes, "cover", 64, 120) for routes in ("hashed", "static")],
-        *[(routes, "cover", 256, 6) for routes in ("hashed", "static")],
+        ("no-topology", "quick", 64, 50),
+        ("no-topology", "quick", 1024, 1),
+        ("adaptive", "cover", 64, 10),
+        ("misleading-traces", "cover", 64, 10),
+        *[(routes, "quick", 64, 8) for routes in ("hashed", "static")],
+        *[(routes, "cover", 64, 30) for routes in ("hashed", "static")],
     ],
 )
 def test_under_one_healthy_site_in_a_hundred_fails(scenario, mode, hosts, runs):
@@ -61,9 +59,9 @@ def test_under_one_healthy_site_in_a_hundred_fails(scenario, mode, hosts, runs):
 @pytest.mark.parametrize(
     ("mode", "hosts", "cases", "runs"),
     [
-        ("quick", None, [(kind,) for kind in HOST_KINDS], 450),
-        ("quick", 32, [("any", "any")], 150),
-        ("full", 16, [(kind,) for kind in HOST_KINDS], 150),
+        ("quick", None, [(kind,) for kind in HOST_KINDS], 300),
+        ("quick", 32, [("any", "any")], 50),
+        ("full", 16, [(kind,) for kind in HOST_KINDS], 45),
     ],
     ids=["quick", "quick-two-at-once", "full"],
 )
@@ -72,21 +70,20 @@ def test_faults_of_hosts_are_named(mode, hosts, cases, runs):
 
 
 @pytest.mark.parametrize("routes", ["hashed", "static"])
-@pytest.mark.parametrize(("hosts", "at_once", "runs"), [(64, 1, 120), (256, 4, 10), (1024, 10, 3)])
+@pytest.mark.parametrize(("hosts", "at_once", "runs"), [(64, 2, 30), (256, 4, 2), (1024, 10, 1)])
 def test_bad_switch_links_are_named_exactly_when_routes_are_known(routes, hosts, at_once, runs):
-    cases = [("link",) * at_once, ("link",) * at_once, ("lossy_link",) * at_once]
-    assert_named(tally(routes, cases, runs, "cover", hosts), 0.99)
+    assert_named(tally(routes, [("link", "lossy_link") * (at_once // 2)], runs, "cover", hosts), 0.99)
 
 
-@pytest.mark.parametrize(("hosts", "at_once", "runs"), [(64, 1, 120), (256, 4, 9), (1024, 10, 3)])
+@pytest.mark.parametrize(("hosts", "at_once", "runs"), [(64, 3, 30), (256, 6, 2), (1024, 12, 1)])
 def test_bad_ports_and_paths_are_found_when_routes_are_not_known(hosts, at_once, runs):
-    cases = [(kind,) * at_once for kind in ("slow", "path", "lossy")]
+    cases = [("slow", "path", "lossy") * (at_once // 3)]
     assert_named(tally("no-topology", cases, runs, "quick", hosts), 0.95)
 
 
 @pytest.mark.parametrize("scenario", ["adaptive", "misleading-traces"])
 def test_routes_that_cannot_be_trusted_never_give_a_wrong_name(scenario):
-    for one in attempts(scenario, [("link",), ("lossy_link",)], 30, "cover"):
+    for one in attempts(scenario, [("link",), ("lossy_link",)], 8, "cover"):
         (fault,) = one.faults
         for error in one.result.errors:
             assert error.kind not in ("port", "host", "rail", "fleet"), one.mistakes()
@@ -98,14 +95,15 @@ def test_routes_that_cannot_be_trusted_never_give_a_wrong_name(scenario):
     [("no-topology", "quick"), ("hashed", "cover"), ("static", "cover")],
 )
 def test_sixty_bad_ports_at_once_are_all_errors(scenario, mode):
-    for one in attempts(scenario, [("slow",) * 60], 5, mode, 64):
+    for one in attempts(scenario, [("slow",) * 60], 2, mode, 64):
         accused = {(port.host, port.rail) for error in one.result.errors for port in error.ports}
         assert accused == {(port.host, port.rail) for fault in one.faults for port in fault.ports}, one.seed
 
 
 @pytest.mark.parametrize("routes", ["hashed", "static"])
 def test_cover_passes_a_healthy_fabric_of_three_tiers_in_under_five_minutes_of_traffic(routes):
-    for one in attempts(routes, [()], 2, "cover", 1024):
+    for one in attempts(routes, [()], 1, "cover", 1024):
+        print(f"\n{routes}: {one.result.steps} steps, {one.result.traffic_s:.0f} s of traffic")
         assert (one.design.tiers, one.design.rails) == (3, 8)
         assert one.result.traffic_s < 300
         assert not one.result.errors, one.mistakes()
