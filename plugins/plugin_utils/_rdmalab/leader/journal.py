@@ -6,7 +6,6 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import cast
 
 from ..errors import RdmalabError
 from ..model.fleet import Host
@@ -57,8 +56,7 @@ def trial_lines(trial_id: int, experiment: int | None, outcome: Outcome) -> Iter
     """The lines that carry an earlier run's trial into a new journal."""
     yield TrialBegan(trial_id, experiment, outcome.trial, outcome.plan)
     for host, measured in outcome.measurements.items():
-        series = ((count.flow, cast(object, count.seconds)) for count in measured.flows)
-        long = {flow: seconds for flow, seconds in series if isinstance(seconds, Series)}
+        long = {count.flow: count.seconds for count in measured.flows if isinstance(count.seconds, Series)}
         if long:
             yield SecondsReported.of(trial_id, host, pack(Column(0, flow, 0, long[flow]) for flow in long))
         flows = tuple(replace(count, seconds=()) if count.flow in long else count for count in measured.flows)

@@ -11,7 +11,7 @@ import zlib
 from array import array
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ..errors import RdmalabError
 from ..model.measurement import FlowCount, Measurement, OpCount
@@ -66,7 +66,7 @@ class JoinedSeconds:
 
     def measurement(self, final: Measurement | None, credits: Credits) -> Measurement:
         """`final` with these seconds in it. Without one, these seconds are all that is known."""
-        by_flow: dict[int, Any] = dict(self._by_flow(credits))
+        by_flow = dict(self._by_flow(credits))
         if final is None:
             return Measurement(tuple(_so_far(*item) for item in by_flow.items()), complete=False)
         flows = (
@@ -89,7 +89,7 @@ class JoinedSeconds:
         yield from added.items()
 
 
-def _so_far(flow: int, seconds: Any) -> FlowCount:
+def _so_far(flow: int, seconds: Series) -> FlowCount:
     return FlowCount(flow, len(seconds), (OpCount(0, sum(seconds.ops), sum(seconds.sizes)),), seconds=seconds)
 
 
