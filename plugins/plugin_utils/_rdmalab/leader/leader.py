@@ -18,8 +18,9 @@ from ..launch import FollowerStatus, Holder, LeaderSettings, LeaderStatus, RunSt
 from ..wire import control_pb2 as pb
 from .conductor import Conductor
 from .journal import read_outline
+from .listening import TICK_S
 from .roster import Roster
-from .waiting import TICK_S, Signal
+from .waiting import Signal
 
 SHUTDOWN_S = 10
 _PROGRESS_S = 1

@@ -10,7 +10,8 @@ from ..errors import RdmalabError
 from ..launch import LeaderSettings
 from ..model.record import Failure, Phase
 from ..wire import control_pb2 as pb
-from .waiting import ListeningClock, Signal
+from .listening import ListeningClock
+from .waiting import Signal
 
 if TYPE_CHECKING:
     from .team import Team

@@ -6,25 +6,7 @@ import asyncio
 import time
 from typing import Callable
 
-TICK_S = 0.25
-_LONGEST_TICK_S = 2 * TICK_S
-
-
-class ListeningClock:
-    """Counts only the time in which the leader could have heard a follower.
-
-    The event loop makes it tick, and each pass of that loop takes in every message that has come. When a pass
-    is late, because the leader is behind or was frozen, the clock waits. So that time is held against nobody.
-    """
-
-    def __init__(self) -> None:
-        self._ticked_at = self._then = time.monotonic()
-
-    def now(self) -> float:
-        return self._then + min(time.monotonic() - self._ticked_at, _LONGEST_TICK_S)
-
-    def tick(self) -> None:
-        self._then, self._ticked_at = self.now(), time.monotonic()
+from .listening import ListeningClock
 
 
 class Signal:
