@@ -31,7 +31,6 @@ def test_the_first_second_is_sent_at_once_and_a_backlog_in_bounded_pieces():
         assert not reader.news(0).progress.seconds
         count_second(worker, 1)
         assert reader.news(1).progress.seconds
-        assert not reader.has_begun
         for _ in range(1999):
             count_second(worker, 1)
         lengths = []
@@ -41,6 +40,17 @@ def test_the_first_second_is_sent_at_once_and_a_backlog_in_bounded_pieces():
             news.mark_sent()
             lengths.append(len(joined.measurement(None, ()).flows[0].seconds))
     assert lengths == [655, 1310, 1965, 2000]
+
+
+def test_heartbeats_go_on_while_the_trial_finishes_but_the_engine_forgets_nothing():
+    with counting_worker(100) as worker:
+        reader = ProgressReader([worker])
+        for _ in range(10):
+            count_second(worker, 1)
+        in_flight = reader.news(10)
+        assert not reader.hold()
+        in_flight.mark_sent()
+        assert reader.news(11).progress.seconds == in_flight.progress.seconds != b""
 
 
 @pytest.mark.parametrize("heartbeat_interval_s", [0.2, 1, 4])

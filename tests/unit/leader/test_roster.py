@@ -14,7 +14,9 @@ from _rdmalab.wire import control_pb2 as pb
     [(listening.TICK_S, 0.1, 41), (600, 0, 21), (listening.TICK_S, 1, 314), (3, 1, 154)],
     ids=["idle", "frozen", "busy", "behind"],
 )
-def test_a_follower_is_lost_only_after_many_chances_to_be_heard(monkeypatch, pass_s, busy_share, lost_at_pass):
+def test_a_follower_is_lost_only_after_many_chances_to_be_heard(
+    monkeypatch, pass_s, busy_share, lost_at_pass
+):
     """Each pass of the leader's event loop takes `pass_s`, and a follower never says a word."""
     now_s = 0
     monkeypatch.setattr(listening, "time", SimpleNamespace(monotonic=lambda: now_s))

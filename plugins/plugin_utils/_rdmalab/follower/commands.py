@@ -48,7 +48,7 @@ class Commands:
         self._attempt = pb.Attempt()
         self._work: Work | None = None
         self._started = False
-        self._progress: ProgressReader | None = None  # While heartbeats may read it.
+        self._progress: ProgressReader | None = None
         self.aborted = pb.Attempt()
 
     def run(self) -> None:
@@ -173,15 +173,14 @@ class Commands:
 
     def _measure(self) -> tuple[dict[str, Any], pb.Fault | None]:
         """The fields of FinishExperiment that say what was measured."""
-        with self._lock:
-            progress, self._progress = self._progress, None
+        progress = self._progress
         if not (self._work and progress):
             # A link that went down may be why the set-up failed.
             events = self._rails.unreported_events()
             return {"measurement": codec.dumps(Measurement(port_events=events))} if events else {}, None
         try:
             # The seconds of a short trial stay in its measurement.
-            in_pieces = progress.has_begun
+            in_pieces = progress.hold()
             measurement = self._rails.report(self._work.finish(not in_pieces))
             rest = progress.rest() if in_pieces else b""
             fields = {

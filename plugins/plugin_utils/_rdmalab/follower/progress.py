@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import functools
 import math
+import threading
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from typing import Callable, NamedTuple
 
 from ..engine import readout
 from ..engine.worker import Worker
@@ -49,14 +51,9 @@ class _Source:
             self.added, self.grew_at = self.sent + len(columns[0].seconds), now
 
 
-@dataclass
-class News:
+class News(NamedTuple):
     progress: pb.Progress
-    _ends: list[tuple[_Source, int]]
-
-    def mark_sent(self) -> None:
-        for source, end in self._ends:
-            source.sent = end
+    mark_sent: Callable[[], None]
 
 
 class ProgressReader:
@@ -64,11 +61,17 @@ class ProgressReader:
         self._sources = [_Source(number, worker) for number, worker in enumerate(workers)]
         flows = sum(len(worker.structures.flows) for worker in workers)
         self._most_s = max(1, _MOST_FLOW_SECONDS // max(1, flows))
+        self._lock = threading.Lock()
+        self._held = False
 
-    @property
-    def has_begun(self) -> bool:
-        """Whether any second has been sent, and so may have been forgotten by the engine."""
-        return any(source.sent for source in self._sources)
+    def hold(self) -> bool:
+        """Let the engine forget no more seconds. Return whether it may have forgotten any.
+
+        Heartbeats go on, since a follower can still be lost while it finishes.
+        """
+        with self._lock:
+            self._held = True
+            return any(source.sent for source in self._sources)
 
     def news(self, now: float) -> News:
         """Until its `mark_sent` is called, the next news has the same seconds again."""
@@ -92,11 +95,16 @@ class ProgressReader:
                 ends.append((source, source.sent + length))
         if due:
             progress.seconds = pack(columns)
-        return News(progress, ends if due else [])
+        return News(progress, functools.partial(self._mark_sent, ends if due else []))
 
     def rest(self) -> bytes:
         """Once the workers are joined: every second that may not have been sent."""
         return pack(self._rest())
+
+    def _mark_sent(self, ends: Sequence[tuple[_Source, int]]) -> None:
+        with self._lock:
+            for source, end in () if self._held else ends:
+                source.sent = end
 
     def _rest(self) -> Iterator[Column]:
         for source in self._sources:

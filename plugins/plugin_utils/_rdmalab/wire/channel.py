@@ -38,6 +38,7 @@ SERVER_OPTIONS = (
     # A barrier brings one call from every follower at once, and gRPC cancels those past its limit.
     ("grpc.server.max_pending_requests", 1 << 16),
     ("grpc.server.max_pending_requests_hard_limit", 1 << 17),
+    ("grpc.server_max_unrequested_time_in_server", 300),  # In seconds. Nor may it cancel those that wait.
     ("grpc.http2.max_ping_strikes", 0),
     ("grpc.server_handshake_timeout_ms", 30_000),
 )
