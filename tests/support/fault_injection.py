@@ -110,8 +110,9 @@ class Scene:
             arrived = re.compile(r"connected.* StartExperiment.* Heartbeat.* Heartbeat")
             self._await(lambda: arrived.search(" ".join(victim.notes())), "the victim is at the barrier")
         if self.case.has_traffic:
+            second = re.compile(rf'{HELD_ENTRY}.*({{"Seconds":|"seconds":\[\[)', re.DOTALL)
             self._await(
-                lambda: '{"Seconds":' in self.journal().rpartition(HELD_ENTRY)[2], "a second is on disk"
+                lambda: second.search(self.journal().rpartition('{"TrialBegan":')[2]), "a second is on disk"
             )
         time.sleep(self.case.delay_s)
 
