@@ -23,7 +23,8 @@ def plans(source, hosts, transport):
 @pytest.mark.parametrize("count", [2, 5])
 @pytest.mark.parametrize("name", SHIPPED)
 def test_shipped_benchmarks_plan_as_they_are_written(name, count, transport):
-    for plan in plans(name, HOSTS[:count], transport):
+    more = 3 if name == "congestion" else 0  # Its load has hosts of its own.
+    for plan in plans(name, HOSTS[: count + more], transport):
         assert {flow.entry for flow in plan.flows if not flow.untested} == {one.name for one in plan.traffic}
         assert plan.notes == ()
 

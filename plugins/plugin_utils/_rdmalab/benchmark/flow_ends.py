@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -32,7 +33,7 @@ def involved_hosts(traffic: Sequence[Entry], hosts: Sequence[str]) -> tuple[str,
 def members(entry: Entry, hosts: Sequence[str]) -> tuple[str, ...]:
     """The hosts of a pattern that has no sides. A broadcast's root comes first."""
     if entry.traits.has_root:
-        named = [host for side in _sides(entry, hosts) for host in side]
+        named = [host for side in sides(entry, hosts) for host in side]
     elif entry.from_ is None and entry.to is None:
         named = list(hosts)
     else:
@@ -83,13 +84,13 @@ def _host_pairs(entry: Entry, hosts: Sequence[str]) -> list[tuple[str, str]]:
         if entry.traits.pairing == "ring":
             return list(zip(team, team[1:] + team[:1]))
         return [(a, b) for a in (team[:1] if entry.traits.has_root else team) for b in team if a != b]
-    senders, receivers = _sides(entry, hosts)
     if entry.traits.pairing == "one_to_one":
-        return list(zip(senders, receivers))
-    return [(a, b) for a in senders for b in receivers]
+        return list(zip(*sides(entry, hosts)))
+    teams = [_among(group, hosts) for group in entry.groups] or [list(hosts)]
+    return [pair for team in teams for pair in itertools.product(*sides(entry, team))]
 
 
-def _sides(entry: Entry, hosts: Sequence[str]) -> tuple[Sequence[str], Sequence[str]]:
+def sides(entry: Entry, hosts: Sequence[str]) -> tuple[Sequence[str], Sequence[str]]:
     if entry.from_ is None and entry.to is None:
         half = len(hosts) // 2
         return {

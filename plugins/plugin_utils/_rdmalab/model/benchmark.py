@@ -74,6 +74,7 @@ class Entry:
     from_: Optional[tuple[str, ...]] = None
     to: Optional[tuple[str, ...]] = None
     flows: tuple[ExplicitFlow, ...] = ()
+    groups: tuple[tuple[str, ...], ...] = ()  # Set by `probe_share`. If any, a flow stays within one of them.
     rails: Optional[tuple[int, ...]] = None  # None: all.
     to_rails: Optional[tuple[int, ...]] = None  # The n-th of `rails` sends to the n-th of these.
     bidirectional: bool = False
@@ -161,7 +162,7 @@ class Entry:
 @dataclass(frozen=True)
 class Limit:
     value: float
-    percent_of: Optional[Literal["link", "median", "baseline"]] = None  # Then `value` is a percentage.
+    percent_of: Optional[Literal["link", "median", "baseline", "idle"]] = None  # Then `value` is in percent.
 
 
 @dataclass(frozen=True)
@@ -173,6 +174,9 @@ class Expectation:
     min: Optional[Limit] = None
     max: Optional[Limit] = None
     per: Literal["flow", "endpoint", "host", "total"] = "flow"
+
+    def is_relative_to(self, reference: str) -> bool:
+        return any(limit and limit.percent_of == reference for limit in (self.min, self.max))
 
     @property
     def counter(self) -> str | None:

@@ -147,7 +147,7 @@ def _trial_size(
     """The flows of each entry."""
     sizes, queue_pairs = [], 0
     for entry in experiment.traffic:
-        key = (hosts, entry.pattern, entry.from_, entry.to, entry.flows, entry.rails, entry.to_rails,
+        key = (hosts, entry.pattern, entry.from_, entry.to, entry.flows, entry.rails, entry.to_rails, entry.groups,
                entry.bidirectional, entry.algorithm, entry.queue_pairs)  # fmt: skip
         if key not in known:
             try:

@@ -45,13 +45,21 @@ def rounded(value: float) -> float:
 
 
 def experiment_charts(experiment: ExperimentResult) -> list[Chart]:
-    curves = [line for entry in experiment.traffic for line in _percentile_lines(entry)]
-    reached = max((int(line.x[-1] + 0.99) for line in curves), default=0)
+    curves = [line for entry in experiment.traffic for line in percentile_lines(entry)]
     charts = [
-        _chart("Latency percentiles", "percentile", "µs", curves, ticks=_NINES[: reached + 1], nines=True),
-        *(_chart(title, "seconds since the start", "Gb/s", lines) for title, lines in _over_time(experiment)),
+        percentile_chart("Latency percentiles", curves),
+        *(time_chart(title, lines) for title, lines in _over_time(experiment)),
     ]
     return [chart for chart in charts if chart.is_worth_drawing]
+
+
+def percentile_chart(title: str, curves: Sequence[Curve]) -> Chart:
+    reached = max((int(line.x[-1] + 0.99) for line in curves), default=0)
+    return _chart(title, "percentile", "µs", curves, ticks=_NINES[: reached + 1], nines=True)
+
+
+def time_chart(title: str, curves: Sequence[Curve]) -> Chart:
+    return _chart(title, "seconds since the start", "Gb/s", curves)
 
 
 def sweep_charts(experiments: Sequence[ExperimentResult]) -> list[Chart]:
@@ -87,7 +95,7 @@ def _line(name: str, points: Iterable[tuple[float, float]]) -> Curve:
 
 
 def _over_time(experiment: ExperimentResult) -> Iterator[tuple[str, list[Curve]]]:
-    totals = [_seconds(entry.name, entry.series) for entry in experiment.traffic]
+    totals = [time_line(entry.name, entry.series) for entry in experiment.traffic]
     dips = [_worst_seconds(f"{entry.name}, worst second", entry.series) for entry in experiment.traffic]
     yield "Throughput over time", [*totals, *dips]
     senders = sorted((one for one in experiment.hosts if one.sent_gbps), key=lambda one: one.sent_gbps or 0)
@@ -98,15 +106,15 @@ def _over_time(experiment: ExperimentResult) -> Iterator[tuple[str, list[Curve]]
             sorted(dips, key=lambda one: min(one.y)),
         )
     elif len(senders) > 1:
-        yield "Sent over time, slowest host first", [_seconds(one.name, one.series) for one in senders]
+        yield "Sent over time, slowest host first", [time_line(one.name, one.series) for one in senders]
     for entry in experiment.traffic:
         if entry.traits.is_scan and len(entry.flows) <= DETAILED_FLOWS:
             flows = sorted(entry.flows, key=lambda flow: flow.worst_second_gbps or flow.gbps or 0)
-            lines = [_seconds(flow_name(flow), flow.series) for flow in flows if flow.series]
+            lines = [time_line(flow_name(flow), flow.series) for flow in flows if flow.series]
             yield "Throughput over each flow's turn, slowest first", lines
 
 
-def _seconds(name: str, series: Sequence[Interval | HostInterval]) -> Curve:
+def time_line(name: str, series: Sequence[Interval | HostInterval]) -> Curve:
     # The rate of a sliver of a second is mostly noise.
     shown = [one for one in series if one.length_s >= 0.1] or series
     rates = [one.gbps if isinstance(one, Interval) else one.sent_gbps for one in shown]
@@ -123,7 +131,7 @@ def _worst_seconds(name: str, series: Sequence[Interval | HostInterval]) -> Curv
     )
 
 
-def _percentile_lines(entry: EntryResult) -> Iterator[Curve]:
+def percentile_lines(entry: EntryResult) -> Iterator[Curve]:
     latencies: dict[str, Latency | None] = {
         f"{entry.name} ({entry.latency_us.kind})" if entry.latency_us else entry.name: entry.latency_us,
         f"{entry.name} (from the post)": entry.post_latency_us,

@@ -13,7 +13,7 @@ _WORKLOAD = (
     "pattern", "bidirectional", "burst", "mode", "scope", "rate", "arrivals", "connection", "queue_pairs",
     "validate",
 )  # fmt: skip
-_PLACES = ("name", "ops", "from", "to", "flows", "cpus", "seed", "flow_labels")
+_PLACES = ("name", "ops", "from", "to", "flows", "groups", "cpus", "seed", "flow_labels")
 
 
 def by_setting(experiments: Iterable[ExperimentResult]) -> dict[str, list[ExperimentResult]]:
