@@ -43,6 +43,12 @@ class LabCable:
         """The sender and the receiver, each way."""
         return [(self.lower, self.upper), (self.upper, self.lower)]
 
+    def sender(self, towards: str) -> LabCableEnd:
+        owners = [end.owner for end in self.ends]
+        if towards not in owners:
+            raise LabError(f"The cable {self.name} leads towards {' or '.join(owners)}, not '{towards}'.")
+        return self.ends[1 - owners.index(towards)]
+
     @property
     def switch_ends(self) -> list[LabCableEnd]:
         return [end for end in self.ends if end.device is None]

@@ -12,6 +12,7 @@ from pathlib import Path
 from . import network
 from .cables import CABLES, UPLINKS, LabCable, LabCableEnd
 from .commands import LabError
+from .queues import queue_commands
 from .topology import MTU_BYTES
 
 RECORD = "faults.json"
@@ -26,12 +27,10 @@ class LabFaultKind:
     unit: str = ""
     least: float = 1
     most: float = 1
-    # Its option in netem, which acts on what one end sends. The other kinds are settings of a port.
-    netem: str = ""
-
-    @property
-    def has_direction(self) -> bool:
-        return bool(self.netem)
+    # Whether it acts on the queue of what one end sends. The other kinds are settings of a port.
+    has_direction: bool = False
+    netem: str = ""  # Its option in netem.
+    is_whole: bool = False
 
     def parse(self, text: str) -> float:
         try:
@@ -41,23 +40,26 @@ class LabFaultKind:
 
     def refusal(self, given: str) -> LabError:
         return LabError(
-            f"The fault '{self.name}' takes a number from {self.least:g} to {self.most:g} ({self.unit}), "
-            f"not {given}."
+            f"The fault '{self.name}' takes a {'whole ' * self.is_whole}number from {self.least:g} to {self.most:g} "
+            f"({self.unit}), not {given}."
         )
 
 
-SLOW = LabFaultKind(
-    "slow", "limit a cable's rate", "carries {:g} Mb/s", "Mb/s", 0.01, 100_000, "rate {:f}mbit"
+SLOW = LabFaultKind("slow", "limit a cable's rate", "carries {:g} Mb/s", "Mb/s", 0.01, 100_000, True)
+LOSS = LabFaultKind(
+    "loss", "drop packets at random", "loses {:g}% of packets", "%", 0.001, 100, True, "loss {:f}%"
 )
-LOSS = LabFaultKind("loss", "drop packets at random", "loses {:g}% of packets", "%", 0.001, 100, "loss {:f}%")
 DELAY = LabFaultKind(
-    "delay", "delay packets", "delays packets by {:g} ms", "ms", 0.001, 60_000, "delay {:f}ms"
+    "delay", "delay packets", "delays packets by {:g} ms", "ms", 0.001, 60_000, True, "delay {:f}ms"
 )
 MTU = LabFaultKind(
     "mtu", "give switch ports a small MTU", "has an MTU of {:.0f} bytes", "bytes", 576, MTU_BYTES
 )
+PRIORITY = LabFaultKind(
+    "priority", "give one DSCP a priority queue", "sends DSCP {:g} first", "DSCP", 0, 63, True, is_whole=True
+)
 PULLED = LabFaultKind("pull", "pull a cable", "is pulled")
-KINDS = {kind.name: kind for kind in (SLOW, LOSS, DELAY, MTU, PULLED)}
+KINDS = {kind.name: kind for kind in (SLOW, LOSS, DELAY, PRIORITY, MTU, PULLED)}
 
 
 @dataclass(frozen=True)
@@ -74,11 +76,11 @@ Amounts = dict[LabFault, float]
 def faults_on(cable: LabCable, amounts: Mapping[LabFaultKind, float], towards: str | None) -> Amounts:
     """One fault for each kind and direction. Without `towards`, both directions suffer."""
     owners = [end.owner for end in cable.ends]
-    if towards not in (None, *owners):
-        raise LabError(f"The cable {cable.name} leads towards {' or '.join(owners)}, not '{towards}'.")
+    if towards is not None:
+        cable.sender(towards)  # Refuses an end that the cable does not have.
     faults: Amounts = {}
     for kind, amount in amounts.items():
-        if not kind.least <= amount <= kind.most:
+        if not kind.least <= amount <= kind.most or (kind.is_whole and amount % 1):
             raise kind.refusal(f"{amount:g}")
         if kind.has_direction:
             faults |= {
@@ -154,7 +156,7 @@ class PlantedFaults:
 def _commands(changed: list[LabFault], after: Amounts) -> Iterator[str]:
     """Shell commands that touch only what has changed, since a new queue loses the packets of the old one."""
     for name, towards in dict.fromkeys((fault.cable, fault.towards) for fault in changed if fault.towards):
-        yield from _netem_commands(CABLES[name], towards, after)
+        yield from _queue_commands(CABLES[name], towards, after)
     for fault in (fault for fault in changed if fault.kind == MTU.name):
         for end in CABLES[fault.cable].switch_ends:
             yield f"{end.command('ip')} link set {end.link} mtu {after.get(fault, MTU_BYTES):.0f}"
@@ -163,18 +165,14 @@ def _commands(changed: list[LabFault], after: Amounts) -> Iterator[str]:
     yield from _plug_commands(moved, after)
 
 
-def _netem_commands(cable: LabCable, towards: str, planted: Amounts) -> Iterator[str]:
-    sender = next(end for end in cable.ends if end.owner != towards)
-    options = [
-        KINDS[fault.kind].netem.format(amount)
+def _queue_commands(cable: LabCable, towards: str, planted: Amounts) -> Iterator[str]:
+    amounts = {
+        KINDS[fault.kind]: amount
         for fault, amount in planted.items()
         if (fault.cable, fault.towards) == (cable.name, towards)
-    ]
-    tc, queue = sender.command("tc"), f"dev {sender.link} root"
-    # Changing a netem in place would keep its old rate.
-    yield f"case $({tc} qdisc show {queue}) in *netem*) {tc} qdisc del {queue};; esac"
-    if options:
-        yield f"{tc} qdisc add {queue} netem {' '.join(options)}"
+    }
+    netem = [kind.netem.format(amount) for kind, amount in amounts.items() if kind.netem]
+    return queue_commands(cable.sender(towards), amounts.get(SLOW), netem, amounts.get(PRIORITY))
 
 
 def _plug_commands(moved: list[LabCable], planted: Amounts) -> Iterator[str]:

@@ -24,7 +24,7 @@ KERNEL = "linux-image-6.12-amd64"
 # In loading order: ext4 and rdma_rxe ask for their checksums by name, without depending on them.
 MODULES = """
     virtio_pci virtio_blk virtio_net virtio_rng crc32c_generic crc32_generic ext4 overlay
-    veth bridge macvlan sch_netem rdma_rxe rdma_ucm
+    veth bridge macvlan sch_netem sch_htb cls_u32 rdma_rxe rdma_ucm
 """.split()  # noqa: SIM905
 PACKAGES = """
     base-files bash coreutils dash diffutils findutils grep gzip hostname libc-bin mawk mount procps sed tar

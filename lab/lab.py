@@ -16,10 +16,10 @@ from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Literal
 
-from . import machine
+from . import machine, queues
 from .cables import UPLINKS, find_cable
 from .commands import LabError, call, find_program
-from .faults import DELAY, LOSS, MTU, PULLED, SLOW, PlantedFaults, faults_on
+from .faults import DELAY, LOSS, MTU, PRIORITY, PULLED, SLOW, PlantedFaults, faults_on
 from .image import DEFAULT_SUITE
 from .topology import DEFAULT_HOSTS, FABRIC_HOSTS, GUEST, HOSTS, SWITCHES, USER, find_host, find_port
 
@@ -153,6 +153,11 @@ class Lab:
             for sender, receiver in cable.directions
         }
 
+    def queue_counters(self, cable: str, towards: str) -> dict[str, int]:
+        """The packets that have left the `priority` and the `ordinary` queue of a cable that has both."""
+        sender = find_cable(cable).sender(towards)
+        return queues.read_counters(sender, self.run(GUEST, queues.counters_command(sender)).stdout)
+
     def fault(
         self,
         cable: str,
@@ -161,6 +166,7 @@ class Lab:
         rate_mbps: float | None = None,
         loss_percent: float | None = None,
         delay_ms: float | None = None,
+        priority_dscp: int | None = None,
         mtu_bytes: int | None = None,
         pulled: bool = False,
     ) -> AbstractContextManager[None]:
@@ -169,6 +175,7 @@ class Lab:
             SLOW: rate_mbps,
             LOSS: loss_percent,
             DELAY: delay_ms,
+            PRIORITY: priority_dscp,
             MTU: mtu_bytes,
             PULLED: pulled or None,
         }
