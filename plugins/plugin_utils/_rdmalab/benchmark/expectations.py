@@ -19,7 +19,7 @@ from .problems import suggest
 from .sweeps import Axis, expand_values, point_value
 
 _RELATIVE = re.compile(r"(?:(.+?%)\s*(?:of\s+)?(?:the\s+)?)?([a-z]+)", re.IGNORECASE)
-_REFERENCE = choice("link", "median", "baseline")
+_REFERENCE = choice("link", "median", "baseline", "idle")
 
 
 @dataclass(frozen=True)
@@ -113,7 +113,9 @@ def _read_limit(node: Node, metric: str, context: Context) -> Limit:
         raise RdmalabError("the limit of a counter is a number, as in {max: 0}")
     reference = _REFERENCE.read(Node(match[2], node.place), context)
     if reference == "link" and not metric.endswith("gbps"):
-        raise RdmalabError(f"a link has no `{metric}`: give a number, or a percentage of median or baseline")
+        raise RdmalabError(
+            f"a link has no `{metric}`: give a number, or a percentage of median, baseline or idle"
+        )
     return Limit(units.parse_percentage(match[1] or 100), reference)
 
 
@@ -121,7 +123,7 @@ def _read_amount(text: str, metric: str) -> float:
     if metric == "loss_percent":
         return units.parse_number(text.removesuffix("%"))
     if text.endswith("%") and not metric.startswith(COUNTERS):
-        raise RdmalabError(f"{text} of what? Write `{text} of link`, `of median` or `of baseline`")
+        raise RdmalabError(f"{text} of what? Write `{text} of link`, `of median`, `of baseline` or `of idle`")
     if metric.endswith("_us"):
         return round(units.parse_duration(text, bare_unit="us") * 1e6, 6)
     if metric == "bytes":

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from typing import Any
 
+from ..errors import RdmalabError
 from ..model.benchmark import LATENCY_METRICS
 from . import kinds
 from .document import Node
 from .entry_keys import INHERITED
 from .kinds import BOOLEAN, HOST, HOSTS, NAME, RATE, Context, Key, ValueKind, choice, integer, table, unread
+from .probe_hosts import DEFAULT_LOAD_GROUP
+from .units import parse_percentage
 
 MAX_EXPERIMENTS = 100_000
 
@@ -45,6 +48,13 @@ EXPECTATION_KEYS = table(
 # fmt: on
 
 
+def _read_probe_share(node: Node, _: Context) -> float:
+    percent = parse_percentage(node.text())
+    if not 0 < percent < 100:
+        raise RdmalabError(f"{node.text()} is out of range: give more than 0% and less than 100%")
+    return percent
+
+
 def _read_placement(node: Node, context: Context) -> Any:
     if isinstance(node.value, dict):
         return kinds.section("", PLACEMENT_KEYS).read(node, context)
@@ -63,6 +73,15 @@ EXPERIMENT_KEYS = table(
     Key("search", kinds.section("mapping", SEARCH_KEYS),
         "Finds the highest rate that keeps a latency under a limit."),
     Key("expect", unread("mapping", EXPECTATION_KEYS), "Limits on metrics, by `ENTRY.METRIC`."),
+    Key("probes", kinds.list_of(NAME, "list of names"),
+        "These entries first run alone, and the results say what the other entries did to them.", default="none",
+        mistaken_for="probe victims canaries"),
+    Key("probe_share", ValueKind("percentage", _read_probe_share),
+        "Gives `probes` this share of the hosts, spread over the racks, and gives the other entries the rest.",
+        default="none: each entry chooses its hosts"),
+    Key("load_group", integer(4, 100_000),
+        "With `probe_share`, the most hosts in one incast, outcast or `uniform_random`. More hosts form several.",
+        default=str(DEFAULT_LOAD_GROUP)),
     Key("hosts", ValueKind("hosts or mapping", _read_placement, PLACEMENT_KEYS, plural=True),
         "Where the experiment may run.", default="all followers", mistaken_for="placement nodes"),
     Key("overlap", BOOLEAN, "May run beside other such experiments, on different hosts.",

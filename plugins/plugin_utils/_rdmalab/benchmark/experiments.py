@@ -15,8 +15,10 @@ from .entries import entry_names, read_entry
 from .entry_keys import ENTRY_KEYS, INHERITED
 from .expectations import Rule, read_rules
 from .experiment_keys import EXPERIMENT_KEYS
+from .idle_runs import Probed
 from .kinds import Context, read_keys
 from .placements import check_flows, fit_scan, narrow, read_placement, split_by_rack
+from .probe_hosts import DEFAULT_LOAD_GROUP, share_hosts
 from .problems import AlreadyReportedError, suggest
 from .refusals import check_entry
 from .settings import traffic_of
@@ -38,9 +40,7 @@ class Point:
     replaced: dict[str, Any] = dataclasses.field(default_factory=dict)  # Swept in the file, then set.
 
 
-def read_point(
-    point: Point, name: str, transports: Sequence[Transport], context: Context
-) -> list[Experiment]:
+def read_point(point: Point, name: str, transports: Sequence[Transport], context: Context) -> list[Probed]:
     """Return an Experiment for each repeat and rack."""
     node, problems = point.node, context.problems
     with problems.all_or_nothing():
@@ -50,8 +50,9 @@ def read_point(
     with problems.all_or_nothing():
         search = _read_search(node, values, traffic, transports, context)
         expect = _match_rules(rules, traffic, {**point.replaced, **point.values}, context)
+        _check_probes(node, values, traffic, context)
         teams = _read_teams(node, values, traffic, context)
-    return [
+    experiments = [
         Experiment(
             name=values.get("name", name),
             traffic=entries,
@@ -66,6 +67,8 @@ def read_point(
         for repeat in range(values.get("repeats", 1))
         for rack, placement, entries in teams
     ]
+    place = _place(node, "probes" if "probes" in values else "expect")
+    return [Probed(experiment, values.get("probes", ()), place) for experiment in experiments]
 
 
 def _seed(seed: int, repeat: int) -> int:
@@ -158,6 +161,32 @@ def _search(
     return search
 
 
+def _check_probes(node: Node, values: Mapping[str, Any], traffic: Sequence[Entry], context: Context) -> None:
+    names = [entry.name for entry in traffic]
+    with context.problems.all_or_nothing():
+        for probe in values.get("probes", ()):
+            if probe not in names:
+                hint = suggest(probe, names, "entries")
+                context.problems.error(_place(node, "probes"), f"no entry is named {probe!r}: {hint}")
+        if "probe_share" in values and "probes" not in values:
+            context.problems.error(_place(node, "probe_share"), "needs `probes`: name the entries that probe")
+        if "load_group" in values and "probe_share" not in values:
+            context.problems.error(
+                _place(node, "load_group"), "has no effect without `probe_share`: remove it"
+            )
+
+
+def _share_hosts(
+    node: Node, values: Mapping[str, Any], traffic: Sequence[Entry], placement: Placement, context: Context
+) -> Sequence[Entry]:
+    if "probe_share" not in values:
+        return traffic
+    with context.problems.at(_place(node, "probe_share")):
+        group, racks = values.get("load_group", DEFAULT_LOAD_GROUP), context.inventory.racks
+        return share_hosts(traffic, values["probes"], placement.hosts, racks, values["probe_share"], group)
+    raise AlreadyReportedError
+
+
 def _read_teams(
     node: Node, values: Mapping[str, Any], traffic: Sequence[Entry], context: Context
 ) -> list[tuple[dict[str, str], Placement, tuple[Entry, ...]]]:
@@ -170,7 +199,7 @@ def _read_teams(
             placements = _each_rack(placements[0][1], _place(node, "for_each"), context)
         for rack, placement in placements:
             entries = []
-            for item, entry in zip(traffic_of(node), traffic):
+            for item, entry in zip(traffic_of(node), _share_hosts(node, values, traffic, placement, context)):
                 with context.problems.at(item.place):
                     entries.append(narrow(entry, placement))
                     check_flows(entries[-1], placement, item.place, context)

@@ -8,15 +8,17 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..errors import RdmalabError
-from ..model.benchmark import Benchmark, Experiment, Transport
+from ..model.benchmark import Benchmark, Transport
 from .document import Node
 from .experiment_keys import MAX_EXPERIMENTS
 from .experiments import Point, read_point
+from .idle_runs import Probed, with_idle_runs
 from .kinds import NAME, Context
 from .settings import Target, UnknownEntryError, assign, assign_default, flatten, resolve, traffic_of
 from .sweeps import Axis, covers, point_value, read_axes
 
 _ENOUGH_ERRORS = 200  # The rest of a long sweep would only repeat them, slowly.
+_TOO_MANY = f"makes over {MAX_EXPERIMENTS:,} experiments: sweep or repeat less"
 _Setting = tuple[str, Target, Node]
 
 
@@ -78,33 +80,37 @@ class Unroller:
         self._problems = context.problems
         # Why each override has found no use so far. It is enough that one experiment takes it.
         self._unused = dict.fromkeys(self._overrides, "")
+        self._names: list[str] = []  # Of the experiments.
 
     def unroll(self, name: str, drafts: Sequence[Draft]) -> Benchmark:
         if "name" in self._overrides and len({draft.name for draft in drafts}) > 1:
             self._problems.error(self._overrides["name"].place, "would give several experiments one name")
-        experiments: list[Experiment] = []
+        self._names = [draft.name for draft in drafts]
+        asked: list[Probed] = []
         for draft in drafts:
             with self._problems.at(draft.node.place):
                 for point in self._points(draft):
                     with self._problems.at(draft.node.place):
-                        experiments += read_point(point, draft.name, self._transports, self._context)
+                        asked += read_point(point, draft.name, self._transports, self._context)
                     if self._problems.count > _ENOUGH_ERRORS:
                         break
-                    if len(experiments) > MAX_EXPERIMENTS:
-                        raise RdmalabError(
-                            f"makes over {MAX_EXPERIMENTS:,} experiments: sweep or repeat less"
-                        )
+                    if len(asked) > MAX_EXPERIMENTS:
+                        raise RdmalabError(_TOO_MANY)
         for path, reason in self._unused.items():
             if reason:
                 self._problems.error(self._overrides[path].place, reason)
+        self._problems.raise_errors()
+        experiments = with_idle_runs(asked, self._problems)
+        if len(experiments) > MAX_EXPERIMENTS:
+            self._problems.error(drafts[-1].node.place, f"with its idle runs, {_TOO_MANY}")
         self._problems.raise_errors()
         return Benchmark(name, tuple(experiments), self._problems.warnings)
 
     def _points(self, draft: Draft) -> Iterator[Point]:
         node = self._apply_overrides(draft.node, self._resolve(self._overrides, draft.node, whole=True))
         node = self._apply_defaults(node, self._resolve(self._defaults, node, whole=True))
-        overrides = self._resolve(self._overrides, node, whole=False)
-        defaults = self._resolve(self._defaults, node, whole=False)
+        overrides = self._resolve(self._overrides, node, whole=False, experiment=draft.name)
+        defaults = self._resolve(self._defaults, node, whole=False, experiment=draft.name)
         axes = self._read_axes(node)
         replaced = self._replaced(axes, overrides)
         swept = [axis for axis in axes if axis.path not in replaced]
@@ -132,15 +138,21 @@ class Unroller:
             return read_axes(node, self._context)
         return []  # The rest is still read, to show its faults too.
 
-    def _resolve(self, settings: Mapping[str, Node], node: Node, *, whole: bool) -> list[_Setting]:
+    def _resolve(
+        self, settings: Mapping[str, Node], node: Node, *, whole: bool, experiment: str = ""
+    ) -> list[_Setting]:
         """Resolve either the settings that shape the whole experiment, or the others."""
         resolved = []
         for path, value in settings.items():
             if (path.split(".")[0] in ("sweep", "traffic")) != whole:
                 continue
+            # In `latency.expect.probe.p99_us`, the limit is only for the experiment named `latency`.
+            only = next((name for name in self._names if path.startswith(f"{name}.expect.")), None)
+            if only not in (None, experiment):
+                continue
             with self._problems.at(value.place):
                 try:
-                    target = resolve(path, node, self._context)
+                    target = resolve(path.removeprefix(f"{only}.") if only else path, node, self._context)
                 except UnknownEntryError as error:
                     if settings is self._overrides:
                         self._note_unused(path, str(error))

@@ -13,10 +13,13 @@ from ..model.findings import MOST_EVIDENCE, Finding, PortRef, Status
 from ..model.fleet import Endpoint, Host
 from ..model.port_names import Direction, port_ref
 from ..model.results import Check, EntryResult, ExperimentResult, FlowResult, Metrics, SourceResult
+from ..results.impact import incomparable
 from ..results.metrics import metric_value
 from ..results.names import flow_name
 from ..text import counted, number
 from .subjects import Subject
+
+_Earlier = Mapping[str, Sequence[ExperimentResult]]  # What a percentage of `baseline` or of `idle` refers to.
 
 
 class _NoLimitError(Exception):
@@ -112,8 +115,10 @@ def judge(
     baseline: Sequence[ExperimentResult],
     fleet: Mapping[str, Host],
     blamed: bool = False,
+    idle: ExperimentResult | None = None,
 ) -> Judgement:
-    """`baseline` holds the repeats of the same experiment in an earlier run, if there is one.
+    """`baseline` holds the repeats of the same experiment in an earlier run, if there is one. `idle` is the
+    experiment in which the entry ran alone.
 
     Every partner of a bad port has a flow that misses. So if a cause is `blamed` already, a miss names nobody.
     """
@@ -126,7 +131,8 @@ def judge(
     # A sum that lacks a flow is low through no fault of the rest. A scan's means are still true.
     measured = [(part, part.value) for part in parts if (scan or part.whole) and part.value is not None]
     try:
-        misses = _misses(expectation, measured, baseline)
+        earlier = {"baseline": baseline, "idle": _idle_runs(expectation, experiment, idle)}
+        misses = _misses(expectation, measured, earlier)
     except _NoLimitError as error:
         return unjudged(expectation, str(error))
     if misses:
@@ -197,13 +203,25 @@ def _label(part: Metrics) -> str:
     return "the total"
 
 
+def _idle_runs(
+    expectation: Expectation, experiment: ExperimentResult, idle: ExperimentResult | None
+) -> Sequence[ExperimentResult]:
+    if not expectation.is_relative_to("idle"):
+        return ()
+    if idle is None:
+        raise _NoLimitError(f"{expectation.entry} did not run alone first")
+    if problem := incomparable(expectation.entry, experiment, idle):
+        raise _NoLimitError(problem)
+    return (idle,)
+
+
 def _misses(
-    expectation: Expectation, measured: Sequence[tuple[_Part, float]], baseline: Sequence[ExperimentResult]
+    expectation: Expectation, measured: Sequence[tuple[_Part, float]], earlier: _Earlier
 ) -> list[_Miss]:
     misses = []
     for limit, side, sign in ((expectation.min, "under", -1), (expectation.max, "over", 1)):
         if limit and measured:
-            bounds = _bounds(limit, expectation, measured, baseline)
+            bounds = _bounds(limit, expectation, measured, earlier)
             misses += [
                 _Miss(part, value, bound, side)
                 for (part, value), bound in zip(measured, bounds)
@@ -217,7 +235,7 @@ def _bounds(
     limit: Limit,
     expectation: Expectation,
     measured: Sequence[tuple[_Part, float]],
-    baseline: Sequence[ExperimentResult],
+    earlier: _Earlier,
 ) -> list[float]:
     if limit.percent_of is None:
         return [limit.value] * len(measured)
@@ -226,7 +244,9 @@ def _bounds(
     elif limit.percent_of == "link":
         references = [_link_gbps(part) for part, _ in measured]
     else:
-        references = _baseline_values(expectation, [part for part, _ in measured], baseline)
+        references = _earlier_values(
+            expectation, [part for part, _ in measured], limit.percent_of, earlier[limit.percent_of]
+        )
     return [reference * limit.value / 100 for reference in references]
 
 
@@ -238,17 +258,15 @@ def _link_gbps(part: _Part) -> float:
     return part.link_gbps
 
 
-def _baseline_values(
-    expectation: Expectation, parts: Sequence[_Part], baseline: Sequence[ExperimentResult]
+def _earlier_values(
+    expectation: Expectation, parts: Sequence[_Part], reference: str, repeats: Sequence[ExperimentResult]
 ) -> list[float]:
-    if not baseline:
+    if not repeats:
         raise _NoLimitError(
             "no baseline has this experiment. Set rdmalab_baseline to a run of the same benchmark"
         )
     earlier: dict[str, list[float]] = {}
-    for entry in (
-        entry for repeat in baseline for entry in repeat.traffic if entry.name == expectation.entry
-    ):
+    for entry in (entry for repeat in repeats for entry in repeat.traffic if entry.name == expectation.entry):
         for old in _parts(entry, _per(expectation)):
             value = metric_value(old, expectation.metric)
             broken = old.untested_flows or (old.errors and expectation.metric != "errors")
@@ -256,7 +274,8 @@ def _baseline_values(
                 earlier.setdefault(_label(old), []).append(value)
     for part in parts:
         if part.label not in earlier:
-            raise _NoLimitError(f"the baseline has no sound {expectation.metric} for {part.label}")
+            source = "idle run" if reference == "idle" else "baseline"
+            raise _NoLimitError(f"the {source} has no sound {expectation.metric} for {part.label}")
     return [statistics.fmean(earlier[part.label]) for part in parts]
 
 
@@ -276,9 +295,7 @@ def unjudged(expectation: Expectation, reason: str) -> Judgement:
 def _met(name: str, expectation: Expectation, values: Sequence[float]) -> Judgement:
     least, most = number(min(values)), number(max(values))
     check = Check(name, "passed", least if least == most else f"from {least} to {most}")
-    if len(values) == 1 and any(
-        one and one.percent_of == "median" for one in (expectation.min, expectation.max)
-    ):
+    if len(values) == 1 and expectation.is_relative_to("median"):
         return Judgement(check, OwnMedian(expectation))
     return Judgement(check)
 
