@@ -14,6 +14,7 @@ from .fabric_map import MappedSwitch
 from .findings import Finding, Status
 from .fleet import Endpoint, Host
 from .histogram import Histogram
+from .impact import Impact
 from .measurement import ErrorClass, GpuRegistration, QueuePairCount
 from .packed import Packed
 from .patterns import TRAITS, Traits
@@ -382,3 +383,4 @@ class Results:
     verdicts: tuple[HostVerdict, ...] = ()
     retest_of: Optional[RetestOf] = None
     switches: tuple[MappedSwitch, ...] = ()  # Only where the run had a topology.
+    impacts: tuple[Impact, ...] = ()  # One for each entry that ran both alone and beside other traffic.

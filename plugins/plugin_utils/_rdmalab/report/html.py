@@ -18,6 +18,7 @@ from . import cables, commands, phrases, sign_off
 from .charts import experiment_charts, sweep_charts
 from .drawing import fabric_drawing
 from .heat_maps import heat_map
+from .impact import impact_charts, impact_texts
 
 _PAGE_DIR = Path(__file__).with_name("page")
 _STYLES = ("uplot/uPlot.min.css", "page.css", "fabric.css")
@@ -44,6 +45,7 @@ def render_html(results: Results) -> bytes:
     fabric = fabric_drawing(results)
     data = {
         "fabric": fabric,
+        "impacts": to_plain(impact_charts(results)),
         "sweeps": to_plain(list(sweeps.values())),
         "experiments": {
             str(index): {
@@ -60,6 +62,7 @@ def render_html(results: Results) -> bytes:
             results=results,
             detailed=dict(detailed),
             sweeps=list(sweeps),
+            impacts=impact_texts(results),
             data=data,
             drawn={number for number, _, _ in fabric["marks"]} if fabric else (),
             styles=[_read(name) for name in _STYLES],

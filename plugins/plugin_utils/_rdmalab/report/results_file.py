@@ -199,6 +199,11 @@ def _missing_parts(results: Results) -> Iterator[str]:
     for place in places:
         if place is not None and not 0 <= place < len(results.experiments):
             yield f"experiment {place}"
+    for impact in results.impacts:
+        for place in (impact.experiment, impact.idle_experiment):
+            traffic = results.experiments[place].traffic if 0 <= place < len(results.experiments) else ()
+            if all(entry.name != impact.entry for entry in traffic):
+                yield f"the entry {impact.entry!r} of experiment {place}"
     switches = {switch.name for switch in results.switches}
     for switch in results.switches:
         for other in (*(other for _, other, _ in switch.switch_cables), *switch.missing_cables):

@@ -17,6 +17,7 @@ from ..text import counted, listed, number, rate_cell
 from ..verdicts.comparison import change_name, describe_interval
 from .cables import blames_cables, cable_lines
 from .commands import pasteable
+from .impact import impact_texts
 from .phrases import (
     by_name,
     describe_decision,
@@ -61,6 +62,7 @@ def _blocks(results: Results) -> Iterator[Iterator[str]]:
         for search in results.searches:
             if search.name == name:
                 yield iter(_wrap(f"Search {setting_name(name, search.point)}: {describe_search(search)}."))
+    yield _impacts(results)
     yield _comparison(results.comparison)
     yield _findings(results)
     yield _retest(results)
@@ -175,6 +177,17 @@ def _sweep(name: str, experiments: Sequence[ExperimentResult]) -> Iterator[str]:
     )
     yield from _few(list(dict.fromkeys(meanings)))
     yield from _remarks(experiments)
+
+
+def _impacts(results: Results) -> Iterator[str]:
+    texts = impact_texts(results)
+    if texts:
+        yield "Impact of load"
+    for text in texts[:MOST_FINDINGS]:
+        yield from _wrap(text.heading)
+        yield from _few([f"  {line}" for line in (text.answer, *text.details)], 2 * MOST_LINES)
+    if len(texts) > MOST_FINDINGS:
+        yield f"... and {len(texts) - MOST_FINDINGS:,} more in the reports"
 
 
 def _comparison(comparison: Comparison | None) -> Iterator[str]:

@@ -78,6 +78,7 @@ def assemble(
         criteria=_criteria(run, experiments),
         coverage=coverage,
         switches=map_switches(run.topology, record.fleet),
+        impacts=tuple(judging.impacts),
     )
     if baseline is not None and any(one.measured_s for one in experiments):
         baseline = dataclasses.replace(baseline, run_dir=run.baseline)

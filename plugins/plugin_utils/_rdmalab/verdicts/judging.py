@@ -7,13 +7,16 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
+from ..benchmark.idle_runs import IdleRuns
 from ..model.benchmark import Experiment, Search
 from ..model.findings import Finding, Status
 from ..model.fleet import Endpoint
+from ..model.impact import Impact
 from ..model.record import ExperimentRecord, RunRecord
 from ..model.results import Check, ExperimentResult, Results, SearchResult
 from ..preflight.findings import preflight_findings
 from ..results.experiments import measure
+from ..results.impact import impact_of
 from ..results.names import setting_name
 from ..results.observations import Observations, PortLog
 from ..search.judgement import as_experiment, describe_search, search_result, search_step
@@ -59,6 +62,8 @@ class Judging:
         self.experiments: list[ExperimentResult] = []
         self.searches: list[SearchResult] = []
         self.scanned: set[Endpoint] = set()  # The ports that scans were asked to test.
+        self.impacts: list[Impact] = []
+        self._idle_runs = IdleRuns()
         self._record = record
         self._scans = scans
         self._baseline = by_setting(baseline.experiments if baseline else ())
@@ -133,8 +138,14 @@ class Judging:
         earlier = self._baseline.get(setting_key(result.name, result.point), [])
         alike = earlier if earlier and not unlike(earlier[0], result) else []
         fleet = self._record.fleet if result.transport == "verbs" else {}
+        idle = {name: (at, self.experiments[at]) for name, at in self._idle_runs.of(experiment).items()}
+        self._idle_runs.add(experiment, index)
+        self.impacts += [impact_of(name, (index, result), run, fleet) for name, run in idle.items()]
+        alone = {name: run for name, (_, run) in idle.items()}
         judgements = [
-            judge_counter(one, result, fleet) if one.counter else judge(one, result, alike, fleet, blamed)
+            judge_counter(one, result, fleet)
+            if one.counter
+            else judge(one, result, alike, fleet, blamed, alone.get(one.entry))
             for one in experiment.expect
         ]
         subjects = [judgement.subject for judgement in judgements if judgement.subject]

@@ -25,6 +25,7 @@ function showExperiment() {
 function showAll() {
   fabricDrawing?.draw();
   document.querySelectorAll(".sweep").forEach((parent, index) => drawCharts(parent, data.sweeps[index]));
+  if (data.impacts.length) drawCharts(document.getElementById("impact-charts"), data.impacts);
   if (experimentChoice) showExperiment();
 }
 
