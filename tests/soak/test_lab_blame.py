@@ -1,5 +1,6 @@
-"""Blame on real Soft-RoCE, while other work keeps every processor busy."""
+"""Blame on real Soft-RoCE, while other work competes for the processors."""
 
+import contextlib
 import os
 import subprocess
 import sys
@@ -25,11 +26,12 @@ def lab():
 
 @pytest.fixture(scope="module", autouse=True)
 def cpu_load():
-    spinners = [subprocess.Popen([sys.executable, "-c", "while True: pass"]) for _ in os.sched_getaffinity(0)]
-    yield
-    for spinner in spinners:
-        spinner.kill()
-        spinner.wait()
+    """It leaves less than one processor for each of the guest's two."""
+    with contextlib.ExitStack() as stack:
+        for _ in range(max(1, len(os.sched_getaffinity(0)) - 1)):
+            spinner = stack.enter_context(subprocess.Popen([sys.executable, "-c", "while True: pass"]))
+            stack.callback(spinner.kill)
+        yield
 
 
 def scans_of(hosts):

@@ -9,7 +9,7 @@ from support.benchmarks import ROOT, load
 
 from plugins.plugin_utils._variables import HOST_VARIABLES, PLAYBOOK_VARIABLES, RUN_VARIABLES
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 COMMANDS = [
     command
     for page in PAGES
@@ -31,7 +31,9 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_readme_lists_every_page():
-    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in PAGES[0].read_text()] == []
+    assert [
+        page.name for page in PAGES[1:] if f"({page.relative_to(ROOT)})" not in PAGES[0].read_text()
+    ] == []
 
 
 def test_troubleshooting_quotes_real_messages():

@@ -128,6 +128,9 @@ def test_files_that_cannot_be_benchmarks(tmp_path, content, message):
 @pytest.mark.parametrize("path", sorted(SHIPPED_DIR.glob("*.yml")), ids=lambda path: path.stem)
 def test_shipped_benchmarks_load_cleanly_and_survive_the_wire(path, transport):
     hosts = HOSTS[2:7] if path.stem == "congestion" else HOSTS[2:4]
+    if (path.stem, transport) == ("gpu_acceptance", "tcp"):
+        assert "tcp cannot carry memory: cuda" in refusal(path.stem, transports=(transport,))
+        return
     benchmark = load(path.stem, hosts=hosts, transports=(transport,))
     assert (benchmark.name, benchmark.warnings) == (path.stem, ())
     assert codec.loads(Benchmark, codec.dumps(benchmark)) == benchmark
