@@ -40,6 +40,7 @@ class Metric(enum.Enum):
     PORT_BEST_RATE_BYTES_PER_SECOND = "The port's mean rate in the traffic entry where that was highest."
     PORT_WORST_LATENCY_SECONDS = "The highest 99th percentile that any traffic entry measured from the port."
     PORT_ERRORS_TOTAL = "The errors of the flows that have the port at either end."
+    PORT_OUTAGES_TOTAL = "The outages of the flows that have the port at either end."
     PORT_HARDWARE_EVENTS_TOTAL = "How much one of the port's own counters rose in the run."
     PORT_BLAMED = "1 if the run found the fault in this port."
 
