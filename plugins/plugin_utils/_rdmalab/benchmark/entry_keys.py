@@ -240,7 +240,8 @@ INHERITED = table(
     Key("warmup", kinds.duration(zero=True), "Unmeasured traffic before the window.", "warmup_s",
         default="500ms; `scan`: 200ms; with `count`, none"),
     Key("cooldown", kinds.duration(zero=True), "Unmeasured traffic after the window.", "cooldown_s"),
-    Key("on_error", choice("stop", "continue"), "Whether a failed operation stops the healthy flows too."),
+    Key("on_error", choice("stop", "continue", "reconnect"),
+        "Whether a failed operation stops the healthy flows too. With `reconnect`, a broken flow also comes back."),
     Key("op_timeout", kinds.duration(zero=False), "An operation that takes longer is an error.",
         "op_timeout_s"),
 )

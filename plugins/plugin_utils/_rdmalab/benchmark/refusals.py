@@ -14,7 +14,9 @@ _MAX_OPS = 1 << 12  # What the engine's immediate data can tell apart.
 
 
 def check_entry(entry: Entry, transports: Sequence[Transport]) -> None:
-    for problems in (_op_problems, _pattern_problems, _setting_problems, _memory_problems, _setup_problems):
+    for problems in (
+        _op_problems, _pattern_problems, _setting_problems, _memory_problems, _setup_problems, _reconnect_problems,
+    ):  # fmt: skip
         for problem in problems(entry):
             raise RdmalabError(problem)
     if "verbs" not in transports and (unsupported := beyond_tcp(entry)):
@@ -113,6 +115,25 @@ def _memory_problems(entry: Entry) -> Iterator[str]:
             "every host both sends and receives here, so to_memory cannot differ from memory. "
             "Leave to_memory out, or use an entry for each direction."
         )
+
+
+def _reconnect_problems(entry: Entry) -> Iterator[str]:
+    if entry.on_error != "reconnect":
+        return
+    obstacles = (
+        (entry.traits.is_scan, "pattern: scan, which retests its pairs by itself"),
+        (entry.traits.style != "stream", f"pattern: {entry.pattern}, whose ends wait for each other"),
+        (entry.traits.picks_at_random, f"pattern: {entry.pattern}, whose flows share one sender"),
+        (entry.burst is not None, "burst, which needs every source"),
+        (not entry.connection_traits.reliable, f"connection: {entry.connection}, whose sender sees no break"),
+        (entry.count is not None, "count, which a dead flow would never reach"),
+        (entry.setup == "rdma_cm", "setup: rdma_cm, since the leader connects the flow again"),
+        (entry.threads > 1, "threads, since each flow has a thread of its own"),
+        (entry.pd == "follower", "pd: follower, since each flow has resources of its own"),
+    )
+    for holds, what in obstacles:
+        if holds:
+            yield f"on_error: reconnect cannot work with {what}. Change that, or use on_error: continue."
 
 
 def _setup_problems(entry: Entry) -> Iterator[str]:

@@ -84,7 +84,7 @@ class Config(Structure):
         *_words("delay_ns warmup_ns duration_ns cooldown_ns timeout_ns counted count"),
         ("gap_ns", c_double),
         *_words("arrivals window batch signal_every inline_bytes pick_at_random"),
-        *_words("validate stop_on_error events crowded"),
+        *_words("validate stop_on_error events crowded rejoins"),
         *_words(
             "rank members sources degree burst_ops rest_ns steps step_count packet_bytes rounds root_times"
         ),

@@ -124,6 +124,7 @@ class Structures:
             stop_on_error=entry.on_error == "stop",
             events=entry.events,
             crowded=assignment.crowded,
+            rejoins=assignment.rejoins,
             rank=job.rank,
             members=job.members,
             sources=job.sources,

@@ -9,7 +9,7 @@ import math
 import os
 import typing
 from array import array
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from ..model.assignment import Route
@@ -132,19 +132,48 @@ def error_events(worker: Worker, routes: Sequence[Route]) -> list[ErrorEvent]:
         # The multicast queue pair comes last, and belongs to no one peer.
         planned = worker.job.queue_pairs[min(event.queue_pair, len(worker.job.queue_pairs) - 1)]
         error, route = _ERROR_CLASSES[event.error], routes[planned.route]
-        cause = _EXPLANATIONS[error]
-        if event.copy_error:
-            cause = f"the GPU's driver failed to copy a payload for `validate` (its error {event.copy_error})"
-        elif worker.structures.queue_pairs[event.queue_pair].unresolved:
-            cause = UNRESOLVED
-        elif error == "retry_exceeded" and not event.had_worked:
-            cause = _NO_PATH
         message = (
             f"'{worker.entry.name}' on rail {worker.job.rail}, with {route.peer} rail {route.peer_rail}: "
-            f"{cause}{_codes(event, tcp=not route.mtu)}"
+            f"{_cause(worker, event, route)}"
         )
         events.append(ErrorEvent(planned.flow, error, event.at_ns / 1e9, message))
     return events
+
+
+def flow_errors(worker: Worker) -> Counter[tuple[int, str]]:
+    """Its errors so far, by flow and class."""
+    errors: Counter[tuple[int, str]] = Counter()
+    for shared in worker.structures.queue_pairs if worker.status.event_count else ():
+        flow = worker.structures.flows[shared.flow]
+        errors.update({(flow, name): count for name, count in zip(_ERROR_CLASSES, shared.errors) if count})
+    return errors
+
+
+def failed_queue_pairs(worker: Worker) -> list[int]:
+    """The places of those that a fault has ended. Corrupt data ends none."""
+    corrupt = _ERROR_CLASSES.index("corrupt_data")
+    queue_pairs = worker.structures.queue_pairs
+    return [place for place, shared in enumerate(queue_pairs) if sum(shared.errors) > shared.errors[corrupt]]
+
+
+def fault_cause(worker: Worker, routes: Sequence[Route]) -> str:
+    """What first ended a queue pair, in a worker that has one flow."""
+    for event in worker.status.events[: worker.status.event_count]:
+        if _ERROR_CLASSES[event.error] != "corrupt_data":
+            return _cause(worker, event, routes[worker.job.queue_pairs[0].route])
+    return _EXPLANATIONS["connection"]  # Corrupt data has used up the room for events.
+
+
+def _cause(worker: Worker, event: binding.RawEvent, route: Route) -> str:
+    error = _ERROR_CLASSES[event.error]
+    cause = _EXPLANATIONS[error]
+    if event.copy_error:
+        cause = f"the GPU's driver failed to copy a payload for `validate` (its error {event.copy_error})"
+    elif worker.structures.queue_pairs[event.queue_pair].unresolved:
+        cause = UNRESOLVED
+    elif error == "retry_exceeded" and not event.had_worked:
+        cause = _NO_PATH
+    return cause + _codes(event, tcp=not route.mtu)
 
 
 def _codes(event: binding.RawEvent, tcp: bool) -> str:
@@ -217,5 +246,7 @@ def _histogram(raw: binding.RawHistogram) -> Histogram | None:
     min_ns = raw.inverse_min_ns ^ (2**64 - 1)
     first = bucket_of(min_ns)
     used = [item for item in enumerate(raw.buckets[first : bucket_of(raw.max_ns) + 1], first) if item[1]]
+    if not used:  # A running worker is recording its first latency.
+        return None
     buckets, counts = zip(*used)
     return Histogram(buckets, counts, min_ns, raw.max_ns, raw.sum_ns)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import logging
 import threading
 import time
@@ -20,6 +21,7 @@ from .connection import ConnectionClosedError, LeaderConnection
 from .probe import describe_host
 from .progress import News, ProgressReader, final_totals
 from .rails import Rails
+from .reconnecting import ReconnectingWork
 from .work import Work
 
 # How often a running trial is asked whether it has failed. The end of its traffic is seen at once.
@@ -46,7 +48,7 @@ class Commands:
         # The lock keeps other threads from using a Work while it is being closed.
         self._lock = threading.Lock()
         self._attempt = pb.Attempt()
-        self._work: Work | None = None
+        self._work: Work | ReconnectingWork | None = None
         self._started = False
         self._progress: ProgressReader | None = None
         self.aborted = pb.Attempt()
@@ -80,6 +82,15 @@ class Commands:
         with self._lock:
             running = self._work and self._started and self.aborted != self._attempt
             return self._attempt, self._work.failure if self._work and running else None
+
+    def deliver(self, message: pb.Reconnection) -> None:
+        with self._lock:
+            if isinstance(self._work, ReconnectingWork) and message.attempt == self._attempt:
+                self._work.deliver(message)
+
+    def _relay(self, attempt: pb.Attempt, message: pb.Reconnection) -> None:
+        message.attempt.CopyFrom(attempt)
+        self._connection.call("Relay", pb.RelayRequest(session=self._connection.session, message=message))
 
     def _describe(self, order: pb.Order) -> None:
         settings = self._settings
@@ -134,7 +145,11 @@ class Commands:
     def _run_phases(self, order: pb.Order) -> None:
         self._phase = "ready"
         assignment = self._assignment(order)
-        work = Work(assignment, self._rails.assign(assignment))
+        work: Work | ReconnectingWork
+        if any(entry.on_error == "reconnect" for entry in assignment.traffic):
+            work = ReconnectingWork(assignment, self._rails, functools.partial(self._relay, order.attempt))
+        else:
+            work = Work(assignment, self._rails.assign(assignment))
         with self._lock:
             self._work = work
             if self.aborted == self._attempt:
@@ -152,7 +167,10 @@ class Commands:
         ).start_ns
         at_ns, self._clock_error_ns = self._connection.clock.to_local(start_ns, time.monotonic_ns())
         work.start(at_ns)
-        self._started, self._progress = True, ProgressReader(work.threaded())
+        reader = (
+            work.progress_reader() if isinstance(work, ReconnectingWork) else ProgressReader(work.threaded())
+        )
+        self._started, self._progress = True, reader
 
         self._phase = "traffic"
         sent = False
@@ -185,7 +203,9 @@ class Commands:
             rest = progress.rest() if in_pieces else b""
             fields = {
                 "measurement": codec.dumps(measurement),
-                "progress": pb.Progress(seconds=rest, totals=final_totals(measurement)),
+                "progress": pb.Progress(
+                    seconds=rest, totals=final_totals(measurement), sightings=progress.outbox.unsent()
+                ),
                 "start_late_s": measurement.start_late_s,
             }
         except Exception as error:

@@ -50,7 +50,7 @@ class _Stream:
 
 
 class LeaderConnection:
-    """Any thread may make calls, but only one at a time may make a call of the same name."""
+    """Any thread may make calls, but only one at a time may use a stream."""
 
     def __init__(self, settings: FollowerSettings, credentials: Credentials) -> None:
         """Dial the leader and join it."""

@@ -100,5 +100,7 @@ def _send_heartbeats(connection: LeaderConnection, commands: Commands, folder: D
             news.mark_sent()
         if reply.shut_down:
             raise ConnectionClosedError("the leader has shut down")
+        for message in reply.reconnections:
+            commands.deliver(message)
         if reply.HasField("abort"):
             commands.abort(reply.abort)

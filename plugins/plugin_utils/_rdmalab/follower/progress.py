@@ -14,6 +14,8 @@ from ..model.measurement import Measurement
 from ..model.series import Series
 from ..wire import control_pb2 as pb
 from ..wire.seconds import Column, pack
+from .flow_tally import FlowTally
+from .outbox import Outbox
 
 # Seconds are sent in batches that grow with the trial's age, which keeps a night's journal small. A follower
 # that is lost takes at most one batch with it.
@@ -27,19 +29,23 @@ _ALL = 1 << 32
 
 
 class _Source:
-    """One worker, and how far its seconds have been added up and sent."""
+    """One worker or one kept flow, and how far its seconds have been added up and sent."""
 
-    def __init__(self, number: int, worker: Worker) -> None:
+    def __init__(self, number: int, counter: Worker | FlowTally) -> None:
         self.number = number
-        self.worker = worker
-        self.blocks = sum(blocks for _, blocks in worker.job.credits) or 1
+        if isinstance(counter, FlowTally):
+            self.blocks, self._seconds_since, self.errors = 1, counter.seconds_since, counter.errors
+        else:
+            self.blocks = sum(blocks for _, blocks in counter.job.credits) or 1
+            self._seconds_since = functools.partial(readout.seconds_since, counter)
+            self.errors = functools.partial(readout.flow_errors, counter)
         self.sent = self.added = 0
         self.grew_at = -math.inf
         self.bytes: dict[int, int] = {}  # This and the next are by flow.
         self.last_bytes: dict[int, int] = {}
 
     def unsent(self, most: int) -> list[Column]:
-        columns = readout.seconds_since(self.worker, self.sent, most).items()
+        columns = self._seconds_since(self.sent, most).items()
         return [Column(self.number, flow, self.sent, Series(*pair)) for flow, pair in columns if pair[0]]
 
     def add_up(self, columns: Sequence[Column], now: float) -> None:
@@ -57,9 +63,13 @@ class News(NamedTuple):
 
 
 class ProgressReader:
-    def __init__(self, workers: Sequence[Worker]) -> None:
-        self._sources = [_Source(number, worker) for number, worker in enumerate(workers)]
-        flows = sum(len(worker.structures.flows) for worker in workers)
+    def __init__(
+        self, workers: Sequence[Worker], kept: Sequence[FlowTally] = (), outbox: Outbox | None = None
+    ) -> None:
+        self.outbox = outbox or Outbox()
+        counters: list[Worker | FlowTally] = [*workers, *kept]
+        self._sources = [_Source(number, counter) for number, counter in enumerate(counters)]
+        flows = len(kept) + sum(len(worker.structures.flows) for worker in workers)
         self._most_s = max(1, _MOST_FLOW_SECONDS // max(1, flows))
         self._lock = threading.Lock()
         self._held = False
@@ -75,7 +85,7 @@ class ProgressReader:
 
     def news(self, now: float) -> News:
         """Until its `mark_sent` is called, the next news has the same seconds again."""
-        progress, due = pb.Progress(), False
+        progress, due = pb.Progress(sightings=self.outbox.unsent()), False
         columns: list[Column] = []
         ends = []
         for source in self._sources:
@@ -93,18 +103,28 @@ class ProgressReader:
                 due |= length >= min(source.sent * _BATCH_SHARE, _LONGEST_BATCH_S, self._most_s) or not alive
                 columns += unsent
                 ends.append((source, source.sent + length))
+        self._add_errors(progress.totals)
         if due:
             progress.seconds = pack(columns)
-        return News(progress, functools.partial(self._mark_sent, ends if due else []))
+        batch = progress.sightings[-1].number if progress.sightings else 0
+        return News(progress, functools.partial(self._mark_sent, ends if due else [], batch))
 
     def rest(self) -> bytes:
         """Once the workers are joined: every second that may not have been sent."""
         return pack(self._rest())
 
-    def _mark_sent(self, ends: Sequence[tuple[_Source, int]]) -> None:
+    def _mark_sent(self, ends: Sequence[tuple[_Source, int]], batch: int) -> None:
+        self.outbox.mark_sent(batch)
         with self._lock:
             for source, end in () if self._held else ends:
                 source.sent = end
+
+    def _add_errors(self, totals: pb.Totals) -> None:
+        if errors := [item for source in self._sources for item in source.errors().items()]:
+            totals.errors.extend([0] * len(totals.flows) + [count for _, count in errors])
+            totals.flows.extend(flow for (flow, _), _ in errors)
+            totals.bytes.extend([0] * len(errors))
+            totals.bytes_per_s.extend([0] * len(errors))
 
     def _rest(self) -> Iterator[Column]:
         for source in self._sources:

@@ -46,6 +46,15 @@ class Rails:
                 {name: min(value, before[name]) for name, value in earlier.items() if name in before}
             )
 
+    def counters_now(self) -> dict[tuple[int, str], int]:
+        """Those of the trial's rails, by rail and name."""
+        ports = self._in_trial.items()
+        return {
+            (rail, name): value
+            for rail, port in ports
+            for name, value in counters.read_counters(port).items()
+        }
+
     def report(self, measurement: Measurement) -> Measurement:
         """`measurement`, with what the counters did, and the events that no earlier one had."""
         changes = tuple(

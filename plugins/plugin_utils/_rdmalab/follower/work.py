@@ -43,7 +43,8 @@ class Work:
     def create(self) -> dict[str, dict[QueuePairEnd, Attributes]]:
         """Make the memory and the queue pairs. Returns what each peer needs to connect to them."""
         assignment, verbs = self._assignment, self._assignment.transport == "verbs"
-        binding.library().rl_calibrate()
+        if not assignment.rejoins:  # The workers that are running rely on the length of a tick.
+            binding.library().rl_calibrate()
         routes = assignment.routes
         self._transport = (
             Resources(self._host, routes, self._aborted) if verbs else Sockets(routes, self._aborted)

@@ -35,6 +35,7 @@ class Conductor:
         self._results_dir = run_dir.parent
         self.recorder = Recorder(run_dir, on_error=self.stop)
         self._metrics = LiveMetrics(run_dir, self.run.metrics_file, record)
+        self.incidents = self._metrics.incidents
         self.recorder.watchers.append(self._metrics.note)
         self.scheduler = Scheduler(())
         self.ended = {experiment.index for experiment in record.experiments}
@@ -91,7 +92,7 @@ class Conductor:
             parts.append(f"and {len(self.running) - 1} more")
         if gbps := self._trials.live_gbps():
             parts.append(f"{rate(gbps)}")
-        return ", ".join(filter(None, [*parts, self._outlook.text()]))
+        return ", ".join(filter(None, [*parts, self.incidents.summary(), self._outlook.text()]))
 
     async def _gather_quorum(self) -> None:
         roster, members = self._roster, self._trials.members

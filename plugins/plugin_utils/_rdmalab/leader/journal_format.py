@@ -18,6 +18,7 @@ from ..model.fleet import Host
 from ..model.measurement import Measurement
 from ..model.plan import Credits, Decision, Plan, Trial
 from ..model.record import Failure, Phase, Run
+from ..model.sightings import Sightings
 
 JOURNAL = "journal.jsonl"
 FORMAT = 3
@@ -69,6 +70,13 @@ class SecondsReported:
     @classmethod
     def of(cls, trial_id: int, host: str, piece: bytes) -> SecondsReported:
         return cls(trial_id, host, base64.b64encode(piece).decode())
+
+
+@dataclass(frozen=True)
+class Sighted:
+    id: int
+    host: str
+    sightings: Sightings
 
 
 @dataclass(frozen=True)
@@ -127,7 +135,7 @@ class RunEnded:
 # A Run comes first. A Host is a follower's description of itself.
 JournalLine = Union[
     Run, Host, Absent, ExperimentBegan, TrialBegan, Planned, PhaseBegan, SecondsReported, Measured,
-    ProgressReported, TrialEnded, ExperimentEnded, RunEnded,
+    Sighted, ProgressReported, TrialEnded, ExperimentEnded, RunEnded,
 ]  # fmt: skip
 
 # The stored name of each kind of line. These stay as they are when a class is renamed.
@@ -140,6 +148,7 @@ LINE_TYPES: dict[str, type[Any]] = {
     "Planned": Planned,
     "PhaseBegan": PhaseBegan,
     "Seconds": SecondsReported,
+    "Sighted": Sighted,
     "Measured": Measured,
     "Interval": ProgressReported,
     "TrialEnded": TrialEnded,

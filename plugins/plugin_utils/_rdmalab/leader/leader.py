@@ -155,6 +155,7 @@ class Leader:
         try:
             said, said_at, began = "", 0.0, time.monotonic()
             while not await self._changed.until(lambda: run.last_event, _PROGRESS_S if said else 0.1):
+                await _send_incidents(run, send_event)
                 has_notice, now = bool(run.conductor.notices), time.monotonic()
                 text = self._activity(run)
                 # A night's run would otherwise print a line each second.
@@ -163,6 +164,7 @@ class Leader:
                     await send_event(pb.RunEvent(progress=f"{now - began:4.0f} s  {text}"))
                     said, said_at = text, now
             assert run.last_event
+            await _send_incidents(run, send_event)
             await send_event(run.last_event)
         finally:
             self._cancel(run, _INTERRUPTED)
@@ -221,6 +223,11 @@ class Leader:
         elif now - self._needed_at >= self._keep_s and not self._closing:
             logging.info("nobody has held the leader for %g s", self._keep_s)
             self.shut_down()
+
+
+async def _send_incidents(run: QueuedRun, send_event: Callable[[pb.RunEvent], Awaitable[None]]) -> None:
+    for line in run.conductor.incidents.take_lines():
+        await send_event(pb.RunEvent(progress=line))
 
 
 async def _conclude(run_dir: Path) -> pb.RunEvent:

@@ -25,6 +25,7 @@ from ..model.record import RunRecord
 from ..report.metrics_file import METRICS_FILE, copy_metrics, replace_metrics
 from ..report.prometheus import ENDS, Exposition, Metric
 from ..wire import control_pb2 as pb
+from .incidents import Incidents
 from .journal_format import Absent, JournalLine
 
 INTERVAL_S = 5
@@ -63,6 +64,7 @@ class LiveMetrics:
         record: RunRecord,
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
+        self.incidents = Incidents()
         self._second = second
         self._run_dir = run_dir
         self._run = record.run
@@ -76,6 +78,7 @@ class LiveMetrics:
         self._lock = threading.Lock()
 
     def note(self, line: JournalLine) -> None:
+        self.incidents.note(line)
         if isinstance(line, Host):
             self._fleet[line.name] = line
         elif isinstance(line, Absent):
@@ -83,6 +86,7 @@ class LiveMetrics:
 
     def begin(self, trial_id: int, plan: Plan, credits: Credits, over_verbs: bool) -> None:
         self._over_verbs = over_verbs
+        self.incidents.begin(trial_id, plan)
         with self._lock:
             self._trials[trial_id] = _Trial(plan, credits)
 
@@ -126,6 +130,8 @@ class LiveMetrics:
             page.add_ends(Metric.PORT_PAYLOAD_BYTES_TOTAL, end, dict(zip(ENDS, port.payload_bytes)))
             page.add_ends(Metric.PORT_RATE_BYTES_PER_SECOND, end, dict(zip(ENDS, port.bytes_per_s)))
             page.add(Metric.PORT_ERRORS_TOTAL, port.errors, end)
+        for end, outages in dict(self.incidents.port_outages).items():
+            page.add(Metric.PORT_OUTAGES_TOTAL, outages, end)
         return page
 
     @contextlib.asynccontextmanager

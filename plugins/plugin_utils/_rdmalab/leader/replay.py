@@ -22,6 +22,7 @@ from ..model.record import (
     RunEvent,
     TrialRecord,
 )
+from ..model.sightings import Sightings
 from ..wire.seconds import JoinedSeconds
 from .journal_format import (
     JOURNAL,
@@ -36,6 +37,7 @@ from .journal_format import (
     ProgressReported,
     RunEnded,
     SecondsReported,
+    Sighted,
     TrialBegan,
     TrialEnded,
 )
@@ -81,6 +83,7 @@ class _OpenTrial:
         self.phase = PhaseBegan(began.id, "ready")
         self.measured: dict[str, Measurement] = {}
         self.seconds: dict[str, JoinedSeconds] = defaultdict(JoinedSeconds)
+        self.sightings: dict[str, list[Sightings]] = defaultdict(list)
         self.ended: TrialEnded | None = None
 
     def record(self, interruption: str) -> TrialRecord:
@@ -91,6 +94,9 @@ class _OpenTrial:
         measured = {**self.measured, **ended.measurements}
         for host, seconds in self.seconds.items():
             measured[host] = seconds.measurement(measured.get(host), began.credits)
+        for host, parts in self.sightings.items():
+            so_far = measured.get(host, Measurement(complete=False))
+            measured[host] = replace(so_far, sightings=Sightings.joined(parts))
         in_order = {**{host: measured[host] for host in began.trial.hosts if host in measured}, **measured}
         outcome = Outcome(
             began.trial, began.plan, in_order, ended.failure, ended.started_at, ended.start_spread_s
@@ -111,7 +117,9 @@ class _Replay:
         if isinstance(line, TrialBegan):
             self._phase = "ready"
             self._trials[line.id] = self._queues[line.experiment][line.id] = _OpenTrial(line)
-        elif isinstance(line, (Planned, PhaseBegan, Measured, SecondsReported, ProgressReported, TrialEnded)):
+        elif isinstance(
+            line, (Planned, PhaseBegan, Measured, SecondsReported, Sighted, ProgressReported, TrialEnded)
+        ):
             yield from self._take_of_trial(line)
         elif isinstance(line, Host):
             yield line
@@ -134,7 +142,8 @@ class _Replay:
         yield RunEnd(failure, self._end.ended_at if self._end else None)
 
     def _take_of_trial(
-        self, line: Planned | PhaseBegan | Measured | SecondsReported | ProgressReported | TrialEnded
+        self,
+        line: Planned | PhaseBegan | Measured | SecondsReported | Sighted | ProgressReported | TrialEnded,
     ) -> Iterator[TrialRecord]:
         if (trial := self._trials.get(line.id)) is None:
             raise RdmalabError(f"trial {line.id} has no beginning")
@@ -146,6 +155,8 @@ class _Replay:
             trial.measured[line.host] = line.measurement
         elif isinstance(line, SecondsReported):
             trial.seconds[line.host].add(base64.b64decode(line.packed))
+        elif isinstance(line, Sighted):
+            trial.sightings[line.host].append(line.sightings)
         elif isinstance(line, ProgressReported):
             trial.measured[line.host] = line.progress.after(trial.measured.get(line.host))
         else:

@@ -33,6 +33,7 @@ class Member:
         self.order = pb.Order()
         self.description: pb.HostDescription | None = None  # Its answer to the current order.
         self.abort: pb.Attempt | None = None
+        self.mail: dict[tuple[int, int], pb.Reconnection] = {}  # By flow and step, until its next heartbeat.
         self.dismissed = False
         self.lost: Failure | None = None
         self.changed = Signal()

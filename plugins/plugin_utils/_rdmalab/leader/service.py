@@ -45,6 +45,7 @@ class _Following:
             "Heartbeat": self._heartbeat,
             "GetReady": self._get_ready,
             "DescribeHost": self._describe_host,
+            "Relay": self._relay,
             "Leave": self._leave,
             **{stage.barrier: functools.partial(self._arrive, stage.barrier) for stage in STAGES},
         }
@@ -111,9 +112,17 @@ class _Following:
             return member.abort if member.abort != heartbeat.aborted else None
 
         hold_s = self._roster.heartbeat_interval_s
-        await member.changed.until(lambda: member.dismissed or member.lost or new_abort(), hold_s)
+        await member.changed.until(
+            lambda: member.dismissed or member.lost or member.mail or new_abort(), hold_s
+        )
         _refuse_if_lost(member)
-        return pb.HeartbeatReply(abort=new_abort(), shut_down=member.dismissed)
+        mail, member.mail = member.mail, {}
+        return pb.HeartbeatReply(abort=new_abort(), shut_down=member.dismissed, reconnections=mail.values())
+
+    async def _relay(self, member: Member, request: pb.RelayRequest) -> pb.Empty:
+        if member.team and member.team.attempt == request.message.attempt:
+            member.team.relay(member, request.message)
+        return pb.Empty()
 
     async def _get_ready(self, member: Member, request: pb.OrderRequest) -> pb.Order:
         await member.changed.until(lambda: member.lost or member.order.number > request.after)

@@ -109,6 +109,12 @@ class Team:
         if member.name not in self._arrivals[_FINISH.barrier]:
             self._log.progress(member.name, progress)
 
+    def relay(self, member: Member, message: pb.Reconnection) -> None:
+        """Only the two ends of a flow may speak of it, and only to each other."""
+        if self._log.joins(message.flow, member.name, message.to) and (peer := self._members.get(message.to)):
+            peer.mail[message.flow, message.step] = message
+            peer.changed.notify()
+
     def fault(self, member: Member, fault: pb.Fault) -> None:
         self._log.save_log(member.name, member.log_tail)
         if not self.failure:

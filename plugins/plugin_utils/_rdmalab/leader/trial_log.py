@@ -6,9 +6,10 @@ from .. import codec
 from ..model.measurement import Measurement
 from ..model.plan import Credits, Plan, Trial
 from ..model.record import Failure, Outcome, Phase
+from ..model.sightings import Sightings
 from ..wire import control_pb2 as pb
 from ..wire.seconds import JoinedSeconds
-from .journal_format import Measured, PhaseBegan, Planned, SecondsReported, TrialEnded, encode_around
+from .journal_format import Measured, PhaseBegan, Planned, SecondsReported, Sighted, TrialEnded, encode_around
 from .live_metrics import LiveMetrics
 from .recorder import Recorder
 
@@ -33,6 +34,7 @@ class TrialLog:
         self._bytes_per_s: dict[str, int] = {}  # This and the next two are by host.
         self._measurements: dict[str, bytes] = {}
         self._seconds: dict[str, list[bytes]] = {}
+        self._batches: dict[str, int] = {}  # The number of each host's latest sightings.
         self._started_at: float | None = None
         self._start_spread_s: float | None = None
         self._members_plan = b""
@@ -51,16 +53,23 @@ class TrialLog:
             self._begin_metrics()
         return plan_json == self._members_plan
 
+    def joins(self, flow_id: int, host: str, peer: str) -> bool:
+        """Whether that flow runs between these two hosts."""
+        flows = self._plan.flows[flow_id : flow_id + 1] if self._plan else ()
+        return any({flow.from_.host, flow.to.host} == {host, peer} for flow in flows)
+
     def phase_began(self, phase: Phase, started_at: float | None) -> None:
         self._recorder.write(PhaseBegan(self._id, phase, started_at))
 
     def progress(self, host: str, progress: pb.Progress) -> None:
         self._take_seconds(host, progress.seconds)
+        self._take_sightings(host, progress)
         self._bytes_per_s[host] = progress.bytes_per_s
         self._metrics.hear(self._id, host, progress.totals)
 
     def finished(self, host: str, measurement_json: bytes, progress: pb.Progress) -> None:
         self._take_seconds(host, progress.seconds)
+        self._take_sightings(host, progress)
         self._bytes_per_s.pop(host, None)
         if measurement_json:
             self._recorder.write_encoded(
@@ -101,6 +110,12 @@ class TrialLog:
     def _begin_metrics(self) -> None:
         if self._plan and self._trial.purpose != "probe":
             self._metrics.begin(self._id, self._plan, self._credits, self._trial.transport == "verbs")
+
+    def _take_sightings(self, host: str, progress: pb.Progress) -> None:
+        for batch in progress.sightings:
+            if batch.number > self._batches.get(host, 0):
+                self._batches[host] = batch.number
+                self._recorder.write(Sighted(self._id, host, codec.loads(Sightings, batch.sightings)))
 
     def _take_seconds(self, host: str, piece: bytes) -> None:
         if piece:

@@ -85,3 +85,4 @@ class Assignment:
     crowded: bool = False  # The workers must share CPUs, so they yield while they wait.
     rails: tuple[str, ...] = ()  # On verbs: the `name` of each port that the leader chose as a rail.
     trace: bool = False
+    rejoins: bool = False  # Its jobs replace broken ones, in a trial that is already running.

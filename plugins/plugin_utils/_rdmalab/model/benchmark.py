@@ -97,7 +97,7 @@ class Entry:
 
     # What to do about faults.
     validate: bool = False
-    on_error: Literal["stop", "continue"] = "stop"
+    on_error: Literal["stop", "continue", "reconnect"] = "stop"
     op_timeout_s: float = 10
 
     # How the engine runs.

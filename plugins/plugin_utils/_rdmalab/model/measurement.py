@@ -12,6 +12,7 @@ from typing import Literal, Optional
 
 from .gpu_vendors import Registration
 from .histogram import Histogram
+from .sightings import Sightings
 
 ErrorClass = Literal[
     "retry_exceeded", "rnr", "remote_access", "timeout", "connection", "corrupt_data", "other"
@@ -150,3 +151,6 @@ class Measurement:
     port_events: tuple[PortEvent, ...] = ()
     traces: tuple[Trace, ...] = ()
     registrations: tuple[GpuRegistration, ...] = ()
+    sightings: Optional[Sightings] = (
+        None  # They are sent as they happen, and the journal's reader adds them here.
+    )

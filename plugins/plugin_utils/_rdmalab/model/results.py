@@ -16,6 +16,7 @@ from .fleet import Endpoint, Host
 from .histogram import Histogram
 from .impact import Impact
 from .measurement import ErrorClass, GpuRegistration, QueuePairCount
+from .outages import Outage, PortTimeline
 from .packed import Packed
 from .patterns import TRAITS, Traits
 from .plan import Decision, GpuChoice, Path
@@ -292,6 +293,8 @@ class ExperimentResult:
     crowded: tuple[str, ...] = ()
     counters: tuple[CounterChange, ...] = ()
     scan: Optional[ScanSummary] = None
+    outages: tuple[Outage, ...] = ()  # This and the next only with `on_error: reconnect`.
+    timelines: tuple[PortTimeline, ...] = ()
     elapsed_s: Optional[float] = (
         None  # From the start of its first trial to the end of its last one's window.
     )

@@ -8,6 +8,7 @@ import random
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
+from ..errors import RdmalabError
 from ..model.assignment import Job, QueuePair, Role, Route
 from ..model.benchmark import Entry
 from ..model.fleet import Endpoint
@@ -17,6 +18,7 @@ from .collectives import blocks_between
 from .reach import Reach
 
 Jobs = Iterator[tuple[str, Job]]
+MOST_RECONNECTING_FLOWS = 32
 
 
 class QueuePairWiring:
@@ -101,16 +103,34 @@ def _stream_jobs(
 
     roles: tuple[Role, Role] = ("pinger", "ponger") if pingpong else ("sender", "receiver")
     for end, items in active.items():
-        for thread in range(min(entry.threads, len(items))):
-            queue_pairs, shares, rates = zip(*items[thread :: entry.threads])
+        for places in _threads(entry, entry.threads, end, [item[0] for item in items]):
+            queue_pairs, shares, rates = zip(*(items[place] for place in places))
             count = sum(queue_pair.quota for queue_pair in queue_pairs)
             job = Job(number, roles[0], end.rail, queue_pairs, window=max(1, sum(shares)), count=count)
             yield end.host, dataclasses.replace(job, ops_per_s=sum(rates) or None)
     threaded = pingpong or not reach.verbs or needs_receives(entry)
     threads = entry.threads if threaded else 1
     for end, answerers in passive.items():
-        for thread in range(min(threads, len(answerers))):
-            yield end.host, Job(number, roles[1], end.rail, tuple(answerers[thread::threads]), threaded)
+        for places in _threads(entry, threads, end, answerers):
+            yield end.host, Job(number, roles[1], end.rail, tuple(answerers[at] for at in places), threaded)
+
+
+def _threads(
+    entry: Entry, threads: int, end: Endpoint, queue_pairs: Sequence[QueuePair]
+) -> list[Sequence[int]]:
+    """Each worker's places in `queue_pairs`. A flow that reconnects has its own, so that it holds up no other."""
+    if entry.on_error != "reconnect":
+        return [range(first, len(queue_pairs), threads) for first in range(min(threads, len(queue_pairs)))]
+    by_flow = defaultdict(list)
+    for place, queue_pair in enumerate(queue_pairs):
+        by_flow[queue_pair.flow].append(place)
+    if len(by_flow) > MOST_RECONNECTING_FLOWS:
+        raise RdmalabError(
+            f"on_error: reconnect gives each flow a worker of its own, and allows {MOST_RECONNECTING_FLOWS} flows to "
+            f"or from a port. Traffic entry '{entry.name}' has {len(by_flow)} at {end}. Use fewer hosts, or "
+            "pattern: ring."
+        )
+    return list(by_flow.values())
 
 
 def _burst_jobs(

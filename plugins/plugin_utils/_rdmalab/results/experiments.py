@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from ..model.benchmark import Experiment, Transport
 from ..model.findings import Status
 from ..model.fleet import Host
+from ..model.outages import Outage, PortTimeline
 from ..model.plan import LATENCY_SUFFIX, Decision
 from ..model.record import ExperimentRecord, Failure, Outcome
 from ..model.results import EntryResult, Event, ExperimentResult, HostResult
@@ -15,6 +16,7 @@ from .entries import entry_result, unmeasured_entry
 from .hosts import HostReports, host_results
 from .metrics import grouped
 from .observations import Observations
+from .outages import outages_of, timelines_of
 from .readings import FlowReading, read_scan, read_trial, worst
 from .scan_tally import ScanTally
 
@@ -46,6 +48,8 @@ class ExperimentTally:
         self._ended_at = 0.0
         self._spreads_s: list[float] = []
         self._events: list[Event] = []
+        self._outages: list[Outage] = []
+        self._timelines: list[PortTimeline] = []
         self._reports, self._counters = HostReports(), CounterTallies()
         # These keep each value once, in the order in which they came.
         self._failures: dict[Failure, None] = {}
@@ -109,6 +113,8 @@ class ExperimentTally:
             idle=tuple(self._idle),
             crowded=tuple(self._crowded),
             counters=self._counters.changes(self._fleet),
+            outages=tuple(self._outages),
+            timelines=tuple(self._timelines),
             elapsed_s=self._ended_at - self._starts[0] if self._starts else None,
         )
 
@@ -117,6 +123,8 @@ class ExperimentTally:
             readings = read_trial(outcome, self._fleet)
             self._outcomes.append(outcome)
             self._readings += readings
+            self._outages += outages_of(outcome, readings)
+            self._timelines += timelines_of(outcome, readings)
             self._reports.add(outcome)
             return readings
         readings = read_scan(self._experiment.traffic[0].name, outcome, self._fleet)

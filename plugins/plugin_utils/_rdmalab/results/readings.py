@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from ..model import histogram
@@ -17,6 +17,8 @@ from ..model.plan import LATENCY_SUFFIX, Flow
 from ..model.port_names import port_of
 from ..model.record import Outcome
 from ..model.results import LatencyKind
+from ..model.sightings import Break
+from ..text import counted
 from .merging import flow_counts
 from .stalls import SURELY_SOME, stalled_seconds, whole_seconds
 
@@ -39,6 +41,7 @@ class FlowReading:
     to_link_gbps: float | None
     cpu_limited: bool
     stalled_s: int  # The seconds in which it moved nothing, although it had work.
+    breaks: Sequence[Break] = ()
 
 
 def worst(statuses: Iterable[Status]) -> Status:
@@ -56,8 +59,8 @@ def read_trial(outcome: Outcome, fleet: Mapping[str, Host]) -> list[FlowReading]
     counts = flow_counts(outcome)
     entries = {entry.name: entry for entry in outcome.plan.traffic}
     entry_ops: dict[str, list[int]] = defaultdict(list)
-    for number, counted in counts.items():
-        entry_ops[outcome.plan.flows[number].entry].append(counted.ops)
+    for number, its_count in counts.items():
+        entry_ops[outcome.plan.flows[number].entry].append(its_count.ops)
     mean_ops = {name: sum(ops) / len(ops) for name, ops in entry_ops.items()}
     limited = {
         (host, worker.rail, worker.entry)
@@ -66,11 +69,15 @@ def read_trial(outcome: Outcome, fleet: Mapping[str, Host]) -> list[FlowReading]
         if worker.cpu_limited
     }
     links = fleet if outcome.trial.transport == "verbs" else {}
+    breaks = _breaks(outcome)
     readings = []
     for flow in outcome.plan.flows:
         entry = entries[flow.entry]
         reported = None if flow.untested else counts.get(flow.id)
         status, problem = _judge(flow, entry, reported, outcome, mean_ops.get(flow.entry, 0))
+        if flow.id in breaks and not (reported and reported.errors.get("corrupt_data")):
+            back = "" if breaks[flow.id][-1].length_s is not None else ", and did not come back"
+            status, problem = "failed", f"it had {counted(len(breaks[flow.id]), 'outage')}{back}"
         count = reported if reported and reported.measured_s else None
         # A scan's pauses are for blame to explain.
         is_judged = status == "passed" and outcome.trial.purpose in ("traffic", "search")
@@ -97,6 +104,7 @@ def read_trial(outcome: Outcome, fleet: Mapping[str, Host]) -> list[FlowReading]
                 to_link_gbps=_link_gbps(links, flow.to),
                 cpu_limited=any((end.host, end.rail, flow.entry) in limited for end in (flow.from_, flow.to)),
                 stalled_s=stalled_s,
+                breaks=breaks.get(flow.id, ()),
             )
         )
     return readings
@@ -116,6 +124,14 @@ def add_errors(counts: Iterable[Mapping[str, int]]) -> dict[str, int]:
             if count:
                 total[error] = total.get(error, 0) + count
     return total
+
+
+def _breaks(outcome: Outcome) -> dict[int, list[Break]]:
+    by_flow = defaultdict(list)
+    for measured in outcome.measurements.values():
+        for one in measured.sightings.breaks if measured.sightings else ():
+            by_flow[one.flow].append(one)
+    return by_flow
 
 
 def _ends(reading: FlowReading) -> tuple[str, int, str, int]:

@@ -218,4 +218,4 @@ def _outlives_a_dead_path(workspace: Workspace) -> bool:
     """
     entry = workspace.entry
     streams = workspace.job.role in ("sender", "receiver")
-    return entry.on_error == "continue" and entry.connection_traits.reliable and streams
+    return entry.on_error != "stop" and entry.connection_traits.reliable and streams

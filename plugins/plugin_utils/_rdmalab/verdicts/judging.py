@@ -27,6 +27,7 @@ from .counters import counter_warnings
 from .coverage import scan_ports
 from .culprits import Culprits
 from .expectations import expectation_name, judge
+from .outages import outage_findings
 from .port_faults import ends_named, is_symptom, links_down, one_error_for_each_port, port_changes
 from .problems import Stopped, ends_in, experiment_problems
 from .scans import MeasuredExperiment
@@ -104,6 +105,7 @@ class Judging:
         result, seen, blamed = self._scans.get(record.index) or MeasuredExperiment(
             *measure(experiment, record, fleet)
         )
+        blamed = (*blamed, *outage_findings(result, fleet, self._downs))
         downs = self._downs_in(seen)
         causes = [one for one in blamed if not is_symptom(one, self._downs)]
         causes += [down.finding() for down in downs]

@@ -16,7 +16,7 @@ from ..results.observations import PortLog
 from ..text import listed
 from .subjects import Subject
 
-_DOWN_EVENTS = ("IBV_EVENT_PORT_ERR", "IBV_EVENT_DEVICE_FATAL")
+DOWN_EVENTS = ("IBV_EVENT_PORT_ERR", "IBV_EVENT_DEVICE_FATAL")
 # These can disturb traffic, and are no fault of the port's.
 _CHANGE_EVENTS = (
     "IBV_EVENT_PORT_ACTIVE",
@@ -66,7 +66,7 @@ def links_down(logs: Sequence[PortLog], fleet: Mapping[str, Host]) -> dict[Endpo
         if change.change:
             signs[Endpoint(change.host, change.rail)].append(str(change))
     for end, name in dict.fromkeys(event for log in logs for event in log.events):
-        if name in _DOWN_EVENTS:
+        if name in DOWN_EVENTS:
             signs[end].append(f"{end} reported {name}")
     return {
         end: LinkDown(end, port_name(fleet, end), port_ref(fleet, end, "both"), tuple(lines))

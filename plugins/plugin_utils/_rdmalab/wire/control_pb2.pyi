@@ -1,4 +1,5 @@
 from google.protobuf.internal import containers as _containers
+from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from collections.abc import Iterable as _Iterable, Mapping as _Mapping
@@ -119,14 +120,16 @@ class HeartbeatRequest(_message.Message):
     def __init__(self, session: _Optional[str] = ..., attempt: _Optional[_Union[Attempt, _Mapping]] = ..., progress: _Optional[_Union[Progress, _Mapping]] = ..., aborted: _Optional[_Union[Attempt, _Mapping]] = ..., log_tail: _Optional[str] = ..., fault: _Optional[_Union[Fault, _Mapping]] = ...) -> None: ...
 
 class HeartbeatReply(_message.Message):
-    __slots__ = ("timestamps", "abort", "shut_down")
+    __slots__ = ("timestamps", "abort", "shut_down", "reconnections")
     TIMESTAMPS_FIELD_NUMBER: _ClassVar[int]
     ABORT_FIELD_NUMBER: _ClassVar[int]
     SHUT_DOWN_FIELD_NUMBER: _ClassVar[int]
+    RECONNECTIONS_FIELD_NUMBER: _ClassVar[int]
     timestamps: Timestamps
     abort: Attempt
     shut_down: bool
-    def __init__(self, timestamps: _Optional[_Union[Timestamps, _Mapping]] = ..., abort: _Optional[_Union[Attempt, _Mapping]] = ..., shut_down: _Optional[bool] = ...) -> None: ...
+    reconnections: _containers.RepeatedCompositeFieldContainer[Reconnection]
+    def __init__(self, timestamps: _Optional[_Union[Timestamps, _Mapping]] = ..., abort: _Optional[_Union[Attempt, _Mapping]] = ..., shut_down: _Optional[bool] = ..., reconnections: _Optional[_Iterable[_Union[Reconnection, _Mapping]]] = ...) -> None: ...
 
 class Timestamps(_message.Message):
     __slots__ = ("received_ns", "replied_ns")
@@ -137,14 +140,24 @@ class Timestamps(_message.Message):
     def __init__(self, received_ns: _Optional[int] = ..., replied_ns: _Optional[int] = ...) -> None: ...
 
 class Progress(_message.Message):
-    __slots__ = ("seconds", "totals", "bytes_per_s")
+    __slots__ = ("seconds", "totals", "bytes_per_s", "sightings")
     SECONDS_FIELD_NUMBER: _ClassVar[int]
     TOTALS_FIELD_NUMBER: _ClassVar[int]
     BYTES_PER_S_FIELD_NUMBER: _ClassVar[int]
+    SIGHTINGS_FIELD_NUMBER: _ClassVar[int]
     seconds: bytes
     totals: Totals
     bytes_per_s: int
-    def __init__(self, seconds: _Optional[bytes] = ..., totals: _Optional[_Union[Totals, _Mapping]] = ..., bytes_per_s: _Optional[int] = ...) -> None: ...
+    sightings: _containers.RepeatedCompositeFieldContainer[SightingsBatch]
+    def __init__(self, seconds: _Optional[bytes] = ..., totals: _Optional[_Union[Totals, _Mapping]] = ..., bytes_per_s: _Optional[int] = ..., sightings: _Optional[_Iterable[_Union[SightingsBatch, _Mapping]]] = ...) -> None: ...
+
+class SightingsBatch(_message.Message):
+    __slots__ = ("number", "sightings")
+    NUMBER_FIELD_NUMBER: _ClassVar[int]
+    SIGHTINGS_FIELD_NUMBER: _ClassVar[int]
+    number: int
+    sightings: bytes
+    def __init__(self, number: _Optional[int] = ..., sightings: _Optional[bytes] = ...) -> None: ...
 
 class Totals(_message.Message):
     __slots__ = ("flows", "bytes", "bytes_per_s", "errors")
@@ -157,6 +170,40 @@ class Totals(_message.Message):
     bytes_per_s: _containers.RepeatedScalarFieldContainer[int]
     errors: _containers.RepeatedScalarFieldContainer[int]
     def __init__(self, flows: _Optional[_Iterable[int]] = ..., bytes: _Optional[_Iterable[int]] = ..., bytes_per_s: _Optional[_Iterable[int]] = ..., errors: _Optional[_Iterable[int]] = ...) -> None: ...
+
+class RelayRequest(_message.Message):
+    __slots__ = ("session", "message")
+    SESSION_FIELD_NUMBER: _ClassVar[int]
+    MESSAGE_FIELD_NUMBER: _ClassVar[int]
+    session: str
+    message: Reconnection
+    def __init__(self, session: _Optional[str] = ..., message: _Optional[_Union[Reconnection, _Mapping]] = ...) -> None: ...
+
+class Reconnection(_message.Message):
+    __slots__ = ("attempt", "to", "flow", "generation", "step", "attributes")
+    class Step(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+        __slots__ = ()
+        OFFER: _ClassVar[Reconnection.Step]
+        ANSWER: _ClassVar[Reconnection.Step]
+        READY: _ClassVar[Reconnection.Step]
+        FAILED: _ClassVar[Reconnection.Step]
+    OFFER: Reconnection.Step
+    ANSWER: Reconnection.Step
+    READY: Reconnection.Step
+    FAILED: Reconnection.Step
+    ATTEMPT_FIELD_NUMBER: _ClassVar[int]
+    TO_FIELD_NUMBER: _ClassVar[int]
+    FLOW_FIELD_NUMBER: _ClassVar[int]
+    GENERATION_FIELD_NUMBER: _ClassVar[int]
+    STEP_FIELD_NUMBER: _ClassVar[int]
+    ATTRIBUTES_FIELD_NUMBER: _ClassVar[int]
+    attempt: Attempt
+    to: str
+    flow: int
+    generation: int
+    step: Reconnection.Step
+    attributes: QueuePairList
+    def __init__(self, attempt: _Optional[_Union[Attempt, _Mapping]] = ..., to: _Optional[str] = ..., flow: _Optional[int] = ..., generation: _Optional[int] = ..., step: _Optional[_Union[Reconnection.Step, str]] = ..., attributes: _Optional[_Union[QueuePairList, _Mapping]] = ...) -> None: ...
 
 class BarrierRequest(_message.Message):
     __slots__ = ("session", "attempt", "fault", "log_tail", "attributes", "round_trip_ns", "clock_error_ns", "measurement", "progress", "start_late_s", "plan")

@@ -119,7 +119,7 @@ void rl_run(struct worker *w, uint64_t start_ns) {
     open_window(w, start_ns);
     uint64_t begin = w->start + ticks_of(w->config.delay_ns);
     sleep_until(w, begin);
-    w->status->late_ns = ns_between(begin, w->now);
+    w->status->late_ns = w->config.rejoins ? 0 : ns_between(begin, w->now);
     // A late start is not the fabric's fault. The timeline moves by the same amount, so the results do not suffer.
     open_window(w, start_ns + w->status->late_ns);
     read_clock(w);

@@ -114,6 +114,7 @@ struct rl_config {
     uint64_t arrivals, window, batch, signal_every, inline_bytes, pick_at_random;
     // `events`: sleep on the CQ rather than spin. `crowded`: the worker shares its core, and must yield it.
     uint64_t validate, stop_on_error, events, crowded;
+    uint64_t rejoins;  // It replaces a broken worker, and joins the timeline where that stands.
 
     uint64_t rank, members;  // Among the sinks of a burst, or the members of a collective.
     uint64_t sources, degree, burst_ops, rest_ns;

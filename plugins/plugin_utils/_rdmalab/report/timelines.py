@@ -1,0 +1,129 @@
+"""Each port's timeline, as the coordinates of a small drawing. The page needs no script to show it."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from ..model.outages import Outage, PortTimeline
+from ..model.results import ExperimentResult, Results
+from ..text import listed, number
+from ..verdicts.outages import describe_outage
+
+# These keep the page to a few megabytes.
+_MOST_PORTS = 1024
+_MOST_OUTAGES = 200
+_MOST_MARKS = 20_000
+_WIDTH, _HEIGHT = 1000, 40
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    blamed: bool
+    outages: int
+    rate_points: tuple[str, str]  # Of the flows from the port, and to it.
+    latency_points: str
+    gaps: list[tuple[int, int]]  # The left edge and the width of each stretch of outage.
+    marks: list[tuple[int, str]]
+    worst_p99_us: str
+    risen: str
+
+
+@dataclass(frozen=True)
+class Timelines:
+    experiment: ExperimentResult
+    length_s: float
+    top_gbps: float
+    top_us: float
+    outages: list[tuple[str, str]]  # Each in words, with its ports.
+    rows: list[Row]
+
+
+def port_timelines(results: Results) -> Iterator[Timelines]:
+    """The experiments with the most outages come first, and in each the ports with the most trouble."""
+    blamed = {port.end for one in results.findings if one.kind == "port" for port in one.ports}
+    room = _MOST_PORTS
+    for experiment in sorted(results.experiments, key=lambda one: -len(one.outages)):
+        if room and (experiment.timelines or experiment.outages):
+            timelines = _of_experiment(experiment, {(end.host, end.rail) for end in blamed}, room)
+            room -= len(timelines.rows)
+            yield timelines
+
+
+def _of_experiment(experiment: ExperimentResult, blamed: set[tuple[str, int]], room: int) -> Timelines:
+    by_port = defaultdict(list)
+    for outage in experiment.outages:
+        for port in outage.ports:
+            by_port[port].append(outage)
+    lines = sorted(
+        experiment.timelines,
+        key=lambda one: ((one.host, one.rail) not in blamed, -len(by_port[one.port]), not one.incidents),
+    )[:room]
+    ends_s = [end_s for one in lines for end_s in one.ends_s[-1:]]
+    length_s = max([1, *ends_s, *(one.start_s + one.length_s for one in experiment.outages)])
+    top_gbps = max((rate or 0 for one in lines for rate in (*one.from_gbps, *one.to_gbps)), default=0)
+    top_us = max((value or 0 for one in lines for value in one.p99_us), default=0)
+    most_marks = _MOST_MARKS // max(1, len(lines))
+    rows = [
+        Row(
+            str(one.port),
+            (one.host, one.rail) in blamed,
+            len(by_port[one.port]),
+            (_points(one, one.from_gbps, length_s, top_gbps), _points(one, one.to_gbps, length_s, top_gbps)),
+            _points(one, one.p99_us, length_s, top_us),
+            _gaps(by_port[one.port], length_s),
+            [
+                (_x(each.at_s, length_s), f"at {each.at_s:,.0f} s: {each.name} +{each.count:,}")
+                for each in one.incidents[:most_marks]
+            ],
+            number(max(filter(None, one.p99_us), default=None)),
+            _risen(one),
+        )
+        for one in lines
+    ]
+    outages = [
+        (describe_outage(one), listed(sorted(one.ports))) for one in experiment.outages[:_MOST_OUTAGES]
+    ]
+    return Timelines(experiment, length_s, top_gbps, top_us, outages, rows)
+
+
+def _x(at_s: float, length_s: float) -> int:
+    return round(_WIDTH * at_s / length_s)
+
+
+def _points(line: PortTimeline, values: Sequence[float | None], length_s: float, top: float) -> str:
+    """A step for each interval, with the steps of one height joined."""
+    points: list[tuple[int, int]] = []
+    for begin_s, end_s, value in zip((0, *line.ends_s), line.ends_s, values):
+        if value is None:
+            continue
+        y = _HEIGHT - 1 - round((_HEIGHT - 4) * value / (top or 1))
+        if points and points[-1][1] == y:
+            points.pop()
+        else:
+            points.append((_x(begin_s, length_s), y))
+        points.append((_x(end_s, length_s), y))
+    return " ".join(f"{x},{y}" for x, y in points)
+
+
+def _gaps(outages: Sequence[Outage], length_s: float) -> list[tuple[int, int]]:
+    """Outages that touch in the drawing are joined, and the shortest is still wide enough to see."""
+    spans: list[list[int]] = []
+    for outage in outages:
+        left = _x(outage.start_s, length_s)
+        right = max(left + 3, _x(outage.start_s + outage.length_s, length_s))
+        if spans and left <= spans[-1][1]:
+            spans[-1][1] = max(spans[-1][1], right)
+        else:
+            spans.append([left, right])
+    return [(left, right - left) for left, right in spans]
+
+
+def _risen(line: PortTimeline) -> str:
+    totals: Counter[str] = Counter()
+    for incident in line.incidents:
+        totals[incident.name] += incident.count
+    totals |= Counter({name: sum(rises) for name, rises in line.counters.items()})
+    return ", ".join(f"{name} {count:,}" for name, count in sorted(totals.items()))

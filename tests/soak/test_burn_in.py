@@ -1,0 +1,116 @@
+"""`burn_in` on real Soft-RoCE, from the pulled cable to the drained node."""
+
+import contextlib
+import re
+import time
+
+import pytest
+from support.cluster import wait_for
+from support.playbooks import ROOT, User
+from support.slurm import slurm_cluster
+
+from lab.lab import borrowed_lab
+from lab.topology import find_port
+
+HOSTS = ("node1", "node2", "node3")
+# A low rate and patient retries, since the guest is emulated.
+SETTINGS = "duration=100s,rate=20/s,size=4KiB,timeout=17,gid_subnet=198.18.0.0/24"
+FLOWS_OF_A_PORT = 4
+
+pytestmark = pytest.mark.timeout(900)
+
+
+@pytest.fixture
+def lab():
+    with borrowed_lab() as running:
+        yield running
+
+
+@pytest.fixture
+def user(tmp_path):
+    user = User(tmp_path, ROOT, tmp_path / "cache")
+    yield user
+    user.clean_up()
+
+
+@pytest.fixture
+def move_gid(lab):
+    """The flows use a second address of each port. The function brings node2's back at another GID index."""
+    lab.start(HOSTS)
+    filler = f"ip address {{}} 198.19.0.1/32 dev {find_port('node2', 0).link}"
+
+    def index():
+        return lab.run(
+            "guest", "grep -l c612:0002 /sys/class/infiniband/*/ports/1/gids/* 2>/dev/null; true"
+        ).stdout
+
+    with contextlib.ExitStack() as others, contextlib.ExitStack() as own:
+        for host in HOSTS:
+            (own if host == "node2" else others).enter_context(lab.second_address(host))
+
+        def move():
+            before = index()
+            own.close()
+            lab.run("guest", filler.format("add"))
+            others.callback(lab.run, "guest", filler.format("del"))
+            own.enter_context(lab.second_address("node2"))
+            wait_for(lambda: index() not in ("", before), "the GID to move")
+
+        yield move
+
+
+def test_three_flaps_of_one_link_are_three_outages_one_blamed_port_and_one_drained_node(lab, move_gid, user):
+    inventory = lab.write_inventory(user.folder / "inventory.yml", HOSTS)
+    play = user.play(
+        "run_benchmark.yml",
+        "-i",
+        inventory,
+        rdmalab_benchmark="burn_in",
+        rdmalab_set=SETTINGS,
+        rdmalab_tunnel=True,
+    )
+    journal = user.results_dir / "latest" / "journal.jsonl"
+
+    def wait_until_said(words, times):
+        wait_for(lambda: play.output.count(words) >= times or play.process.poll() is not None, words)
+        assert play.output.count(words) == times, play.output
+
+    wait_for(
+        lambda: (journal.exists() and '"Seconds"' in journal.read_text()) or play.process.poll(),
+        "traffic",
+        600,
+    )
+    pulled_at = []
+    for flap in (1, 2, 3):
+        time.sleep(2)
+        pulled_at.append(time.time())
+        with lab.link_down("node2"):
+            wait_until_said(" is out: ", flap * FLOWS_OF_A_PORT)
+            if flap == 3:
+                move_gid()
+        wait_until_said(" is back after ", flap * FLOWS_OF_A_PORT)
+    assert play.process.wait(300) != 0
+    print(play.output)
+
+    assert len(re.findall(r"\d\d:\d\d:\d\d  node2 rail 0: IBV_EVENT_PORT_ERR", play.output)) == 3
+    results = user.results()
+    [experiment] = results["experiments"]
+    outages = experiment["outages"]
+    assert [(len(one["flows"]), one["recovered"]) for one in outages] == [(FLOWS_OF_A_PORT, True)] * 3
+    assert [one["time"] for one in outages] == pytest.approx(pulled_at, abs=4)
+    for flow in experiment["traffic"][0]["flows"]:
+        assert flow["status"] == ("failed" if "node2" in (flow["from"], flow["to"]) else "passed")
+        assert flow["series"][-1]["ops"] > 0
+    [error] = [one for one in results["findings"] if one["severity"] == "error"]
+    assert [(port["host"], port["rail"]) for port in error["ports"]] == [("node2", 0)]
+    assert "had 3 outages" in error["message"]
+    assert (results["status"], [one["verdict"] for one in results["verdicts"]]) == (
+        "failed",
+        ["good", "bad", "good"],
+    )
+
+    with slurm_cluster(user.folder / "slurm", HOSTS) as slurm:
+        user.environment.update(slurm.variables)
+        user.play("playbooks/drain.yml", rdmalab_drain_limit="50%").passes()
+        [(node, reason)] = slurm.drained().items()
+    assert node == "node2" and "had 3 outages" in reason
