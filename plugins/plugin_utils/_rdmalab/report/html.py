@@ -19,9 +19,10 @@ from .charts import experiment_charts, sweep_charts
 from .drawing import fabric_drawing
 from .heat_maps import heat_map
 from .impact import impact_charts, impact_texts
+from .timelines import port_timelines
 
 _PAGE_DIR = Path(__file__).with_name("page")
-_STYLES = ("uplot/uPlot.min.css", "page.css", "fabric.css")
+_STYLES = ("uplot/uPlot.min.css", "page.css", "fabric.css", "timelines.css")
 _SCRIPTS = (
     "uplot/uPlot.iife.min.js",
     "charts.js",
@@ -108,6 +109,7 @@ def _environment() -> jinja2.Environment:
         problems.describe_errors,
         problems.describe_event,
         describe_search,
+        port_timelines,
         counted,
         names.experiment_name,
         names.flow_name,

@@ -34,6 +34,7 @@ def render_metrics(results: Results) -> bytes:
     ports = _add_traffic(page, entries)
     _add_latencies(page, entries)
     _add_counters(page, results)
+    _add_outages(page, results)
     blamed = set(_blamed(results))
     for port in sorted({*ports, *blamed}):
         page.add(Metric.PORT_BLAMED, port in blamed, port)
@@ -89,6 +90,15 @@ def _add_latencies(page: Exposition, entries: Iterable[EntryResult]) -> None:
             worst_us[key] = max(worst_us.get(key, 0), source.latency_us.p99)
     for (port, kind), latency_us in worst_us.items():
         page.add(Metric.PORT_WORST_LATENCY_SECONDS, latency_us / 1e6, port, kind=kind)
+
+
+def _add_outages(page: Exposition, results: Results) -> None:
+    outages = Counter({one.port: 0 for experiment in results.experiments for one in experiment.timelines})
+    outages.update(
+        port for experiment in results.experiments for one in experiment.outages for port in one.ports
+    )
+    for port, count in outages.items():
+        page.add(Metric.PORT_OUTAGES_TOTAL, count, port)
 
 
 def _add_counters(page: Exposition, results: Results) -> None:
