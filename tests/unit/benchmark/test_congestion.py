@@ -5,8 +5,11 @@ from collections import Counter
 import pytest
 from _rdmalab.benchmark.flow_ends import flow_ends
 from _rdmalab.model.benchmark import Expectation, Limit
+from _rdmalab.model.plan import Trial
 from _rdmalab.planning.flows import MAX_QUEUE_PAIRS
+from _rdmalab.planning.plan import make_plan
 from support.benchmarks import HOSTS, load, refusal
+from support.fleets import roce_fleet
 
 TWO = "traffic: [{name: probe, pattern: pingpong}, {name: load, pattern: incast}]\n"
 LIMIT = "expect: {probe.p99_us: {max: 500% of idle}}\n"
@@ -51,6 +54,14 @@ def test_every_rack_has_probes_and_both_loads_and_the_flows_leave_it(rack_of):
         assert all(racks[from_] != racks[to] for from_, to in pairs)
     sinks = {sink for _, sink in entries[1]}
     assert len({racks[sink] for sink in sinks}) == len(sinks) == 16
+
+
+def test_planning_keeps_flows_within_their_groups():
+    source = "probes: probe\nprobe_share: 20%\nload_group: 4\ntraffic: [{name: probe}, {pattern: incast, op: read}]"
+    loaded = load(source).experiments[1]
+    plan, _ = make_plan(Trial(loaded.traffic, HOSTS, "verbs"), roce_fleet(HOSTS))
+    pairs = {(flow.from_.host[-1], flow.to.host[-1]) for flow in plan.flows if not flow.untested}
+    assert pairs == {("1", "5"), ("4", "2"), ("7", "2"), ("8", "6"), ("3", "6")}
 
 
 def test_a_small_fleet_is_refused_by_name():
