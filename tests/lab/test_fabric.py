@@ -247,6 +247,7 @@ def test_the_command_line_plants_lists_and_clears(lab, outward):
         ("pull gpu1", "Write gpu1:0 or gpu1:1"),
         ("pull gpu1:2", "gpu1 has no rail 2"),
         ("clear spine1:spine2", "The cables of spine1 are leaf1:spine1, leaf2:spine1, leaf3:spine1."),
+        ("priority gpu1:0 4.5", "takes a whole number from 0 to 63"),
         ("slow leaf1:spine1 10 --towards leaf2", "leads towards leaf1 or spine1, not 'leaf2'"),
         ("slow node1 1Gb/s", "from 0.01 to 100000 (Mb/s), not '1Gb/s'"),
         ("loss gpu1:0 101", "from 0.001 to 100 (%), not 101"),

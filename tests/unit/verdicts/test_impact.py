@@ -24,10 +24,12 @@ def rose(counter, by):
     return {"counters": (PortCounters(0, {counter: 5}, {counter: 5 + by}),)}
 
 
-def run(*expect, probe=PROBE, idle_gbps=4, load_gbps=9, measured=None, transport="verbs"):
+def run(*expect, probe=PROBE, idle_gbps=4, load_gbps=9, load_s=2, measured=None, transport="verbs"):
     alone = outcome([flow("a", "b", idle_gbps, (10,), of=probe.name)], [probe])
-    flows = [flow("a", "b", 1, (48,), of=probe.name), flow("c", "d", load_gbps)]
-    loaded = outcome(flows, [probe, entry()], measured=measured, transport=transport)
+    flows = [flow("a", "b", 1, (48,), of=probe.name), flow("c", "d", load_gbps, seconds=load_s)]
+    loaded = outcome(
+        flows, [probe, entry(count=10**6, duration_s=None)], measured=measured, transport=transport
+    )
     asked, ran = experiment(alone, "idle")
     busy = experiment(loaded, "busy", expect=expect)
     return assemble(record((dataclasses.replace(asked, placement=busy[0].placement), ran), busy, fleet=FLEET))
@@ -84,6 +86,7 @@ def test_a_limit_is_held_against_the_idle_run(limit, status):
         ({"idle_gbps": None}, "when it ran alone"),
         ({"load_gbps": None}, "load, which ran beside probe, had flows that were not tested"),
         ({"load_gbps": 0}, "load, which ran beside probe"),
+        ({"load_s": 1, "probe": entry("probe", delay_s=0.5)}, "for less than half of the time"),
         ({"transport": "tcp"}, "on tcp under load"),
     ],
 )

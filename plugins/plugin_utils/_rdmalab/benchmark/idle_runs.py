@@ -77,6 +77,15 @@ def with_idle_runs(asked: Sequence[Probed], problems: Problems) -> list[Experime
     return [*experiments, *together]
 
 
+def covered_s(spans: Sequence[tuple[float, float]], start_s: float, end_s: float) -> float:
+    """How much of the time from `start_s` to `end_s` lies within any of the spans."""
+    total_s, reached_s = 0.0, start_s
+    for first, last in sorted(spans):
+        total_s += max(0, min(last, end_s) - max(first, reached_s))
+        reached_s = max(reached_s, min(last, end_s))
+    return total_s
+
+
 def _is_alone(experiment: Experiment) -> bool:
     return len(experiment.traffic) == 1 and not experiment.overlap
 
@@ -135,7 +144,7 @@ def _check(one: Probed, entry: Entry, is_compared_elsewhere: bool, problems: Pro
         obstacle = "no other entry runs while it is measured. Change `delay` or `duration`"
     if obstacle:
         raise RdmalabError(f"{entry.name!r} cannot be compared with idle, because {obstacle}")
-    if loads and entry.duration_s and not _covers(loads, start_s, end_s):
+    if loads and entry.duration_s and covered_s(loads, start_s, end_s) < entry.duration_s - 1e-6:
         problems.warn(
             one.place,
             f"{entry.name!r} is measured for a while with no load beside it, so the load's impact will look "
@@ -146,14 +155,6 @@ def _check(one: Probed, entry: Entry, is_compared_elsewhere: bool, problems: Pro
 def _sending_s(entry: Entry) -> tuple[float, float]:
     """When it begins to send, and the latest that it can end."""
     return entry.delay_s, entry.delay_s + entry.warmup_s + (entry.duration_s or math.inf) + entry.cooldown_s
-
-
-def _covers(spans: Sequence[tuple[float, float]], start_s: float, end_s: float) -> bool:
-    reached_s = start_s
-    for first, last in sorted(spans):
-        if first <= reached_s + 1e-9:
-            reached_s = max(reached_s, last)
-    return reached_s >= end_s - 1e-9
 
 
 def _alone(experiment: Experiment, entry: Entry) -> Experiment:

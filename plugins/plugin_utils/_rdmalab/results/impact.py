@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
 
+from ..benchmark.idle_runs import covered_s
 from ..model.counter_names import counter_kind
 from ..model.fleet import Endpoint, Host
 from ..model.impact import CongestionCounter, Factor, Impact, Load
@@ -26,6 +27,9 @@ def incomparable(name: str, loaded: ExperimentResult, idle: ExperimentResult) ->
     for entry in loaded.traffic:
         if entry.name != name and (flaw := _flaw(entry)):
             return f"{entry.name}, which ran beside {name}, {flaw}"
+    # Without a `count`, the times are known beforehand, and the loader has checked them.
+    if any(entry.parameters["count"] for entry in loaded.traffic) and _loaded_share(name, loaded) < 0.5:
+        return f"the load ran for less than half of the time in which {name} was measured"
     return None
 
 
@@ -76,6 +80,22 @@ def _flaw(entry: EntryResult) -> str | None:
     if entry.untested_flows:
         return "had flows that were not tested"
     return None if entry.ops else "completed no operation"
+
+
+def _loaded_share(name: str, experiment: ExperimentResult) -> float:
+    """How much of the entry's measured window had another entry sending."""
+    (start_s, end_s), *_ = (_window_s(entry) for entry in experiment.traffic if entry.name == name)
+    loads = [
+        (entry.parameters["delay_s"], _window_s(entry)[1] + entry.parameters["cooldown_s"])
+        for entry in experiment.traffic
+        if entry.name != name
+    ]
+    return covered_s(loads, start_s, end_s) / (end_s - start_s) if loads and end_s > start_s else 1
+
+
+def _window_s(entry: EntryResult) -> tuple[float, float]:
+    start_s = entry.parameters["delay_s"] + entry.parameters["warmup_s"]
+    return start_s, start_s + (entry.measured_s or 0)
 
 
 def _factors(loaded: EntryResult, idle: EntryResult) -> Iterator[Factor]:
