@@ -14,7 +14,7 @@ from _rdmalab.report.html import render_html
 from _rdmalab.verdicts.assemble import assemble
 from playwright.sync_api import sync_playwright
 from support.fabric_runs import LARGEST, built, fabric_results, link_finding, upward_links
-from support.records import host, record
+from support.records import entry, experiment, flow, host, outcome, record
 from support.sample_runs import scan_run, varied_run
 
 MARKUP = "</script><img src=x><b id=injected>"
@@ -63,6 +63,15 @@ def show(browser, tmp_path):
     yield open_report
     context.close()
     assert (problems, requests) == ([], [file.as_uri()])
+
+
+def test_the_impact_of_load_has_idle_and_loaded_on_one_chart(show):
+    probe = entry("probe", pattern="pingpong")
+    alone = outcome([flow("a", "b", 1, [10] * 100, of="probe")], [probe])
+    loaded = outcome([flow("a", "b", 1, [48] * 100, of="probe"), flow("b", "a", 9)], [probe, entry()])
+    page = show(assemble(record(experiment(alone, "idle"), experiment(loaded, "loaded"))))
+    assert "probe p99 is 4.8 times idle" in page.inner_text("#impact")
+    assert page.locator("#impact figure .u-label").all_inner_texts() == ["percentile", "idle", "loaded"]
 
 
 def test_a_scan_leads_with_its_verdict_and_shows_the_slow_port(show):
