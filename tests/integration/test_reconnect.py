@@ -79,3 +79,26 @@ def test_a_broken_flow_comes_back_and_one_that_does_not_is_out_to_the_end(tmp_pa
     assert [re.search("is (out|back)", line)[1] for line in lines] == ["out", "back", "out"]
     assert "node2 rail 0 (blamed)" in (run_dir / "report.html").read_text()
     assert live in (run_dir / "metrics.prom").read_text()
+
+
+def test_two_healthy_hosts_pass_beside_an_entry_that_does_not_reconnect(tmp_path):
+    load = {
+        "name": "load",
+        "pattern": "ring",
+        "bidirectional": True,
+        "rate": "200/s",
+        "on_error": "reconnect",
+    }
+    with Cluster(tmp_path, 2) as cluster:
+        results = cluster.run(
+            {"duration": "1s", "warmup": "0s", "traffic": [load, {"name": "few", "count": 10}]}
+        )
+    [experiment] = results["experiments"]
+    assert (results["status"], experiment["outages"]) == ("passed", [])
+    kept, few = experiment["traffic"]
+    assert [(flow["measured_s"], flow["ops"] > 0) for flow in kept["flows"]] == [(1, True)] * 2
+    assert few["ops"] == 10
+    assert all(
+        one["from_gbps"][0] and one["to_gbps"][0] and one["p50_us"][0] for one in experiment["timelines"]
+    )
+    assert len(experiment["timelines"]) == 2
