@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-_LEAST_GBPS = 0.1
+_LEAST_GBPS, _LEAST_GBPS_IN_A_COLUMN = 0.1, 0.001
 
 
 def number(value: float | None) -> str:
@@ -29,7 +29,7 @@ def rate(gbps: float | None) -> str:
 
 def rate_cell(gbps: float | None) -> str:
     """For a column of Gb/s, where only a smaller unit is written out."""
-    return rate(gbps).removesuffix(" Gb/s")
+    return rate(gbps) if gbps and gbps < _LEAST_GBPS_IN_A_COLUMN else number(gbps)
 
 
 def time_span(seconds: float) -> str:

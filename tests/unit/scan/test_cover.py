@@ -72,3 +72,11 @@ def test_routes_that_cannot_be_trusted_give_no_wrong_name(scenario):
 def test_cover_without_a_topology_is_refused():
     with pytest.raises(RdmalabError, match="needs to know the switches"):
         scan(Site(Design(), 1), "cover")
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_link_is_named_on_a_fabric_so_small_that_one_round_of_traces_sees_every_link(seed):
+    design = Design(hosts=5, rails=2, tiers=2, layout="top_of_rack", leaf_cables=4, racks=True, topology=True)
+    site = Site(design, seed)
+    fault = faults.bad_link(site, 2, 0.9)
+    assert [error.links for error in scan(site, "cover", duration_s=0.5).errors] == [fault.links]

@@ -21,7 +21,7 @@ from .packing import Batch, PlannedStep, quiet_steps, thinned_steps
 from .places import Place, Transfer
 from .readings import Reading
 from .survey import Survey
-from .tracing import tracing_steps
+from .tracing import suspect_tracing_steps
 from .weighing import REPEATS, Suspect
 
 _MOST_WAVES = 48
@@ -63,13 +63,10 @@ class Rechecks:
                     len(self._survey.steps),
                 )
             self._suspected = self.diagnosis.places
-            if (
-                not self._traced
-                and self._survey.routing.by_traces
-                and any(one.link for one in self._suspected)
-            ):
+            links = [place.link for place in self._suspected if place.link]
+            if links and self._survey.routing.by_traces and not self._traced:
                 self._traced = True
-                yield from tracing_steps(self._survey, self._draw, across_rails=True)
+                yield from suspect_tracing_steps(self._survey, links, self._draw)
             wave = self._wave(self.diagnosis)[: self._steps_left]
             if not wave:
                 return

@@ -57,6 +57,9 @@ class Routing:
     def traced_links(self) -> int:
         return len(self._traced_over)
 
+    def pairs_traced_over(self, link: Link) -> int:
+        return len({transfer[:2] for transfer in self._traced_over.get(link, ())})
+
     def distrust(self) -> None:
         self.by_tables = self.by_traces = False
         self.contradicted = True

@@ -151,7 +151,7 @@ def _cover(
     survey: Survey, links: Sequence[Link], ports: Sequence[Endpoint], draw: random.Random
 ) -> Iterator[PlannedStep]:
     if survey.routing.by_traces:
-        yield from tracing_steps(survey, draw, across_rails=False)
+        yield from tracing_steps(survey, draw)
     unloaded = [link for link in links if not was_loaded(survey, survey.link_place(link))]
     yield from Cover(survey, unloaded, ports, draw).steps()
 

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import random
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator
 
 from ..model.fleet import Endpoint
+from ..model.topology import Link
 from .packing import PlannedStep
 from .places import Transfer
 from .rounds import spread_pairs
@@ -14,32 +15,55 @@ from .survey import Survey
 LABELS_FOR_EACH_FLOW = 16
 MOST_TRACING_ROUNDS = 12  # Within rails, and again across them.
 _BARREN_ROUNDS = 2  # After so many in a row that found no new link, the rest are out of reach.
+_PAIRS_FOR_A_SUSPECT = 6
 
 
-def tracing_steps(survey: Survey, draw: random.Random, across_rails: bool) -> Iterator[PlannedStep]:
-    """Go on until every link has been seen. With `across_rails`, cross them once even if no link needs that."""
-    routing, rails = survey.routing, survey.capacities.rails
+def tracing_steps(survey: Survey, draw: random.Random) -> Iterator[PlannedStep]:
+    """Go on until every link has been seen, across rails if that is needed."""
+    routing = survey.routing
     assert routing.fabric
-    for crossing in (False, True)[: len(rails)]:
-        barren = 0
-        for number in range(MOST_TRACING_ROUNDS):
-            seen = routing.traced_links
-            if barren >= _BARREN_ROUNDS or (
-                seen == len(routing.fabric.links) and (number or not (crossing and across_rails))
-            ):
-                break
-            shift = 1 + number % (len(rails) - 1) if crossing else 0
-            pairs = spread_pairs(survey.hosts, draw)
-            for directed in (pairs, [(b, a) for a, b in pairs]):
-                wanted = (
-                    Transfer(Endpoint(a, rail), Endpoint(b, rails[(place + shift) % len(rails)]))
-                    for a, b in directed
-                    for place, rail in enumerate(rails)
-                )
-                step = PlannedStep(purpose="trace").add(one for one in wanted if _is_joined(survey, one))
-                if step.transfers:
-                    yield step
-            barren = 0 if routing.traced_links > seen else barren + 1
+    links = len(routing.fabric.links)
+    for crossing in (False, True)[: len(survey.capacities.rails)]:
+        yield from _rounds(survey, lambda: links - routing.traced_links, crossing, _BARREN_ROUNDS, draw)
+
+
+def suspect_tracing_steps(
+    survey: Survey, links: Collection[Link], draw: random.Random
+) -> Iterator[PlannedStep]:
+    """A link is told from its neighbours, and then named, by flows between several pairs of ports."""
+
+    def wanted() -> int:
+        return sum(max(0, _PAIRS_FOR_A_SUSPECT - survey.routing.pairs_traced_over(link)) for link in links)
+
+    if survey.capacities.rails[1:]:
+        yield from _round(survey, 1, draw)
+    yield from _rounds(survey, wanted, False, 2 * _BARREN_ROUNDS, draw)
+
+
+def _rounds(
+    survey: Survey, wanted: Callable[[], int], crossing: bool, most_barren: int, draw: random.Random
+) -> Iterator[PlannedStep]:
+    barren = 0
+    for number in range(MOST_TRACING_ROUNDS):
+        before = wanted()
+        if not before or barren >= most_barren:
+            return
+        yield from _round(survey, 1 + number % (len(survey.capacities.rails) - 1) if crossing else 0, draw)
+        barren = 0 if wanted() < before else barren + 1
+
+
+def _round(survey: Survey, shift: int, draw: random.Random) -> Iterator[PlannedStep]:
+    """Random pairs in both directions, with the receiver `shift` rails further."""
+    rails, pairs = survey.capacities.rails, spread_pairs(survey.hosts, draw)
+    for directed in (pairs, [(b, a) for a, b in pairs]):
+        wanted = (
+            Transfer(Endpoint(a, rail), Endpoint(b, rails[(place + shift) % len(rails)]))
+            for a, b in directed
+            for place, rail in enumerate(rails)
+        )
+        step = PlannedStep(purpose="trace").add(one for one in wanted if _is_joined(survey, one))
+        if step.transfers:
+            yield step
 
 
 def _is_joined(survey: Survey, transfer: Transfer) -> bool:

@@ -104,7 +104,8 @@ class Scales:
             return None
         by_partner: dict[Hashable, list[Reading]] = defaultdict(list)
         for reading in (*shorts, *goods):
-            by_partner[None if place.kind == "path" else (reading.hosts, reading.route)].append(reading)
+            ends = (reading.from_, reading.to) if place.link else reading.hosts
+            by_partner[None if place.kind == "path" else (ends, reading.route)].append(reading)
         partners = [self._sum_up(place, same) for same in by_partner.values()]
         needed = math.log(max(self._counts[place.kind], self._counts["port"] // 8, 1) / _FALSE_ALARM)
         if _is_cleared(place, partners, needed):
