@@ -76,8 +76,8 @@ def test_three_flaps_of_one_link_are_three_outages_one_blamed_port_and_one_drain
         assert play.output.count(words) == times, play.output
 
     wait_for(
-        lambda: (journal.exists() and '"Seconds"' in journal.read_text()) or play.process.poll(),
-        "traffic",
+        lambda: (journal.exists() and '"Sighted"' in journal.read_text()) or play.process.poll(),
+        "the first samples",
         600,
     )
     pulled_at = []

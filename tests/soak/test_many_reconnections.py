@@ -29,7 +29,8 @@ SETTLING, MEASURED = 300, 300
 def held():
     gc.collect()
     pages = int(Path("/proc/self/statm").read_text().split()[1])
-    return pages * os.sysconf("SC_PAGE_SIZE"), len(os.listdir("/proc/self/fd")), threading.active_count()
+    descriptors = len(list(Path("/proc/self/fd").iterdir()))
+    return pages * os.sysconf("SC_PAGE_SIZE"), descriptors, threading.active_count()
 
 
 @pytest.mark.parametrize("pulled", [False, True])

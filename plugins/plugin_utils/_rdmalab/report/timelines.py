@@ -23,8 +23,8 @@ class Row:
     name: str
     blamed: bool
     outages: int
-    rate_points: tuple[str, str]  # Of the flows from the port, and to it.
-    latency_points: str
+    rate_paths: tuple[str, str]  # Of the flows from the port, and to it.
+    latency_path: str
     gaps: list[tuple[int, int]]  # The left edge and the width of each stretch of outage.
     marks: list[tuple[int, str]]
     worst_p99_us: str
@@ -71,8 +71,8 @@ def _of_experiment(experiment: ExperimentResult, blamed: set[tuple[str, int]], r
             str(one.port),
             (one.host, one.rail) in blamed,
             len(by_port[one.port]),
-            (_points(one, one.from_gbps, length_s, top_gbps), _points(one, one.to_gbps, length_s, top_gbps)),
-            _points(one, one.p99_us, length_s, top_us),
+            (_path(one, one.from_gbps, length_s, top_gbps), _path(one, one.to_gbps, length_s, top_gbps)),
+            _path(one, one.p99_us, length_s, top_us),
             _gaps(by_port[one.port], length_s),
             [
                 (_x(each.at_s, length_s), f"at {each.at_s:,.0f} s: {each.name} +{each.count:,}")
@@ -93,19 +93,20 @@ def _x(at_s: float, length_s: float) -> int:
     return round(_WIDTH * at_s / length_s)
 
 
-def _points(line: PortTimeline, values: Sequence[float | None], length_s: float, top: float) -> str:
-    """A step for each interval, with the steps of one height joined."""
-    points: list[tuple[int, int]] = []
+def _path(line: PortTimeline, values: Sequence[float | None], length_s: float, top: float) -> str:
+    """An SVG path with a step for each interval. It joins the steps of one height, and skips what is unknown."""
+    steps: list[str] = []
+    last_y = None
     for begin_s, end_s, value in zip((0, *line.ends_s), line.ends_s, values):
-        if value is None:
-            continue
-        y = _HEIGHT - 1 - round((_HEIGHT - 4) * value / (top or 1))
-        if points and points[-1][1] == y:
-            points.pop()
-        else:
-            points.append((_x(begin_s, length_s), y))
-        points.append((_x(end_s, length_s), y))
-    return " ".join(f"{x},{y}" for x, y in points)
+        y = None if value is None else _HEIGHT - 2 - round((_HEIGHT - 4) * value / (top or 1))
+        if y is not None:
+            if y == last_y:
+                steps.pop()
+            else:
+                steps.append(f"M{_x(begin_s, length_s)} {y}" if last_y is None else f"V{y}")
+            steps.append(f"H{_x(end_s, length_s)}")
+        last_y = y
+    return "".join(steps)
 
 
 def _gaps(outages: Sequence[Outage], length_s: float) -> list[tuple[int, int]]:
