@@ -14,7 +14,7 @@ from lab.topology import find_port
 
 HOSTS = ("node1", "node2", "node3")
 # A low rate and patient retries, since the guest is emulated.
-SETTINGS = "duration=100s,rate=20/s,size=4KiB,timeout=17,gid_subnet=198.18.0.0/24"
+SETTINGS = "duration=120s,rate=20/s,size=4KiB,timeout=17,gid_subnet=198.18.0.0/24"
 FLOWS_OF_A_PORT = 4
 
 pytestmark = pytest.mark.timeout(900)
