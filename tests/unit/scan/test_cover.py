@@ -80,3 +80,7 @@ def test_a_link_is_named_on_a_fabric_so_small_that_one_round_of_traces_sees_ever
     site = Site(design, seed)
     fault = faults.bad_link(site, 2, 0.9)
     assert [error.links for error in scan(site, "cover", duration_s=0.5).errors] == [fault.links]
+
+
+def test_a_dip_in_one_of_the_flows_that_fill_a_link_does_not_accuse_the_link():
+    assert attempt("hashed", 1_000_007, (), "quick", 64).mistakes() == []

@@ -79,6 +79,25 @@ class Suspect:
         return len({reading.step for reading in self.shorts if reading.step.is_recheck})
 
 
+class _Loads:
+    """What a reading's step put through a switch link, which flows share. Elsewhere it is the reading's own rate."""
+
+    def __init__(self, marks: Marks, through_link: Sequence[Reading]) -> None:
+        self._marks = marks
+        self._beside: dict[Step, list[Reading]] = defaultdict(list)
+        for reading in through_link:
+            self._beside[reading.step].append(reading)
+
+    def gbps(self, reading: Reading) -> float:
+        return sum(one.gbps for one in self._beside.get(reading.step, (reading,)))
+
+    def least_gbps(self, reading: Reading) -> float:
+        return sum(self._marks[one].least_gbps for one in self._beside.get(reading.step, (reading,)))
+
+    def is_met(self, reading: Reading) -> bool:
+        return len(self._beside.get(reading.step, ())) > 1 and self.gbps(reading) >= self.least_gbps(reading)
+
+
 class Scales:
     """Weighs places by one set of marks. The caller may change a mark, and add to `explained`."""
 
@@ -99,7 +118,12 @@ class Scales:
         shorts = list(filter(self.is_short, readings))
         if not shorts:
             return None
-        goods = self._speaking_against(place, readings, shorts)
+        loads = _Loads(self.marks, readings if place.link else ())
+        # A link that carried all that it should in a step did not hold back any one flow of that step.
+        shorts = [one for one in shorts if not loads.is_met(one) or self.marks[one].lossy]
+        if not shorts:
+            return None
+        goods = self._speaking_against(place, readings, shorts, loads)
         if place.is_wide and not self._is_mostly_short(shorts, goods):
             return None
         by_partner: dict[Hashable, list[Reading]] = defaultdict(list)
@@ -136,7 +160,7 @@ class Scales:
         return turn & {end.rail for end in place.ports} if place.ports else turn
 
     def _speaking_against(
-        self, place: Place, readings: Sequence[Reading], shorts: Sequence[Reading]
+        self, place: Place, readings: Sequence[Reading], shorts: Sequence[Reading], loads: _Loads
     ) -> list[Reading]:
         """The readings that passed, but that would have been short if the place were at fault."""
         marks = self.marks
@@ -148,19 +172,13 @@ class Scales:
         ):
             return goods
         # A 400G port that manages 300 does well with a 200G partner. So does a link with a flow that is held
-        # back elsewhere. What counts for a link is all that it carried in a step.
-        beside: dict[Hashable, list[Reading]] = defaultdict(list)
-        for one in readings if place.link else ():
-            beside[one.step].append(one)
-
-        def load_gbps(reading: Reading) -> float:
-            return sum(one.gbps for one in beside.get(reading.step, (reading,)))
-
-        def least_gbps(reading: Reading) -> float:
-            return sum(marks[one].least_gbps for one in beside.get(reading.step, (reading,)))
-
-        slow_gbps = statistics.median_low(map(load_gbps, shorts))
-        return [one for one in goods if least_gbps(one) > slow_gbps or load_gbps(one) > _CLEARLY * slow_gbps]
+        # back elsewhere.
+        slow_gbps = statistics.median_low(map(loads.gbps, shorts))
+        return [
+            one
+            for one in goods
+            if loads.least_gbps(one) > slow_gbps or loads.gbps(one) > _CLEARLY * slow_gbps
+        ]
 
     def _is_mostly_short(self, shorts: Sequence[Reading], goods: Sequence[Reading]) -> bool:
         """A wide place is suspect only as a whole. Readings near the mark may fall on either side of it."""
