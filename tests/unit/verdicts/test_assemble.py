@@ -232,3 +232,33 @@ def test_a_cable_that_both_the_traffic_and_its_switch_accuse_is_one_error():
     (finding,) = [one for one in assemble(stored, None, counters).findings if one.links]
     assert (finding.severity, finding.links) == ("error", (link,))
     assert "SymbolErrorCounter rose by 9" in finding.evidence[0]
+
+
+def test_flows_that_a_blamed_switch_link_may_have_broken_accuse_no_host():
+    site = Site(Design(hosts=16, rails=1, tiers=2, leaf_cables=4, routing="static", topology=True), seed=1)
+    (link,) = bad_link(site, 0, 0.5).links
+    outcomes = list(scan(site, "cover", duration_s=0.5).outcomes)
+    inside = {
+        end.host
+        for end, leaf in zip(site.endpoints, site.switches.leaf)
+        if f"leaf{leaf}" == link.from_.switch
+    }
+    # Its payload enters that leaf, so only its acknowledgements can cross the bad link.
+    inwards = next(one for one in outcomes if [end.host in inside for end in ends_of(one)] == [False, True])
+    sender = ends_of(inwards)[0].host
+    timed, *rest = inwards.measurements[sender].flows
+    broken = dataclasses.replace(
+        inwards.measurements[sender], flows=(dataclasses.replace(timed, errors={"timeout": 1}), *rest)
+    )
+    outcomes[outcomes.index(inwards)] = dataclasses.replace(
+        inwards, measurements={**inwards.measurements, sender: broken}
+    )
+    ran = ExperimentRecord(0, tuple(outcomes), ended=True)
+    asked = experiment_for(site, "cover", duration_s=0.5)
+    results = assemble(record((asked, ran), fleet=site.fleet().values(), run={"topology": site.topology()}))
+    assert [finding.links for finding in errors(results)] == [(link,)]
+    assert {one.verdict for one in results.verdicts} == {"good"}
+
+
+def ends_of(trial):
+    return trial.plan.flows[0].from_, trial.plan.flows[0].to

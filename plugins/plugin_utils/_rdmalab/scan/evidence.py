@@ -32,7 +32,7 @@ def symptom(readings: Sequence[Reading], marks: Marks, phrase: str = "gets {} of
     working = [one for one in readings if one.gbps]
     if 2 * len(working) <= len(readings):
         if any(one.completed_any or one.latency_us for one in readings):
-            return "is so slow, or loses so much, that its operations fail or do not complete"
+            return "is too slow or too lossy to complete operations"
         return "carries no traffic"
     share = share_of(working, marks)
     slow = phrase.format(f"{share:.0%}" if share >= 0.01 else "under 1%")

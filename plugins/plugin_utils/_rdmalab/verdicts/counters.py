@@ -74,7 +74,8 @@ def counter_warnings(
             return port.needs_receives
         # Both ends of a flow count its losses, so a bad port shows in the counters of each of its partners.
         return kind.points_to != "loss" or not (
-            port.troubled or any(culprits.names(end) for flow in port.flows for end in flow)
+            port.troubled
+            or any(any(map(culprits.names, ends)) or culprits.lie_between(*ends) for ends in port.flows)
         )
 
     groups: dict[str, list[CounterChange]] = defaultdict(list)

@@ -110,7 +110,7 @@ class Judging:
         causes = [one for one in blamed if not is_symptom(one, self._downs)]
         causes += [down.finding() for down in downs]
         absent = (failure.host for failure in self._record.absent if failure.host)
-        culprits = Culprits.of([*self._preflight, *causes], absent)
+        culprits = Culprits.of([*self._preflight, *causes], absent, self._record.run.topology, fleet)
         problems, effects = experiment_problems(result, seen, self._record.absent, culprits)
         for end, subjects in effects.items():
             self._effects[end] += subjects

@@ -41,8 +41,8 @@ def excuse_partners(experiment: ExperimentResult, seen: Observations, culprits: 
     own: dict[str, list[Status]] = defaultdict(list, {host: ["passed"] for host in seen.passed_hosts})
     excused = set()
     for one in seen.troubled:
-        for end, peer in ((one.flow.from_, one.flow.to), (one.flow.to, one.flow.from_)):
-            is_victim = not culprits.names(end) and (culprits.names(peer) or id(one.outcome) in spoilt)
+        for end in (one.flow.from_, one.flow.to):
+            is_victim = not culprits.names(end) and (culprits.explain(one.flow) or id(one.outcome) in spoilt)
             if is_victim:
                 excused.add(end.host)
             else:
