@@ -10,7 +10,7 @@ from support.fleets import roce_fleet
 
 SAMPLES = sorted((Path(__file__).parent / "verbsmarks" / "samples").rglob("*.textpb"))
 # A scan is planned pair by pair, not as one trial.
-SHIPPED = sorted(path.stem for path in SHIPPED_DIR.glob("*.yml") if path.stem != "acceptance")
+SHIPPED = sorted(path.stem for path in SHIPPED_DIR.glob("*.yml") if not path.stem.endswith("acceptance"))
 
 
 def plans(source, hosts, transport):

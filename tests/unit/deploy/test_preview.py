@@ -11,9 +11,10 @@ SHIPPED = ROOT / "playbooks" / "benchmarks"
 
 
 def plan_of(source, transport="verbs"):
-    racks = dict.fromkeys(HOSTS)
-    request = Request(source, HOSTS, {"all": HOSTS}, racks, (transport,), str(SHIPPED), str(ROOT))
-    inventory = {host: {"rdmalab_devices": "mlx5_0,mlx5_1"} for host in HOSTS}
+    hosts = (*HOSTS, "e") if source == "congestion" else HOSTS
+    racks = dict.fromkeys(hosts)
+    request = Request(source, hosts, {"all": hosts}, racks, (transport,), str(SHIPPED), str(ROOT))
+    inventory = {host: {"rdmalab_devices": "mlx5_0,mlx5_1"} for host in hosts}
     benchmark = load_benchmark(request)
     return "\n".join(preview(benchmark, stand_ins(benchmark, inventory), (transport,)))
 
