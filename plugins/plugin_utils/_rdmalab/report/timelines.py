@@ -19,7 +19,7 @@ _WIDTH, _HEIGHT = 1000, 40
 
 
 @dataclass(frozen=True)
-class Row:
+class TimelineRow:
     name: str
     blamed: bool
     outages: int
@@ -38,7 +38,7 @@ class Timelines:
     top_gbps: float
     top_us: float
     outages: list[tuple[str, str]]  # Each in words, with its ports.
-    rows: list[Row]
+    rows: list[TimelineRow]
 
 
 def port_timelines(results: Results) -> Iterator[Timelines]:
@@ -67,7 +67,7 @@ def _of_experiment(experiment: ExperimentResult, blamed: set[tuple[str, int]], r
     top_us = max((value or 0 for one in lines for value in one.p99_us), default=0)
     most_marks = _MOST_MARKS // max(1, len(lines))
     rows = [
-        Row(
+        TimelineRow(
             str(one.port),
             (one.host, one.rail) in blamed,
             len(by_port[one.port]),

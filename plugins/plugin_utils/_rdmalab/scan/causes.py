@@ -12,7 +12,7 @@ from .readings import Reading
 from .survey import Survey
 from .weighing import REPEATS, Suspect
 
-_MOST_SEPARATE_PATHS = 16  # More than this are taken to have one cause.
+_MOST_SEPARATE_PATHS = 12  # More than this are taken to have one cause.
 
 
 @dataclass(frozen=True)
