@@ -31,6 +31,17 @@ def test_a_follower_is_lost_only_after_many_chances_to_be_heard(
     assert passes == lost_at_pass
 
 
+def test_short_bursts_of_work_do_not_slow_the_clock(monkeypatch):
+    now_s = busy_s = 0
+    monkeypatch.setattr(listening, "time", SimpleNamespace(monotonic=lambda: now_s))
+    monkeypatch.setattr(listening, "_busy_s", lambda: {"thread": busy_s})
+    clock = listening.ListeningClock()
+    for tick in range(40):
+        now_s, busy_s = now_s + listening.TICK_S, busy_s + listening.TICK_S * (tick % 2)
+        clock.tick()
+    assert clock.now() == now_s
+
+
 def test_the_time_that_a_thread_computes_counts_as_busy():
     before_s, began_s = sum(listening._busy_s().values()), time.thread_time()
     while time.thread_time() - began_s < 0.1:
