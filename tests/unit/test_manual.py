@@ -1,6 +1,7 @@
 """The manual's links lead somewhere, and the errors and commands that it quotes exist."""
 
 import ast
+import json
 import re
 import shlex
 
@@ -54,7 +55,9 @@ def test_commands_name_a_real_playbook_variables_and_benchmark(command):
             options.append((word, next(words)))
         elif word != "--check":
             playbooks.append(word.removeprefix("rdmalab.bench.").removesuffix(".yml"))
-    variables = dict(value.split("=", 1) for option, value in options if option == "-e")
+    variables = {}
+    for value in (value for option, value in options if option == "-e"):
+        variables.update(json.loads(value) if value.startswith("{") else [value.split("=", 1)])
 
     (playbook,) = playbooks
     assert (ROOT / "playbooks" / f"{playbook}.yml").exists()
