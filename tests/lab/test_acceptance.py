@@ -6,8 +6,9 @@ import pytest
 from support.playbooks import User
 
 HOSTS = ["node1", "node2", "node3", "node4"]
-# A small window, so that a link of 10 Mb/s still completes operations within a trial.
-SCAN = {"traffic": [{"name": "scan", "pattern": "scan", "size": "16KiB", "outstanding": 16}]}
+# A small window, so that a link of 10 Mb/s still completes operations within a trial. Under a second, no
+# port is watched for stalls. tests/soak/test_lab_blame.py runs longer scans.
+SCAN = {"duration": 0.9, "traffic": [{"name": "scan", "pattern": "scan", "size": "16KiB", "outstanding": 16}]}
 
 
 @pytest.fixture(scope="module")
@@ -63,7 +64,8 @@ def test_a_peer_that_does_not_resolve_stops_a_run_or_costs_only_its_flow(lab, us
         user.run(*site, rdmalab_benchmark={"traffic": [entry]}).fails()
         assert "did not resolve" in json.dumps(user.results())
 
-    with lab.netem("node3", "receive", loss_percent=100):
+    # Both ways, or node3's own requests would teach node1 its address.
+    with lab.fault("node3", loss_percent=100):
         lab.run("guest", "ip neighbour flush all")
         run("stop")
         run("continue")

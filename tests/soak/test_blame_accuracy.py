@@ -1,7 +1,7 @@
 """How often blame is right on the simulator, on seeds that were not used for tuning.
 
 `pytest -s` prints the figures. RDMALAB_SOAK_SCALE multiplies the number of runs. To look into a mistake, give
-its scenario and seed to `python -m simulator`. After tuning on these seeds, move FIRST_SEED.
+its scenario and seed to `python -m simulator`. After tuning on a scenario's seeds, move its first seed.
 """
 
 import itertools
@@ -9,9 +9,9 @@ import os
 
 import pytest
 from simulator.planting import KINDS, LINK_KINDS
-from simulator.scenarios import Tally, attempt
+from simulator.scenarios import SCENARIOS, Tally, attempt
 
-FIRST_SEED = 2_000_000
+FIRST_SEEDS = dict.fromkeys(SCENARIOS, 2_000_000) | {"hosts": 3_000_000}
 SCALE = int(os.environ.get("RDMALAB_SOAK_SCALE", "1"))
 HOST_KINDS = [kind for kind in KINDS if kind not in LINK_KINDS]
 
@@ -20,7 +20,8 @@ pytestmark = pytest.mark.timeout(3600 * SCALE)
 
 def attempts(scenario, cases, runs, mode, hosts=None):
     """Each run takes the next of the cases, which are lists of faults."""
-    for seed, kinds in zip(range(FIRST_SEED, FIRST_SEED + runs * SCALE), itertools.cycle(cases)):
+    first = FIRST_SEEDS[scenario]
+    for seed, kinds in zip(range(first, first + runs * SCALE), itertools.cycle(cases)):
         yield attempt(scenario, seed, kinds, mode, hosts)
 
 

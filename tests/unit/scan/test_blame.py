@@ -236,3 +236,8 @@ def test_a_healthy_lab_gets_no_blame():
 @pytest.mark.parametrize("kinds", [("slow",), ("slow", "lossy")], ids="+".join)
 def test_a_rate_limit_and_loss_in_the_lab_are_each_blamed(kinds):
     assert [line for seed in range(5, 15) for line in attempt("soft", seed, kinds, "full").mistakes()] == []
+
+
+def test_a_good_rail_clears_its_host_though_it_is_slower_than_the_bad_one():
+    assert attempt("hosts", 2_000_052, ("trained",)).mistakes() == []
+    assert attempt("hosts", 2_000_049, ("any", "any"), hosts=32).mistakes() == []

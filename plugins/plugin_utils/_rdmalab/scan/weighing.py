@@ -167,8 +167,12 @@ class Scales:
         goods = [one for one in readings if one in marks and marks[one].grade != "short"]
         if place.needs_all_rails:
             goods = [one for one in goods if self._rails_at_once(place, one) <= one.rails]
-        if (place.is_wide and place.kind != "host") or 2 * sum(marks[one].lossy for one in shorts) > len(
-            shorts
+        # A host's rails may differ in rate, and a slower one that does well still clears the host as a whole.
+        mixed = place.kind == "host" and len(set(map(self._survey.capacities.alone_gbps, place.ports))) > 1
+        if (
+            (place.is_wide and place.kind != "host")
+            or mixed
+            or 2 * sum(marks[one].lossy for one in shorts) > len(shorts)
         ):
             return goods
         # A 400G port that manages 300 does well with a 200G partner. So does a link with a flow that is held
