@@ -214,7 +214,7 @@ def test_with_passes_on_the_status_and_spares_a_lab_it_did_not_boot(lab):
         (["up", "--hosts", "9"], "room for 1 to 8 nodes"),
         (["up", "--hosts", "node1,nod2"], "no host 'nod2'"),
         (["ssh", "node1", "true"], "python -m lab up --dir"),
-        (["with", "--", "true"], "No leader is running"),
+        (["with", "--", "true"], "No lab is running"),
     ],
 )
 def test_mistakes_get_a_plain_error(tmp_path, arguments, complaint):

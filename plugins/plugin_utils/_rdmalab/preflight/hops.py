@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TypeVar
 
-from ..benchmark.flow_ends import flow_ends, members
+from ..benchmark.flow_ends import flow_ends, involved_hosts, members
 from ..model.benchmark import Entry, Placement
 from ..model.fleet import Endpoint, Host
 from ..model.ops import is_pulled
@@ -23,7 +23,9 @@ def ports_and_hops(
     entry: Entry, placement: Placement, fleet: Mapping[str, Host]
 ) -> tuple[list[Endpoint], list[ProbedPath]]:
     """The ports that the entry uses, and hops between those that work. RdmalabError if it has no flow."""
-    rail_count = max((len(fleet[host].ports) for host in placement.hosts if host in fleet), default=0)
+    # As in planning, hosts that the entry leaves idle add no rail.
+    used = placement.hosts if placement.count is not None else involved_hosts([entry], placement.hosts)
+    rail_count = max((len(fleet[host].ports) for host in used if host in fleet), default=0)
     if placement.count is None and entry.traits.pairing != "mesh":
         hops = _flow_hops(entry, placement.hosts, fleet, rail_count)
         ports = [end for hop in hops for end in hop if end.host in fleet]
