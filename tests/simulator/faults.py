@@ -14,6 +14,7 @@ from _rdmalab.model.topology import Link
 
 from .noise import COLLAPSE_EVERY_S
 from .site import RECEIVE, SEND, Site, raw_gbps
+from .switches import NO_LINK
 
 SMALLEST_LOSS = 0.08
 _DIRECTIONS = {"send": (SEND,), "receive": (RECEIVE,), "both": (SEND, RECEIVE)}
@@ -26,6 +27,8 @@ class Fault:
     ports: tuple[Endpoint, ...] = ()
     direction: str | None = None  # None: traffic cannot tell, so any will do.
     links: tuple[Link, ...] = ()
+    # Other links that exactly the same pairs of ports cross, so that no traffic can tell them from `links`.
+    twins: tuple[Link, ...] = ()
 
     def __str__(self) -> str:
         places = [*map(str, self.ports[:2]), *(f"{link.from_} to {link.to}" for link in self.links)]
@@ -145,7 +148,26 @@ def bad_link(site: Site, link: int, loss: float, both_ways: bool = False, lossy:
         else:
             site.resources.gbps[resource] -= loss * site.link_gbps
     links = tuple(site.switches.link(number) for number in numbers)
-    return Fault(f"{'lossy ' * lossy}link {loss:.0%} slow", ("link",), links=links)
+    return Fault(
+        f"{'lossy ' * lossy}link {loss:.0%} slow", ("link",), links=links, twins=_twins(site, numbers)
+    )
+
+
+def _twins(site: Site, numbers: tuple[int, ...]) -> tuple[Link, ...]:
+    """Only static routes have any. Above 256 hosts there are too many pairs to try, and none is allowed."""
+    if site.design.routing != "static" or site.design.hosts > 256:
+        return ()
+    count, rails = len(site.ports), site.design.rails
+    from_, to = np.divmod(np.arange(count * count), count)
+    apart = from_ // rails != to // rails
+    routes = site.switches.routes(from_[apart], to[apart], np.zeros(apart.sum(), dtype=np.uint64))
+    twins = []
+    for number in numbers:
+        crossing = routes[:, (routes == number).any(axis=0)]
+        for other in set(crossing[:, :1].ravel().tolist()) - {number, NO_LINK}:
+            if (crossing == other).sum() == crossing.shape[1] == (routes == other).sum():
+                twins.append(site.switches.link(other))
+    return tuple(twins)
 
 
 def slow_uplinks(site: Site, leaf: int, loss: float) -> None:

@@ -117,6 +117,7 @@ class Tally:
     failed_runs: int = 0  # With any error, right or wrong.
     planted: int = 0
     named: int = 0
+    with_twins: int = 0  # Of those named: together with a link that no traffic can tell from it.
     false_accusations: int = 0
     steps: int = 0
     longest_traffic_s: float = 0
@@ -127,6 +128,10 @@ class Tally:
         self.failed_runs += bool(one.result.errors)
         self.planted += len(one.faults)
         self.named += len(one.faults) - len(one.score.missed)
+        listed = {link for error in one.result.errors for link in error.links}
+        self.with_twins += sum(
+            not listed.isdisjoint(fault.twins) for fault in one.faults if fault not in one.score.missed
+        )
         self.false_accusations += len(one.score.false_accusations)
         self.steps += one.result.steps
         self.longest_traffic_s = max(self.longest_traffic_s, one.result.traffic_s)
@@ -134,7 +139,8 @@ class Tally:
 
     def __str__(self) -> str:
         return (
-            f"{self.named} of {self.planted} faults named rightly, {self.false_accusations} false accusations, "
+            f"{self.named} of {self.planted} faults named rightly ({self.with_twins} beside an inseparable link), "
+            f"{self.false_accusations} false accusations, "
             f"{self.failed_runs} of {self.runs} runs failed, {self.steps / self.runs:.0f} steps on average, "
             f"at most {self.longest_traffic_s:.0f} s of traffic"
         )

@@ -34,7 +34,7 @@ def names(finding: Finding, fault: Fault) -> bool:
         return False
     ports = {Endpoint(port.host, port.rail) for port in finding.ports}
     if finding.kind == "link":
-        return set(finding.links) == set(fault.links)
+        return set(fault.links) <= set(finding.links) <= {*fault.links, *fault.twins}
     if finding.kind == "host":
         return {*finding.hosts, *(port.host for port in ports)} == {fault.ports[0].host}
     if finding.kind == "rail":

@@ -11,7 +11,7 @@ import pytest
 from simulator.planting import KINDS, LINK_KINDS
 from simulator.scenarios import SCENARIOS, Tally, attempt
 
-FIRST_SEEDS = dict.fromkeys(SCENARIOS, 2_000_000) | {"hosts": 3_000_000}
+FIRST_SEEDS = dict.fromkeys(SCENARIOS, 2_000_000) | dict.fromkeys(("hosts", "hashed", "static"), 3_000_000)
 SCALE = int(os.environ.get("RDMALAB_SOAK_SCALE", "1"))
 HOST_KINDS = [kind for kind in KINDS if kind not in LINK_KINDS]
 
@@ -33,9 +33,11 @@ def tally(scenario, cases, runs, mode, hosts=None):
     return totals
 
 
-def assert_named(totals, share):
-    assert totals.named >= share * totals.planted, totals.mistakes
-    assert totals.false_accusations <= (1 - share) * totals.planted, totals.mistakes
+def assert_named(tallies, share):
+    """The targets are for all the sizes and modes together. One of them alone has too few runs to show 1%."""
+    planted, mistakes = sum(one.planted for one in tallies), [one.mistakes for one in tallies]
+    assert sum(one.named for one in tallies) >= share * planted, mistakes
+    assert sum(one.false_accusations for one in tallies) <= (1 - share) * planted, mistakes
 
 
 @pytest.mark.parametrize(
@@ -57,29 +59,31 @@ def test_under_one_healthy_site_in_a_hundred_fails(scenario, mode, hosts, runs):
     assert totals.failed_runs < 0.01 * totals.runs, totals.mistakes
 
 
-@pytest.mark.parametrize(
-    ("mode", "hosts", "cases", "runs"),
-    [
-        ("quick", None, [(kind,) for kind in HOST_KINDS], 300),
-        ("quick", 32, [("any", "any")], 50),
-        ("full", 16, [(kind,) for kind in HOST_KINDS], 45),
-    ],
-    ids=["quick", "quick-two-at-once", "full"],
-)
-def test_faults_of_hosts_are_named(mode, hosts, cases, runs):
-    assert_named(tally("hosts", cases, runs, mode, hosts), 0.99)
+def test_faults_of_hosts_are_named():
+    singly = [(kind,) for kind in HOST_KINDS]
+    tallies = [
+        tally("hosts", singly, 300, "quick"),
+        tally("hosts", [("any", "any")], 50, "quick", 32),
+        tally("hosts", singly, 45, "full", 16),
+    ]
+    assert_named(tallies, 0.99)
 
 
-@pytest.mark.parametrize("routes", ["hashed", "static"])
-@pytest.mark.parametrize(("hosts", "at_once", "runs"), [(64, 2, 30), (256, 4, 2), (1024, 10, 1)])
-def test_bad_switch_links_are_named_exactly_when_routes_are_known(routes, hosts, at_once, runs):
-    assert_named(tally(routes, [("link", "lossy_link") * (at_once // 2)], runs, "cover", hosts), 0.99)
+def test_bad_switch_links_are_named_exactly_when_routes_are_known():
+    tallies = [
+        tally(routes, [("link", "lossy_link") * (at_once // 2)], runs, "cover", hosts)
+        for hosts, at_once, runs in ((64, 2, 30), (256, 4, 2), (1024, 10, 1))
+        for routes in ("hashed", "static")
+    ]
+    assert_named(tallies, 0.99)
 
 
-@pytest.mark.parametrize(("hosts", "at_once", "runs"), [(64, 3, 30), (256, 6, 2), (1024, 12, 1)])
-def test_bad_ports_and_paths_are_found_when_routes_are_not_known(hosts, at_once, runs):
-    cases = [("slow", "path", "lossy") * (at_once // 3)]
-    assert_named(tally("no-topology", cases, runs, "quick", hosts), 0.95)
+def test_bad_ports_and_paths_are_found_when_routes_are_not_known():
+    tallies = [
+        tally("no-topology", [("slow", "path", "lossy") * (at_once // 3)], runs, "quick", hosts)
+        for hosts, at_once, runs in ((64, 3, 30), (256, 6, 2), (1024, 12, 1))
+    ]
+    assert_named(tallies, 0.95)
 
 
 @pytest.mark.parametrize("scenario", ["adaptive", "misleading-traces"])

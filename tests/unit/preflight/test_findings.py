@@ -7,6 +7,7 @@ from _rdmalab.model.plan import Flow, Plan
 from _rdmalab.model.record import Failure, Outcome, RunRecord
 from _rdmalab.preflight.findings import preflight_findings
 from _rdmalab.preflight.probes import FULL, TINY, probe_steps
+from support.benchmarks import load
 from support.preflight_fleets import HOSTS, healthy_fleet, run_of, with_port
 
 FLEET = healthy_fleet()
@@ -195,3 +196,12 @@ def test_unfinished_probes_fail_only_a_run_that_has_nothing_else():
     broken = (replace(probed({})[0], failure=Failure("ready", "out of memory", "b")),)
     assert [finding.severity for finding in check(FLEET, probes=broken)] == ["error"]
     assert [finding.severity for finding in check(FLEET, run_of({}), broken)] == ["warning"]
+
+
+def test_an_idle_host_with_more_rails_does_not_make_the_busy_ones_lack_a_card():
+    fleet = {**FLEET, **{name: replace(FLEET[name], ports=FLEET[name].ports[:1]) for name in "ab"}}
+    (experiment,) = load(
+        "traffic: [{from: a, to: b}]", hosts=HOSTS, groups={"all": HOSTS}, racks={}
+    ).experiments
+    run = run_of()
+    assert check(fleet, replace(run, benchmark=replace(run.benchmark, experiments=(experiment,)))) == []

@@ -84,3 +84,7 @@ def test_a_link_is_named_on_a_fabric_so_small_that_one_round_of_traces_sees_ever
 
 def test_a_dip_in_one_of_the_flows_that_fill_a_link_does_not_accuse_the_link():
     assert attempt("hashed", 1_000_007, (), "quick", 64).mistakes() == []
+
+
+def test_a_flow_that_gets_its_share_of_a_slow_link_does_not_clear_the_link():
+    assert attempt("hashed", 2_000_024, ("link", "lossy_link"), "cover", 64).mistakes() == []

@@ -165,6 +165,8 @@ class Scales:
         """The readings that passed, but that would have been short if the place were at fault."""
         marks = self.marks
         goods = [one for one in readings if one in marks and marks[one].grade != "short"]
+        # A flow that got its small share says nothing for a link that fell short as a whole.
+        goods = [one for one in goods if loads.gbps(one) >= loads.least_gbps(one) or not place.link]
         if place.needs_all_rails:
             goods = [one for one in goods if self._rails_at_once(place, one) <= one.rails]
         # A host's rails may differ in rate, and a slower one that does well still clears the host as a whole.
