@@ -88,3 +88,9 @@ def test_a_dip_in_one_of_the_flows_that_fill_a_link_does_not_accuse_the_link():
 
 def test_a_flow_that_gets_its_share_of_a_slow_link_does_not_clear_the_link():
     assert attempt("hashed", 2_000_024, ("link", "lossy_link"), "cover", 64).mistakes() == []
+
+
+def test_a_lossy_link_under_adaptive_routing_is_laid_to_its_leaf_and_not_to_the_ports_there():
+    (finding,) = attempt("adaptive", 2_000_003, ("lossy_link",), "cover").result.errors
+    assert (finding.kind, finding.links) == ("uplink", ())
+    assert "leaf3 loses packets" in finding.message

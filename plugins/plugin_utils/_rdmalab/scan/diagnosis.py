@@ -142,7 +142,11 @@ def _rivals(
         return
     common = set(first.places).intersection(*(reading.places for reading in suspect.shorts))
     for other in first.places:
-        alike = (other.kind, other.rail) == (place.kind, place.rail) if place.is_wide else not other.is_wide
+        alike = (
+            (other.kind, other.rail, other.part) == (place.kind, place.rail, place.part)
+            if place.is_wide
+            else not other.is_wide
+        )
         if other is not place and alike and other in common and other in through:
             rival = scales.weigh(other, through[other])
             if rival and rival.goods <= suspect.goods and _is_spread(rival):

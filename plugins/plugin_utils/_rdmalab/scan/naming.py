@@ -28,7 +28,7 @@ _ADVICE: dict[PlaceKind, str] = {
     "link": "Reseat, clean or replace that cable and its optics, and check both switch ports.",
     "path": "Both ports do well with other partners, so check the switches and links between them.",
     "host": "Check what its ports share: PCIe, NUMA and BIOS settings, firmware, and other work on the host.",
-    "uplink": "Check the links from the rack's switch to the spine, and that all of them are up.",
+    "uplink": "Check the links from its switch to the spine, and that all of them are up.",
     "spine": (
         "It does so even for a single flow. Check the spine and the uplinks. If they are slower than the hosts' "
         "ports by design, give rdmalab_topology, or set a lower `floor`."
@@ -68,7 +68,11 @@ def cause_finding(survey: Survey, cause: Cause, marks: Marks, check: HostMemoryC
     own = cause.kind not in ("link", "uplink", "spine")
     ports = port_refs(survey, ends) if own else ()
     links = (
-        cause.links if cause.kind == "link" else host_links(survey, ends) if len(ends) <= _MOST_NAMED else ()
+        cause.links
+        if cause.kind == "link"
+        else host_links(survey, ends)
+        if own and len(ends) <= _MOST_NAMED
+        else ()
     )
     what = f"{_describe(survey, cause, ports, marks)}."
     kind, advice = _KINDS[cause.kind], _advice(cause)
@@ -139,7 +143,11 @@ def direction_of(sides: Iterable[bool]) -> Direction:
 
 
 def uplink_phrase(place: Place) -> str:
-    return f"The uplink of rack {place.rack}{_on_rail(place)}"
+    return f"The uplink of {_side(place)}{_on_rail(place)}"
+
+
+def _side(uplink: Place) -> str:
+    return str(uplink.rack) if uplink.part else f"rack {uplink.rack}"
 
 
 def _on_rail(place: Place) -> str:
@@ -181,12 +189,10 @@ def _name(survey: Survey, cause: Cause, ports: Sequence[PortRef]) -> str:
     if cause.kind == "path":
         return _path_name(cause, rails)
     if cause.kind == "uplink" and first.rivals:
-        source, target = (survey.hosts.racks[host] for host in first.shorts[0].hosts)
-        way = (
-            f"between racks {source} and {target}"
-            if cause.suspects[1:]
-            else f"from rack {source} to rack {target}"
+        source, target = (
+            _side(one) for one in sorted((place, first.rivals[0].place), key=lambda one: not one.sends)
         )
+        way = f"between {source} and {target}" if cause.suspects[1:] else f"from {source} to {target}"
         return f"Traffic {way}{_on_rail(place)}"
     if cause.kind in ("shared", "ports"):
         devices = listed(port.device or f"rail {port.rail}" for port in ports)
@@ -240,5 +246,5 @@ def _advice(cause: Cause) -> str:
     if cause.kind == "path" and any(suspect.place.kind != "path" for suspect in cause.suspects):
         return _EITHER_END
     if cause.kind == "uplink" and first.rivals:
-        return "It is unclear which of the two racks' uplinks is at fault, so check both."
+        return "It is unclear which of the two uplinks is at fault, so check both."
     return _ADVICE[cause.kind]

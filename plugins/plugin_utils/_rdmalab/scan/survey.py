@@ -55,6 +55,9 @@ class Survey:
         self.path = functools.cache(
             lambda sender, receiver: Place("path", ports=sender.ports + receiver.ports)
         )
+        self._leaf_uplink = functools.cache(
+            lambda leaf, sends: Place("uplink", sends, rack=leaf, part="leaf")
+        )
         self._groups_between = functools.cache(self._find_groups)
 
     def add(self, outcomes: Iterable[Outcome]) -> None:
@@ -131,6 +134,11 @@ class Survey:
         from_, to = reading.from_, reading.to
         racks = self.hosts.racks
         groups = self._groups_between(racks[from_.host], racks[to.host], from_.rail, to.rail)
+        if reading.route is None and (fabric := self.routing.fabric):
+            # Without routes, a bad link above a leaf must still not be laid to each of the leaf's ports.
+            source, target = (end and end.switch for end in map(fabric.switch_port, (from_, to)))
+            if source and target and source != target:
+                groups += (self._leaf_uplink(source, True), self._leaf_uplink(target, False))
         if len(self.capacities.rails) < 2:
             return groups
         return (self.group("host", True, from_.host), self.group("host", False, to.host), *groups)
