@@ -2,6 +2,8 @@ import pytest
 from hypothesis import HealthCheck, settings
 from support.playbooks import User, copy_of_the_clone
 
+from lab.lab import borrowed_lab
+
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -21,6 +23,13 @@ def clone(tmp_path_factory):
 @pytest.fixture(scope="session")
 def cache(tmp_path_factory):
     return tmp_path_factory.mktemp("cache")
+
+
+@pytest.fixture(scope="module")
+def lab():
+    """A lab for one module of tests/soak or tests/sites. The tests in tests/lab share one."""
+    with borrowed_lab() as running:
+        yield running
 
 
 @pytest.fixture

@@ -11,7 +11,6 @@ from support.cluster import wait_for
 from support.guest_cluster import SPY_DIR, GuestCluster
 from support.workloads import nodes
 
-from lab.lab import borrowed_lab
 from lab.topology import find_port
 
 # Lists the RoCE packets on node2's cable until its input ends, less acknowledgements and retransmissions.
@@ -40,12 +39,6 @@ QUEUE_PAIR_SETTINGS = (
     "retries",
     "rnr_retries",
 )
-
-
-@pytest.fixture(scope="module")
-def lab():
-    with borrowed_lab() as running:
-        yield running
 
 
 @pytest.fixture(scope="module")

@@ -10,18 +10,11 @@ import pytest
 from support.lab_scans import LabScans, cable_ends
 from support.playbooks import User
 
-from lab.lab import borrowed_lab
 from lab.topology import DEFAULT_HOSTS, FABRIC_HOSTS
 
 COVER = "mode=cover,duration=0.5s"
 
 pytestmark = pytest.mark.timeout(3600)
-
-
-@pytest.fixture(scope="module")
-def lab():
-    with borrowed_lab() as running:
-        yield running
 
 
 @pytest.fixture(scope="module", autouse=True)
