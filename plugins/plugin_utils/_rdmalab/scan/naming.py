@@ -67,13 +67,9 @@ def cause_finding(survey: Survey, cause: Cause, marks: Marks, check: HostMemoryC
     ends = _ends(survey, cause)
     own = cause.kind not in ("link", "uplink", "spine")
     ports = port_refs(survey, ends) if own else ()
-    links = (
-        cause.links
-        if cause.kind == "link"
-        else host_links(survey, ends)
-        if own and len(ends) <= _MOST_NAMED
-        else ()
-    )
+    # The ports of a path do well with others, so their cables are not named.
+    names_host_cables = own and cause.kind != "path" and len(ends) <= _MOST_NAMED
+    links: Sequence[Link] = host_links(survey, ends) if names_host_cables else cause.links
     what = f"{_describe(survey, cause, ports, marks)}."
     kind, advice = _KINDS[cause.kind], _advice(cause)
     if cause.kind in ("shared", "ports") and len(ends) == len(survey.capacities.rails):
