@@ -11,7 +11,11 @@ import pytest
 from simulator.planting import KINDS, LINK_KINDS
 from simulator.scenarios import SCENARIOS, Tally, attempt
 
-FIRST_SEEDS = dict.fromkeys(SCENARIOS, 3_000_000) | dict.fromkeys(("soft", "no-topology"), 2_000_000)
+FIRST_SEEDS = dict.fromkeys(SCENARIOS, 3_000_000) | {
+    "soft": 2_000_000,
+    "no-topology": 2_000_000,
+    "hashed": 4_000_000,
+}
 SCALE = int(os.environ.get("RDMALAB_SOAK_SCALE", "1"))
 HOST_KINDS = [kind for kind in KINDS if kind not in LINK_KINDS]
 

@@ -94,3 +94,9 @@ def test_a_lossy_link_under_adaptive_routing_is_laid_to_its_leaf_and_not_to_the_
     (finding,) = attempt("adaptive", 2_000_003, ("lossy_link",), "cover").result.errors
     assert (finding.kind, finding.links) == ("uplink", ())
     assert "leaf3 loses packets" in finding.message
+
+
+def test_a_bad_port_whose_only_partner_was_another_bad_port_is_found():
+    one = attempt("hashed", 3_000_000, ("slow",) * 60, "cover", 64)
+    accused = {port.end for error in one.result.errors for port in error.ports}
+    assert accused == {port for fault in one.faults for port in fault.ports}

@@ -6,6 +6,7 @@ import heapq
 from collections import defaultdict
 from collections.abc import Iterator
 
+from .diagnosis import Diagnosis
 from .places import Place
 from .readings import Step
 from .survey import Survey
@@ -31,6 +32,15 @@ def underloaded_ports(survey: Survey) -> Iterator[Place]:
             readings = survey.through.get(port)
             if readings and not any(reading.expected_gbps >= wanted_gbps for reading in readings):
                 yield port
+
+
+def masked_ports(survey: Survey, diagnosis: Diagnosis) -> Iterator[Place]:
+    """Ports whose every flow crossed something else that is blamed, so that nothing is known of them yet."""
+    blamed, suspected = diagnosis.narrowly_blamed, diagnosis.places
+    for port, readings in survey.through.items() if blamed else ():
+        hidden = (one in blamed and diagnosis.marks[one].grade == "short" for one in readings)
+        if port.kind == "port" and port not in suspected and all(hidden):
+            yield port
 
 
 def most_load_gbps(survey: Survey, place: Place) -> float:

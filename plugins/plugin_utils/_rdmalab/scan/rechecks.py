@@ -15,7 +15,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from ..model.fleet import Endpoint
 from .diagnosis import Diagnosis, diagnose
-from .gaps import underloaded_ports
+from .gaps import masked_ports, underloaded_ports
 from .grading import Grading
 from .packing import Batch, PlannedStep, quiet_steps, thinned_steps
 from .places import Place, Transfer
@@ -118,7 +118,7 @@ class Rechecks:
                     strong.append(batch)
                 else:
                     weak.append((suspect.failed_rechecks, batch))
-        for port in underloaded_ports(self._survey):
+        for port in (*underloaded_ports(self._survey), *masked_ports(self._survey, diagnosis)):
             if self._tries[port] < REPEATS and (flow := self._partner_flow(port.ports[0], port.sends)):
                 self._tries[port] += 1
                 weak.append((self._tries[port] - 1, (flow,)))
