@@ -24,7 +24,7 @@ from ._rdmalab.results.experiments import measure
 from ._rdmalab.results.names import setting_name
 from ._rdmalab.scan.forecast import forecast
 from ._rdmalab.scan.survey import Survey
-from ._rdmalab.text import counted
+from ._rdmalab.text import counted, rough_time
 from ._stand_ins import rails_named
 
 EXPERIMENTS_SHOWN = 40
@@ -74,7 +74,7 @@ def preview(
     needs = needs_of(benchmark, fleet, transports[0])
     whole_s = total_s + needs.set_up_s + needs.total.report_s
     yield (
-        f"With about {_time(needs.set_up_s, False)} of set-up and {_time(needs.total.report_s, False)} for the "
+        f"With about {rough_time(needs.set_up_s)} of set-up and {rough_time(needs.total.report_s)} for the "
         f"reports: {_time(whole_s, open_ended)}. Deployment, and rechecks of any fault, come on top."
     )
     yield (
@@ -155,9 +155,6 @@ def _add_needs(cost: _Cost, trial: Trial, fleet: Mapping[str, Host]) -> int:
 
 
 def _time(time_s: float, open_ended: bool) -> str:
-    text = f"{time_s / 60:,.0f} min" if time_s >= 600 else f"{time_s:.3g} s"
-    if time_s >= 2 * 3600:
-        text = f"{time_s / 3600:,.1f} hours"
     if not open_ended:
-        return text
-    return f"{text} and the time to reach the count" if time_s else "as long as the count takes"
+        return rough_time(time_s)
+    return f"{rough_time(time_s)} and the time to reach the count" if time_s else "as long as the count takes"

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 
-_LEAST_GBPS, _LEAST_GBPS_IN_A_COLUMN = 0.1, 0.001
+_LEAST_GBPS, _LEAST_GBPS_IN_A_COLUMN = 1, 0.001
 
 
 def number(value: float | None) -> str:
@@ -46,6 +47,14 @@ def time_span(seconds: float) -> str:
     return f"{round(seconds * factor, 2):.3g} {unit}"
 
 
+def rough_time(seconds: float) -> str:
+    """For an estimate: `31.5 s`, `6 min`, `9 h 0 min`."""
+    if seconds < 120:
+        return time_span(seconds)
+    minutes = round(seconds / 60)
+    return f"{minutes} min" if minutes < 60 else time_span(minutes * 60)
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
@@ -56,3 +65,8 @@ def listed(items: Iterable[object], most: int = 4) -> str:
     if len(names) > most + 1:
         names[most:] = [f"{len(names) - most:,} more"]
     return " and ".join(filter(None, (", ".join(names[:-1]), *names[-1:])))
+
+
+def natural_order(name: str) -> list[tuple[str, int]]:
+    """A key that sorts `leaf2` before `leaf10`."""
+    return [(letters, int(digits or -1)) for letters, digits in re.findall(r"([^0-9]*)([0-9]{0,18})", name)]

@@ -38,6 +38,15 @@ def test_a_scan_learns_its_overhead_and_promises_nothing_once_it_rechecks():
     assert (run.outlook.step_text(0), run.outlook.text()) == ("recheck 1", "")
 
 
+def test_no_time_is_promised_while_a_step_is_long_overdue():
+    run = Course({0: 2}, scan={"pattern": "scan", "duration_s": 1})
+    run.begin(0)
+    run.now = 5
+    assert run.outlook.text() == "83% done, about 1 s left"
+    run.now = 60
+    assert run.outlook.text() == ""
+
+
 def test_what_an_earlier_run_did_counts_as_done_and_says_nothing_of_the_pace():
     run = Course({1: 10}, done={"duration_s": 10}, scan={"pattern": "scan", "duration_s": 1})
     for _ in range(5):

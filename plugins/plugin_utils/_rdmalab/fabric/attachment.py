@@ -7,7 +7,8 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from ..model.fleet import Endpoint, Host, Port
 from ..model.topology import HostCable
-from .names import natural_order, short_name
+from ..text import natural_order
+from .names import short_name
 
 
 def attach(cables: Sequence[HostCable], fleet: Mapping[str, Host]) -> dict[Endpoint, HostCable]:

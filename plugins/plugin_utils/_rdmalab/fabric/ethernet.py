@@ -11,9 +11,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from ..model.topology import HostCable, LinkEnd, Switch, SwitchCable, Topology, Transceiver
-from ..text import listed
+from ..text import listed, natural_order
 from .linux_tools import Interface, Neighbour
-from .names import natural_order, short_name, unique_names
+from .names import short_name, unique_names
 
 
 @dataclass(frozen=True)

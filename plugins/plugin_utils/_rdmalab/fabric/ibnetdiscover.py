@@ -10,7 +10,8 @@ from dataclasses import dataclass, field
 
 from ..errors import RdmalabError
 from ..model.topology import HostCable, LinkEnd, Switch, SwitchCable, Topology
-from .names import guid_text, natural_order, printable, unique_names
+from ..text import natural_order
+from .names import guid_text, printable, unique_names
 
 # What a lane carries after its line coding, as in Port.link_gbps.
 _LANE_GBPS = {

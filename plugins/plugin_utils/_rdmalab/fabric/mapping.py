@@ -8,8 +8,8 @@ from collections.abc import Mapping, Sequence
 from ..model.fabric_map import MappedSwitch
 from ..model.fleet import Host
 from ..model.topology import Topology
+from ..text import natural_order
 from .attachment import attach
-from .names import natural_order
 from .wiring import Wiring, switches_of
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter
 from collections.abc import Mapping
 
@@ -29,8 +28,3 @@ def unique_names(names: Mapping[str, str]) -> dict[str, str]:
         key: name if name and sharing[name] == 1 else f"{name} ({key})" if name else key
         for key, name in names.items()
     }
-
-
-def natural_order(name: str) -> list[tuple[str, int]]:
-    """A key that sorts `leaf2` before `leaf10`."""
-    return [(letters, int(digits or -1)) for letters, digits in re.findall(r"([^0-9]*)([0-9]{0,18})", name)]

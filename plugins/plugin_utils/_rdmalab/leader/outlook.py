@@ -14,6 +14,10 @@ from typing import Callable
 
 from ..model.benchmark import Experiment
 from ..model.plan import Trial, traffic_s
+from ..text import rough_time
+
+# A step that is this late may be stuck, so no time is promised.
+_OVERDUE_S = 30
 
 
 @dataclass
@@ -89,8 +93,10 @@ class Outlook:
         each_s = []
         for course in courses:
             step_s = course.step_s + overhead_s
-            spent_s = 0 if course.step_began_at is None else min(step_s, now - course.step_began_at)
-            each_s.append(max(0, ((course.steps or 0) - course.done) * step_s - spent_s))
+            spent_s = 0 if course.step_began_at is None else now - course.step_began_at
+            if spent_s > step_s + _OVERDUE_S:
+                return None
+            each_s.append(max(0, ((course.steps or 0) - course.done) * step_s - min(step_s, spent_s)))
         at_once = sum(course.step_began_at is not None for course in courses)
         return max(sum(each_s) / max(1, at_once), *each_s, 0)
 
@@ -107,11 +113,4 @@ class Outlook:
         left_s = self.left_s()
         if not left_s:
             return ""
-        return f"{math.floor(100 * self.share_done())}% done, about {_roughly(left_s)} left"
-
-
-def _roughly(time_s: float) -> str:
-    if time_s < 90:
-        return f"{math.ceil(time_s)} s"
-    hours, minutes = divmod(round(time_s / 60), 60)
-    return f"{hours} h {minutes} min" if hours else f"{minutes} min"
+        return f"{math.floor(100 * self.share_done())}% done, about {rough_time(math.ceil(left_s))} left"

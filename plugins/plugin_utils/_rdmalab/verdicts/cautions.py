@@ -9,7 +9,7 @@ from ..model.findings import Finding, FindingKind
 from ..model.results import EntryResult, ExperimentResult
 from ..results.entries import fell_short
 from ..results.observations import Observations
-from ..text import listed, number
+from ..text import listed, natural_order, number
 from .subjects import Subject
 
 
@@ -83,6 +83,11 @@ def _cpu_warning(kind: FindingKind, by_experiment: Sequence[Sequence[str]], temp
     places = [index for index, hosts in enumerate(by_experiment) if hosts]
     if not places:
         return []
-    hosts = tuple(dict.fromkeys(host for some_hosts in by_experiment for host in some_hosts))
+    hosts = tuple(
+        sorted(
+            {host for some_hosts in by_experiment for host in some_hosts},
+            key=lambda host: (natural_order(host), host),
+        )
+    )
     message = template.format(listed(hosts))
     return [Finding(kind, "warning", message, hosts, experiment=places[0], also_in=tuple(places[1:]))]
