@@ -51,7 +51,7 @@ def wait_until(condition, what):
 
 @dataclass
 class Play:
-    """One ansible-playbook command."""
+    """One command, usually ansible-playbook."""
 
     process: subprocess.Popen
     log: Path
@@ -100,7 +100,15 @@ class User:
 
     def play(self, playbook, *arguments, **variables):
         variables = {"rdmalab_results_dir": str(self.results_dir), **variables}
-        command = [self.bin_dir / "ansible-playbook", playbook, *arguments, "-e", json.dumps(variables)]
+        return self._start(
+            [self.bin_dir / "ansible-playbook", playbook, *arguments, "-e", json.dumps(variables)]
+        )
+
+    def type(self, line):
+        """Start a command as it would be typed at a shell, with Ansible on the PATH."""
+        return self._start(["env", f"PATH={self.bin_dir}:{os.environ['PATH']}", "bash", "-c", line])
+
+    def _start(self, command):
         log = self.folder / f"play-{len(self._plays)}.log"
         with log.open("w") as stream:
             process = subprocess.Popen(

@@ -56,7 +56,7 @@ def test_commands_name_a_real_playbook_variables_and_benchmark(command):
         elif word != "--check":
             playbooks.append(word.removeprefix("rdmalab.bench.").removesuffix(".yml"))
     variables = {}
-    for value in (value for option, value in options if option == "-e"):
+    for value in (value for option, value in options if option == "-e" and value[0] != "@"):
         variables.update(json.loads(value) if value.startswith("{") else [value.split("=", 1)])
 
     (playbook,) = playbooks
