@@ -10,7 +10,7 @@ import yaml
 from _rdmalab import codec
 from _rdmalab.benchmark.entry_keys import ENTRY_KEYS
 from _rdmalab.benchmark.experiment_keys import EXPERIMENT_KEYS
-from _rdmalab.leader import journal, run_folder
+from _rdmalab.leader import run_folder
 from _rdmalab.leader.journal_format import LINE_TYPES
 from _rdmalab.model.benchmark import Entry
 from _rdmalab.model.findings import FindingKind
@@ -18,6 +18,7 @@ from _rdmalab.model.results import Results
 from _rdmalab.report.files import read_results
 from support.cluster import Cluster, Follower
 from support.playbooks import ROOT
+from support.records import read_record
 from support.stored_keys import stored_keys
 
 from plugins.plugin_utils._variables import HOST_VARIABLES, PLAYBOOK_VARIABLES, RUN_VARIABLES
@@ -123,7 +124,7 @@ def test_a_stored_journal_gives_results_with_the_same_keys_numbers_and_status(ru
 
 
 def test_the_second_readings_of_a_stored_scan_are_rechecks():
-    (scan,) = journal.read_record(RELEASED / "scan").experiments
+    (scan,) = read_record(RELEASED / "scan").experiments
     assert {outcome.trial.purpose for outcome in scan.outcomes} == {"scan", "recheck"}
 
 
@@ -145,9 +146,7 @@ def test_an_interrupted_run_resumes_against_a_stored_baseline(tmp_path):
     earlier = {"resume": str(RELEASED / "interrupted"), "baseline": str(RELEASED / "sweep")}
     with Cluster(tmp_path, followers) as cluster:
         results = cluster.run(str(RELEASED / "sweep.yml"), **earlier)
-    kept = [
-        one.outcomes[0].started_at for one in journal.read_record(RELEASED / "interrupted").experiments[:2]
-    ]
+    kept = [one.outcomes[0].started_at for one in read_record(RELEASED / "interrupted").experiments[:2]]
     assert [one["started_at"] for one in results["experiments"][:2]] == kept
     assert [bool(one["measured_s"]) and not one["partial"] for one in results["experiments"]] == [True] * 4
     assert results["comparison"]["changes"]

@@ -3,9 +3,9 @@
 from pathlib import Path
 
 import pytest
-from _rdmalab.leader.journal import read_record
 from support.cluster import wait_for
 from support.guest_cluster import GuestCluster
+from support.records import read_record
 
 HOSTS = ("node1", "node2", "node7")
 

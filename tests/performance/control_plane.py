@@ -11,12 +11,12 @@ import tempfile
 import time
 
 from _rdmalab.follower.progress import ProgressReader
-from _rdmalab.leader.journal import read_record
 from _rdmalab.leader.journal_format import SecondsReported, encode
 from _rdmalab.wire import control_pb2 as pb
 from support.cluster import Cluster
 from support.counting_workers import NIGHT_S, count_second, counting_worker
 from support.playbooks import ROOT, User
+from support.records import read_record
 
 from .measure import Measure
 

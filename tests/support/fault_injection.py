@@ -63,7 +63,8 @@ class Case:
 
 class Network(Relay):
     def swallow(self):
-        """Pass nothing on, and tell neither end."""
+        """Pass nothing on, and tell neither end. A follower that dials again gets no further."""
+        self._cut = True
         for connection in self._sockets:
             with contextlib.suppress(OSError):
                 connection.shutdown(socket.SHUT_RD)

@@ -3,8 +3,8 @@
 import shutil
 from collections import Counter
 
-from _rdmalab.leader.journal import read_record
 from support.engine import NATIVE_DIR, build
+from support.records import read_record
 
 # By PCI bus. Each vendor has two, so that `gpus` has a choice to make.
 BUSES = {"cuda": ("1a", "1b"), "rocm": ("2a", "2b")}

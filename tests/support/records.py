@@ -1,8 +1,10 @@
-"""Made-up records of runs, with numbers that are easy to check by hand."""
+"""Records of runs: read from a journal, or made up with numbers that are easy to check by hand."""
 
 import dataclasses
 from collections import Counter
 
+from _rdmalab.leader.journal import collect
+from _rdmalab.leader.replay import LEADER_GONE, replay
 from _rdmalab.model.benchmark import Benchmark, Entry, Experiment, Op, Placement
 from _rdmalab.model.fleet import Endpoint, Gid, Host, Port
 from _rdmalab.model.histogram import Histogram, bucket_of
@@ -14,6 +16,11 @@ SIZE = 1250  # So that 100,000 operations a second are 1 Gb/s.
 WRITE = Op("write", SIZE, SIZE)
 READ = Op("read", SIZE, SIZE)
 STARTED_AT = 1_700_000_000.0
+
+
+def read_record(run_dir, interruption=LEADER_GONE):
+    """The whole of a journal, in memory."""
+    return collect(replay(run_dir, interruption))
 
 
 def histogram_of(values_ns):

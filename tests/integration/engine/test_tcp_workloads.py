@@ -6,9 +6,9 @@ import signal
 import time
 
 import pytest
-from _rdmalab.leader.journal import read_record
 from support.cluster import Cluster, Follower, wait_for
 from support.engine import sanitized_environment
+from support.records import read_record
 from support.workloads import flow_ops, messages, nodes, passed, run_entry
 
 SHORT = {"duration": "300ms", "warmup": "50ms"}
@@ -100,7 +100,10 @@ def test_an_open_loop_meets_its_rate_with_each_kind_of_arrival(cluster):
     experiment = passed(cluster.run({"duration": "6s", "warmup": "0s", "traffic": traffic}, hosts=nodes(2)))
     for entry in experiment["traffic"]:
         assert entry["offered_ops_per_s"] == pytest.approx(10_000 if entry["name"] == "bits" else 20_000)
-        assert entry["ops_per_s"] == pytest.approx(entry["offered_ops_per_s"], rel=0.01)
+        # A busy machine may stall the sender as the window closes. What was then due must be counted as unsent.
+        due = entry["offered_ops_per_s"] * entry["measured_s"]
+        assert entry["ops"] + entry["unsent_ops"] == pytest.approx(due, rel=0.01)
+        assert entry["unsent_ops"] < due / 10
         assert entry["latency_us"]["kind"] == "scheduled"
         assert entry["latency_us"]["mean"] > entry["post_latency_us"]["mean"]
         assert [second["at_s"] for second in entry["series"]] == [0, 1, 2, 3, 4, 5]

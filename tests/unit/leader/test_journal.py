@@ -13,6 +13,7 @@ from _rdmalab.model.plan import Plan, Trial
 from _rdmalab.model.record import Failure, Run, TrialRecord
 from _rdmalab.model.series import Series
 from _rdmalab.wire.seconds import Column, pack
+from support.records import read_record
 
 RUN = Run(Benchmark("sample", ()), ("a", "b"), ("tcp",), started_at=1.0)
 TRIAL, PLAN = Trial((), ("a", "b"), "tcp"), Plan((), ())
@@ -32,7 +33,7 @@ LINES = [
 
 def test_an_unfinished_trial_keeps_its_intervals_and_its_phase(tmp_path):
     journal.append(tmp_path, LINES[:6])
-    record = journal.read_record(tmp_path, "gone")
+    record = read_record(tmp_path, "gone")
     (outcome,) = record.experiments[0].outcomes
     count = FlowCount(0, 2, (OpCount(0, 10, 640),), seconds=((5, 320),) * 2)
     assert outcome.measurements == {"a": Measurement((count,), complete=False)}
@@ -42,11 +43,11 @@ def test_an_unfinished_trial_keeps_its_intervals_and_its_phase(tmp_path):
 
 def test_a_trial_that_is_carried_into_another_journal_comes_back_equal(tmp_path):
     journal.append(tmp_path, LINES)
-    (outcome,) = journal.read_record(tmp_path).experiments[0].outcomes
+    (outcome,) = read_record(tmp_path).experiments[0].outcomes
     assert outcome.measurements["a"] == Measurement((FlowCount(0, 2, seconds=((5, 320),) * 2),))
     (copy := tmp_path / "copy").mkdir()
     journal.append(copy, [*LINES[:2], *journal.trial_lines(-1, 0, outcome)])
-    assert journal.read_record(copy).experiments[0].outcomes == (outcome,)
+    assert read_record(copy).experiments[0].outcomes == (outcome,)
 
 
 def test_trials_are_read_in_the_order_asked_for_and_as_soon_as_they_end(tmp_path):
@@ -64,7 +65,7 @@ def test_a_followers_text_stays_within_its_own_line_and_name(tmp_path):
         stream.write(
             journal_format.encode_around(journal_format.Measured, "measurement", text, id=1, host="a")
         )
-    (outcome,) = journal.read_record(tmp_path).experiments[0].outcomes
+    (outcome,) = read_record(tmp_path).experiments[0].outcomes
     assert outcome.measurements == {"a": Measurement(notes=("mine",))}
 
 
@@ -73,11 +74,11 @@ def test_a_followers_text_stays_within_its_own_line_and_name(tmp_path):
 )
 def test_a_journal_cut_anywhere_is_read_and_never_passes_for_whole(tmp_path, after):
     journal.append(tmp_path, LINES)
-    assert journal.read_record(tmp_path).failure is None
+    assert read_record(tmp_path).failure is None
     whole = (tmp_path / journal.JOURNAL).read_bytes()
     for length in range(whole.index(b"\n") + 1, len(whole)):
         (tmp_path / journal.JOURNAL).write_bytes(whole[:length] + after)
-        assert journal.read_record(tmp_path).failure
+        assert read_record(tmp_path).failure
 
 
 @pytest.mark.parametrize(
@@ -88,7 +89,7 @@ def test_damage_is_a_clear_error(tmp_path, damage):
     with (tmp_path / journal.JOURNAL).open("ab") as stream:
         stream.write(damage + b"\n")
     with pytest.raises(RdmalabError, match="is damaged"):
-        journal.read_record(tmp_path)
+        read_record(tmp_path)
 
 
 def test_a_full_disk_stops_the_run_once(tmp_path):
@@ -113,4 +114,4 @@ def test_a_journal_gives_its_format_and_a_later_one_is_refused(tmp_path):
     assert path.read_text().startswith('{"format":3,"Run":')
     path.write_text(path.read_text().replace('"format":3', '"format":4'))
     with pytest.raises(RdmalabError, match="line 1: the journal has format 4"):
-        journal.read_record(tmp_path)
+        read_record(tmp_path)

@@ -9,6 +9,7 @@ from _rdmalab.leader.journal_format import ExperimentBegan, ExperimentEnded, Run
 from _rdmalab.model.benchmark import Benchmark
 from _rdmalab.report.files import read_results
 from support import records
+from support.records import read_record
 
 
 @pytest.fixture
@@ -28,7 +29,7 @@ def test_a_baseline_is_resolved_before_latest_moves_and_may_vanish(submit, tmp_p
     first = submit()
     run_folder.conclude(first)
     second = submit(baseline=str(tmp_path / "latest"))
-    assert journal.read_record(second).run.baseline == str(first)
+    assert read_record(second).run.baseline == str(first)
 
     shutil.rmtree(first)
     assert run_folder.conclude(second).status == "error"

@@ -18,7 +18,7 @@ from _rdmalab.planning.plan import make_plan
 from _rdmalab.wire import control_pb2 as pb
 from _rdmalab.wire.own_planning import plan_as_member
 from support.fleets import roce_fleet
-from support.records import record
+from support.records import read_record, record
 
 NAMES = ("a", "b", "c")
 
@@ -130,4 +130,4 @@ def test_pairs_plan_for_themselves_and_the_leader_steps_in_where_they_cannot(tmp
     assert [(one.plan, one.failure) for one in outcomes] == [
         (make_plan(one, fleet)[0], None) for one in asked
     ]
-    assert journal.read_record(tmp_path).experiments[0].outcomes == tuple(outcomes)
+    assert read_record(tmp_path).experiments[0].outcomes == tuple(outcomes)

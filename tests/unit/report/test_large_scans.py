@@ -7,7 +7,6 @@ import weakref
 
 import pytest
 from _rdmalab.errors import RdmalabError
-from _rdmalab.leader.journal import read_record
 from _rdmalab.leader.replay import replay
 from _rdmalab.model.record import TrialRecord
 from _rdmalab.report import heat_maps
@@ -16,6 +15,7 @@ from _rdmalab.report.results_file import read_outline, with_flows
 from _rdmalab.verdicts.assemble import assemble
 from _rdmalab.verdicts.scans import without_scan_trials
 from performance.journals import write_full_scan
+from support.records import read_record
 
 HOSTS = 12
 

@@ -23,7 +23,7 @@ from ..model.record import (
 from ..model.series import Series
 from ..wire.seconds import Column, pack
 from .journal_format import JOURNAL, JournalLine, Measured, SecondsReported, TrialBegan, TrialEnded, encode
-from .replay import LEADER_GONE, replay
+from .replay import replay
 
 
 def append(run_dir: Path, lines: Iterable[JournalLine]) -> None:
@@ -40,11 +40,6 @@ def unwritable(path: Path, error: OSError) -> RdmalabError:
     return RdmalabError(
         f"cannot write {path}: {error.strerror}. Make room there, or set rdmalab_results_dir."
     )
-
-
-def read_record(run_dir: Path, interruption: str = LEADER_GONE) -> RunRecord:
-    """The whole of a journal, in memory. For one that may be large, use `replay`."""
-    return collect(replay(run_dir, interruption))
 
 
 def read_outline(run_dir: Path) -> RunRecord:

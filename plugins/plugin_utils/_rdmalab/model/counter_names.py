@@ -126,8 +126,6 @@ GAPS_AT_SENDER = _names_of(_TOLD_OF_GAP)
 # Any of these shows a packet that was lost anywhere on its way. A discard shows only the port's own.
 SHOWS_LOSS = _names_of(_EARLY, _TOLD_OF_GAP, _LATE_ACK, _RESENT)
 LINK_DOWN = tuple(name for name, kind in _KINDS.items() if kind.meaning == _LINK_DOWN)
-# A port that sends pause cannot keep up: the cause is in its host, and not in its cable.
-PAUSE_SENT = _names_of(_PAUSING, _PAUSE_FRAMES_SENT)
 
 
 def counter_kind(name: str) -> CounterKind | None:

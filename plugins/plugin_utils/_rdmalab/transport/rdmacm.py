@@ -66,7 +66,6 @@ class CmConnection:
     may_fail: bool  # Whether the trial goes on if there is no path.
     no_path: str = ""
     secret: bytes = b""
-    peer_port: int = 0
     awaits: str = "its request"
 
     @property
@@ -135,7 +134,7 @@ class ConnectionManager:
 
     def _dial(self, connection: CmConnection, peer: Attributes) -> None:
         assert isinstance(peer, TcpAttributes)
-        route, connection.secret, connection.peer_port = connection.route, peer.secret, peer.port
+        route, connection.secret = connection.route, peer.secret
         if route in self._dead_routes:
             self._give_up(connection, self._dead_routes[route])
             return
