@@ -17,7 +17,7 @@ def test_a_bad_gpu_path_and_a_bad_cable_get_different_findings(lab, cluster):
     with cluster.gpu_faults("node2", "blocked_path"):
         found, said = errors(cluster)
     assert found == [("gpu_path", [("node2", "receive")])], said
-    with lab.netem("node2", "receive", rate_mbps=3):
+    with lab.netem("node2", "receive", rate_mbps=10):
         found, said = errors(cluster)
     assert found == [("port", [("node2", "receive")])], said
     assert "from host memory too" in said

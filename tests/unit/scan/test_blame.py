@@ -189,6 +189,12 @@ def test_with_two_racks_neither_is_blamed_for_the_links_between_them():
     assert finding.message.startswith("Traffic between racks gets")
 
 
+@pytest.mark.parametrize("rails", [1, 2])
+def test_a_host_that_is_alone_in_its_rack_is_not_taken_for_the_links_between_racks(rails):
+    site = site_of(hosts=5, rails=rails, racks=True)
+    assert_blamed(site, faults.slow_port(site, Endpoint("node0004", 0), 0.4, "both"))
+
+
 @pytest.mark.parametrize(("ratio", "kind"), [(1, "collisions"), (4, "oversubscribed")])
 def test_a_healthy_fabric_reports_its_contention_once_and_blames_nothing(ratio, kind):
     site = site_of(hosts=32, oversubscription=ratio, **{**RACKS, "leaf_cables": 16})

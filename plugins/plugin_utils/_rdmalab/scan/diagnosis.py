@@ -131,7 +131,7 @@ def _is_spread(suspect: Suspect) -> bool:
         return False
     if place.kind == "host":
         return len(senders | receivers) > 2 and len(place.ports) > 1
-    return len(senders) > 1 and len(receivers) > 1 and len(senders | receivers) > 2
+    return not set.intersection(*(set(reading.hosts) for reading in shorts))
 
 
 def _rivals(
