@@ -8,9 +8,9 @@ from _rdmalab.model.findings import PortRef
 from _rdmalab.model.fleet import Endpoint
 from _rdmalab.model.record import Failure
 from simulator import faults
-from simulator.design import QUIET, Design, Noise
+from simulator.design import CROWDED, QUIET, Design, Noise
 from simulator.planting import KINDS, LINK_KINDS
-from simulator.scanning import blame_outcomes, scan
+from simulator.scanning import blame_outcomes, experiment_for, play, scan
 from simulator.scenarios import attempt
 from simulator.scoring import judge
 from simulator.site import Site
@@ -237,6 +237,23 @@ def test_a_host_alone_in_its_rack_is_not_passed_untested():
 
 def test_a_healthy_lab_gets_no_blame():
     assert [mistake for seed in range(30) for mistake in attempt("soft", seed, (), "full").mistakes()] == []
+
+
+@pytest.mark.parametrize(
+    ("mode", "design"),
+    [("full", {}), ("cover", {"tiers": 2, "layout": "top_of_rack", "leaf_cables": 4, "topology": True})],
+)
+@pytest.mark.parametrize("fast_steps", [2, 4])
+def test_a_lab_that_gets_busy_during_the_rounds_gets_no_blame(mode, design, fast_steps):
+    """Every pair is then slow on both rails at once, which only a control on both rails can show."""
+    for seed in range(5):
+        site = site_of(seed, hosts=5, soft=True, noise=CROWDED, **design)
+        outcomes = []
+        for number, (step, _) in enumerate(play(site, experiment_for(site, mode)), 1):
+            outcomes += step
+            if number == fast_steps:
+                site.resources.gbps[site.machine] *= 0.3
+        assert [one.message for one in blame_outcomes(site, outcomes, mode) if one.severity == "error"] == []
 
 
 @pytest.mark.parametrize("kinds", [("slow",), ("slow", "lossy")], ids="+".join)

@@ -83,7 +83,7 @@ class Grading:
         self._lossy = max(_LOSSY_GAPS_PER_PACKET, 10 * gaps[int(len(gaps) * _HEALTHY_SHARE)])
         self._levels = self._levels_by_capacity(rounds) if self.by_capacity else {}
         self._in_rounds = healthy_level([one.gbps for one in rounds if one.gbps], self.least_loss)
-        self._alone = self._in_rounds
+        self._alone: dict[int | None, Level] = {}  # By Step.lone_flows.
         self.marks: Marks = {}
         self.update()
 
@@ -110,10 +110,11 @@ class Grading:
             return None
         if self.by_capacity:
             return 1 - (1 - self.least_loss) * math.exp(-_SEEN_SIGMAS * self.noise)
-        assert self._in_rounds and self._alone
+        assert self._in_rounds
+        alone = self._alone.get(1, self._in_rounds)
         # A fault must show in a round, where flows may have been slower anyway, and again alone.
-        in_rounds = self._in_rounds.value * (1 - self._loss(self.noise, _ROUND_SIGMAS)) / self._alone.value
-        return 1 - min(in_rounds, 1 - self._loss(self._alone.noise)) * math.exp(-_SEEN_SIGMAS * self.noise)
+        in_rounds = self._in_rounds.value * (1 - self._loss(self.noise, _ROUND_SIGMAS)) / alone.value
+        return 1 - min(in_rounds, 1 - self._loss(alone.noise)) * math.exp(-_SEEN_SIGMAS * self.noise)
 
     @property
     def smallest_fault(self) -> float | None:
@@ -152,8 +153,8 @@ class Grading:
             healthy_gbps = expected_gbps * (share if expected_gbps == reading.alone_gbps else min(share, 1))
             relative_gbps = healthy_gbps * (1 - self.least_loss)
         else:
-            alone = reading.step.quiet and reading.step.is_recheck
-            level = self._alone if alone else self._in_rounds
+            alone = reading.step.lone_flows
+            level = self._alone.get(alone, self._in_rounds)
             expected_gbps = healthy_gbps = level.value if level else 0
             relative_gbps = healthy_gbps * (
                 1 - self._loss(level.noise if level else 0, _SIGMAS if alone else _ROUND_SIGMAS)
@@ -167,23 +168,26 @@ class Grading:
         return Mark("short" if lossy else grade, least_gbps, expected_gbps, lossy)
 
     def _compare_with_controls(self) -> None:
-        """A lone flow may get far more than one in a round, so it is compared with healthy pairs that ran alone."""
-        controls = [
-            reading.gbps
-            for first, *later in self._survey.paths.values()
-            if not first.step.is_recheck and self.marks[first].grade != "short"
-            for reading in later
-            if reading.step.quiet and reading.step.is_recheck and reading.gbps
-        ]
-        if len(controls) < _FEWEST_CONTROLS or self._in_rounds is None:
+        """What a lone pair gets is not what a pair gets in a round, and it depends on how many rails it uses.
+
+        So it is compared with healthy pairs that ran alone on as many rails.
+        """
+        if self._in_rounds is None:
             return
-        middle, noise = middle_and_spread([math.log(gbps) for gbps in controls])
-        squares = (
-            len(controls) * noise**2 + _IMAGINED_CONTROLS * max(self.least_loss, self._in_rounds.noise) ** 2
-        )
-        self._alone = Level(math.exp(middle), math.sqrt(squares / (len(controls) + _IMAGINED_CONTROLS)))
+        controls: dict[int, list[float]] = defaultdict(list)
+        for readings in self._survey.paths.values():
+            if any(not one.step.is_recheck and self.marks[one].grade != "short" for one in readings):
+                for one in readings:
+                    if one.step.lone_flows and one.gbps and not self.marks[one].lossy:
+                        controls[one.step.lone_flows].append(math.log(one.gbps))
+        imagined = _IMAGINED_CONTROLS * max(self.least_loss, self._in_rounds.noise) ** 2
+        for flows, same in controls.items():
+            if len(same) >= _FEWEST_CONTROLS:
+                middle, noise = middle_and_spread(same)
+                pooled = math.sqrt((len(same) * noise**2 + imagined) / (len(same) + _IMAGINED_CONTROLS))
+                self._alone[flows] = Level(math.exp(middle), pooled)
         for reading in self._survey.readings:
-            if reading.step.quiet and reading.step.is_recheck:
+            if reading.step.lone_flows:
                 self.marks[reading] = self._mark(reading)
 
 

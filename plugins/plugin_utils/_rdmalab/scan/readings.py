@@ -38,6 +38,13 @@ class Step:
     one_pair: bool = False  # No other pair of hosts was sending.
     quiet: bool = False  # Its flows could not slow each other.
 
+    @property
+    def lone_flows(self) -> int | None:
+        """For a recheck that nothing else could slow, how many flows a pair ran at once."""
+        if not self.is_recheck or not (self.quiet or self.one_pair):
+            return None
+        return 1 if self.quiet else len(self.readings)
+
 
 class FlowSetup(NamedTuple):
     """How a verbs flow was connected."""

@@ -45,7 +45,7 @@ class Rechecks:
         self._round_flows = max((len(step.readings) for step in survey.steps), default=0)
         self._tries: Counter[Place] = Counter()
         self._runs: Counter[Transfer] = Counter()  # Of rechecks.
-        self._controls = 0
+        self._controls: Counter[int] = Counter()  # By how many flows they had.
         self._suspected: Collection[Place] = ()
         self._mates = {host: mates for mates in survey.hosts.by_rack() for host in mates}
         self._by_rail: dict[int, list[Endpoint]] = {}
@@ -125,7 +125,7 @@ class Rechecks:
         if self._survey.shares_cpus or len(weak) <= _FEW_QUIET_STEPS * len(self._by_rail):
             strong, weak = strong + [batch for _, batch in weak], []
         if strong:
-            strong = list(dict.fromkeys([*self._control_batches(), *strong]))
+            strong = list(dict.fromkeys([*self._controls_for(strong), *strong]))
         return [*quiet_steps(strong, self._survey), *self._thinned(weak, diagnosis)]
 
     def _unsettled(self, diagnosis: Diagnosis) -> Iterator[Suspect]:
@@ -184,9 +184,7 @@ class Rechecks:
             return (flow,)
         own = {end.rail for end in place.ports}
         rails = [rail for rail in self._survey.turn_of(flow.from_.rail) if rail in own or not own]
-        return tuple(
-            Transfer(Endpoint(flow.from_.host, rail), Endpoint(flow.to.host, rail)) for rail in rails
-        )
+        return _on_rails(flow, rails)
 
     def _flow_over(self, place: Place) -> Transfer | None:
         assert place.link
@@ -220,23 +218,32 @@ class Rechecks:
         best = max(possible, key=promise, default=None)
         return Transfer(best.from_, best.to) if best else None
 
-    def _control_batches(self) -> Iterator[Batch]:
+    def _controls_for(self, batches: Sequence[Batch]) -> Iterator[Batch]:
+        """Without a model of capacity, a pair on several rails can be compared only with another such pair."""
+        yield from ((flow,) for flow in self._control_flows(1))
+        if not self._grading.by_capacity:
+            for flows, batch in {len(batch): batch for batch in batches if len(batch) > 1}.items():
+                rails = [one.from_.rail for one in batch]
+                yield from (_on_rails(flow, rails) for flow in self._control_flows(flows))
+
+    def _control_flows(self, at_once: int) -> list[Transfer]:
         """Flows that did well in their round, and that cross no suspect."""
+        done = self._controls[at_once]
         if self._grading.by_capacity:
-            wanted = min(1, _CONTROLS - self._controls)
+            wanted = min(1, _CONTROLS - done)
         else:
-            wanted = min(2 if self._controls else 4, _CONTROLS_WITHOUT_RATES - self._controls)
+            wanted = min(2 if done else 4, _CONTROLS_WITHOUT_RATES - done)
         if wanted <= 0:
-            return
+            return []
         healthy = [
             Transfer(reading.from_, reading.to)
             for reading, mark in self.diagnosis.marks.items()
             if mark.grade != "short" and not reading.step.is_recheck
         ]
         choices = filter(self._is_possible, self._draw.sample(healthy, min(len(healthy), _CHOICES)))
-        for transfer in sorted(choices, key=lambda one: (self._suspects_on(one), self._runs[one]))[:wanted]:
-            self._controls += 1
-            yield (transfer,)
+        chosen = sorted(choices, key=lambda one: (self._suspects_on(one), self._runs[one]))[:wanted]
+        self._controls[at_once] += len(chosen)
+        return chosen
 
     def _is_possible(self, transfer: Transfer) -> bool:
         hosts = (transfer.from_.host, transfer.to.host)
@@ -254,6 +261,10 @@ class Rechecks:
         return (
             self._survey.link_place(link).capacity_gbps for link in self._survey.routing.route(transfer) or ()
         )
+
+
+def _on_rails(pair: Transfer, rails: Iterable[int]) -> Batch:
+    return tuple(Transfer(Endpoint(pair.from_.host, rail), Endpoint(pair.to.host, rail)) for rail in rails)
 
 
 def _is_strong(suspect: Suspect) -> bool:
