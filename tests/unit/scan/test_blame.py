@@ -256,6 +256,20 @@ def test_a_lab_that_gets_busy_during_the_rounds_gets_no_blame(mode, design, fast
         assert [one.message for one in blame_outcomes(site, outcomes, mode) if one.severity == "error"] == []
 
 
+@pytest.mark.parametrize("others_become_late", [False, True])
+def test_a_late_port_in_the_lab_is_blamed_only_if_the_controls_are_not_as_late(others_become_late):
+    site = site_of(hosts=4, rails=1, soft=True)
+    late, *others = site.endpoints
+    faults.late_port(site, late, 3000)
+    outcomes = []
+    for step, _ in play(site, experiment_for(site, "full")):
+        outcomes += step
+        while others_become_late and others and step[0].trial.purpose == "recheck":
+            faults.late_port(site, others.pop(), 3000)
+    errors = [one for one in blame_outcomes(site, outcomes, "full") if one.severity == "error"]
+    assert [one.hosts for one in errors] == ([] if others_become_late else [(late.host,)])
+
+
 @pytest.mark.parametrize("kinds", [("slow",), ("slow", "lossy")], ids="+".join)
 def test_a_rate_limit_and_loss_in_the_lab_are_each_blamed(kinds):
     assert [line for seed in range(5, 15) for line in attempt("soft", seed, kinds, "full").mistakes()] == []

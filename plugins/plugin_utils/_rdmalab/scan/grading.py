@@ -203,16 +203,21 @@ def latency_marks(survey: Survey, include: Callable[[Reading], bool]) -> Marks:
     for reading in survey.readings:
         if reading.latency_us and include(reading):
             groups[racks[reading.from_.host] == racks[reading.to.host]].append((reading, reading.latency_us))
-    factor = (
-        _LATE_FACTOR if survey.capacities.has_rates and not survey.shares_cpus else _LATE_FACTOR_WITHOUT_RATES
-    )
+    by_hardware = survey.capacities.has_rates and not survey.shares_cpus
+    factor = _LATE_FACTOR if by_hardware else _LATE_FACTOR_WITHOUT_RATES
     marks: Marks = {}
     for group in groups.values():
-        in_rounds = [latency_us for reading, latency_us in group if not reading.step.is_recheck]
-        usual_us = statistics.median_low(in_rounds) if in_rounds else math.inf
+        in_rounds = [(reading, latency_us) for reading, latency_us in group if not reading.step.is_recheck]
+        usual_us = statistics.median_low(us for _, us in in_rounds) if in_rounds else math.inf
+        recheck_us = usual_us
+        if not by_hardware:  # A busy kernel delays every pair, so rechecks are compared with their controls.
+            prompt = {(one.from_, one.to) for one, us in in_rounds if us <= usual_us * factor}
+            controls = [us for one, us in group if one.step.is_recheck and (one.from_, one.to) in prompt]
+            if len(controls) >= _FEWEST_CONTROLS:
+                recheck_us = max(usual_us, statistics.median(controls))
         for reading, latency_us in group:
             # As rates, so that lower is worse here too.
-            speed = min(1, usual_us / latency_us)
+            speed = min(1, (recheck_us if reading.step.is_recheck else usual_us) / latency_us)
             marks[reading] = Mark("short" if speed * factor < 1 else "good", math.inf, reading.gbps / speed)
     return marks if any(mark.grade == "short" for mark in marks.values()) else {}
 
