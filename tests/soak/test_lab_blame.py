@@ -29,7 +29,8 @@ def cpu_load():
 
 def scans_of(hosts):
     @pytest.fixture(scope="class")
-    def fixture(_self, lab, tmp_path_factory, clone, cache):
+    @classmethod
+    def fixture(_cls, lab, tmp_path_factory, clone, cache):
         user = User(tmp_path_factory.mktemp("scans"), clone, cache)
         yield LabScans(lab, user, hosts)
         user.clean_up()

@@ -12,7 +12,9 @@ class LabScans:
         self.variables = {"rdmalab_benchmark": "lab/scan.yml", "rdmalab_keep": True}
         if hosts == FABRIC_HOSTS:
             self.variables["rdmalab_topology"] = str(user.folder / "topology")
-            user.play("playbooks/discover.yml", "-i", self.inventory, **self.variables).passes()
+            discover = user.play("playbooks/discover.yml", "-i", self.inventory, **self.variables)
+            discover.process.wait(LONGEST_SCAN_S)  # A busy guest needs more than a playbook's usual time.
+            discover.passes()
 
     def start(self, settings="duration=1s"):
         return self.user.run("-i", self.inventory, **self.variables, rdmalab_set=settings)
