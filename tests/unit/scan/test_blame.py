@@ -270,6 +270,19 @@ def test_a_late_port_in_the_lab_is_blamed_only_if_the_controls_are_not_as_late(o
     assert [one.hosts for one in errors] == ([] if others_become_late else [(late.host,)])
 
 
+@pytest.mark.parametrize(("bad_watches", "blamed"), [(9, []), (100, [("node0002",)])])
+def test_on_shared_processors_a_port_is_blamed_for_stalls_only_if_they_go_on(bad_watches, blamed):
+    site = site_of(hosts=4, rails=1, soft=True)
+    faults.collapsing_port(site, Endpoint("node0002", 0))
+    outcomes, watches = [], 0
+    for step, seconds in play(site, experiment_for(site, "full")):
+        outcomes += step
+        watches += seconds > 10
+        if watches == bad_watches:
+            site.collapses.clear()
+    assert [one.hosts for one in blame_outcomes(site, outcomes, "full") if one.severity == "error"] == blamed
+
+
 @pytest.mark.parametrize("kinds", [("slow",), ("slow", "lossy")], ids="+".join)
 def test_a_rate_limit_and_loss_in_the_lab_are_each_blamed(kinds):
     assert [line for seed in range(5, 15) for line in attempt("soft", seed, kinds, "full").mistakes()] == []

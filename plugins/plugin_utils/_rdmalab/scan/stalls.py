@@ -30,7 +30,8 @@ _ENOUGH_READINGS = 40  # Among so many short ones, a collapse in every ten secon
 _MOST_WATCHES = 10
 _SECONDS_FOR_EACH_STALL = 25  # A port is watched for as long as it stalls at least this often.
 _WATCH_CHANCE, _FALSE_ALARM = 0.02, 0.001
-_RAREST_STALL = 0.004  # Even a healthy port is taken to lose this share of its seconds.
+# Even a healthy port is taken to lose this share of its seconds, or more where hosts take each other's processors.
+_RAREST_STALL, _RAREST_STALL_ON_SHARED_CPUS = 0.004, 0.01
 _PARTNERS_TRIED = 32
 
 
@@ -195,6 +196,7 @@ def _proven(survey: Survey, counts: dict[Reading, int]) -> list[StallingPort]:
     """The port with the most stalls first. Its partners are then judged without the readings that they shared."""
     # Later watches were chosen for having stalled, so the usual rate comes from each port's first.
     firsts = {survey.port(one.from_, True): one for one in reversed(counts)}.values()
+    rarest = _RAREST_STALL_ON_SHARED_CPUS if survey.shares_cpus else _RAREST_STALL
     found: list[StallingPort] = []
     shared: set[Reading] = set()
     for port, stalls in _stalls_by_port(survey, counts).most_common():
@@ -203,7 +205,7 @@ def _proven(survey: Survey, counts: dict[Reading, int]) -> list[StallingPort]:
         own = [one for one in survey.through[port] if one in counts and one not in shared]
         stalled = [one for one in own if counts[one]]
         others = [one for one in firsts if port.ports[0] not in (one.from_, one.to)]
-        usual = max(_RAREST_STALL, sum(map(counts.__getitem__, others)) / (_seconds(others) + 100))
+        usual = max(rarest, sum(map(counts.__getitem__, others)) / (_seconds(others) + 100))
         total, seconds = sum(map(counts.__getitem__, own)), _seconds(own)
         chance = _at_least(total, seconds, usual) * len(survey.capacities.ports)
         if chance < _FALSE_ALARM and len({one.hosts for one in stalled}) >= min(
