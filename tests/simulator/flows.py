@@ -32,7 +32,10 @@ def plan_of(site: Site, trial: Trial) -> Plan:
                 else:
                     labels, used = drawn[used : used + count], used + count
             ends = site.endpoints[from_], site.endpoints[to]
-            flows.append(Flow(len(flows), entry.name, *ends, count, path=path, flow_labels=labels))
+            down = site.ports[from_].problem or site.ports[to].problem
+            flows.append(
+                Flow(len(flows), entry.name, *ends, count, path=path, flow_labels=labels, untested=down)
+            )
     return Plan(trial.traffic, tuple(flows), crowded=trial.hosts if site.design.soft else ())
 
 

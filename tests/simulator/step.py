@@ -30,7 +30,7 @@ def run_step(site: Site, trials: Sequence[Trial]) -> tuple[list[Outcome], float]
     kinds = {True: ([], []), False: ([], [])}
     for plan in plans:
         entries = {entry.name: entry for entry in plan.traffic}
-        for flow in plan.flows:
+        for flow in (one for one in plan.flows if not one.untested):
             flows, their_entries = kinds[flow.entry.endswith(LATENCY_SUFFIX)]
             flows.append(flow)
             their_entries.append(entries[flow.entry])

@@ -235,6 +235,16 @@ def test_a_host_alone_in_its_rack_is_not_passed_untested():
     assert (finding.kind, finding.hosts, finding.verdict) == ("coverage", ("node0008",), "error")
 
 
+def errors_while_changing(site, mode, change):
+    """`change` is called after each step, with the seconds of traffic of every step so far and the last outcome."""
+    outcomes, lengths = [], []
+    for step, seconds in play(site, experiment_for(site, mode)):
+        outcomes += step
+        lengths.append(seconds)
+        change(lengths, outcomes[-1])
+    return [one for one in blame_outcomes(site, outcomes, mode) if one.severity == "error"]
+
+
 def test_a_healthy_lab_gets_no_blame():
     assert [mistake for seed in range(30) for mistake in attempt("soft", seed, (), "full").mistakes()] == []
 
@@ -244,16 +254,33 @@ def test_a_healthy_lab_gets_no_blame():
     [("full", {}), ("cover", {"tiers": 2, "layout": "top_of_rack", "leaf_cables": 4, "topology": True})],
 )
 @pytest.mark.parametrize("fast_steps", [2, 4])
-def test_a_lab_that_gets_busy_during_the_rounds_gets_no_blame(mode, design, fast_steps):
+@pytest.mark.parametrize("seed", range(5))
+def test_a_lab_that_gets_busy_during_the_rounds_gets_no_blame(mode, design, fast_steps, seed):
     """Every pair is then slow on both rails at once, which only a control on both rails can show."""
-    for seed in range(5):
-        site = site_of(seed, hosts=5, soft=True, noise=CROWDED, **design)
-        outcomes = []
-        for number, (step, _) in enumerate(play(site, experiment_for(site, mode)), 1):
-            outcomes += step
-            if number == fast_steps:
-                site.resources.gbps[site.machine] *= 0.3
-        assert [one.message for one in blame_outcomes(site, outcomes, mode) if one.severity == "error"] == []
+    site = site_of(seed, hosts=5, soft=True, noise=CROWDED, **design)
+
+    def get_busy(lengths, _):
+        if len(lengths) == fast_steps:
+            site.resources.gbps[site.machine] *= 0.3
+
+    assert [one.message for one in errors_while_changing(site, mode, get_busy)] == []
+
+
+@pytest.mark.parametrize(("hosts", "fast_steps", "seed"), [(4, 4, 3), (6, 2, 2)])
+def test_rechecks_on_several_rails_leave_out_a_port_that_is_down(hosts, fast_steps, seed):
+    site = site_of(seed, hosts=hosts, soft=True, noise=CROWDED)
+    site.redescribe(site.ports_of["node0003"][1], problem="it is down")
+    rechecks = []
+
+    def get_busy(lengths, outcome):
+        if len(lengths) == fast_steps:
+            site.resources.gbps[site.machine] *= 0.3
+        if outcome.trial.purpose == "recheck":
+            rechecks.append(outcome)
+
+    assert [one.message for one in errors_while_changing(site, "full", get_busy)] == []
+    assert [flow for one in rechecks for flow in one.plan.flows if flow.untested] == []
+    assert sum(one.trial.alone and len(one.trial.traffic[-1].flows) == 2 for one in rechecks) >= 4
 
 
 @pytest.mark.parametrize("others_become_late", [False, True])
@@ -261,12 +288,12 @@ def test_a_late_port_in_the_lab_is_blamed_only_if_the_controls_are_not_as_late(o
     site = site_of(hosts=4, rails=1, soft=True)
     late, *others = site.endpoints
     faults.late_port(site, late, 3000)
-    outcomes = []
-    for step, _ in play(site, experiment_for(site, "full")):
-        outcomes += step
-        while others_become_late and others and step[0].trial.purpose == "recheck":
+
+    def delay_the_others(_, outcome):
+        while others_become_late and others and outcome.trial.purpose == "recheck":
             faults.late_port(site, others.pop(), 3000)
-    errors = [one for one in blame_outcomes(site, outcomes, "full") if one.severity == "error"]
+
+    errors = errors_while_changing(site, "full", delay_the_others)
     assert [one.hosts for one in errors] == ([] if others_become_late else [(late.host,)])
 
 
@@ -274,13 +301,12 @@ def test_a_late_port_in_the_lab_is_blamed_only_if_the_controls_are_not_as_late(o
 def test_on_shared_processors_a_port_is_blamed_for_stalls_only_if_they_go_on(bad_watches, blamed):
     site = site_of(hosts=4, rails=1, soft=True)
     faults.collapsing_port(site, Endpoint("node0002", 0))
-    outcomes, watches = [], 0
-    for step, seconds in play(site, experiment_for(site, "full")):
-        outcomes += step
-        watches += seconds > 10
-        if watches == bad_watches:
+
+    def recover(lengths, _):
+        if sum(seconds > 10 for seconds in lengths) == bad_watches:
             site.collapses.clear()
-    assert [one.hosts for one in blame_outcomes(site, outcomes, "full") if one.severity == "error"] == blamed
+
+    assert [one.hosts for one in errors_while_changing(site, "full", recover)] == blamed
 
 
 @pytest.mark.parametrize("kinds", [("slow",), ("slow", "lossy")], ids="+".join)

@@ -33,7 +33,7 @@ class Cause:
     @property
     def telling(self) -> list[Reading]:
         """The short readings that other flows can have slowed least."""
-        return [one for one in self.shorts if one.step.quiet or one.step.one_pair] or self.shorts
+        return [one for one in self.shorts if one.step.is_undisturbed] or self.shorts
 
     @property
     def has_a_side(self) -> bool:

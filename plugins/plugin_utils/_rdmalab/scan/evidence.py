@@ -67,7 +67,7 @@ def summary(readings: Sequence[Reading], marks: Marks, by_latency: bool = False)
 
 def flow_line(reading: Reading, marks: Marks, by_latency: bool = False) -> str:
     step = reading.step
-    when = "in its round" if not step.is_recheck else "alone" if step.quiet or step.one_pair else "again"
+    when = "in its round" if not step.is_recheck else "alone" if step.is_undisturbed else "again"
     return f"{reading.from_} -> {reading.to}, {when}: {summary([reading], marks, by_latency)}"
 
 

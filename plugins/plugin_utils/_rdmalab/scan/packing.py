@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
+from ..model.fleet import Endpoint
 from .places import Transfer
 from .survey import Survey
 
@@ -44,6 +45,12 @@ class PlannedStep:
                 self._pairs[end.host] = (transfer.from_.host, transfer.to.host)
                 self._rails.setdefault(end.host, []).append(end.rail)
         return self
+
+
+def on_rails(sender: str, receiver: str, rails: Iterable[int], survey: Survey) -> Batch:
+    """A flow between two hosts on each of these rails where both have a working port."""
+    flows = (Transfer(Endpoint(sender, rail), Endpoint(receiver, rail)) for rail in rails)
+    return tuple(flow for flow in flows if {flow.from_, flow.to} <= survey.capacities.ports.keys())
 
 
 def quiet_steps(batches: Iterable[Batch], survey: Survey) -> list[PlannedStep]:

@@ -39,9 +39,14 @@ class Step:
     quiet: bool = False  # Its flows could not slow each other.
 
     @property
+    def is_undisturbed(self) -> bool:
+        """Whether no pair of hosts could be slowed by another."""
+        return self.quiet or self.one_pair
+
+    @property
     def lone_flows(self) -> int | None:
-        """For a recheck that nothing else could slow, how many flows a pair ran at once."""
-        if not self.is_recheck or not (self.quiet or self.one_pair):
+        """For an undisturbed recheck, how many flows a pair ran at once."""
+        if not (self.is_recheck and self.is_undisturbed):
             return None
         return 1 if self.quiet else len(self.readings)
 

@@ -17,7 +17,7 @@ from ..model.fleet import Endpoint
 from .diagnosis import Diagnosis, diagnose
 from .gaps import masked_ports, underloaded_ports
 from .grading import Grading
-from .packing import Batch, PlannedStep, quiet_steps, thinned_steps
+from .packing import Batch, PlannedStep, on_rails, quiet_steps, thinned_steps
 from .places import Place, Transfer
 from .readings import Reading
 from .survey import Survey
@@ -184,7 +184,7 @@ class Rechecks:
             return (flow,)
         own = {end.rail for end in place.ports}
         rails = [rail for rail in self._survey.turn_of(flow.from_.rail) if rail in own or not own]
-        return _on_rails(flow, rails)
+        return on_rails(flow.from_.host, flow.to.host, rails, self._survey)
 
     def _flow_over(self, place: Place) -> Transfer | None:
         assert place.link
@@ -220,14 +220,14 @@ class Rechecks:
 
     def _controls_for(self, batches: Sequence[Batch]) -> Iterator[Batch]:
         """Without a model of capacity, a pair on several rails can be compared only with another such pair."""
-        yield from ((flow,) for flow in self._control_flows(1))
+        yield from self._control_batches(())
         if not self._grading.by_capacity:
-            for flows, batch in {len(batch): batch for batch in batches if len(batch) > 1}.items():
-                rails = [one.from_.rail for one in batch]
-                yield from (_on_rails(flow, rails) for flow in self._control_flows(flows))
+            for batch in {len(batch): batch for batch in batches if len(batch) > 1}.values():
+                yield from self._control_batches([one.from_.rail for one in batch])
 
-    def _control_flows(self, at_once: int) -> list[Transfer]:
-        """Flows that did well in their round, and that cross no suspect."""
+    def _control_batches(self, rails: Sequence[int]) -> list[Batch]:
+        """Flows that did well in their round, and that cross no suspect. With `rails`, their hosts on all of those."""
+        at_once = len(rails) or 1
         done = self._controls[at_once]
         if self._grading.by_capacity:
             wanted = min(1, _CONTROLS - done)
@@ -241,7 +241,11 @@ class Rechecks:
             if mark.grade != "short" and not reading.step.is_recheck
         ]
         choices = filter(self._is_possible, self._draw.sample(healthy, min(len(healthy), _CHOICES)))
-        chosen = sorted(choices, key=lambda one: (self._suspects_on(one), self._runs[one]))[:wanted]
+        batches = (
+            on_rails(one.from_.host, one.to.host, rails, self._survey) if rails else (one,)
+            for one in sorted(choices, key=lambda one: (self._suspects_on(one), self._runs[one]))
+        )
+        chosen = [batch for batch in batches if len(batch) == at_once][:wanted]
         self._controls[at_once] += len(chosen)
         return chosen
 
@@ -261,10 +265,6 @@ class Rechecks:
         return (
             self._survey.link_place(link).capacity_gbps for link in self._survey.routing.route(transfer) or ()
         )
-
-
-def _on_rails(pair: Transfer, rails: Iterable[int]) -> Batch:
-    return tuple(Transfer(Endpoint(pair.from_.host, rail), Endpoint(pair.to.host, rail)) for rail in rails)
 
 
 def _is_strong(suspect: Suspect) -> bool:

@@ -18,8 +18,8 @@ from dataclasses import dataclass
 from ..model.benchmark import Entry
 from ..model.fleet import Endpoint
 from .grading import Grading, Marks
-from .packing import PlannedStep
-from .places import Place, Transfer
+from .packing import PlannedStep, on_rails
+from .places import Place
 from .readings import Reading
 from .survey import Survey
 
@@ -122,8 +122,7 @@ def _watch(
                 del free[host], free[partner]
                 rails |= set() if avoid else wanted.pop((partner, not sends, turn), set())
                 pair = (host, partner) if sends else (partner, host)
-                flows = (Transfer(Endpoint(pair[0], rail), Endpoint(pair[1], rail)) for rail in sorted(rails))
-                step.add(flow for flow in flows if {flow.from_, flow.to} <= survey.capacities.ports.keys())
+                step.add(on_rails(*pair, sorted(rails), survey))
         steps += [step] * bool(step.transfers)
     return steps
 
