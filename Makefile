@@ -37,7 +37,7 @@ lab: .venv/.setup
 bench: packages .venv/.dev
 	PYTHONPATH=tests:plugins/plugin_utils $(BIN)/python -m performance $(ARGS)
 
-# The slow tests: every fault in every phase, and unusual sites.
+# The slow tests: every fault in every phase, blame, and unusual sites.
 soak sites: packages .venv/.dev
 	$(BIN)/pytest tests/$@ $(ARGS)
 

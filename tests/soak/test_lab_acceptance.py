@@ -7,7 +7,7 @@ from support.playbooks import User
 
 HOSTS = ["node1", "node2", "node3", "node4"]
 # A small window, so that a link of 10 Mb/s still completes operations within a trial. Under a second, no
-# port is watched for stalls. tests/soak/test_lab_blame.py runs longer scans.
+# port is watched for stalls. test_lab_blame.py runs longer scans.
 SCAN = {"duration": 0.9, "traffic": [{"name": "scan", "pattern": "scan", "size": "16KiB", "outstanding": 16}]}
 
 
