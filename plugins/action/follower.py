@@ -15,7 +15,7 @@ from ..plugin_utils._action import Options, Result
 from ..plugin_utils._daemons import Daemons
 from ..plugin_utils._host_action import HostAction, NoEngineError
 from ..plugin_utils._rdmalab.errors import RdmalabError
-from ..plugin_utils._rdmalab.follower.interfaces import interface_addresses
+from ..plugin_utils._rdmalab.host.interfaces import interface_addresses
 from ..plugin_utils._rdmalab.wire.authority import Authority
 from ..plugin_utils._supply import Supply
 from ..plugin_utils._tunnel import Tunnel, ssh_command

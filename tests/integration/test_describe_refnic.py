@@ -9,7 +9,7 @@ from support.engine import engine_path, refnic_path
 
 SCRIPT = """
 from _rdmalab import codec
-from _rdmalab.follower.probe import describe_host
+from _rdmalab.host.description import describe_host
 from _rdmalab.preflight.rails import choose_rails
 print(codec.dumps(choose_rails([describe_host("node", None, None, ())])[0]).decode())
 """

@@ -5,7 +5,7 @@ import time
 
 import pytest
 from _rdmalab.follower import work
-from _rdmalab.follower.flow_control import read_flow_control
+from _rdmalab.host.flow_control import read_flow_control
 from _rdmalab.model.benchmark import Entry, ExplicitFlow, Op
 from _rdmalab.model.fleet import Host, Port
 from _rdmalab.model.measurement import Trace

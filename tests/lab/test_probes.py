@@ -11,8 +11,8 @@ FOLDER = "/tmp/probes"
 SCRIPT = """
 from _rdmalab import codec
 from _rdmalab.engine import binding
-from _rdmalab.follower.counters import read_counters
-from _rdmalab.follower.probe import describe_host
+from _rdmalab.host.port_counters import read_counters
+from _rdmalab.host.description import describe_host
 from _rdmalab.preflight.rails import choose_rails
 binding.has_verbs = lambda: True  # No traffic is sent, so no engine is deployed.
 host = choose_rails([describe_host("host", None, None, ())])[0]

@@ -15,8 +15,8 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from _rdmalab.follower.probe import describe_host
 from _rdmalab.follower.work import Work
+from _rdmalab.host.description import describe_host
 from _rdmalab.model.benchmark import Entry, Op
 from _rdmalab.model.plan import Trial
 from _rdmalab.planning.plan import make_plan

@@ -13,8 +13,9 @@ from dataclasses import dataclass, field
 from types import SimpleNamespace
 
 from _rdmalab.engine import binding
-from _rdmalab.follower import counters, flow_control, interfaces, rails, sysfs
-from _rdmalab.follower.probe import describe_host
+from _rdmalab.follower import rails
+from _rdmalab.host import flow_control, interfaces, port_counters, sysfs
+from _rdmalab.host.description import describe_host
 from _rdmalab.model.counter_names import counter_kind
 from _rdmalab.preflight.rails import choose_rails
 from _rdmalab.transport import pyverbs_versions
@@ -111,7 +112,7 @@ class FakeHost:
         monkeypatch.setattr(interfaces, "default_interface", lambda: self.default_interface)
         monkeypatch.setattr(interfaces, "interface_addresses", self._addresses)
         monkeypatch.setattr(socket, "if_indextoname", self._interface_name)
-        monkeypatch.setattr(counters, "_driver_statistics", self._statistics)
+        monkeypatch.setattr(port_counters, "_driver_statistics", self._statistics)
         monkeypatch.setattr(flow_control, "ask_kernel", self._dcb_answer)
         monkeypatch.setattr(rails, "EventQueue", self._event_queue)
 

@@ -129,7 +129,7 @@ def _answer(arguments: argparse.Namespace) -> object:
 
         return load_benchmark(codec.loads(Request, sys.stdin.buffer.read()))
     if arguments.command == "facts":
-        from .follower.probe import describe_host
+        from .host.description import describe_host
         from .preflight.rails import choose_rails
 
         request = codec.loads(_FactsRequest, sys.stdin.buffer.read())

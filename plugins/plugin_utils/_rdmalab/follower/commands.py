@@ -10,6 +10,7 @@ from typing import Any
 
 from .. import codec
 from ..errors import FeatureError, RdmalabError
+from ..host.description import describe_host
 from ..launch import DaemonFolder, FollowerSettings
 from ..model.assignment import Assignment
 from ..model.fleet import HostDescription
@@ -18,7 +19,6 @@ from ..wire import control_pb2 as pb
 from ..wire.attributes import decode_attributes, encode_attributes
 from ..wire.own_planning import plan_as_member
 from .connection import ConnectionClosedError, LeaderConnection
-from .probe import describe_host
 from .progress import News, ProgressReader, final_totals
 from .rails import Rails
 from .reconnecting import ReconnectingWork

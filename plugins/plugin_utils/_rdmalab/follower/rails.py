@@ -6,12 +6,12 @@ import dataclasses
 import logging
 from collections import Counter, defaultdict
 
+from ..host import port_counters
 from ..model.assignment import Assignment
 from ..model.counter_names import LINK_DOWN
 from ..model.fleet import Host, HostDescription, Port
 from ..model.measurement import Measurement, PortEvent
 from ..transport.events import EventQueue
-from . import counters
 
 
 class Rails:
@@ -39,7 +39,9 @@ class Rails:
 
     def read_counters(self) -> None:
         """Just before the traffic. A link that went down since the last report counts for this trial."""
-        self._before = {rail: counters.read_counters(port) for rail, port in sorted(self._in_trial.items())}
+        self._before = {
+            rail: port_counters.read_counters(port) for rail, port in sorted(self._in_trial.items())
+        }
         for rail, before in self._before.items():
             earlier = self._link_downs.get(self._in_trial[rail].name, {})
             before.update(
@@ -52,13 +54,13 @@ class Rails:
         return {
             (rail, name): value
             for rail, port in ports
-            for name, value in counters.read_counters(port).items()
+            for name, value in port_counters.read_counters(port).items()
         }
 
     def report(self, measurement: Measurement) -> Measurement:
         """`measurement`, with what the counters did, and the events that no earlier one had."""
         changes = tuple(
-            counters.changes(rail, before, self._read(self._in_trial[rail]))
+            port_counters.changes(rail, before, self._read(self._in_trial[rail]))
             for rail, before in self._before.items()
         )
         events = self.unreported_events()
@@ -92,6 +94,6 @@ class Rails:
                 logging.warning("no events will be seen: %s", error)
 
     def _read(self, port: Port) -> dict[str, int]:
-        values = counters.read_counters(port)
+        values = port_counters.read_counters(port)
         self._link_downs[port.name] = {name: values[name] for name in LINK_DOWN if name in values}
         return values

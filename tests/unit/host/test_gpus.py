@@ -3,7 +3,7 @@ import struct
 from types import SimpleNamespace
 
 import pytest
-from _rdmalab.follower import gpus, probe
+from _rdmalab.host import description, gpus
 from _rdmalab.model.fleet import PcieSwitch
 from _rdmalab.planning.gpus import path_between
 from support.fake_host import Card, FakeHost
@@ -18,7 +18,7 @@ def host(tmp_path, monkeypatch):
     for vendor, driver in gpus.DRIVERS.items():
         monkeypatch.setitem(gpus.DRIVERS, vendor, dataclasses.replace(driver, load=lambda: library))
     monkeypatch.setattr(gpus, "PROC", tmp_path / "proc")
-    monkeypatch.setattr(probe, "takes_dma_buf", lambda device: True)
+    monkeypatch.setattr(description, "takes_dma_buf", lambda device: True)
     return FakeHost(tmp_path, monkeypatch)
 
 

@@ -15,10 +15,10 @@ from ..errors import RdmalabError
 from ..model.fleet import FoundPort, Gid, HostDescription, has_roce_v2_ipv4, ip_address
 from ..transport.devices import find_ports
 from ..transport.regions import takes_dma_buf
-from . import counters, interfaces, sysfs
+from . import interfaces, port_counters, sysfs
+from .cards import with_gpu_access, with_hardware
 from .flow_control import read_flow_control
 from .gpus import find_gpus
-from .hardware import with_gpu_access, with_hardware
 
 PROC = Path("/proc")
 _CAP_IPC_LOCK = 1 << 14
@@ -117,7 +117,7 @@ def _with_settings(found: FoundPort) -> FoundPort:
         return found
     port = dataclasses.replace(
         port,
-        counters=tuple(sorted(counters.read_counters(port))),
+        counters=tuple(sorted(port_counters.read_counters(port))),
         counters_known=sysfs.link_target(sysfs.port_dir(port)) is not None,
         flow_control=read_flow_control(port),
     )

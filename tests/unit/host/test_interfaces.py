@@ -1,7 +1,7 @@
 from ipaddress import ip_interface
 
 import pytest
-from _rdmalab.follower import interfaces
+from _rdmalab.host import interfaces
 
 ADDRESSES = {
     "lo": [ip_interface("127.0.0.1/8")],

@@ -16,7 +16,7 @@ from ..model.counter_names import counter_kind
 from ..model.fleet import Port
 from ..model.measurement import PortCounters
 from . import sysfs
-from .hardware import physical_netdevs
+from .cards import physical_netdevs
 
 _SIOCETHTOOL = 0x8946
 _GET_STRINGS, _GET_STATS, _GET_SET_SIZE = 0x1B, 0x1D, 0x37

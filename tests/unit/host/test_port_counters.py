@@ -3,8 +3,8 @@ import fcntl
 import struct
 
 import pytest
-from _rdmalab.follower import sysfs
-from _rdmalab.follower.counters import changes, read_counters
+from _rdmalab.host import sysfs
+from _rdmalab.host.port_counters import changes, read_counters
 from _rdmalab.model import counter_names
 from _rdmalab.model.fleet import Port
 from _rdmalab.model.measurement import PortCounters

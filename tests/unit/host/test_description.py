@@ -5,7 +5,7 @@ import sys
 import pytest
 from _rdmalab.engine import binding
 from _rdmalab.errors import RdmalabError
-from _rdmalab.follower import probe, sysfs
+from _rdmalab.host import description, sysfs
 from _rdmalab.model.fleet import Gid, PcieLink
 from _rdmalab.transport import pyverbs_versions
 from support.fake_host import DISABLED, NO_MANAGER, POLLING, RC, UD, Card, FakeHost
@@ -157,7 +157,7 @@ def test_only_a_real_root_is_free_of_the_memlock_limit(
     host.write("proc/self/status", f"CapEff:\t{capabilities}")
     host.write("proc/self/uid_map", uid_map)
     host.write("proc/self/maps", "7f00 r-xp /usr/lib64/libibverbs.so.1.14.56.1")
-    monkeypatch.setattr(probe, "PROC", host.root / "proc")
+    monkeypatch.setattr(description, "PROC", host.root / "proc")
     monkeypatch.setattr(resource, "getrlimit", lambda _: (65536, 65536))
     monkeypatch.setattr(resource, "setrlimit", lambda *_: None)
     found = host.describe()
@@ -166,7 +166,7 @@ def test_only_a_real_root_is_free_of_the_memlock_limit(
 
 def test_the_memlock_limit_is_raised_to_the_hard_one(pytestconfig):
     script = (
-        "from resource import *; from _rdmalab.follower.probe import describe_host;"
+        "from resource import *; from _rdmalab.host.description import describe_host;"
         "setrlimit(RLIMIT_MEMLOCK, (4096, 32768)); describe_host('a', None, None, ());"
         "print(*getrlimit(RLIMIT_MEMLOCK))"
     )
