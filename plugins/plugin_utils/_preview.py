@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from ._rdmalab.blame.survey import Survey
 from ._rdmalab.codec import to_plain
 from ._rdmalab.errors import RdmalabError
 from ._rdmalab.fabric.summary import preview_topology
@@ -23,7 +24,6 @@ from ._rdmalab.planning.plan import make_plan
 from ._rdmalab.results.experiments import measure
 from ._rdmalab.results.names import setting_name
 from ._rdmalab.scan.forecast import forecast
-from ._rdmalab.scan.survey import Survey
 from ._rdmalab.text import counted, rough_time
 from ._stand_ins import rails_named
 

@@ -6,6 +6,7 @@ They are written a line at a time, so that making one takes little memory.
 import random
 import re
 
+from _rdmalab.blame.scan_hosts import ScanHosts
 from _rdmalab.leader import journal
 from _rdmalab.leader.journal_format import (
     JOURNAL,
@@ -32,7 +33,7 @@ from _rdmalab.model.plan import Trial
 from _rdmalab.model.record import Outcome, Run
 from _rdmalab.model.series import Series
 from _rdmalab.planning.plan import make_plan
-from _rdmalab.scan.rounds import ScanHosts, full_rounds
+from _rdmalab.scan.rounds import full_rounds
 from _rdmalab.scan.steps import scan_steps
 from _rdmalab.wire.seconds import Column, pack
 from support.benchmarks import load

@@ -1,11 +1,12 @@
 import math
 
 import pytest
+from _rdmalab.blame.scan_hosts import ScanHosts
 from _rdmalab.errors import RdmalabError
 from _rdmalab.model.plan import Trial
 from _rdmalab.planning.needs import needs_of, refuse_past_room
 from _rdmalab.planning.plan import make_plan
-from _rdmalab.scan.rounds import ScanHosts, full_rounds
+from _rdmalab.scan.rounds import full_rounds
 from performance.journals import RAILS, fleet_of
 from support.benchmarks import load
 

@@ -2,7 +2,8 @@ from collections import Counter
 from itertools import combinations
 
 import pytest
-from _rdmalab.scan.rounds import ScanHosts, facing_one_way, flagged_rounds, full_rounds, quick_rounds
+from _rdmalab.blame.scan_hosts import ScanHosts
+from _rdmalab.scan.rounds import facing_one_way, flagged_rounds, full_rounds, quick_rounds
 from hypothesis import given
 from hypothesis import strategies as st
 

@@ -1,6 +1,7 @@
 from itertools import permutations
 
 import pytest
+from _rdmalab.blame.survey import Survey
 from _rdmalab.errors import RdmalabError
 from _rdmalab.model.benchmark import Op
 from _rdmalab.model.findings import Finding
@@ -9,7 +10,6 @@ from _rdmalab.model.plan import LATENCY_SUFFIX
 from _rdmalab.model.record import Failure, Outcome
 from _rdmalab.scan.forecast import forecast
 from _rdmalab.scan.steps import scan_steps
-from _rdmalab.scan.survey import Survey
 from simulator import faults
 from simulator.design import CROWDED, QUIET, Design
 from simulator.scanning import experiment_for, scan

@@ -7,6 +7,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 from ..benchmark.flow_ends import involved_hosts
+from ..blame.survey import Survey
 from ..errors import RdmalabError
 from ..model.benchmark import Experiment, Transport
 from ..model.fleet import Host
@@ -18,7 +19,6 @@ from ..planning.collectives import leaves_for
 from ..planning.scheduler import Booking
 from ..preflight.probes import probe_steps
 from ..scan.steps import count_round_steps, scan_steps
-from ..scan.survey import Survey
 from ..search.steps import search_steps
 
 

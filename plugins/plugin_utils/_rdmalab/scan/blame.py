@@ -9,6 +9,14 @@ import dataclasses
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
+from ..blame.causes import group_causes
+from ..blame.diagnosis import Diagnosis, diagnose
+from ..blame.gpu_paths import HostMemoryChecks
+from ..blame.grading import Grading
+from ..blame.scan_stalls import StallingPort, stalling_ports
+from ..blame.survey import Survey
+from ..blame.uplinks import WeakUplink, weak_uplinks
+from ..blame.weighing import Suspect
 from ..model.benchmark import Experiment
 from ..model.findings import Finding
 from ..model.fleet import Host
@@ -17,10 +25,6 @@ from ..model.scan_summary import ScanSummary
 from ..model.topology import Topology
 from ..text import counted
 from . import evidence, remarks
-from .causes import group_causes
-from .diagnosis import Diagnosis, diagnose
-from .gpu_paths import HostMemoryChecks
-from .grading import Grading
 from .naming import (
     cause_finding,
     direction_of,
@@ -31,10 +35,6 @@ from .naming import (
     when_phrase,
 )
 from .perftest import perftest_commands
-from .stalls import StallingPort, stalling_ports
-from .survey import Survey
-from .uplinks import WeakUplink, weak_uplinks
-from .weighing import Suspect
 
 
 def blame(

@@ -12,12 +12,12 @@ import random
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 
+from ..blame.crossings import Transfer
+from ..blame.routing import SwitchLinks
+from ..blame.survey import Survey
 from ..model.fleet import Endpoint
 from ..model.topology import Link
 from .packing import PlannedStep
-from .places import Transfer
-from .routing import SwitchLinks
-from .survey import Survey
 
 _PARTNERS_TRIED = 5
 _FLOWS_TRIED = 96  # For one link in one step.

@@ -7,14 +7,14 @@ import statistics
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
+from ..blame.grading import Marks
+from ..blame.scan_readings import Reading, counter_outcomes
+from ..blame.survey import Survey
 from ..model.fleet import Endpoint, Port
 from ..model.port_names import Direction, port_of
 from ..model.topology import Link
 from ..results.counters import explain_counters
 from ..text import counted, listed, number, rate
-from .grading import Marks
-from .readings import Reading, counter_outcomes
-from .survey import Survey
 
 _MOST_COUNTERS = 6
 _MOST_RECHECKS = 3

@@ -5,13 +5,13 @@ from __future__ import annotations
 import random
 from dataclasses import dataclass
 
+from ..blame.survey import Survey
 from ..model.benchmark import Transport
 from ..model.plan import Trial
 from .cover import Cover
 from .rounds import QUICK_PARTNERS, full_rounds
-from .stalls import WATCH_S, needs_watching
 from .steps import round_steps, trials_of
-from .survey import Survey
+from .watches import WATCH_S, needs_watching
 
 _TRACED_COVER_STEPS = 12  # Routes that need a trace are not known in advance. This is a usual number.
 

@@ -4,24 +4,24 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 
+from ..blame.causes import Cause
+from ..blame.crossings import Crossing, CrossingKind
+from ..blame.gpu_paths import HostMemoryCheck
+from ..blame.grading import Marks
+from ..blame.survey import Survey
 from ..model.findings import Finding, FindingKind, PortRef
 from ..model.fleet import Endpoint
 from ..model.port_names import Direction, hosts_of, port_ref
 from ..model.topology import Link
 from ..text import counted, listed
 from . import evidence
-from .causes import Cause
-from .gpu_paths import HostMemoryCheck
-from .grading import Marks
 from .perftest import perftest_commands
-from .places import Place, PlaceKind
-from .survey import Survey
 
-_KINDS: dict[PlaceKind, FindingKind] = {
+_KINDS: dict[CrossingKind, FindingKind] = {
     "port": "port", "shared": "port", "ports": "port", "link": "link", "path": "path", "host": "host",
     "uplink": "uplink", "spine": "uplink", "rail": "rail", "fleet": "fleet",
 }  # fmt: skip
-_ADVICE: dict[PlaceKind, str] = {
+_ADVICE: dict[CrossingKind, str] = {
     "port": "Check its cable and optics, the switch port and its PCIe slot.",
     "shared": "Check the card's slot, the riser, the PCIe settings in the BIOS, and any cable that the ports share.",
     "ports": "Each does well alone, so check what they share: a PCIe link or bridge, or a CPU socket.",
@@ -138,15 +138,15 @@ def direction_of(sides: Iterable[bool]) -> Direction:
     return "both" if len(sends) > 1 else "send" if True in sends else "receive"
 
 
-def uplink_phrase(place: Place) -> str:
+def uplink_phrase(place: Crossing) -> str:
     return f"The uplink of {_side(place)}{_on_rail(place)}"
 
 
-def _side(uplink: Place) -> str:
+def _side(uplink: Crossing) -> str:
     return str(uplink.rack) if uplink.part else f"rack {uplink.rack}"
 
 
-def _on_rail(place: Place) -> str:
+def _on_rail(place: Crossing) -> str:
     return "" if place.rail is None else f" on rail {place.rail}"
 
 

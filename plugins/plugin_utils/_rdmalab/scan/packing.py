@@ -6,9 +6,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
+from ..blame.crossings import Transfer
+from ..blame.survey import Survey
 from ..model.fleet import Endpoint
-from .places import Transfer
-from .survey import Survey
 
 # Flows between one pair of hosts that must run together.
 Batch = tuple[Transfer, ...]

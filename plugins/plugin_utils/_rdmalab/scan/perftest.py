@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import shlex
 
+from ..blame.scan_readings import Reading
+from ..blame.survey import Survey
 from ..model.benchmark import ATOMICS
 from ..model.fleet import Endpoint, Gpu
 from ..model.port_names import port_of
 from ..planning.reach import pkey_index
-from .readings import Reading
-from .survey import Survey
 
 
 def perftest_commands(survey: Survey, reading: Reading, by_latency: bool) -> tuple[str, ...]:

@@ -13,16 +13,16 @@ import statistics
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
+from ..blame.crossings import Crossing, Transfer
+from ..blame.diagnosis import Diagnosis, diagnose
+from ..blame.gaps import masked_ports, underloaded_ports
+from ..blame.grading import Grading
+from ..blame.scan_readings import Reading
+from ..blame.survey import Survey
+from ..blame.weighing import REPEATS, Suspect
 from ..model.fleet import Endpoint
-from .diagnosis import Diagnosis, diagnose
-from .gaps import masked_ports, underloaded_ports
-from .grading import Grading
 from .packing import Batch, PlannedStep, on_rails, quiet_steps, thinned_steps
-from .places import Place, Transfer
-from .readings import Reading
-from .survey import Survey
 from .tracing import suspect_tracing_steps
-from .weighing import REPEATS, Suspect
 
 _MOST_WAVES = 48
 _MOST_TRIES = 14  # For one place.
@@ -43,10 +43,10 @@ class Rechecks:
         self._draw = draw
         self._steps_left = most_recheck_steps(survey)
         self._round_flows = max((len(step.readings) for step in survey.steps), default=0)
-        self._tries: Counter[Place] = Counter()
+        self._tries: Counter[Crossing] = Counter()
         self._runs: Counter[Transfer] = Counter()  # Of rechecks.
         self._controls: Counter[int] = Counter()  # By how many flows they had.
-        self._suspected: Collection[Place] = ()
+        self._suspected: Collection[Crossing] = ()
         self._mates = {host: mates for mates in survey.hosts.by_rack() for host in mates}
         self._by_rail: dict[int, list[Endpoint]] = {}
         for end in survey.capacities.ports:
@@ -186,7 +186,7 @@ class Rechecks:
         rails = [rail for rail in self._survey.turn_of(flow.from_.rail) if rail in own or not own]
         return on_rails(flow.from_.host, flow.to.host, rails, self._survey)
 
-    def _flow_over(self, place: Place) -> Transfer | None:
+    def _flow_over(self, place: Crossing) -> Transfer | None:
         assert place.link
         routing = self._survey.routing
         read = {routing.transfer_of(reading) for reading in self._survey.through[place]}
@@ -255,7 +255,7 @@ class Rechecks:
 
     def _suspects_on(self, transfer: Transfer, besides: Endpoint | None = None) -> int:
         survey = self._survey
-        places: list[Place] = [*map(survey.link_place, survey.routing.route(transfer) or ())]
+        places: list[Crossing] = [*map(survey.link_place, survey.routing.route(transfer) or ())]
         for end, sends in ((transfer.from_, True), (transfer.to, False)):
             if end != besides:
                 places += (*survey.capacities.chain(end, sends), survey.group("host", sends, end.host))

@@ -6,17 +6,17 @@ import statistics
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 
+from ..blame.diagnosis import Diagnosis
+from ..blame.gaps import most_load_gbps, underloaded_ports, was_filled, was_loaded
+from ..blame.grading import Grading
+from ..blame.scan_readings import Reading
+from ..blame.scan_stalls import has_collapsed
+from ..blame.survey import Survey
 from ..model.findings import MOST_EVIDENCE, Finding
 from ..model.port_names import hosts_of
 from ..model.scan_summary import LinkResult
 from ..text import counted, listed, rate
 from . import evidence
-from .diagnosis import Diagnosis
-from .gaps import most_load_gbps, underloaded_ports, was_filled, was_loaded
-from .grading import Grading
-from .readings import Reading
-from .stalls import has_collapsed
-from .survey import Survey
 
 _COLLIDING_SHARE, _FEWEST_COLLISIONS = 0.02, 4
 _OVERSUBSCRIBED_RATIO = 1.75  # Hashing alone can cost a fabric of 1 to 1 over a third of its rate.

@@ -7,6 +7,12 @@ import itertools
 import random
 from collections.abc import Iterator, Mapping, Sequence
 
+from ..blame.crossings import Transfer
+from ..blame.gaps import was_loaded
+from ..blame.gpu_paths import in_host_memory
+from ..blame.grading import Grading
+from ..blame.scan_hosts import ScanHosts
+from ..blame.survey import Survey
 from ..errors import RdmalabError
 from ..model.benchmark import Entry, Experiment, ExplicitFlow, Op, Transport
 from ..model.findings import Finding
@@ -15,15 +21,11 @@ from ..model.plan import LATENCY_SUFFIX, Trial
 from ..model.steps import Steps
 from ..model.topology import Link, Topology
 from .cover import Cover
-from .gaps import was_loaded
-from .gpu_paths import host_memory_steps, in_host_memory
-from .grading import Grading
+from .host_memory import host_memory_steps
 from .packing import PlannedStep
-from .places import Transfer
 from .rechecks import Rechecks
 from .rounds import (
     Round,
-    ScanHosts,
     facing_one_way,
     flagged_rounds,
     full_rounds,
@@ -31,10 +33,9 @@ from .rounds import (
     quick_rounds,
     spread_pairs,
 )
-from .stalls import first_watch_steps, watch_steps
-from .survey import Survey
 from .tracing import LABELS_FOR_EACH_FLOW, tracing_steps
-from .uplinks import uplink_steps
+from .uplink_rechecks import uplink_steps
+from .watches import first_watch_steps, watch_steps
 
 _LATENCY_S = 0.2
 _LATENCY_MARGIN_S = 0.02  # Before the READs are timed, and again before the bandwidth traffic starts.

@@ -5,12 +5,12 @@ from __future__ import annotations
 import random
 from collections.abc import Callable, Collection, Iterator
 
+from ..blame.crossings import Transfer
+from ..blame.survey import Survey
 from ..model.fleet import Endpoint
 from ..model.topology import Link
 from .packing import PlannedStep
-from .places import Transfer
 from .rounds import spread_pairs
-from .survey import Survey
 
 LABELS_FOR_EACH_FLOW = 16
 MOST_TRACING_ROUNDS = 12  # Within rails, and again across them.

@@ -7,6 +7,7 @@ import gc
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from ..blame.survey import Survey
 from ..model.benchmark import Experiment
 from ..model.findings import Finding
 from ..model.fleet import Host
@@ -17,7 +18,6 @@ from ..model.topology import Topology
 from ..results.experiments import ExperimentTally
 from ..results.observations import Observations
 from ..scan.blame import blame_survey
-from ..scan.survey import Survey
 
 
 class MeasuredExperiment(NamedTuple):

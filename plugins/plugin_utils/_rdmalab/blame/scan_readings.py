@@ -18,7 +18,7 @@ from ..model.plan import LATENCY_SUFFIX, Flow, Plan, Trial
 from ..model.record import Outcome
 from ..model.topology import Link
 from ..results.merging import flow_counts
-from .places import Place
+from .crossings import Crossing
 
 _FEWEST_SECONDS_FOR_A_MEDIAN = 5
 _FEWEST_GAPS = 5  # Fewer sequence errors than this say nothing about a rate of loss.
@@ -85,7 +85,7 @@ class Reading:
     counters: bytes  # Its trial's, for `counter_outcomes`.
     # The survey fills in the rest.
     route: tuple[Link, ...] | None = None
-    places: tuple[Place, ...] = ()
+    places: tuple[Crossing, ...] = ()
     alone_gbps: float = math.inf  # What its resources can carry.
     expected_gbps: float = math.inf  # Its fair share of them, beside the other flows of its step.
 

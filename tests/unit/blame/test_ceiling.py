@@ -1,6 +1,6 @@
 import pytest
+from _rdmalab.blame.ceiling import payload_ceiling_gbps
 from _rdmalab.model.fleet import Gid, Port
-from _rdmalab.scan.ceiling import payload_ceiling_gbps
 
 ROCE = Port("mlx5_0", mtu=4096, link_gbps=400, gids=(Gid(3, "::ffff:192.0.2.1", "roce_v2"),))
 IPV6 = Port("mlx5_0", mtu=4096, link_gbps=400, gids=(Gid(1, "fd00::1", "roce_v2"),))

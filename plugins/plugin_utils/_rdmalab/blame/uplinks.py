@@ -6,74 +6,61 @@ racks of its own size, in repeated steps in which each of them in turn fills its
 
 from __future__ import annotations
 
-import random
 import statistics
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from ..model.fleet import Endpoint
+from .crossings import Crossing
 from .diagnosis import Diagnosis
-from .grading import Grading, middle_and_spread
-from .packing import PlannedStep
-from .places import Place, Transfer
-from .readings import Reading, Step
+from .grading import middle_and_spread
+from .scan_readings import Reading, Step
 from .survey import Survey
 
 _MOST_SUSPECTS = 4
 _SUSPECT_SIGMAS = 3.5
 # A suspect runs so many times, and so do its like. Collisions are far from normally distributed, so the steps are
 # compared by rank: of a hundred comparisons, chance leaves at most five exceptions once in 10,000 times.
-_LOADED_STEPS, _MOST_EXCEPTIONS = 10, 5
+LOADED_STEPS, _MOST_EXCEPTIONS = 10, 5
 _BUSY = 0.5  # A round fills a rack's uplinks when at least this share of its hosts crosses them.
 _FULL = 0.8  # A step that was made to fill them may lack the flows of a few dead ports.
 
 
 @dataclass(frozen=True)
 class WeakUplink:
-    place: Place
+    place: Crossing
     share: float  # Of the expected rate, under load.
     like_share: float  # The same for racks of its size.
     readings: Sequence[Reading]
 
 
-def uplink_steps(
-    survey: Survey, diagnosis: Diagnosis, grading: Grading, draw: random.Random
-) -> Iterator[PlannedStep]:
-    """The caller adds each step's outcomes to the survey before it asks for the next."""
-    for place in _suspects(survey, diagnosis, grading.least_loss):
-        like = draw.sample(_like(survey, place), len(_like(survey, place)))
-        for number in range(_LOADED_STEPS):
-            yield _loaded_step(survey, place, str(place.rack), draw)
-            yield _loaded_step(survey, place, like[number % len(like)], draw)
-            grading.update()
-            if _exceptions(*_own_and_like(survey, diagnosis, place)) > _MOST_EXCEPTIONS:
-                break
-
-
 def weak_uplinks(survey: Survey, diagnosis: Diagnosis, least_loss: float) -> Iterator[WeakUplink]:
-    for place in _suspects(survey, diagnosis, least_loss):
+    for place in suspect_uplinks(survey, diagnosis, least_loss):
         own, like = _own_and_like(survey, diagnosis, place)
-        if min(len(own), len(like)) >= _LOADED_STEPS and _exceptions(own, like) <= _MOST_EXCEPTIONS:
+        if min(len(own), len(like)) >= LOADED_STEPS and _exceptions(own, like) <= _MOST_EXCEPTIONS:
             share, like_share = statistics.fmean(own), statistics.fmean(like)
             if share < (1 - least_loss) * like_share:
                 yield WeakUplink(place, share, like_share, survey.through[place])
 
 
-def _own_and_like(survey: Survey, diagnosis: Diagnosis, place: Place) -> tuple[list[float], list[float]]:
+def is_cleared(survey: Survey, diagnosis: Diagnosis, place: Crossing) -> bool:
+    return _exceptions(*_own_and_like(survey, diagnosis, place)) > _MOST_EXCEPTIONS
+
+
+def _own_and_like(survey: Survey, diagnosis: Diagnosis, place: Crossing) -> tuple[list[float], list[float]]:
     """What the suspect got in each step that filled it alone, and what its like got."""
-    others = (survey.group("uplink", place.sends, rack, place.rail) for rack in _like(survey, place))
+    others = (survey.group("uplink", place.sends, rack, place.rail) for rack in like_racks(survey, place))
     like = [share for other in others for share in _shares_by_step(survey, diagnosis, other, rechecks=True)]
     return _shares_by_step(survey, diagnosis, place, rechecks=True), like
 
 
 def _exceptions(own: Sequence[float], like: Sequence[float]) -> float:
     """In how many of a hundred comparisons the suspect did no worse than its like."""
-    comparisons = max(_LOADED_STEPS, len(own)) * max(_LOADED_STEPS, len(like))
+    comparisons = max(LOADED_STEPS, len(own)) * max(LOADED_STEPS, len(like))
     return sum(mine >= theirs for mine in own for theirs in like) * 100 / comparisons
 
 
-def _suspects(survey: Survey, diagnosis: Diagnosis, least_loss: float) -> list[Place]:
+def suspect_uplinks(survey: Survey, diagnosis: Diagnosis, least_loss: float) -> list[Crossing]:
     """From the rounds alone, the worst first. All of a rack's rails come before any one of them."""
     if survey.routing.trusted or survey.shares_cpus or not diagnosis.passing:
         return []
@@ -82,9 +69,9 @@ def _suspects(survey: Survey, diagnosis: Diagnosis, least_loss: float) -> list[P
         for place in list(survey.through)
         if place.kind == "uplink" and (by_step := _shares_by_step(survey, diagnosis, place, rechecks=False))
     }
-    losses: dict[Place, float] = {}
+    losses: dict[Crossing, float] = {}
     for place, share in shares.items():
-        others = (survey.group("uplink", place.sends, rack, place.rail) for rack in _like(survey, place))
+        others = (survey.group("uplink", place.sends, rack, place.rail) for rack in like_racks(survey, place))
         like = [shares[other] for other in others if other in shares]
         if len(like) >= 2:
             # A weak rack slows its partners too, so the better of the others set the standard.
@@ -94,7 +81,7 @@ def _suspects(survey: Survey, diagnosis: Diagnosis, least_loss: float) -> list[P
     return sorted(_whole_racks_first(survey, losses), key=lambda place: -losses[place])[:_MOST_SUSPECTS]
 
 
-def _whole_racks_first(survey: Survey, losses: Mapping[Place, float]) -> Iterator[Place]:
+def _whole_racks_first(survey: Survey, losses: Mapping[Crossing, float]) -> Iterator[Crossing]:
     rails = Counter((place.rack, place.sends) for place in losses if place.rail is not None)
     for place in losses:
         whole = survey.group("uplink", place.sends, place.rack, None)
@@ -103,12 +90,12 @@ def _whole_racks_first(survey: Survey, losses: Mapping[Place, float]) -> Iterato
             yield place
 
 
-def _like(survey: Survey, place: Place) -> list[str]:
+def like_racks(survey: Survey, place: Crossing) -> list[str]:
     sizes = survey.hosts.rack_sizes
     return [rack for rack, size in sizes.items() if rack and rack != place.rack and size == sizes[place.rack]]
 
 
-def _shares_by_step(survey: Survey, diagnosis: Diagnosis, place: Place, rechecks: bool) -> list[float]:
+def _shares_by_step(survey: Survey, diagnosis: Diagnosis, place: Crossing, rechecks: bool) -> list[float]:
     """The mean share of the expected rate in each round that filled it, or in each step that filled it alone."""
     steps: dict[Step, list[Reading]] = defaultdict(list)
     for reading in survey.through.get(place, ()):
@@ -130,23 +117,3 @@ def _shares_by_step(survey: Survey, diagnosis: Diagnosis, place: Place, rechecks
                 statistics.fmean(one.gbps / (diagnosis.marks[one].expected_gbps or 1) for one in sound)
             )
     return shares
-
-
-def _loaded_step(survey: Survey, suspect: Place, rack: str, draw: random.Random) -> PlannedStep:
-    """All the hosts of `rack` cross its uplinks, with partners spread over the racks that are not suspected."""
-    racks = survey.hosts.racks
-    groups = [
-        draw.sample(hosts, len(hosts))
-        for hosts in survey.hosts.by_rack()
-        if racks[hosts[0]] not in (rack, suspect.rack)
-    ]
-    draw.shuffle(groups)
-    partners = (
-        hosts[place] for place in range(max(map(len, groups))) for hosts in groups if place < len(hosts)
-    )
-    step = PlannedStep()
-    for host, partner in zip((host for host in racks if racks[host] == rack), partners):
-        pair = (host, partner) if suspect.sends else (partner, host)
-        for rail in survey.turn_of(survey.capacities.rails[0] if suspect.rail is None else suspect.rail):
-            step.add([Transfer(Endpoint(pair[0], rail), Endpoint(pair[1], rail))])
-    return step

@@ -1,6 +1,6 @@
 import math
 
-from _rdmalab.scan.fair_share import fair_shares
+from _rdmalab.blame.fair_share import fair_shares
 from hypothesis import given
 from hypothesis import strategies as st
 

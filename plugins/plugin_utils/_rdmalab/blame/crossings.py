@@ -1,4 +1,4 @@
-"""The places where a fault can be."""
+"""What a scan's flows cross, one direction at a time. Blame weighs these, and then names the physical place."""
 
 from __future__ import annotations
 
@@ -21,15 +21,15 @@ from ..model.topology import Link
 #   spine   between any two racks
 #   rail    on one rail
 #   fleet   all of them
-PlaceKind = Literal["port", "link", "shared", "path", "ports", "host", "uplink", "spine", "rail", "fleet"]
-NARROWEST_FIRST: tuple[PlaceKind, ...] = get_args(PlaceKind)
+CrossingKind = Literal["port", "link", "shared", "path", "ports", "host", "uplink", "spine", "rail", "fleet"]
+NARROWEST_FIRST: tuple[CrossingKind, ...] = get_args(CrossingKind)
 
 
 @dataclass(frozen=True, eq=False)
-class Place:
-    """Each place is made once, so that it can be compared and hashed by identity."""
+class Crossing:
+    """Each is made once, so that it can be compared and hashed by identity."""
 
-    kind: PlaceKind
+    kind: CrossingKind
     sends: bool = True  # Whether the payload leaves its ports or its rack, or arrives there.
     ports: tuple[Endpoint, ...] = ()  # For a path, its two ends.
     link: Link | None = None

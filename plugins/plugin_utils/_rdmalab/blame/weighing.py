@@ -13,9 +13,9 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from .crossings import Crossing
 from .grading import Grade, Marks
-from .places import Place
-from .readings import Reading, Step
+from .scan_readings import Reading, Step
 from .survey import Survey
 
 _SHORT_IF_FAULTY = 0.9  # The chance that a reading through a faulty place is short.
@@ -47,7 +47,7 @@ class _Partner(NamedTuple):
 class Suspect:
     """A place that the readings have not cleared."""
 
-    place: Place
+    place: Crossing
     readings: Sequence[Reading]  # All that ran through it.
     shorts: list[Reading]
     goods: int
@@ -113,7 +113,7 @@ class Scales:
         mark = self.marks.get(reading)
         return mark is not None and mark.grade == "short" and reading not in self.explained
 
-    def weigh(self, place: Place, readings: Sequence[Reading]) -> Suspect | None:
+    def weigh(self, place: Crossing, readings: Sequence[Reading]) -> Suspect | None:
         """None if the place is cleared."""
         shorts = list(filter(self.is_short, readings))
         if not shorts:
@@ -149,18 +149,18 @@ class Scales:
             sum(partner.short_alone for partner in partners),
         )
 
-    def ran_alone(self, place: Place, reading: Reading) -> bool:
+    def ran_alone(self, place: Crossing, reading: Reading) -> bool:
         """Whether the reading loaded the place fully, with nothing else to slow it."""
         if place.needs_all_rails and len(self._rails_at_once(place, reading)) > 1:
             return reading.step.one_pair and self._rails_at_once(place, reading) <= reading.rails
         return reading.step.quiet
 
-    def _rails_at_once(self, place: Place, reading: Reading) -> set[int]:
+    def _rails_at_once(self, place: Crossing, reading: Reading) -> set[int]:
         turn = set(self._survey.turn_of(reading.from_.rail))
         return turn & {end.rail for end in place.ports} if place.ports else turn
 
     def _speaking_against(
-        self, place: Place, readings: Sequence[Reading], shorts: Sequence[Reading], loads: _Loads
+        self, place: Crossing, readings: Sequence[Reading], shorts: Sequence[Reading], loads: _Loads
     ) -> list[Reading]:
         """The readings that passed, but that would have been short if the place were at fault."""
         marks = self.marks
@@ -194,7 +194,7 @@ class Scales:
             and sum(self.marks[one].grade == "good" for one in goods) <= 0.05 * total
         )
 
-    def _sum_up(self, place: Place, readings: Sequence[Reading]) -> _Partner:
+    def _sum_up(self, place: Crossing, readings: Sequence[Reading]) -> _Partner:
         steps = self._by_step(readings)
         shorts = list(filter(self.is_short, readings))
         short_alone = sum(grade == "short" and self.ran_alone(place, one) for grade, one in steps)
@@ -226,7 +226,7 @@ class Scales:
         return self._short_weights[reading.step] if grade == "short" else _AGAINST[grade]
 
 
-def _is_cleared(place: Place, partners: Sequence[_Partner], needed: float) -> bool:
+def _is_cleared(place: Crossing, partners: Sequence[_Partner], needed: float) -> bool:
     if not any(partner.shorts for partner in partners):
         return True
     if place.kind == "path":

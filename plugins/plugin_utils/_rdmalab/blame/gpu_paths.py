@@ -9,21 +9,18 @@ from __future__ import annotations
 
 import dataclasses
 import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from ..model.benchmark import Entry
 from ..text import rate
 from .capacity import Capacities
-from .causes import Cause, group_causes
-from .diagnosis import Diagnosis
+from .causes import Cause
 from .grading import DEFAULT_FLOOR_PERCENT, Marks
-from .packing import PlannedStep, quiet_steps
-from .readings import Reading
+from .scan_readings import Reading
 from .survey import Survey
 
-_TRIES = 2  # The better one counts, since noise only takes away.
 _CLEARLY = 1.05
 
 
@@ -37,24 +34,13 @@ def in_host_memory(entry: Entry) -> Entry:
     return dataclasses.replace(entry, memory="host", to_memory=None, gpus=None)
 
 
-def host_memory_steps(survey: Survey, diagnosis: Diagnosis) -> Iterator[PlannedStep]:
-    causes = (
-        filter(_may_be_a_gpu_path, group_causes(survey, diagnosis.suspects)) if survey.entry.uses_gpu else ()
-    )
-    flows = [(survey.routing.transfer_of(one),) for cause in causes for one in _slow_flows(cause)]
-    for _ in range(_TRIES):
-        for step in quiet_steps(dict.fromkeys(flows), survey):
-            step.host_memory = True
-            yield step
-
-
 class HostMemoryChecks:
     def __init__(self, survey: Survey, marks: Marks) -> None:
         self._survey, self._marks = survey, marks
 
     def of(self, cause: Cause) -> HostMemoryCheck | None:
         """None unless the cause was tried from host memory. If its directions disagree, the network comes first."""
-        checks = [self._check(one) for one in _slow_flows(cause)] if _may_be_a_gpu_path(cause) else []
+        checks = [self._check(one) for one in slow_flows(cause)] if may_be_a_gpu_path(cause) else []
         order = ("network", "either", "gpu_path")
         return min(filter(None, checks), key=lambda one: order.index(one.at_fault), default=None)
 
@@ -80,11 +66,11 @@ class HostMemoryChecks:
         return Capacities(in_host_memory(survey.entry), list(survey.hosts.racks), survey.fleet, survey.verbs)
 
 
-def _may_be_a_gpu_path(cause: Cause) -> bool:
+def may_be_a_gpu_path(cause: Cause) -> bool:
     between_switches = cause.kind in ("link", "uplink", "spine")
     return cause.proven and not (between_switches or cause.by_latency or cause.cpu_limited)
 
 
-def _slow_flows(cause: Cause) -> Sequence[Reading]:
+def slow_flows(cause: Cause) -> Sequence[Reading]:
     """One for each direction in which it is slow. They are from the rounds, so later readings do not change them."""
     return [suspect.shorts[0] for suspect in cause.suspects[:2]]

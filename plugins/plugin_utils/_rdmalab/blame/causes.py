@@ -7,8 +7,8 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
 from ..model.topology import Link
-from .places import PlaceKind
-from .readings import Reading
+from .crossings import CrossingKind
+from .scan_readings import Reading
 from .survey import Survey
 from .weighing import REPEATS, Suspect
 
@@ -17,7 +17,7 @@ _MOST_SEPARATE_PATHS = 12  # More than this are taken to have one cause.
 
 @dataclass(frozen=True)
 class Cause:
-    kind: PlaceKind  # A suspect that cannot be told from the path through it is reported as that path.
+    kind: CrossingKind  # A suspect that cannot be told from the path through it is reported as that path.
     proven: bool
     suspects: Sequence[Suspect]
     links: Sequence[Link] = ()  # For a `link`: each that explains the readings, in the direction that is bad.
@@ -60,7 +60,7 @@ class Cause:
 
 
 def group_causes(survey: Survey, suspects: Sequence[Suspect]) -> list[Cause]:
-    groups: dict[tuple[PlaceKind, bool, Hashable], list[Suspect]] = defaultdict(list)
+    groups: dict[tuple[CrossingKind, bool, Hashable], list[Suspect]] = defaultdict(list)
     for suspect in suspects:
         kind = _kind(suspect)
         groups[kind, suspect.is_proven, (suspect.by_latency, _identity(survey, kind, suspect))].append(
@@ -99,7 +99,7 @@ def _join_directions(causes: Sequence[Cause]) -> list[Cause]:
     return list(joined.values())
 
 
-def _kind(suspect: Suspect) -> PlaceKind:
+def _kind(suspect: Suspect) -> CrossingKind:
     place = suspect.place
     if place.is_wide or place.kind == "path":
         return place.kind
@@ -110,7 +110,7 @@ def _kind(suspect: Suspect) -> PlaceKind:
     return place.kind if suspect.partners > 1 else "path"
 
 
-def _identity(survey: Survey, kind: PlaceKind, suspect: Suspect) -> Hashable:
+def _identity(survey: Survey, kind: CrossingKind, suspect: Suspect) -> Hashable:
     if kind == "path":
         return frozenset(suspect.shorts[0].hosts)
     if kind == "link":

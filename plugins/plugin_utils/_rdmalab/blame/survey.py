@@ -13,11 +13,11 @@ from ..model.fleet import Endpoint, Host
 from ..model.record import Outcome
 from ..model.topology import Link, Topology
 from .capacity import Capacities
+from .crossings import Crossing, CrossingKind
 from .fair_share import fair_shares
-from .places import Place, PlaceKind
-from .readings import Reading, Step, group_steps, read_pair
-from .rounds import ScanHosts
 from .routing import RouteCheck, Routing
+from .scan_hosts import ScanHosts
+from .scan_readings import Reading, Step, group_steps, read_pair
 
 
 class Survey:
@@ -46,17 +46,17 @@ class Survey:
         self.steps: list[Step] = []
         self._route_check = RouteCheck()
         self.readings: list[Reading] = []
-        self.through: dict[Place, list[Reading]] = defaultdict(list)
-        self.paths: dict[tuple[Place, Place], list[Reading]] = defaultdict(list)  # By their two ports.
+        self.through: dict[Crossing, list[Reading]] = defaultdict(list)
+        self.paths: dict[tuple[Crossing, Crossing], list[Reading]] = defaultdict(list)  # By their two ports.
         self.from_host_memory: list[Reading] = []  # A GPU scan's rechecks without GPUs. See gpu_paths.py.
         self.broken_off: set[str] = set()  # Hosts whose last trial gave no reading.
         self.link_place = functools.cache(self._link_place)
         self.group = functools.cache(self._group)
         self.path = functools.cache(
-            lambda sender, receiver: Place("path", ports=sender.ports + receiver.ports)
+            lambda sender, receiver: Crossing("path", ports=sender.ports + receiver.ports)
         )
         self._leaf_uplink = functools.cache(
-            lambda leaf, sends: Place("uplink", sends, rack=leaf, part="leaf")
+            lambda leaf, sends: Crossing("uplink", sends, rack=leaf, part="leaf")
         )
         self._groups_between = functools.cache(self._find_groups)
 
@@ -96,7 +96,7 @@ class Survey:
         rails = [rail for from_, to in flows for rail in {from_.rail, to.rail}]
         return len(set(hosts)) == len(hosts) and len(set(rails)) == len(rails)
 
-    def port(self, end: Endpoint, sends: bool) -> Place:
+    def port(self, end: Endpoint, sends: bool) -> Crossing:
         return self.capacities.chain(end, sends)[0]
 
     def turn_of(self, rail: int) -> tuple[int, ...]:
@@ -130,7 +130,7 @@ class Survey:
         for step in self.steps:
             self._place(step)
 
-    def _groups(self, reading: Reading) -> tuple[Place, ...]:
+    def _groups(self, reading: Reading) -> tuple[Crossing, ...]:
         from_, to = reading.from_, reading.to
         racks = self.hosts.racks
         groups = self._groups_between(racks[from_.host], racks[to.host], from_.rail, to.rail)
@@ -145,7 +145,7 @@ class Survey:
 
     def _find_groups(
         self, source: str | None, target: str | None, rail: int, to_rail: int
-    ) -> tuple[Place, ...]:
+    ) -> tuple[Crossing, ...]:
         rails = (None, rail) if rail == to_rail and len(self.capacities.rails) > 1 else (None,)
         groups = [self.group("fleet" if one is None else "rail", True, None, one) for one in rails]
         if source != target and source and target:
@@ -155,24 +155,24 @@ class Survey:
         return tuple(groups)
 
     def _group(
-        self, kind: PlaceKind, sends: bool, name: str | None, rails: int | tuple[int, ...] | None = None
-    ) -> Place:
+        self, kind: CrossingKind, sends: bool, name: str | None, rails: int | tuple[int, ...] | None = None
+    ) -> Crossing:
         """The flows of a host or a rack, or of the fleet. `rails` keeps a host to some ports, or others to a rail."""
         if kind in ("host", "ports"):
             ends = (
                 Endpoint(str(name), rail)
                 for rail in (rails if isinstance(rails, tuple) else self.capacities.rails)
             )
-            return Place(kind, sends, tuple(end for end in ends if end in self.capacities.ports))
-        return Place(kind, sends, rack=name, rail=rails if isinstance(rails, int) else None)
+            return Crossing(kind, sends, tuple(end for end in ends if end in self.capacities.ports))
+        return Crossing(kind, sends, rack=name, rail=rails if isinstance(rails, int) else None)
 
-    def _link_place(self, link: Link) -> Place:
+    def _link_place(self, link: Link) -> Crossing:
         fabric, port = self.routing.fabric, next(iter(self.capacities.ports.values()))
         known = fabric and port and self.capacities.has_rates
         # Where a switch does not give its rate, it is taken to match the hosts' ports.
         rate_gbps = (fabric.gbps(link) or self._fastest_link_gbps) if fabric and known else None
         capacity_gbps = self.capacities.payload_gbps(port, rate_gbps) if port else math.inf
-        return Place("link", link=link, capacity_gbps=capacity_gbps)
+        return Crossing("link", link=link, capacity_gbps=capacity_gbps)
 
     @functools.cached_property
     def _fastest_link_gbps(self) -> float:

@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from ..planning.settings import OUTSTANDING_PER_QUEUE_PAIR
-from .readings import Reading
+from .scan_readings import Reading
 from .survey import Survey
 
 # `short` is under the mark, `fair` is just over it, and `good` is nearer to the healthy level than to the mark.

@@ -16,7 +16,7 @@ from ..model.ops import mean_bytes
 from ..planning.gpus import GpuPath, gpu_path
 from ..planning.reach import UnreachableError
 from .ceiling import payload_ceiling_gbps
-from .places import Place, PlaceKind
+from .crossings import Crossing, CrossingKind
 
 # PCIe carries 80 to 90% of its raw rate as payload. Expecting the low end accuses no healthy host.
 _PCIE_PAYLOAD_SHARE = 0.8
@@ -46,13 +46,13 @@ class Capacities:
             self._by_board[port.board, port.link_layer, port.bonded].append(port)
         self._like = {board: _best_of_like(ports) for board, ports in self._by_board.items()}
         self.has_rates = bool(self.ports) and all(port and port.link_gbps for port in self.ports.values())
-        self._chains: dict[tuple[Endpoint, bool], tuple[Place, ...]] = {}
+        self._chains: dict[tuple[Endpoint, bool], tuple[Crossing, ...]] = {}
         shared = [
             place for host in present for sends in (True, False) for place in self._add_host(host, sends)
         ]
         self.turns = self._take_turns(shared)
 
-    def chain(self, end: Endpoint, sends: bool) -> tuple[Place, ...]:
+    def chain(self, end: Endpoint, sends: bool) -> tuple[Crossing, ...]:
         """The resources that a flow crosses at one end. The port comes first."""
         return self._chains[end, sends]
 
@@ -79,7 +79,7 @@ class Capacities:
             else math.inf
         )
 
-    def _add_host(self, host: Host, sends: bool) -> Iterator[Place]:
+    def _add_host(self, host: Host, sends: bool) -> Iterator[Crossing]:
         """Give each of its ports a chain in one direction, and yield the resources that ports share."""
         ends = [end for rail in self.rails if (end := Endpoint(host.name, rail)) in self.ports]
         users: dict[tuple[str, str], dict[Endpoint, float]] = defaultdict(dict)
@@ -92,8 +92,8 @@ class Capacities:
             behind, candidate = tuple(capacities), (max(capacities.values()), part)
             tightest[behind] = min(tightest.get(behind, candidate), candidate)
         for behind, (capacity_gbps, part) in tightest.items():
-            kind: PlaceKind = "port" if len(behind) == 1 else "shared"
-            place = Place(kind, sends, behind, part=part, capacity_gbps=capacity_gbps)
+            kind: CrossingKind = "port" if len(behind) == 1 else "shared"
+            place = Crossing(kind, sends, behind, part=part, capacity_gbps=capacity_gbps)
             for end in behind:
                 self._chains[end, sends] = (*self._chains.get((end, sends), ()), place)
             if len(behind) > 1:
@@ -123,10 +123,10 @@ class Capacities:
         for link in path.gpu_links if path else ():
             yield "PCIe link to a GPU", str(link.device), _pcie_gbps(link)
 
-    def _take_turns(self, shared: Sequence[Place]) -> list[tuple[int, ...]]:
+    def _take_turns(self, shared: Sequence[Crossing]) -> list[tuple[int, ...]]:
         """Groups of rails that can run together. A full shared resource would hide a slow port behind it."""
 
-        def overfills(place: Place, rails: Sequence[int]) -> bool:
+        def overfills(place: Crossing, rails: Sequence[int]) -> bool:
             running = [end for end in place.ports if end.rail in rails]
             wanted_gbps = sum(self.alone_gbps(end, place.sends) for end in running)
             unknown = place.capacity_gbps == math.inf

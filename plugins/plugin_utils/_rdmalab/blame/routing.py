@@ -18,8 +18,8 @@ from ..model.fleet import Endpoint
 from ..model.record import Outcome
 from ..model.topology import Link
 from .capacity import Capacities
-from .places import Transfer
-from .readings import Reading
+from .crossings import Transfer
+from .scan_readings import Reading
 
 SwitchLinks = tuple[Link, ...]
 

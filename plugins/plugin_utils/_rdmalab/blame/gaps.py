@@ -6,15 +6,15 @@ import heapq
 from collections import defaultdict
 from collections.abc import Iterator
 
+from .crossings import Crossing
 from .diagnosis import Diagnosis
-from .places import Place
-from .readings import Step
+from .scan_readings import Step
 from .survey import Survey
 
 _FULL = 0.95
 
 
-def underloaded_ports(survey: Survey) -> Iterator[Place]:
+def underloaded_ports(survey: Survey) -> Iterator[Crossing]:
     """Ports whose every flow was held back by a slower partner or a shared link, though a better one exists."""
     capacities = survey.capacities
     if not capacities.has_rates:
@@ -34,7 +34,7 @@ def underloaded_ports(survey: Survey) -> Iterator[Place]:
                 yield port
 
 
-def masked_ports(survey: Survey, diagnosis: Diagnosis) -> Iterator[Place]:
+def masked_ports(survey: Survey, diagnosis: Diagnosis) -> Iterator[Crossing]:
     """Ports whose every flow crossed something else that is blamed, so that nothing is known of them yet."""
     blamed, suspected = diagnosis.narrowly_blamed, diagnosis.places
     for port, readings in survey.through.items() if blamed else ():
@@ -43,7 +43,7 @@ def masked_ports(survey: Survey, diagnosis: Diagnosis) -> Iterator[Place]:
             yield port
 
 
-def most_load_gbps(survey: Survey, place: Place) -> float:
+def most_load_gbps(survey: Survey, place: Crossing) -> float:
     """The most that any step should have put through a resource."""
     loads: dict[Step, float] = defaultdict(float)
     for reading in survey.through.get(place, ()):
@@ -51,12 +51,12 @@ def most_load_gbps(survey: Survey, place: Place) -> float:
     return max(loads.values(), default=0)
 
 
-def was_loaded(survey: Survey, link: Place) -> bool:
+def was_loaded(survey: Survey, link: Crossing) -> bool:
     """Whether a switch link was full in some step, or carried a flow that nothing else held back."""
     readings = survey.through.get(link, ())
     unhindered = any(reading.expected_gbps >= _FULL * reading.alone_gbps for reading in readings)
     return unhindered or (bool(readings) and was_filled(survey, link))
 
 
-def was_filled(survey: Survey, place: Place) -> bool:
+def was_filled(survey: Survey, place: Crossing) -> bool:
     return most_load_gbps(survey, place) >= _FULL * place.capacity_gbps

@@ -28,9 +28,9 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from .crossings import NARROWEST_FIRST, Crossing
 from .grading import Grading, Marks, grade_of, healthy_level, latency_marks
-from .places import NARROWEST_FIRST, Place
-from .readings import Reading
+from .scan_readings import Reading
 from .survey import Survey
 from .weighing import Scales, Suspect
 
@@ -56,7 +56,7 @@ class Diagnosis:
         return {one for suspect in narrow if suspect.short_alone for one in suspect.readings}
 
     @property
-    def places(self) -> set[Place]:
+    def places(self) -> set[Crossing]:
         return {one.place for suspect in self.suspects for one in (suspect, *suspect.rivals)}
 
 
@@ -83,7 +83,7 @@ def diagnose(survey: Survey, grading: Grading) -> Diagnosis:
 
 
 def _explain(
-    survey: Survey, scales: Scales, through: Mapping[Place, Sequence[Reading]], least_loss: float
+    survey: Survey, scales: Scales, through: Mapping[Crossing, Sequence[Reading]], least_loss: float
 ) -> list[Suspect]:
     """Take the best of these places, again and again."""
     counts = {place: sum(map(scales.is_short, through[place])) for place in _touched(survey, scales, through)}
@@ -109,7 +109,7 @@ def _explain(
     return suspects
 
 
-def _touched(survey: Survey, scales: Scales, through: Collection[Place]) -> Collection[Place]:
+def _touched(survey: Survey, scales: Scales, through: Collection[Crossing]) -> Collection[Crossing]:
     if through is not survey.through:
         return through
     return dict.fromkeys(place for one in filter(scales.is_short, survey.readings) for place in one.places)
@@ -135,7 +135,7 @@ def _is_spread(suspect: Suspect) -> bool:
 
 
 def _rivals(
-    suspect: Suspect, scales: Scales, through: Mapping[Place, Sequence[Reading]]
+    suspect: Suspect, scales: Scales, through: Mapping[Crossing, Sequence[Reading]]
 ) -> Iterator[Suspect]:
     place, first = suspect.place, suspect.shorts[0]
     if place.is_wide and place.kind != "uplink":
@@ -178,9 +178,9 @@ def _account_for(suspect: Suspect, scales: Scales, least_loss: float) -> None:
     suspect.shorts = [one for one in suspect.shorts if not scales.is_short(one)] or suspect.shorts
 
 
-def _port_groups(survey: Survey, scales: Scales) -> dict[Place, list[Reading]]:
+def _port_groups(survey: Survey, scales: Scales) -> dict[Crossing, list[Reading]]:
     """For each host, the ports that are cleared one by one but were always short side by side."""
-    always_short: dict[tuple[str, bool], list[Place]] = defaultdict(list)
+    always_short: dict[tuple[str, bool], list[Crossing]] = defaultdict(list)
     shorts = Counter(
         place
         for one in filter(scales.is_short, survey.readings)

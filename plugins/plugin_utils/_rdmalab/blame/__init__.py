@@ -1,0 +1,1 @@
+"""From readings to faults. Nothing here does I/O or makes words."""
