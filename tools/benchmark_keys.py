@@ -7,7 +7,6 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import get_args
 
-from plugins.plugin_utils._preview import MAX_BUFFER_BYTES
 from plugins.plugin_utils._rdmalab.benchmark import (
     document,
     entry_keys,
@@ -16,6 +15,7 @@ from plugins.plugin_utils._rdmalab.benchmark import (
     sweeps,
     units,
 )
+from plugins.plugin_utils._rdmalab.forecast.preview import MAX_BUFFER_BYTES
 from plugins.plugin_utils._rdmalab.model import benchmark as model
 from plugins.plugin_utils._rdmalab.planning.flows import MAX_QUEUE_PAIRS
 from plugins.plugin_utils._rdmalab.text_files import MAX_FILE_BYTES

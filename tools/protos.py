@@ -13,7 +13,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 PROTOS = ROOT / "protos"
 PROGRAM = ROOT / "plugins/plugin_utils/_rdmalab"
-PACKAGES = {"control": PROGRAM / "wire", "verbsmarks": PROGRAM / "benchmark/verbsmarks"}
+PACKAGES = {"control": PROGRAM / "wire", "verbsmarks": PROGRAM / "foreign/verbsmarks"}
 
 
 def generate(proto: Path, output: Path) -> None:

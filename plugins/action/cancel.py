@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 
 from ..modules.cancel import DOCUMENTATION
-from ..plugin_utils._action import BenchAction, Options, Result
+from ..plugin_utils._actions.base import BenchAction, Options, Result
 from ..plugin_utils._rdmalab.errors import RdmalabError
 
 

@@ -12,8 +12,8 @@ from pathlib import Path
 from urllib.parse import quote
 
 from ..modules.discovery import DOCUMENTATION
-from ..plugin_utils._action import BenchAction, Options, Result, show
-from ..plugin_utils._answers import QueryAnswer
+from ..plugin_utils._actions.answers import QueryAnswer
+from ..plugin_utils._actions.base import BenchAction, Options, Result, show
 from ..plugin_utils._rdmalab import codec
 from ..plugin_utils._rdmalab.errors import RdmalabError
 from ..plugin_utils._rdmalab.fabric.folder import (

@@ -8,15 +8,15 @@ from pathlib import Path
 from typing import ClassVar
 
 from ..modules.drain import DOCUMENTATION
-from ..plugin_utils._action import BenchAction, Options, Result
+from ..plugin_utils._actions.base import BenchAction, Options, Result
+from ..plugin_utils._actions.stored_runs import earlier_run
 from ..plugin_utils._rdmalab.benchmark.units import parse_percentage
 from ..plugin_utils._rdmalab.errors import RdmalabError
 from ..plugin_utils._rdmalab.report.bad_hosts import one_line
 from ..plugin_utils._rdmalab.report.files import read_results
+from ..plugin_utils._rdmalab.slurm.drain import DrainPlan, plan_drain
+from ..plugin_utils._rdmalab.slurm.nodes import read_nodes
 from ..plugin_utils._rdmalab.text import listed
-from ..plugin_utils._slurm_drain import DrainPlan, plan_drain
-from ..plugin_utils._slurm_nodes import read_nodes
-from ..plugin_utils._verdict import earlier_run
 
 _NOT_FOUND = 127
 

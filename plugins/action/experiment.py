@@ -8,10 +8,13 @@ from typing import Any, ClassVar
 
 from ..module_utils._program import Program
 from ..modules.experiment import DOCUMENTATION
-from ..plugin_utils import _variables
-from ..plugin_utils._action import BenchAction, Options, Result, show
-from ..plugin_utils._collection import BENCHMARKS_DIR, collection_version
-from ..plugin_utils._daemons import Daemons
+from ..plugin_utils._actions.base import BenchAction, Options, Result, show
+from ..plugin_utils._actions.stored_runs import earlier_run, stored_verdict
+from ..plugin_utils._deployment.collection import BENCHMARKS_DIR, collection_version
+from ..plugin_utils._deployment.daemons import Daemons
+from ..plugin_utils._deployment.supply import Supply
+from ..plugin_utils._inventory import variables
+from ..plugin_utils._inventory.stand_ins import stand_ins
 from ..plugin_utils._rdmalab import codec
 from ..plugin_utils._rdmalab.errors import RdmalabError
 from ..plugin_utils._rdmalab.fabric.folder import read_topology
@@ -21,9 +24,6 @@ from ..plugin_utils._rdmalab.model.record import Failure
 from ..plugin_utils._rdmalab.planning.needs import needs_of
 from ..plugin_utils._rdmalab.report.metrics_file import second_place
 from ..plugin_utils._rdmalab.report.room import refuse_past_limits
-from ..plugin_utils._stand_ins import stand_ins
-from ..plugin_utils._supply import Supply
-from ..plugin_utils._verdict import earlier_run, stored_verdict
 
 HostVariables = dict[str, dict[str, Any]]
 
@@ -46,7 +46,7 @@ class ActionModule(BenchAction):
                 "There is no leader. Start it and the followers first, or use the role rdmalab.bench.run.\n"
                 f"{daemons.daemon.log_tail()}".strip()
             )
-        inventory = _variables.read_inventory(
+        inventory = variables.read_inventory(
             self.variables["hostvars"], self.variables["ansible_play_hosts_all"]
         )
         submission = self._submission(daemons, leaders, options, inventory)
@@ -64,7 +64,7 @@ class ActionModule(BenchAction):
         result = {**self.on_failure, "status": "not_run", "msg": "Status: not_run. This was only a check."}
         # The role checks this way before every run, which should neither print a plan nor load the planner.
         if self.variables["ansible_check_mode"]:
-            from ..plugin_utils._preview import planned_experiments, preview
+            from ..plugin_utils._rdmalab.forecast.preview import planned_experiments, preview
 
             show("\n".join(preview(submission.benchmark, fleet, submission.transports, submission.topology)))
             result["experiments"] = planned_experiments(submission.benchmark)
@@ -74,9 +74,9 @@ class ActionModule(BenchAction):
         self, daemons: Daemons, leaders: Program | None, options: Options, inventory: HostVariables
     ) -> Submission:
         hosts = tuple(inventory)
-        transports = _variables.transports(options["transport"])
+        transports = variables.transports(options["transport"])
         earlier = {name: earlier_run(name, options[name]) for name in ("baseline", "retest", "resume")}
-        tolerance = _variables.tolerance(options["tolerance"])
+        tolerance = variables.tolerance(options["tolerance"])
         if options["preflight_only"]:
             benchmark = Benchmark("preflight", ())
         else:
@@ -106,7 +106,7 @@ class ActionModule(BenchAction):
             "source": options["benchmark"],
             "hosts": list(inventory),
             "groups": {name: list(members) for name, members in self.variables["groups"].items()},
-            "racks": {host: _variables.rack(its.get("rdmalab_rack")) for host, its in inventory.items()},
+            "racks": {host: variables.rack(its.get("rdmalab_rack")) for host, its in inventory.items()},
             "shipped_dir": str(BENCHMARKS_DIR),
             "cwd": str(Path.cwd()),
             "overrides": options["set"],

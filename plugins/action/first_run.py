@@ -6,12 +6,12 @@ import json
 from pathlib import Path
 
 from ..modules.first_run import DOCUMENTATION
-from ..plugin_utils import _first_run
-from ..plugin_utils._action import BenchAction, Options, Result
-from ..plugin_utils._first_run_file import FILE_NAME, public_record
+from ..plugin_utils._actions.base import BenchAction, Options, Result
 from ..plugin_utils._rdmalab.errors import RdmalabError
+from ..plugin_utils._rdmalab.first_run import comparison
+from ..plugin_utils._rdmalab.first_run.public_record import FILE_NAME, public_record
 from ..plugin_utils._rdmalab.model.results import Results
-from ..plugin_utils._rdmalab.report.results_file import read_results
+from ..plugin_utils._rdmalab.store.results_file import read_results
 from ..plugin_utils._rdmalab.text import counted
 
 
@@ -20,12 +20,12 @@ class ActionModule(BenchAction):
 
     def perform(self, options: Options) -> Result:
         if not options["run"]:
-            return {"benchmark": _first_run.our_benchmark(self._pair(), options["defaults"])}
+            return {"benchmark": comparison.our_benchmark(self._pair(), options["defaults"])}
         results = read_results(Path(options["run"]))
         if results.name != "first_run" or len(results.followers) != 2:
             raise RdmalabError(f"{options['run']} is not a run of the playbook first_run.")
         if not options["answers"]:
-            return {"commands": [_first_run.perftest_commands(results, test) for test in _first_run.TESTS]}
+            return {"commands": [comparison.perftest_commands(results, test) for test in comparison.TESTS]}
         return self._conclude(results, options)
 
     def _pair(self) -> list[str]:
@@ -41,17 +41,17 @@ class ActionModule(BenchAction):
 
     def _conclude(self, results: Results, options: Options) -> Result:
         answers, file = options["answers"], Path(options["run"], FILE_NAME)
-        rows = _first_run.compare(results, answers)
+        rows = comparison.compare(results, answers)
         record = public_record(
             results, rows, answers, options["tools"], self.variables["ansible_version"]["full"]
         )
         if not self._task.check_mode:
             file.write_text(json.dumps(record, indent=2) + "\n")
         summary = (
-            f"{_first_run.table(rows)}\n\n"
+            f"{comparison.table(rows)}\n\n"
             f"You can share this file. Unlike the others in its folder, it names no host and no address:\n{file}"
         )
-        problems = list(_first_run.failures(rows, answers))
+        problems = list(comparison.failures(rows, answers))
         if results.status != "passed":
             problems.append(f"The status of our own run is {results.status}.")
         verdict = {"failed": bool(problems), "msg": "\n".join(problems)}

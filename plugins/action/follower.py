@@ -10,15 +10,15 @@ from ..module_utils import _route
 from ..module_utils._errors import DeploymentError
 from ..module_utils._host import HostRequest
 from ..modules.follower import DOCUMENTATION
-from ..plugin_utils import _variables
-from ..plugin_utils._action import Options, Result
-from ..plugin_utils._daemons import Daemons
-from ..plugin_utils._host_action import HostAction, NoEngineError
+from ..plugin_utils._actions.base import Options, Result
+from ..plugin_utils._actions.on_host import HostAction, NoEngineError
+from ..plugin_utils._deployment.daemons import Daemons
+from ..plugin_utils._deployment.supply import Supply
+from ..plugin_utils._deployment.tunnel import Tunnel, ssh_command
+from ..plugin_utils._inventory import variables
 from ..plugin_utils._rdmalab.errors import RdmalabError
 from ..plugin_utils._rdmalab.host.interfaces import interface_addresses
 from ..plugin_utils._rdmalab.wire.authority import Authority
-from ..plugin_utils._supply import Supply
-from ..plugin_utils._tunnel import Tunnel, ssh_command
 
 
 class ActionModule(HostAction):
@@ -61,7 +61,7 @@ class ActionModule(HostAction):
             "authority": credentials.authority,
             "certificate": credentials.certificate,
         }
-        tunnel = self._first_route(daemons, order, _variables.tunnel(options["tunnel"]))
+        tunnel = self._first_route(daemons, order, variables.tunnel(options["tunnel"]))
 
         answer = self.call("start", order, credentials.key)
         if "lacks" in answer:

@@ -5,12 +5,12 @@ from __future__ import annotations
 import shutil
 
 from ..modules.leader import DOCUMENTATION
-from ..plugin_utils import _variables
-from ..plugin_utils._action import BenchAction, Options, Result, show
-from ..plugin_utils._daemons import Daemons
+from ..plugin_utils._actions.base import BenchAction, Options, Result, show
+from ..plugin_utils._deployment.daemons import Daemons
+from ..plugin_utils._deployment.supply import Supply
+from ..plugin_utils._inventory import variables
 from ..plugin_utils._rdmalab.errors import RdmalabError
 from ..plugin_utils._rdmalab.launch import LeaderSettings
-from ..plugin_utils._supply import Supply
 
 
 class ActionModule(BenchAction):
@@ -32,7 +32,7 @@ class ActionModule(BenchAction):
             supply.digests.program,
             port,
             self._loopback_is_enough(options),
-            _variables.idle_limit_s(options["idle_limit"]) if options["keep"] else 0,
+            variables.idle_limit_s(options["idle_limit"]) if options["keep"] else 0,
         )
         if self._task.check_mode:
             ready = daemons.ready()
@@ -58,7 +58,7 @@ class ActionModule(BenchAction):
         return {"changed": there and not status.running, "held": status.running}
 
     def _loopback_is_enough(self, options: Options) -> bool:
-        tunnelled = _variables.tunnel(options["tunnel"]) is True
+        tunnelled = variables.tunnel(options["tunnel"]) is True
         for host in self.variables["ansible_play_hosts_all"]:
             connection = self.variables["hostvars"][host].get("ansible_connection", self._task.connection)
             plugin = str(connection).rpartition(".")[2]

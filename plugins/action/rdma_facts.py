@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from ..modules.rdma_facts import DOCUMENTATION
-from ..plugin_utils._action import Options, Result
-from ..plugin_utils._host_action import HostAction
-from ..plugin_utils._supply import Supply
+from ..plugin_utils._actions.base import Options, Result
+from ..plugin_utils._actions.on_host import HostAction
+from ..plugin_utils._deployment.supply import Supply
 
 
 class ActionModule(HostAction):

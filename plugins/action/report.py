@@ -6,13 +6,13 @@ import os
 from pathlib import Path
 
 from ..modules.report import DOCUMENTATION
-from ..plugin_utils import _variables
-from ..plugin_utils._action import BenchAction, Options, Result
+from ..plugin_utils._actions.base import BenchAction, Options, Result
+from ..plugin_utils._actions.stored_runs import earlier_run, stored_verdict, verdict
+from ..plugin_utils._inventory import variables
 from ..plugin_utils._rdmalab import codec
 from ..plugin_utils._rdmalab.leader.run_folder import results_of
 from ..plugin_utils._rdmalab.report.files import read_baseline, write_reports
 from ..plugin_utils._rdmalab.verdicts.assemble import with_comparison
-from ..plugin_utils._verdict import earlier_run, stored_verdict, verdict
 
 
 class ActionModule(BenchAction):
@@ -24,7 +24,7 @@ class ActionModule(BenchAction):
         if options["baseline"]:
             baseline, passed_over = read_baseline(Path(str(earlier_run("baseline", options["baseline"]))))
             results = with_comparison(
-                results, baseline, _variables.tolerance(options["tolerance"]), passed_over
+                results, baseline, variables.tolerance(options["tolerance"]), passed_over
             )
             # The run's own verdict stays as it was recorded.
             folder /= f"against-{Path(str(baseline.run_dir)).name}"

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ..modules.status import DOCUMENTATION
-from ..plugin_utils._action import BenchAction, Options, Result
+from ..plugin_utils._actions.base import BenchAction, Options, Result
 from ..plugin_utils._rdmalab import codec
 from ..plugin_utils._rdmalab.launch import LeaderStatus
 from ..plugin_utils._rdmalab.text import counted

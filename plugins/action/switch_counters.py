@@ -7,14 +7,14 @@ from pathlib import Path
 from urllib.parse import quote
 
 from ..modules.switch_counters import DOCUMENTATION
-from ..plugin_utils._action import BenchAction, Options, Result
-from ..plugin_utils._answers import QueryAnswer
+from ..plugin_utils._actions.answers import QueryAnswer
+from ..plugin_utils._actions.base import BenchAction, Options, Result
+from ..plugin_utils._actions.stored_runs import stored_verdict
+from ..plugin_utils._deployment.supply import Supply
 from ..plugin_utils._rdmalab import codec
 from ..plugin_utils._rdmalab.errors import RdmalabError
 from ..plugin_utils._rdmalab.fabric.folder import SubnetReader, read_discovery
 from ..plugin_utils._rdmalab.fabric.switch_counters import FOLDER
-from ..plugin_utils._supply import Supply
-from ..plugin_utils._verdict import stored_verdict
 
 
 class ActionModule(BenchAction):

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from ..module_utils._errors import DeploymentError
 from ..modules.verbs_packages import DOCUMENTATION
-from ..plugin_utils._action import BenchAction, Options, Result
-from ..plugin_utils._pyverbs_sources import pyverbs_sources
+from ..plugin_utils._actions.base import BenchAction, Options, Result
+from ..plugin_utils._deployment.pyverbs_sources import pyverbs_sources
 
 
 class ActionModule(BenchAction):

@@ -63,8 +63,8 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
         if not self._run_dirs:
             return
         # Not at the top: playbooks that print no table should not wait for these imports.
-        from ..plugin_utils._rdmalab.report.results_file import read_results
         from ..plugin_utils._rdmalab.report.table import render_comparison, render_table
+        from ..plugin_utils._rdmalab.store.results_file import read_results
 
         for run_dir, compared in self._run_dirs.items():
             render = render_comparison if compared else render_table

@@ -34,9 +34,9 @@ from typing import Any
 
 from ansible.errors import AnsibleParserError
 
-from ..plugin_utils._constructed import ConstructedInventory
+from ..plugin_utils._inventory.constructed import ConstructedInventory
 from ..plugin_utils._rdmalab.errors import RdmalabError
-from ..plugin_utils._slurm_nodes import allocated_nodes
+from ..plugin_utils._rdmalab.slurm.nodes import allocated_nodes
 
 
 class InventoryModule(ConstructedInventory):

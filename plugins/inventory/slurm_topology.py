@@ -51,10 +51,10 @@ from typing import Any
 
 from ansible.errors import AnsibleParserError
 
-from ..plugin_utils._constructed import ConstructedInventory
+from ..plugin_utils._inventory.constructed import ConstructedInventory
 from ..plugin_utils._rdmalab.errors import RdmalabError
+from ..plugin_utils._rdmalab.slurm.topology import SlurmSwitch, racks, read_topology
 from ..plugin_utils._rdmalab.text_files import read_text
-from ..plugin_utils._slurm_topology import SlurmSwitch, racks, read_topology
 
 
 class InventoryModule(ConstructedInventory):

@@ -37,7 +37,7 @@ from ansible.errors import AnsibleError
 from ansible.plugins.loader import lookup_loader
 from ansible.plugins.lookup import LookupBase
 
-from ..plugin_utils._collection import COLLECTION_DIR
+from ..plugin_utils._deployment.collection import COLLECTION_DIR
 
 
 class LookupModule(LookupBase):  # type: ignore[misc]

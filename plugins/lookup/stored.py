@@ -38,7 +38,7 @@ from ansible.errors import AnsibleError
 from ansible.plugins.lookup import LookupBase
 
 from ..plugin_utils._rdmalab.errors import RdmalabError
-from ..plugin_utils._rdmalab.report.results_file import RESULTS_FILE, read_outline, with_flows
+from ..plugin_utils._rdmalab.store.results_file import RESULTS_FILE, read_outline, with_flows
 
 
 class LookupModule(LookupBase):  # type: ignore[misc]

@@ -11,17 +11,17 @@ from _rdmalab import codec
 from _rdmalab.benchmark.entry_keys import ENTRY_KEYS
 from _rdmalab.benchmark.experiment_keys import EXPERIMENT_KEYS
 from _rdmalab.leader import run_folder
-from _rdmalab.leader.journal_format import LINE_TYPES
 from _rdmalab.model.benchmark import Entry
 from _rdmalab.model.findings import FindingKind
 from _rdmalab.model.results import Results
 from _rdmalab.report.files import read_results
+from _rdmalab.store.journal_format import LINE_TYPES
 from support.cluster import Cluster, Follower
 from support.playbooks import ROOT
 from support.records import read_record
 from support.stored_keys import stored_keys
 
-from plugins.plugin_utils._variables import HOST_VARIABLES, PLAYBOOK_VARIABLES, RUN_VARIABLES
+from plugins.plugin_utils._inventory.variables import HOST_VARIABLES, PLAYBOOK_VARIABLES, RUN_VARIABLES
 
 RELEASE = "cf7c3d8"
 RELEASED = ROOT / "tests" / "released"

@@ -11,7 +11,7 @@ import tempfile
 import time
 
 from _rdmalab.follower.progress import ProgressReader
-from _rdmalab.leader.journal_format import SecondsReported, encode
+from _rdmalab.store.journal_format import SecondsReported, encode
 from _rdmalab.wire import control_pb2 as pb
 from support.cluster import Cluster
 from support.counting_workers import NIGHT_S, count_second, counting_worker

@@ -7,18 +7,6 @@ import random
 import re
 
 from _rdmalab.blame.scan_hosts import ScanHosts
-from _rdmalab.leader import journal
-from _rdmalab.leader.journal_format import (
-    JOURNAL,
-    ExperimentBegan,
-    ExperimentEnded,
-    Measured,
-    RunEnded,
-    SecondsReported,
-    TrialBegan,
-    TrialEnded,
-    encode,
-)
 from _rdmalab.model.fleet import Gid, Host, Port
 from _rdmalab.model.histogram import Histogram, bucket_of
 from _rdmalab.model.measurement import (
@@ -35,7 +23,19 @@ from _rdmalab.model.series import Series
 from _rdmalab.planning.plan import make_plan
 from _rdmalab.scan.rounds import full_rounds
 from _rdmalab.scan.steps import scan_steps
-from _rdmalab.wire.seconds import Column, pack
+from _rdmalab.store import journal
+from _rdmalab.store.journal_format import (
+    JOURNAL,
+    ExperimentBegan,
+    ExperimentEnded,
+    Measured,
+    RunEnded,
+    SecondsReported,
+    TrialBegan,
+    TrialEnded,
+    encode,
+)
+from _rdmalab.store.seconds import Column, pack
 from support.benchmarks import load
 from support.fleets import DEVICE
 

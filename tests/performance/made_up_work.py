@@ -18,8 +18,8 @@ from _rdmalab.model.measurement import (
     WorkerCount,
 )
 from _rdmalab.model.series import Series
+from _rdmalab.store.seconds import Column, pack
 from _rdmalab.wire import control_pb2 as pb
-from _rdmalab.wire.seconds import Column, pack
 from support.fleets import DEVICE
 
 RAILS = 8

@@ -13,7 +13,7 @@ from sites.vendor_stack import HEADERS, RUNTIME, VERSION
 from support.engine import refnic_path
 from support.workloads import passed
 
-from plugins.plugin_utils._pyverbs_sources import pyverbs_sources
+from plugins.plugin_utils._deployment.pyverbs_sources import pyverbs_sources
 
 pytestmark = pytest.mark.timeout(1200)
 

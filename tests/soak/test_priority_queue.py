@@ -1,8 +1,8 @@
 """A probe and a load meet in the queue of one slow cable, on real Soft-RoCE."""
 
 import pytest
-from _rdmalab.report.results_file import read_results
 from _rdmalab.report.table import render_table
+from _rdmalab.store.results_file import read_results
 from support.guest_cluster import GuestCluster
 
 from lab.lab import borrowed_lab

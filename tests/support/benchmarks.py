@@ -4,8 +4,8 @@ import textwrap
 from pathlib import Path
 
 import pytest
-from _rdmalab.benchmark.load import Request, load_benchmark
 from _rdmalab.errors import RdmalabError
+from _rdmalab.loading import Request, load_benchmark
 
 ROOT = Path(__file__).parents[2]
 SHIPPED_DIR = ROOT / "playbooks" / "benchmarks"

@@ -15,7 +15,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from _rdmalab import codec
-from _rdmalab.benchmark.load import Request, load_benchmark
 from _rdmalab.errors import RdmalabError
 from _rdmalab.launch import (
     DaemonFolder,
@@ -27,6 +26,7 @@ from _rdmalab.launch import (
     Ready,
     Submission,
 )
+from _rdmalab.loading import Request, load_benchmark
 from _rdmalab.model.benchmark import Benchmark
 from _rdmalab.wire.authority import Authority
 from support.engine import engine_path

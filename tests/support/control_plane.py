@@ -5,7 +5,7 @@ import re
 import socket
 import threading
 
-from _rdmalab.leader.journal import JOURNAL
+from _rdmalab.store.journal import JOURNAL
 from support.cluster import Follower, wait_for
 from support.records import read_record
 from support.scripted_follower import SCRIPT, Script

@@ -12,7 +12,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from _rdmalab.leader.journal import JOURNAL
+from _rdmalab.store.journal import JOURNAL
 from support.control_plane import Relay, pair
 from support.held_follower import HELD_ENTRY, Hold
 from support.playbooks import BIN, User, wait_until

@@ -17,10 +17,10 @@ from pathlib import Path
 import pytest
 import yaml
 from _rdmalab import codec
-from _rdmalab.benchmark.load import Request, load_benchmark
 from _rdmalab.errors import RdmalabError
 from _rdmalab.follower.rails import Rails
 from _rdmalab.leader.agenda import begin_experiment, begin_preflight, bookings
+from _rdmalab.loading import Request, load_benchmark
 from _rdmalab.model.fleet import HostDescription
 from _rdmalab.model.record import ExperimentRecord, Failure, Outcome, Run, RunRecord
 from _rdmalab.planning.plan import make_plan

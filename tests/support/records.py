@@ -3,14 +3,14 @@
 import dataclasses
 from collections import Counter
 
-from _rdmalab.leader.journal import collect
-from _rdmalab.leader.replay import LEADER_GONE, replay
 from _rdmalab.model.benchmark import Benchmark, Entry, Experiment, Op, Placement
 from _rdmalab.model.fleet import Endpoint, Gid, Host, Port
 from _rdmalab.model.histogram import Histogram, bucket_of
 from _rdmalab.model.measurement import FlowCount, Measurement, OpCount, QueuePairCount
 from _rdmalab.model.plan import Flow, Path, Plan, Trial
 from _rdmalab.model.record import ExperimentRecord, Outcome, Run, RunRecord
+from _rdmalab.store.journal import collect
+from _rdmalab.store.replay import LEADER_GONE, replay
 
 SIZE = 1250  # So that 100,000 operations a second are 1 Gb/s.
 WRITE = Op("write", SIZE, SIZE)

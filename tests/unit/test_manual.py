@@ -8,7 +8,7 @@ import shlex
 import pytest
 from support.benchmarks import ROOT, load
 
-from plugins.plugin_utils._variables import HOST_VARIABLES, PLAYBOOK_VARIABLES, RUN_VARIABLES
+from plugins.plugin_utils._inventory.variables import HOST_VARIABLES, PLAYBOOK_VARIABLES, RUN_VARIABLES
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 COMMANDS = [

@@ -8,7 +8,7 @@ Daemons run in the foreground, and log to standard error:
 The other commands read one JSON value from standard input, and print JSON lines: any number of
 {"progress": text}, and then {"result": value} (exit status 0) or {"error": text} (exit status 1).
 
-    check                  benchmark.load.Request -> Benchmark
+    check                  loading.Request -> Benchmark
     facts                  {"name", "rack"?, "devices"?, "addresses"?} -> Host
     conclude RUN_DIR       Nothing -> {"status", "run_dir"}. Writes a run's results from its journal.
     control DIR status     Nothing -> LeaderStatus. With no leader, this and the next four say `running: false`.
@@ -125,7 +125,7 @@ def _serve(role: str, folder: DaemonFolder) -> Failed | None:
 
 def _answer(arguments: argparse.Namespace) -> object:
     if arguments.command == "check":
-        from .benchmark.load import Request, load_benchmark
+        from .loading import Request, load_benchmark
 
         return load_benchmark(codec.loads(Request, sys.stdin.buffer.read()))
     if arguments.command == "facts":

@@ -8,7 +8,7 @@ from _rdmalab.planning.plan import make_plan
 from support.benchmarks import HOSTS, SHIPPED_DIR, load
 from support.fleets import roce_fleet
 
-SAMPLES = sorted((Path(__file__).parent / "verbsmarks" / "samples").rglob("*.textpb"))
+SAMPLES = sorted((Path(__file__).parents[1] / "foreign" / "verbsmarks" / "samples").rglob("*.textpb"))
 # A scan is planned pair by pair, not as one trial.
 SHIPPED = sorted(path.stem for path in SHIPPED_DIR.glob("*.yml") if not path.stem.endswith("acceptance"))
 

@@ -2,7 +2,7 @@ import random
 
 import pytest
 from _rdmalab.follower.progress import ProgressReader
-from _rdmalab.wire.seconds import JoinedSeconds
+from _rdmalab.store.seconds import JoinedSeconds
 from support.counting_workers import count_second, counting_worker
 
 

@@ -3,10 +3,10 @@ import asyncio
 import pytest
 from _rdmalab.follower.progress import final_totals
 from _rdmalab.leader import live_metrics
-from _rdmalab.leader.journal_format import Absent
 from _rdmalab.leader.live_metrics import LiveMetrics
 from _rdmalab.model.record import Failure
 from _rdmalab.report.metrics import render_metrics
+from _rdmalab.store.journal_format import Absent
 from _rdmalab.verdicts.assemble import assemble
 from _rdmalab.wire import control_pb2 as pb
 from support.prometheus import Samples, promtool

@@ -1,13 +1,13 @@
 from dataclasses import replace
 
 import pytest
-from _rdmalab.leader import journal
-from _rdmalab.leader.journal_format import ExperimentBegan
 from _rdmalab.leader.resuming import EarlierRounds
 from _rdmalab.model.benchmark import Benchmark, Entry, Op
 from _rdmalab.model.plan import Trial
 from _rdmalab.model.record import Failure, Outcome, Run
 from _rdmalab.planning.plan import make_plan
+from _rdmalab.store import journal
+from _rdmalab.store.journal_format import ExperimentBegan
 from support.fleets import roce_fleet
 
 EVERYONE, WITHOUT_B = roce_fleet("ab"), roce_fleet("a")

@@ -4,10 +4,11 @@ import shutil
 import pytest
 from _rdmalab.errors import RdmalabError
 from _rdmalab.launch import Holder, Submission
-from _rdmalab.leader import journal, run_folder
-from _rdmalab.leader.journal_format import ExperimentBegan, ExperimentEnded, RunEnded
+from _rdmalab.leader import run_folder
 from _rdmalab.model.benchmark import Benchmark
 from _rdmalab.report.files import read_results
+from _rdmalab.store import journal
+from _rdmalab.store.journal_format import ExperimentBegan, ExperimentEnded, RunEnded
 from support import records
 from support.records import read_record
 

@@ -4,8 +4,7 @@ from dataclasses import replace
 from _rdmalab import codec
 from _rdmalab.errors import FeatureError
 from _rdmalab.launch import Holder, LeaderSettings
-from _rdmalab.leader import journal, trials
-from _rdmalab.leader.journal_format import ExperimentBegan
+from _rdmalab.leader import trials
 from _rdmalab.leader.live_metrics import LiveMetrics
 from _rdmalab.leader.outlook import Outlook
 from _rdmalab.leader.recorder import Recorder
@@ -15,6 +14,8 @@ from _rdmalab.model.assignment import Assignment
 from _rdmalab.model.benchmark import Entry, Op
 from _rdmalab.model.plan import Decision, Plan, Trial
 from _rdmalab.planning.plan import make_plan
+from _rdmalab.store import journal
+from _rdmalab.store.journal_format import ExperimentBegan
 from _rdmalab.wire import control_pb2 as pb
 from _rdmalab.wire.own_planning import plan_as_member
 from support.fleets import roce_fleet

@@ -7,11 +7,11 @@ import weakref
 
 import pytest
 from _rdmalab.errors import RdmalabError
-from _rdmalab.leader.replay import replay
 from _rdmalab.model.record import TrialRecord
 from _rdmalab.report import heat_maps
 from _rdmalab.report.files import read_results, write_reports
-from _rdmalab.report.results_file import read_outline, with_flows
+from _rdmalab.store.replay import replay
+from _rdmalab.store.results_file import read_outline, with_flows
 from _rdmalab.verdicts.assemble import assemble
 from _rdmalab.verdicts.scans import without_scan_trials
 from performance.journals import write_full_scan

@@ -10,8 +10,8 @@ from _rdmalab.model.impact import CongestionCounter
 from _rdmalab.model.measurement import PortCounters
 from _rdmalab.report.html import render_html
 from _rdmalab.report.impact import impact_charts
-from _rdmalab.report.results_file import read_results, results_json
 from _rdmalab.report.table import render_table
+from _rdmalab.store.results_file import read_results, results_json
 from _rdmalab.verdicts.assemble import assemble
 from support.records import entry, experiment, flow, host, outcome, record
 

@@ -12,8 +12,8 @@ from ..engine import readout
 from ..engine.worker import Worker
 from ..model.measurement import Measurement
 from ..model.series import Series
+from ..store.seconds import Column, pack
 from ..wire import control_pb2 as pb
-from ..wire.seconds import Column, pack
 from .flow_tally import FlowTally
 from .outbox import Outbox
 

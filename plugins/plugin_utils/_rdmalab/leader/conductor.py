@@ -16,9 +16,9 @@ from ..planning.needs import needs_of
 from ..planning.scheduler import Refused, Scheduler
 from ..preflight.rails import choose_rails
 from ..report.room import refuse_past_limits
+from ..store.journal_format import Absent, ExperimentBegan, ExperimentEnded, RunEnded
 from ..text import rate
 from .agenda import begin_experiment, begin_preflight, bookings, count_steps
-from .journal_format import Absent, ExperimentBegan, ExperimentEnded, RunEnded
 from .live_metrics import LiveMetrics
 from .outlook import Outlook
 from .recorder import Recorder

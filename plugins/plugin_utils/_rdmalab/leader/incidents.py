@@ -11,8 +11,8 @@ from ..model.fleet import Endpoint
 from ..model.plan import Flow, Plan
 from ..model.sightings import Break, PortRise
 from ..results.outages import OutageNumbers
+from ..store.journal_format import JournalLine, PhaseBegan, Sighted, TrialEnded
 from ..text import counted
-from .journal_format import JournalLine, PhaseBegan, Sighted, TrialEnded
 
 _MOST_LINES = 40  # At one time. A switch that dies breaks hundreds of flows.
 

@@ -15,9 +15,9 @@ from typing import Callable, Literal
 
 from ..errors import RdmalabError
 from ..launch import FollowerStatus, Holder, LeaderSettings, LeaderStatus, RunStatus
+from ..store.journal import read_outline
 from ..wire import control_pb2 as pb
 from .conductor import Conductor
-from .journal import read_outline
 from .listening import TICK_S
 from .roster import Roster
 from .waiting import Signal

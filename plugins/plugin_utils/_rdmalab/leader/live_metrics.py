@@ -24,9 +24,9 @@ from ..model.plan import Credits, Plan
 from ..model.record import RunRecord
 from ..report.metrics_file import METRICS_FILE, copy_metrics, replace_metrics
 from ..report.prometheus import ENDS, Exposition, Metric
+from ..store.journal_format import Absent, JournalLine
 from ..wire import control_pb2 as pb
 from .incidents import Incidents
-from .journal_format import Absent, JournalLine
 
 INTERVAL_S = 5
 _PORTS_PER_S = (

@@ -12,11 +12,11 @@ import grpc
 from .. import codec
 from ..errors import RdmalabError
 from ..launch import Credentials, DaemonFolder, Holder, LeaderSettings, LeaderStatus, Ready, Submission
+from ..store.replay import LEADER_GONE
 from ..wire import control_pb2 as pb
 from ..wire.channel import calls, dial, keepalive
 from ..wire.status import decode_status, encode_holder
 from . import run_folder
-from .replay import LEADER_GONE
 
 _ANSWER_S = 30
 # The leader waits 10 s for its followers, and for as long as its last reports take.

@@ -11,8 +11,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import BinaryIO, Callable
 
-from .journal import unwritable
-from .journal_format import JOURNAL, JournalLine, encode
+from ..store.journal import unwritable
+from ..store.journal_format import JOURNAL, JournalLine, encode
 
 _GATHER_S = 0.005  # Lines are written together, since handing each to the thread costs more than writing it.
 _SYNC_S = 10  # A crash of the control node loses no more than this, in a run that is writing.

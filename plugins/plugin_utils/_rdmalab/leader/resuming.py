@@ -12,9 +12,9 @@ from ..model.fleet import Host
 from ..model.plan import Trial
 from ..model.record import ExperimentRecord, Outcome, Run, TrialRecord
 from ..planning.plan import make_plan
-from .journal import trial_lines
-from .journal_format import JOURNAL, ExperimentBegan, ExperimentEnded, JournalLine
-from .replay import replay
+from ..store.journal import trial_lines
+from ..store.journal_format import JOURNAL, ExperimentBegan, ExperimentEnded, JournalLine
+from ..store.replay import replay
 
 
 def finished_lines(earlier_dir: Path, run: Run) -> Iterator[JournalLine]:

@@ -17,9 +17,9 @@ from ..fabric import switch_counters
 from ..launch import Holder, Submission
 from ..model.findings import Status
 from ..model.record import Failure, Run
-from . import journal
-from .journal_format import JOURNAL, Absent
-from .replay import LEADER_GONE, replay
+from ..store import journal
+from ..store.journal_format import JOURNAL, Absent
+from ..store.replay import LEADER_GONE, replay
 from .resuming import finished_lines
 
 if TYPE_CHECKING:
@@ -112,7 +112,7 @@ def results_of(path: Path) -> Results:
     results.json beside the journal says that the run is over.
     """
     from ..report.files import read_results
-    from ..report.results_file import RESULTS_FILE
+    from ..store.results_file import RESULTS_FILE
 
     journal_alone = (path / JOURNAL).exists() and not (path / RESULTS_FILE).exists()
     if not (journal_alone or path.name == JOURNAL):

@@ -7,9 +7,17 @@ from ..model.measurement import Measurement
 from ..model.plan import Credits, Plan, Trial
 from ..model.record import Failure, Outcome, Phase
 from ..model.sightings import Sightings
+from ..store.journal_format import (
+    Measured,
+    PhaseBegan,
+    Planned,
+    SecondsReported,
+    Sighted,
+    TrialEnded,
+    encode_around,
+)
+from ..store.seconds import JoinedSeconds
 from ..wire import control_pb2 as pb
-from ..wire.seconds import JoinedSeconds
-from .journal_format import Measured, PhaseBegan, Planned, SecondsReported, Sighted, TrialEnded, encode_around
 from .live_metrics import LiveMetrics
 from .recorder import Recorder
 

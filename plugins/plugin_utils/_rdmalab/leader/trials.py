@@ -16,11 +16,11 @@ from ..model.plan import Credits, Decision, Plan, Trial
 from ..model.record import Failure, Outcome, Phase
 from ..model.steps import Steps
 from ..planning.plan import make_plan
+from ..store.journal import trial_lines
+from ..store.journal_format import TrialBegan, encode, encode_around
 from ..wire import control_pb2 as pb
 from ..wire.own_planning import PlanningInputs
 from .deadlines import Deadlines
-from .journal import trial_lines
-from .journal_format import TrialBegan, encode, encode_around
 from .live_metrics import LiveMetrics
 from .outlook import Outlook
 from .recorder import Recorder

@@ -11,13 +11,13 @@ from pathlib import Path
 from ..errors import RdmalabError
 from ..model.results import Results
 from ..results.collector import collector_paused
+from ..store.results_file import RESULTS_FILE, results_json
+from ..store.results_file import read_results as read_results
 from .bad_hosts import BAD_HOSTS_FILE, render_bad_hosts
 from .html import render_html
 from .junit import render_junit
 from .metrics import render_metrics
 from .metrics_file import METRICS_FILE
-from .results_file import RESULTS_FILE, results_json
-from .results_file import read_results as read_results
 from .spreadsheets import render_csv
 
 

@@ -1,0 +1,1 @@
+"""What the action plugins share: their base classes, and the values that pass between tasks."""

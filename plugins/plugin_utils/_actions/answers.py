@@ -1,0 +1,55 @@
+"""What the module fabric_query answered, as a task registered it."""
+
+from __future__ import annotations
+
+import base64
+import re
+import zlib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from .._rdmalab.errors import RdmalabError
+from .._rdmalab.fabric.folder import MOST_TABLES_BYTES
+from .._rdmalab.fabric.names import printable
+
+# These names come from hosts, and become paths on the control node.
+_FILE_NAME = re.compile(r"([a-z-]+/)?\w[\w.%~-]*", re.ASCII)
+_SUBNET = re.compile(r"0x[0-9a-f]{1,16}")
+
+
+@dataclass(frozen=True)
+class QueryAnswer:
+    files: Mapping[str, bytes] = field(default_factory=dict)
+    subnets: Mapping[str, str] = field(default_factory=dict)
+    problems: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, result: Mapping[str, Any] | None) -> QueryAnswer:
+        if result is None:
+            return cls(
+                problems=("nothing was asked, so its cables are not known. Does --limit leave it out?",)
+            )
+        if "files" not in result:
+            what = "Ansible could not connect" if result.get("unreachable") else "the tools could not be run"
+            said = printable(str(result.get("msg", "")))[:200].rstrip(".")
+            return cls(problems=(f"{what}: {said}.",))
+        return cls(
+            {
+                name: _unpack(name, packed)
+                for name, packed in result["files"].items()
+                if _FILE_NAME.fullmatch(name)
+            },
+            {subnet: str(port) for subnet, port in result["subnets"].items() if _SUBNET.fullmatch(subnet)},
+            tuple(map(printable, result["problems"])),
+            tuple(map(printable, result["notes"])),
+        )
+
+
+def _unpack(name: str, packed: str) -> bytes:
+    unpacker = zlib.decompressobj()
+    data = unpacker.decompress(base64.b64decode(packed), MOST_TABLES_BYTES)
+    if not unpacker.eof:
+        raise RdmalabError(f"{name} is larger than the limit of {MOST_TABLES_BYTES // 2**20} MiB")
+    return data

@@ -1,0 +1,119 @@
+"""A way to the leader for a host that cannot dial it: `ssh -R` from the control node.
+
+The host runs `cat`, fed from a pipe that only the leader holds open. However the leader ends,
+`cat` sees the end of its input, and the tunnel closes.
+"""
+
+from __future__ import annotations
+
+import fcntl
+import hashlib
+import os
+import re
+import shlex
+import subprocess
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import IO, Any
+
+from .._rdmalab.errors import RdmalabError
+
+TIMEOUT_S = 60
+
+# ssh takes the first value that it meets, so these go before the user's.
+_OPTIONS = (
+    "ControlMaster=no",  # A shared connection would keep the port open after we leave.
+    "ControlPath=none",
+    "BatchMode=yes",
+    "ExitOnForwardFailure=yes",
+    "LogLevel=INFO",  # The level at which ssh names the port that it was given.
+    "RemoteCommand=none",
+    "ServerAliveInterval=5",
+    "ServerAliveCountMax=4",
+)
+
+
+def ssh_command(setting: Callable[[str], Any], leader_port: int) -> list[str]:
+    """`setting` reads the options of the host's ssh connection plugin."""
+    command = [setting("ssh_executable"), "-T", "-R", f"127.0.0.1:0:127.0.0.1:{leader_port}"]
+    command += [word for option in _OPTIONS for word in ("-o", option)]
+    command += shlex.split(setting("ssh_args") or "")
+    if not setting("host_key_checking"):
+        command += ["-o", "StrictHostKeyChecking=no"]
+    for flag, name in (("-p", "port"), ("-l", "remote_user"), ("-i", "private_key_file")):
+        if setting(name):
+            command += [flag, str(setting(name))]
+    command += ["-o", f"ConnectTimeout={setting('timeout')}"]
+    command += shlex.split(f"{setting('ssh_common_args') or ''} {setting('ssh_extra_args') or ''}")
+    return [*(word for word in command if word != "-q"), "--", str(setting("host")), "cat >/dev/null"]
+
+
+class Tunnel:
+    def __init__(self, command: list[str], follower: str, lifeline: Path) -> None:
+        self._command = command
+        self._lifeline = lifeline
+        name = hashlib.sha256(repr((follower, command)).encode()).hexdigest()[:16]
+        self._log = lifeline.with_name(f"tunnel-{name}.log")
+
+    def port(self) -> int | None:
+        """The port on the host's loopback, if the tunnel is open."""
+        if not self._log.exists():
+            return None
+        with self._log.open("ab") as log:
+            return None if _claim(log) else self._allocated_port()
+
+    def open(self) -> int:
+        with self._log.open("ab") as log:
+            process = self._start(log) if _claim(log) else None
+        deadline = time.monotonic() + TIMEOUT_S
+        while (port := self._allocated_port()) is None:
+            if (process and process.poll() is not None) or time.monotonic() > deadline:
+                if process:
+                    process.kill()
+                raise RdmalabError(self._why_not_open())
+            time.sleep(0.02)
+        return port
+
+    def _start(self, log: IO[bytes]) -> subprocess.Popen[bytes]:
+        log.truncate(0)
+        # A blocking open would wait for ever if the leader had just left.
+        lifeline = os.open(self._lifeline, os.O_RDONLY | os.O_NONBLOCK)
+        try:
+            if _has_no_writer(lifeline):
+                raise RdmalabError("the leader has left, so there is nothing to open a tunnel to.")
+            os.set_blocking(lifeline, True)
+            return subprocess.Popen(
+                self._command, stdin=lifeline, stdout=log, stderr=log, start_new_session=True
+            )
+        finally:
+            os.close(lifeline)
+
+    def _why_not_open(self) -> str:
+        said = self._log.read_text(errors="replace").strip()[-500:] or "no answer"
+        if re.search("forwarding failed|Permission denied", said):
+            said += (
+                "\nA tunnel needs a login by key, and AllowTcpForwarding in the host's sshd. If the host can "
+                "reach the control node directly, set rdmalab_leader_address and rdmalab_tunnel=false."
+            )
+        return f"cannot open an SSH tunnel to the leader: {said}"
+
+    def _allocated_port(self) -> int | None:
+        found = re.search(rb"Allocated port (\d+) for", self._log.read_bytes())
+        return int(found[1]) if found else None
+
+
+def _claim(log: IO[bytes]) -> bool:
+    """Lock the log. ssh closes every inherited file but its three streams, so its log is its lock."""
+    try:
+        fcntl.flock(log, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+def _has_no_writer(pipe: int) -> bool:
+    try:
+        return os.read(pipe, 1) == b""
+    except BlockingIOError:
+        return False

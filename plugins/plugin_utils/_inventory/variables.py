@@ -1,0 +1,162 @@
+"""The rdmalab_ variables: their forms as people type them, and what an inventory may not say."""
+
+from __future__ import annotations
+
+import contextlib
+import difflib
+import ipaddress
+import json
+import re
+import typing
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, Literal
+
+from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
+
+from .._deployment.collection import role_variables
+from .._rdmalab.benchmark import units
+from .._rdmalab.errors import RdmalabError
+from .._rdmalab.model.benchmark import Transport
+from .._rdmalab.text import listed
+
+HOST_VARIABLES = (
+    "rdmalab_rack",
+    "rdmalab_devices",
+    "rdmalab_addresses",
+    "rdmalab_python",
+    "rdmalab_environment",
+)
+_SPECS = role_variables("run")
+RUN_VARIABLES = tuple(name for name in _SPECS if name not in HOST_VARIABLES)
+PLAYBOOK_VARIABLES = (
+    "rdmalab_hosts",
+    "rdmalab_run",
+    "rdmalab_force",
+    "rdmalab_drain_limit",
+    "rdmalab_slurm_host",
+    "rdmalab_result",
+    "rdmalab_adaptive_routing",
+)
+_NAMES_SHOWN = 4
+
+
+def words(value: object) -> tuple[str, ...]:
+    """A list, which INI files and `-e` give as `a,b` or `[a, b]`."""
+    items = value if isinstance(value, (list, tuple)) else re.split(r"[\s,\[\]'\"]+", str(value or ""))
+    return tuple(str(item) for item in items if item != "")
+
+
+def transports(value: object) -> tuple[Transport, ...]:
+    chosen = tuple(dict.fromkeys(word.lower() for word in words(value)))
+    if not chosen or not set(chosen) <= set(typing.get_args(Transport)):
+        raise RdmalabError(f"rdmalab_transport is {value!r}. Use verbs, tcp, or both in order: verbs,tcp.")
+    return typing.cast("tuple[Transport, ...]", chosen)
+
+
+def tunnel(value: object) -> bool | Literal["auto"]:
+    try:
+        return "auto" if str(value).lower() == "auto" else units.parse_boolean(value)
+    except RdmalabError:
+        raise RdmalabError(f"rdmalab_tunnel is {value!r}. Use auto, true or false.") from None
+
+
+def tolerance(value: object) -> float:
+    return _parse("rdmalab_tolerance", units.parse_percentage, value) / 100
+
+
+def idle_limit_s(value: object) -> float:
+    return _parse("rdmalab_idle_limit", units.parse_duration, value)
+
+
+def _parse(name: str, parse: Callable[[object], float], value: object) -> float:
+    try:
+        return parse(value)
+    except RdmalabError as error:
+        raise RdmalabError(f"{name}: {error}.") from None
+
+
+def rack(value: object) -> str | None:
+    return None if value in (None, "") else str(value)
+
+
+def devices(value: object) -> tuple[str, ...] | None:
+    for device in words(value):
+        if not re.fullmatch(r"[\w.-]+(:[1-9]\d*)?", device):
+            raise RdmalabError(f"rdmalab_devices has {device!r}. Write a port as mlx5_0 or mlx5_0:1.")
+    return words(value) or None
+
+
+def addresses(value: object) -> tuple[str, ...]:
+    try:
+        return tuple(str(ipaddress.ip_address(word)) for word in words(value))
+    except ValueError as error:
+        raise RdmalabError(f"rdmalab_addresses: {error}. Give one for each tcp rail.") from None
+
+
+def read_inventory(hostvars: Mapping[str, Any], followers: Iterable[str]) -> dict[str, dict[str, Any]]:
+    """Return each follower's variables, or raise one error with everything that is wrong in them."""
+    found, names = {}, set()
+    for follower in followers:
+        variables = hostvars[follower]
+        ours = [name for name in variables if name.startswith("rdmalab_")]
+        names.update(ours)
+        found[follower] = {name: variables[name] for name in ours if name in RUN_VARIABLES + HOST_VARIABLES}
+    problems = [*misspellings(names), *_disagreements(found), *_bad_values(found)]
+    if problems:
+        raise RdmalabError("\n".join(problems))
+    return found
+
+
+def misspellings(names: Iterable[str]) -> Iterable[str]:
+    """Names that are nothing like ours may be the user's own."""
+    known = [name.removeprefix("rdmalab_") for name in RUN_VARIABLES + HOST_VARIABLES + PLAYBOOK_VARIABLES]
+    for name in sorted(names):
+        word = name.removeprefix("rdmalab_")
+        close = difflib.get_close_matches(word, known, n=1, cutoff=0.85)
+        if close and word not in known:
+            yield f"{name} is not a variable of rdmalab.bench. Did you mean rdmalab_{close[0]}?"
+
+
+def _disagreements(found: Mapping[str, Mapping[str, Any]]) -> Iterable[str]:
+    for name in RUN_VARIABLES:
+        holders: dict[str, list[str]] = {}
+        for follower, variables in found.items():
+            holders.setdefault(_spelling(variables.get(name)), []).append(follower)
+        if len(holders) > 1:
+            sides = "; ".join(
+                f"{value[:60]} on {listed(hosts, _NAMES_SHOWN)}" for value, hosts in holders.items()
+            )
+            yield f"{name} is for the whole run, but it is {sides}. Set it for all followers, or with -e."
+
+
+def _spelling(value: object) -> str:
+    """One text for the forms that a value takes in YAML and in INI."""
+    if value is None:
+        return "unset"
+    if isinstance(value, Mapping):
+        return json.dumps(dict(value), default=str)
+    with contextlib.suppress(RdmalabError):
+        return str(units.parse_boolean(value)).lower()
+    return ",".join(words(str(value)))
+
+
+def _bad_values(found: Mapping[str, Mapping[str, Any]]) -> Iterable[str]:
+    problems: dict[tuple[str, str], list[str]] = {}  # Most hosts share their values, so each is checked once.
+    hosts_by_problem: dict[str, list[str]] = {}
+    for follower, variables in found.items():
+        for name, value in variables.items():
+            key = name, repr(value)
+            if key not in problems:
+                problems[key] = _problems_of(name, value)
+            for problem in problems[key]:
+                hosts_by_problem.setdefault(problem, []).append(follower)
+    return (f"{listed(hosts, _NAMES_SHOWN)}: {problem}" for problem, hosts in hosts_by_problem.items())
+
+
+def _problems_of(name: str, value: object) -> list[str]:
+    try:
+        {"rdmalab_devices": devices, "rdmalab_addresses": addresses}.get(name, words)(value)
+    except RdmalabError as error:
+        return [str(error)]
+    validator = ArgumentSpecValidator({name: {"type": _SPECS[name]["type"]}})
+    return list(validator.validate({name: value}).error_messages)

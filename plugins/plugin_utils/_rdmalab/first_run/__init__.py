@@ -1,0 +1,1 @@
+"""A first run on hardware, beside perftest, and the record of it that can be published."""

@@ -1,0 +1,1 @@
+"""The commands and files of other tools, translated into our benchmark."""

@@ -1,0 +1,1 @@
+"""Slurm's nodes and topology files, and which nodes to drain."""

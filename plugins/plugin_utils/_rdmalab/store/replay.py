@@ -1,0 +1,174 @@
+"""Reads a journal as a stream, and keeps only the trials that are still running."""
+
+from __future__ import annotations
+
+import base64
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from ..errors import RdmalabError
+from ..model.fleet import Host
+from ..model.measurement import Measurement
+from ..model.record import (
+    Absence,
+    ExperimentRecord,
+    Failure,
+    Outcome,
+    Phase,
+    Run,
+    RunEnd,
+    RunEvent,
+    TrialRecord,
+)
+from ..model.sightings import Sightings
+from .journal_format import (
+    JOURNAL,
+    Absent,
+    Decoder,
+    ExperimentBegan,
+    ExperimentEnded,
+    JournalLine,
+    Measured,
+    PhaseBegan,
+    Planned,
+    ProgressReported,
+    RunEnded,
+    SecondsReported,
+    Sighted,
+    TrialBegan,
+    TrialEnded,
+)
+from .seconds import JoinedSeconds
+
+LEADER_GONE = "the leader on the control node ended before the run did"
+
+
+def replay(run_dir: Path, interruption: str = LEADER_GONE) -> Iterator[RunEvent]:
+    """Whatever the journal leaves unfinished gets a failure that says `interruption`."""
+    path = run_dir / JOURNAL
+    lines = _read_lines(path)
+    _, run = next(lines, (0, None))
+    if not isinstance(run, Run):
+        raise RdmalabError(f"{path} does not begin as a run's journal does")
+    yield run
+    state = _Replay(interruption)
+    for number, line in lines:
+        try:
+            events = list(state.take(line))
+        except (RdmalabError, ValueError) as error:
+            raise RdmalabError(f"{path}, line {number} is damaged: {error}") from None
+        yield from events
+    yield from state.end()
+
+
+def _read_lines(path: Path) -> Iterator[tuple[int, JournalLine]]:
+    decoder = Decoder()
+    try:
+        with path.open("rb") as stream:
+            for number, text in enumerate(stream, 1):
+                # A write that was cut short leaves a line with no end. A crash can leave zeros where the disk
+                # had not caught up. What follows those may belong to lost lines, so it is not read either.
+                if not text.endswith(b"\n") or b"\0" in text:
+                    return
+                yield number, decoder.decode(text, f"{path}, line {number}")
+    except OSError as error:
+        raise RdmalabError(f"cannot read {path}: {error.strerror}") from None
+
+
+class _OpenTrial:
+    def __init__(self, began: TrialBegan) -> None:
+        self.began = began
+        self.phase = PhaseBegan(began.id, "ready")
+        self.measured: dict[str, Measurement] = {}
+        self.seconds: dict[str, JoinedSeconds] = defaultdict(JoinedSeconds)
+        self.sightings: dict[str, list[Sightings]] = defaultdict(list)
+        self.ended: TrialEnded | None = None
+
+    def record(self, interruption: str) -> TrialRecord:
+        began, phase = self.began, self.phase
+        ended = self.ended or TrialEnded(
+            began.id, {}, Failure(phase.phase, interruption), phase.started_at, None
+        )
+        measured = {**self.measured, **ended.measurements}
+        for host, seconds in self.seconds.items():
+            measured[host] = seconds.measurement(measured.get(host), began.credits)
+        for host, parts in self.sightings.items():
+            so_far = measured.get(host, Measurement(complete=False))
+            measured[host] = replace(so_far, sightings=Sightings.joined(parts))
+        in_order = {**{host: measured[host] for host in began.trial.hosts if host in measured}, **measured}
+        outcome = Outcome(
+            began.trial, began.plan, in_order, ended.failure, ended.started_at, ended.start_spread_s
+        )
+        return TrialRecord(began.experiment, outcome)
+
+
+class _Replay:
+    def __init__(self, interruption: str) -> None:
+        self._interruption = interruption
+        self._phase: Phase = "quorum"
+        self._experiments: dict[int, ExperimentRecord] = {}  # Those that have begun and not ended.
+        self._trials: dict[int, _OpenTrial] = {}
+        self._queues: dict[int | None, dict[int, _OpenTrial]] = defaultdict(dict)  # By experiment, in order.
+        self._end: RunEnded | None = None
+
+    def take(self, line: JournalLine) -> Iterator[RunEvent]:
+        if isinstance(line, TrialBegan):
+            self._phase = "ready"
+            self._trials[line.id] = self._queues[line.experiment][line.id] = _OpenTrial(line)
+        elif isinstance(
+            line, (Planned, PhaseBegan, Measured, SecondsReported, Sighted, ProgressReported, TrialEnded)
+        ):
+            yield from self._take_of_trial(line)
+        elif isinstance(line, Host):
+            yield line
+        elif isinstance(line, Absent):
+            yield Absence(line.failure)
+        elif isinstance(line, ExperimentBegan):
+            self._experiments[line.index] = ExperimentRecord(line.index, decisions=line.decisions)
+        elif isinstance(line, ExperimentEnded):
+            yield from self._release(line.index, unfinished_too=True)
+            began = self._experiments.pop(line.index, ExperimentRecord(line.index))
+            yield replace(began, failure=line.failure, ended=True)
+        elif isinstance(line, RunEnded):
+            self._end = line
+
+    def end(self) -> Iterator[RunEvent]:
+        failure = self._end.failure if self._end else Failure(self._phase, self._interruption)
+        for experiment in list(self._queues):
+            yield from self._release(experiment, unfinished_too=True)
+        yield from (replace(began, failure=failure) for began in self._experiments.values())
+        yield RunEnd(failure, self._end.ended_at if self._end else None)
+
+    def _take_of_trial(
+        self,
+        line: Planned | PhaseBegan | Measured | SecondsReported | Sighted | ProgressReported | TrialEnded,
+    ) -> Iterator[TrialRecord]:
+        if (trial := self._trials.get(line.id)) is None:
+            raise RdmalabError(f"trial {line.id} has no beginning")
+        if isinstance(line, Planned):
+            trial.began = replace(trial.began, plan=line.plan)
+        elif isinstance(line, PhaseBegan):
+            self._phase, trial.phase = line.phase, line
+        elif isinstance(line, Measured):
+            trial.measured[line.host] = line.measurement
+        elif isinstance(line, SecondsReported):
+            trial.seconds[line.host].add(base64.b64decode(line.packed))
+        elif isinstance(line, Sighted):
+            trial.sightings[line.host].append(line.sightings)
+        elif isinstance(line, ProgressReported):
+            trial.measured[line.host] = line.progress.after(trial.measured.get(line.host))
+        else:
+            trial.ended = line
+            yield from self._release(trial.began.experiment, unfinished_too=False)
+
+    def _release(self, experiment: int | None, unfinished_too: bool) -> Iterator[TrialRecord]:
+        """An experiment's oldest trials, up to the first that is still running."""
+        queue = self._queues[experiment]
+        while queue and (unfinished_too or next(iter(queue.values())).ended):
+            trial_id = next(iter(queue))
+            del self._trials[trial_id]
+            yield queue.pop(trial_id).record(self._interruption)
+        if not queue:
+            del self._queues[experiment]
