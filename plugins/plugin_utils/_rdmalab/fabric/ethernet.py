@@ -6,6 +6,7 @@ servers run lldpd too, and one with containers calls itself a bridge and a route
 
 from __future__ import annotations
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -14,6 +15,11 @@ from ..model.topology import HostCable, LinkEnd, Switch, SwitchCable, Topology, 
 from ..text import listed, natural_order
 from .linux_tools import Interface, Neighbour
 from .names import short_name, unique_names
+
+# Such as `et-0/0/1:2`, `Ethernet 1/3` or `swp7`. Any other description is something that a person typed.
+_PORT_NAME = re.compile(
+    r"[a-z-]+ ?[0-9]+(?:/[0-9]+)+(?:[:.][0-9]+)*|(?:swp|ethernet)[0-9]+(?:s[0-9]+)?", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True)
@@ -99,6 +105,11 @@ class _Directory:
         }
         names = unique_names({**{name: name for name in switches}, **others})
         self._others = {chassis_id: names[chassis_id] for chassis_id in others}
+        self._macs = {
+            name: _sole_owners((interface.mac, interface.name) for interface in survey.interfaces.values())
+            for name, survey in switches.items()
+        }
+        self._aliases = self._learn_aliases(hosts)
 
     def switches(self) -> Iterator[Switch]:
         for name in sorted([*self._surveys, *self._others.values()], key=natural_order):
@@ -111,18 +122,58 @@ class _Directory:
                 addresses=tuple(dict.fromkeys(addresses)),
                 answers_from_entry_port=survey.answers_from_entry_port,
                 fully_known=bool(survey.neighbours),
+                port_aliases=tuple(self._aliases.get(name, {}).items()),
             )
 
     def far_end(self, neighbour: Neighbour) -> LinkEnd | None:
         switch = self._surveyed(neighbour) or self._others.get(neighbour.chassis_id)
         if switch is None:
             return None
-        interfaces = self._survey(switch).interfaces
-        owners = _sole_owners((interface.mac, interface.name) for interface in interfaces.values())
-        names = [neighbour.port_id, owners.get(neighbour.port_id.lower()), neighbour.port_description]
-        usual = (neighbour.port_id_is_mac and neighbour.port_description) or neighbour.port_id
-        port = next((name for name in names if name in interfaces), usual)
+        port = (
+            self._own_name(switch, neighbour)
+            or self._aliases.get(switch, {}).get(neighbour.port_id)
+            or _announced_name(neighbour)
+        )
         return LinkEnd(port, switch) if port else None
+
+    def _own_name(self, switch: str, neighbour: Neighbour) -> str | None:
+        """The interface of a surveyed switch that its announcement names."""
+        by_mac = self._macs.get(switch, {}).get(neighbour.port_id.lower())
+        names = (neighbour.port_id, by_mac, neighbour.port_description)
+        return next((name for name in names if name in self._survey(switch).interfaces), None)
+
+    def _learn_aliases(self, hosts: Mapping[str, MachineFacts]) -> dict[str, dict[str, str]]:
+        """For each switch, the interface behind each other name that it announces, as SONiC's `etp3` is `Ethernet16`.
+
+        A machine hears the alias on the same cable on which the switch hears that machine. Where several cables
+        join the two, aliases and interfaces are in the same order, which is that of the front panel.
+        """
+        by_short_name = _sole_owners((short_name(host), host) for host in hosts)
+        heard: dict[tuple[str, str | None], list[Neighbour]] = defaultdict(list)  # By who heard, and whom.
+        for machine, survey in (*hosts.items(), *self._surveys.items()):
+            for each in survey.neighbours:
+                heard[machine, self._surveyed(each) or by_short_name.get(short_name(each.name))].append(each)
+        aliases: dict[str, dict[str, str]] = defaultdict(dict)
+        for (machine, switch), announcements in heard.items():
+            if switch is None or switch not in self._surveys:
+                continue
+            named = {self._own_name(switch, each) or _announced_name(each) for each in announcements}
+            answers = {each.interface: each for each in heard.get((switch, machine), ())}
+            free = {port: each for port, each in answers.items() if port not in named}
+            left = []
+            for each in announcements:
+                if self._own_name(switch, each) or _announced_name(each) in answers or each.port_id_is_mac:
+                    continue
+                ports = [
+                    port for port, it in free.items() if each.interface in (it.port_id, it.port_description)
+                ]
+                if len(ports) == 1:
+                    aliases[switch][each.port_id] = free.pop(ports[0]).interface
+                else:
+                    left.append(each.port_id)
+            if len(left) == len(free):
+                aliases[switch].update(zip(sorted(left, key=natural_order), sorted(free, key=natural_order)))
+        return dict(aliases)
 
     def is_management(self, end: LinkEnd) -> bool:
         interfaces = self._survey(end.switch).interfaces
@@ -151,6 +202,12 @@ class _Directory:
         name = short_name(neighbour.name)
         by_name = self._by_name.get(name) if name in self._sole_chassis else None
         return self._by_mac.get(neighbour.chassis_id) or by_name
+
+
+def _announced_name(neighbour: Neighbour) -> str:
+    """Nobody can find a port by its MAC address or by its SNMP index, which is what Juniper announces."""
+    is_index = neighbour.port_id.isdecimal() and _PORT_NAME.fullmatch(neighbour.port_description)
+    return ((neighbour.port_id_is_mac or is_index) and neighbour.port_description) or neighbour.port_id
 
 
 def _sole_owners(pairs: Iterable[tuple[str, str]]) -> dict[str, str]:

@@ -28,6 +28,7 @@ from . import linux_tools
 from .ethernet import MachineFacts, ethernet_topology
 from .forwarding import read_forwarding
 from .ibnetdiscover import Subnets
+from .tool_output import read_output
 
 DISCOVERY = "discovery.json"
 SUBFOLDERS = ("infiniband", "hosts", "switches")
@@ -64,7 +65,7 @@ def read_topology(path: Path) -> Topology:
     discovery = read_discovery(path)
     subnets, tables = Subnets(), {}
     for file in _infiniband_files(path, "ibnetdiscover.txt") if path.is_dir() else [path]:
-        subnets.read(read_text(file, MOST_FILE_BYTES), str(file))
+        subnets.read(read_output(file, MOST_FILE_BYTES), str(file))
     for file in _infiniband_files(path, "dump_fts.txt"):
         tables.update(read_forwarding(read_text(file, MOST_TABLES_BYTES), str(file)))
     infiniband = subnets.topology(tables)
@@ -113,7 +114,7 @@ def _surveys(folder: Path) -> dict[str, MachineFacts]:
 def _survey(folder: Path) -> MachineFacts:
     def texts(pattern: str) -> dict[Path, str]:
         return {
-            file: read_text(file, MOST_FILE_BYTES) for file in folder.glob(pattern) if file.name[0] != "."
+            file: read_output(file, MOST_FILE_BYTES) for file in folder.glob(pattern) if file.name[0] != "."
         }
 
     survey = MachineFacts(
@@ -150,6 +151,11 @@ def _caveats(discovery: Discovery, subnets: Subnets, assumed_adaptive: bool) -> 
         )
     if subnets.unanswered:
         yield f"Some nodes did not answer ibnetdiscover ({subnets.unanswered[0]}), so their cables are not known."
+    if subnets.shows_one_plane:
+        yield (
+            "Every XDR cable has one lane, so ibnetdiscover seems to have read one plane of several. The cables' "
+            "rates are not known, and nor is a fault in another plane."
+        )
     if assumed_adaptive:
         yield (
             "These switches can route adaptively, and the standard tools cannot tell whether they do, so they "

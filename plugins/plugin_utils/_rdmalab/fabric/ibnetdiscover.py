@@ -1,17 +1,19 @@
-"""The output of `ibnetdiscover`, plain or with -f, -g or -p: the switches and cables of InfiniBand subnets."""
+"""The output of `ibnetdiscover`, plain or with -f, -g, -p or -s: the switches and cables of InfiniBand subnets."""
 
 from __future__ import annotations
 
 import contextlib
 import re
 import time
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 from ..errors import RdmalabError
 from ..model.topology import HostCable, LinkEnd, Switch, SwitchCable, Topology
 from ..text import natural_order
 from .names import guid_text, printable, unique_names
+from .planes import box_name, first_planes
 
 # What a lane carries after its line coding, as in Port.link_gbps.
 _LANE_GBPS = {
@@ -47,7 +49,8 @@ _DEVICE = re.compile(r"devid=0x([0-9a-f]+)", re.IGNORECASE)
 # The tool's complaints, in a file that was saved with 2>&1.
 _NO_ANSWER = re.compile(r"\S*\.c:[0-9]+; .*|ibwarn: .*(?:failed|timed out|timeout).*", re.IGNORECASE)
 _UNUSED = re.compile(
-    r"|#.*|\w+=0x.*|ibwarn: .*|(?:Non-)?Chassis .*|Hostname: .*|(?:\S*[$#] )?(?:sudo )?\S*ibnetdiscover\b.*",
+    r"|#.*|\w+=0x.*|ibwarn: .*|(?:Non-)?Chassis .*|Hostname: .*|(?:sudo )?\S*ibnetdiscover\b.*"
+    r"|(?:DR path|Lid) .* -> (?:new|known) .*",
     re.IGNORECASE,
 )
 
@@ -75,6 +78,7 @@ class Subnets:
 
     def __init__(self) -> None:
         self.may_route_adaptively = False
+        self.shows_one_plane = False  # Of a fabric that has several. `topology` finds that out.
         self.unanswered: list[str] = []  # The place of each complaint that a node did not answer.
         self.generated_at: list[float] = []  # Unix time.
         self._sightings: dict[_End, _Sighting] = {}
@@ -96,9 +100,18 @@ class Subnets:
 
     def topology(self, tables: Mapping[str, str]) -> Topology:
         """`tables` has each switch's `Switch.forwarding`, by its GUID."""
-        cables = sorted(
-            self._cables(), key=lambda seen: (natural_order(seen[0].description), seen[0].guid, seen[0].port)
-        )
+        cables = list(self._cables())
+        first = _first_planes(cables)
+        xdr = [seen for _, seen in cables if seen.lanes and seen.gbps == seen.lanes * _LANE_GBPS["XDR"]]
+        self.shows_one_plane = not first and bool(xdr) and all(seen.lanes == 1 for seen in xdr)
+        if first:
+            cables = _whole_cables(cables, first)
+        elif self.shows_one_plane:
+            cables = [
+                (near, replace(seen, lanes=None, gbps=None) if seen.gbps == _LANE_GBPS["XDR"] else seen)
+                for near, seen in cables
+            ]
+        cables.sort(key=lambda seen: (natural_order(seen[0].description), seen[0].guid, seen[0].port))
         names = unique_names({near.guid: near.description for near, _ in cables})
         order = {guid: place for place, guid in enumerate(names)}
         switch_cables, host_cables = [], []
@@ -116,8 +129,18 @@ class Subnets:
                         end, seen.gbps, seen.lanes, *identity, node_guid=far.node_guid, port_number=far.port
                     )
                 )
+        others = defaultdict(list)
+        for chip in sorted(first.keys() - first.values()):
+            others[first[chip]].append(chip)
         switches = (
-            Switch(name, tables.get(guid, ""), guid, fully_known=not self.unanswered)
+            # Each plane has a table of its own, and an adapter spreads its packets over the planes.
+            Switch(
+                name,
+                "" if guid in first else tables.get(guid, ""),
+                guid,
+                fully_known=not self.unanswered,
+                plane_guids=tuple(others[guid]),
+            )
             for guid, name in names.items()
         )
         return Topology(tuple(switches), tuple(switch_cables), tuple(host_cables))
@@ -173,6 +196,41 @@ class Subnets:
                 self.generated_at.append(time.mktime(time.strptime(date[1])))
         elif not _UNUSED.fullmatch(line):
             raise RdmalabError(f"{place}: {line[:60]!r} {_cause(line)}")
+
+
+def _first_planes(cables: Sequence[tuple[_End, _Sighting]]) -> dict[str, str]:
+    chips: dict[str, set[str]] = defaultdict(set)
+    neighbours: dict[str, dict[int, str]] = defaultdict(dict)
+    for near, seen in cables:
+        if seen.far.kind == "H":
+            chips[seen.far.guid].add(near.guid)
+        elif seen.far.kind == "S":
+            neighbours[near.guid][near.port] = seen.far.guid
+    shared = (its for its in chips.values() if len(its) > 1)
+    return first_planes(shared, neighbours, {near.guid: near.description for near, _ in cables})
+
+
+def _whole_cables(
+    lanes: Sequence[tuple[_End, _Sighting]], first: Mapping[str, str]
+) -> list[tuple[_End, _Sighting]]:
+    """One cable for each port of a switch with planes, at the sum of their rates. A plane that is down lowers it."""
+
+    def joined(end: _End) -> _End:
+        is_plane = end.kind == "S" and end.guid in first
+        return replace(end, guid=first[end.guid], description=box_name(end.description)) if is_plane else end
+
+    cables: dict[_End, _Sighting] = {}
+    for chip, seen in lanes:
+        near, far = joined(chip), joined(seen.far)
+        if chip.guid in first and far.kind == "H":
+            far = replace(far, port=1)  # The host sees one port.
+        if near in cables:
+            earlier = cables[near]
+            width, gbps = (earlier.lanes or 0) + (seen.lanes or 0), (earlier.gbps or 0) + (seen.gbps or 0)
+            cables[near] = replace(earlier, lanes=width or None, gbps=gbps or None)
+        elif chip.guid not in first or far.guid != near.guid:  # Links between its own chips are no cables.
+            cables[near] = replace(seen, far=far)
+    return list(cables.items())
 
 
 def _cause(line: str) -> str:

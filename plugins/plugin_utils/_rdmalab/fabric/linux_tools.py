@@ -5,6 +5,7 @@ from __future__ import annotations
 import ipaddress
 import json
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +15,8 @@ from .names import printable
 
 _NO_LIGHT_DBM = -40.0  # The least that a module can report, apart from nothing at all.
 _RECEIVED_POWER = re.compile(r"(?:rcvr|receiver) signal (?:avg optical power|average optical power|oma)")
+_SENT_POWER = re.compile(r"transmit avg optical power *\(channel")
+_DARK_DBM = -30.0  # A lane that is off may read a little above nothing.
 _OTHER_PROTOCOLS = ("CDP", "EDP", "FDP", "SONMP")
 _SHAPE_ERRORS = (LookupError, TypeError, AttributeError, ValueError)
 
@@ -72,12 +75,29 @@ def read_transceiver(text: str) -> Transceiver | None:
     settings = _settings(text)
     said = dict(settings)
     powers = [_dbm(value) for key, value in settings if _RECEIVED_POWER.match(key)]
+    sent = [_dbm(value) for key, value in settings if _SENT_POWER.match(key)]
+    if len(sent) == len(powers):
+        powers = powers[_lanes_in_use(sent, powers)]
     # Passive copper has the fields too, with nothing in them.
     lit = tuple(power for power in powers if power is not None) if set(powers) - {_NO_LIGHT_DBM} else ()
     least = _dbm(said.get("laser rx power low warning threshold", ""))
     vendor, part, serial = (said.get(f"vendor {key}") or None for key in ("name", "pn", "sn"))
     module = Transceiver(vendor, part, serial, lit, None if least == _NO_LIGHT_DBM else least)
     return module if vendor or part or serial or lit else None
+
+
+def _lanes_in_use(sent: Sequence[float | None], received: Sequence[float | None]) -> slice:
+    """A module uses an aligned block of 1, 2, 4 or 8 lanes. So a lane within it that is dead both ways still counts."""
+    alive = [
+        lane
+        for lane, powers in enumerate(zip(sent, received))
+        if any(power is None or power > _DARK_DBM for power in powers)
+    ]
+    if not alive:
+        return slice(None)
+    width = 1 << (alive[0] ^ alive[-1]).bit_length()
+    first = alive[0] // width * width
+    return slice(first, first + width)
 
 
 def _settings(text: str) -> list[tuple[str, str]]:
@@ -92,8 +112,8 @@ def _dbm(value: str) -> float | None:
 
 def _json(text: str, file: str) -> Any:
     try:
-        # lldpd passes on whatever characters a neighbour sends.
-        return json.loads(text, strict=False)
+        # lldpd passes on whatever characters a neighbour sends. A line with `#` has root's prompt.
+        return json.loads(re.sub(r"(?m)^#.*", "", text), strict=False)
     except json.JSONDecodeError as error:
         raise RdmalabError(f"{file}:{error.lineno}: this is not JSON: {error.msg.lower()}") from None
     except (RecursionError, ValueError):

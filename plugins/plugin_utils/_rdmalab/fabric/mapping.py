@@ -36,7 +36,7 @@ def map_switches(topology: Topology | None, fleet: Mapping[str, Host]) -> tuple[
 
 def _tiers(wiring: Wiring, names: Sequence[str]) -> dict[str, int]:
     """Tiers only arrange the drawing. No verdict depends on them."""
-    leaves = [name for name in names if _serves_hosts(wiring, name)]
+    leaves = [name for name in names if wiring.serves_hosts(name)]
     # Discovery on Ethernet sees only the inventory's hosts, so a leaf may seem to have none.
     uplinks = {frozenset(wiring.neighbours[leaf]) for leaf in leaves}
     tiers = {name: 1 for name in names if frozenset(wiring.neighbours[name]) in uplinks}
@@ -48,10 +48,3 @@ def _tiers(wiring: Wiring, names: Sequence[str]) -> dict[str, int]:
                 reached.append(neighbour)
     top = max(tiers.values(), default=1)
     return {name: tiers.get(name, top) for name in names}
-
-
-def _serves_hosts(wiring: Wiring, name: str) -> bool:
-    """A spine may have a management host or two. Most of its neighbours then have far more."""
-    own, neighbours = wiring.hosts_on[name], wiring.neighbours[name]
-    fuller = sum(wiring.hosts_on[other] > 2 * own for other in neighbours)
-    return own > 0 and not (fuller > 1 and 2 * fuller > len(neighbours))

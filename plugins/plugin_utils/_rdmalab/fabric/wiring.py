@@ -1,6 +1,6 @@
 """Cables between switches that are slower than their like, or that are missing.
 
-There is no plan of the fabric to compare with, and tiers cannot be told reliably: hosts hang from spines too.
+This is for what no cabling plan covers. Tiers cannot be told reliably: hosts hang from spines too.
 So a cable is compared only with its surroundings, and the rules are made to let uneven designs pass: an older
 leaf or spine, faster links in the upper tier, and a storage leaf with half the uplinks.
 """
@@ -65,10 +65,15 @@ class Wiring:
         for switch in sorted(self.neighbours, key=lambda name: not self.hosts_on[name]):  # Leaves first.
             for missing in self._shortfalls(switch):
                 found.setdefault(frozenset((switch, missing.neighbour)), missing)
+        aside = [
+            replace(found.pop(ends), by_design=f"{side} has hosts of its own and is no spine")
+            for ends, missing in list(found.items())
+            if (side := self._side_switch(missing.switch, missing.neighbour))
+        ]
         lacks: Counter[str] = Counter()
         for ends, missing in found.items():
             lacks.update(dict.fromkeys(ends, missing.usual - missing.has))
-        return [
+        return aside + [
             replace(missing, by_design=self._by_design(missing, lacks))
             for ends, missing in found.items()
             if all(lacks[end] == 1 or lacks[end] < self._degree(end) for end in ends)
@@ -118,6 +123,26 @@ class Wiring:
         if 0 < self.hosts_on[switch] / self._degree(switch) <= usual_load:
             return f"{switch} has fewer hosts as well"
         return None
+
+    def serves_hosts(self, switch: str) -> bool:
+        """A spine may have a management host or two. Most of its neighbours then have far more."""
+        own, neighbours = self.hosts_on[switch], self.neighbours[switch]
+        fuller = sum(self.hosts_on[other] > 2 * own for other in neighbours)
+        return own > 0 and not (fuller > 1 and 2 * fuller > len(neighbours))
+
+    def _side_switch(self, a: str, b: str) -> str | None:
+        """Which of the two hangs from leaves that have spines as well, as a switch for storage may."""
+        if self._is_edge(a) and self._is_edge(b):
+            for leaf, side in ((a, b), (b, a)):
+                if 2 * sum(not self._is_edge(each) for each in self.neighbours[leaf]) >= len(
+                    self.neighbours[leaf]
+                ):
+                    return side
+        return None
+
+    def _is_edge(self, switch: str) -> bool:
+        """Whether it is a leaf, or a small switch for storage that has few hosts but fewer cables still."""
+        return self.serves_hosts(switch) or 2 * self.hosts_on[switch] > self._degree(switch) > 0
 
     def _distances_from(self, start: str) -> dict[str, int]:
         if start not in self._distances:

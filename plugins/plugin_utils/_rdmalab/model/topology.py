@@ -37,7 +37,7 @@ class Transceiver:
     vendor: Optional[str] = None
     part: Optional[str] = None
     serial: Optional[str] = None
-    receive_dbm: tuple[float, ...] = ()  # Optical power, for each lane. Copper has none.
+    receive_dbm: tuple[float, ...] = ()  # Optical power, for each lane in use. Copper has none.
     least_receive_dbm: Optional[float] = None  # The module's own warning threshold.
 
 
@@ -86,6 +86,8 @@ class Switch:
     # False if it may answer an IPv4 trace from another port than the one that the packet came in by.
     answers_from_entry_port: bool = True
     fully_known: bool = True  # False if it may have cables that discovery could not see.
+    plane_guids: tuple[str, ...] = ()  # With a chip for each plane, those of the chips after the first.
+    port_aliases: tuple[tuple[str, str], ...] = ()  # Another name that it announces, and the port's own.
 
 
 @dataclass(frozen=True)
