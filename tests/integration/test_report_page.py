@@ -2,19 +2,20 @@
 
 import dataclasses
 import json
-import shutil
 
 import pytest
 from _rdmalab import codec
 from _rdmalab.fabric.inspection import topology_findings
 from _rdmalab.fabric.routes import Fabric
 from _rdmalab.model.findings import Finding, PortRef
+from _rdmalab.model.fleet import Endpoint
+from _rdmalab.model.outages import FlowOutage, Outage, PortTimeline
 from _rdmalab.model.topology import Topology
 from _rdmalab.report.html import render_html
 from _rdmalab.verdicts.assemble import assemble
-from playwright.sync_api import sync_playwright
+from support.browser import chromium, prints_whole
 from support.fabric_runs import LARGEST, built, fabric_results, link_finding, upward_links
-from support.records import entry, experiment, flow, host, outcome, record
+from support.records import STARTED_AT, entry, experiment, flow, host, outcome, record
 from support.sample_runs import scan_run, varied_run
 
 MARKUP = "</script><img src=x><b id=injected>"
@@ -37,12 +38,8 @@ TOP_DOWN = ("spine0", "leaf0", "node0000")
 
 @pytest.fixture(scope="module")
 def browser():
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    assert chromium, "Install Chromium, which tests/packages.txt lists."
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(
-            executable_path=chromium, args=["--disable-gpu", "--disable-quic"], timeout=180_000
-        )
+    with chromium() as running:
+        yield running
 
 
 @pytest.fixture
@@ -62,7 +59,7 @@ def show(browser, tmp_path):
 
     yield open_report
     context.close()
-    assert (problems, requests) == ([], [file.as_uri()])
+    assert (problems, set(requests)) == ([], {file.as_uri()})
 
 
 def test_the_impact_of_load_has_idle_and_loaded_on_one_chart(show):
@@ -248,3 +245,79 @@ def test_switch_names_stay_text_and_odd_cables_are_drawn(show):
     ]
     assert page.locator("#drawing .apart .cable.blamed").count() == 2
     assert page.locator("#injected, img").count() == 0
+
+
+def ring_of(count, racks=False):
+    """A result whose hosts each send to the next. The last is the fastest, so the table ends with it."""
+    fleet = [host(f"gpu-node-{n:04}", rack=f"rack{n // 4}" if racks else None) for n in range(count)]
+    flows = [flow(one.name, fleet[n - 1].name, 300 + n / 10) for n, one in enumerate(fleet)]
+    return assemble(record(outcome(flows), fleet=fleet))
+
+
+def with_an_outage(results):
+    a, b = (Endpoint(name, 0) for name in results.followers[:2])
+    outage = Outage(
+        1800, STARTED_AT + 1801, 60, True, (FlowOutage(a, b, "load", 1800, 60, True, "retry exceeded"),)
+    )
+    ends_s, rates = tuple(range(600, 7201, 600)), (300, 300, 300, 200, *[300] * 8)
+    lines = tuple(PortTimeline(end.host, 0, ends_s, rates, rates, (9,) * 12, (20,) * 12) for end in (a, b))
+    first = dataclasses.replace(results.experiments[0], outages=(outage,), timelines=lines)
+    return dataclasses.replace(results, experiments=(first,))
+
+
+def test_print_has_every_row_and_column_and_what_is_folded(show, tmp_path):
+    paper = prints_whole(show(with_an_outage(ring_of(64))), tmp_path / "hosts.pdf")
+    assert paper.startswith("PASSED")
+    assert paper.count("gpu-node-0063") >= 2  # Among the hosts, and in the fleet, which is folded.
+
+
+def test_print_has_every_experiment_and_the_charts_fit(show, tmp_path):
+    page = show(assemble(varied_run(), assemble(varied_run(factor=1.2))))
+    assert "noanswerfromc" in prints_whole(page, tmp_path / "sweeps.pdf")
+
+
+def test_after_back_the_menu_names_the_experiment_that_is_shown(show):
+    page = show(assemble(varied_run()))
+    page.select_option("#experiment", "3")
+    page.goto("about:blank")
+    page.go_back()
+    page.evaluate("new Promise((done) => requestAnimationFrame(() => setTimeout(done)))")
+    shown = page.locator("[data-experiment]:visible").get_attribute("data-experiment")
+    assert page.input_value("#experiment") == shown
+
+
+def test_the_search_finds_a_port_as_it_is_written_and_says_when_nothing_matches(show):
+    topology, fleet = built()
+    bad = upward_links(topology)[0]
+    page = show(fabric_results(topology, fleet, {bad: 50}, [link_finding(bad)]))
+    page.fill("#find", "node0001")
+    host_port = listed_cables(page)[0][0]
+    for text, found in ((host_port, host_port), ("NODE0001  rail 0", host_port), (str(bad.to), str(bad.to))):
+        page.fill("#find", text)
+        assert [found in row for row in listed_cables(page)] == [True]
+    page.fill("#find", "leaf99")
+    assert (page.inner_text("#cables-title"), listed_cables(page)) == ("No cable matches “leaf99” (0)", [])
+
+
+def test_a_large_heat_map_has_labels_and_takes_the_keyboard_on_a_phone(show):
+    page = show(ring_of(256, racks=True))
+    page.set_viewport_size({"width": 360, "height": 640})
+    page.reload()
+    assert page.evaluate("layOut(data.experiments[0].maps[0], 320).labels.length") >= 10
+    assert page.evaluate("layOut({ ...data.experiments[0].maps[0], racks: [] }, 320).labels.length") >= 10
+    page.focus("#metric")
+    page.keyboard.press("Tab")
+    assert page.inner_text("#tip").startswith("gpu-node-0000")  # The slowest.
+    tip = page.locator("#tip").bounding_box()
+    assert 0 <= tip["x"] < tip["x"] + tip["width"] <= 360
+    page.keyboard.press("ArrowDown")
+    assert page.inner_text("#tip") == "gpu-node-0001 → gpu-node-0255: no flow"
+    status = page.locator("#detail td.status").last.bounding_box()
+    assert status["x"] + status["width"] <= 360
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+
+
+def test_timelines_have_an_axis_in_the_time_zone_of_the_run(show):
+    page = show(with_an_outage(ring_of(2)))
+    assert "began 2023-11-14 22:13:20 UTC" in page.inner_text("#sign-off")
+    assert page.locator(".timelines .axis span").all_inner_texts() == ["22:30", "23:00", "23:30", "00:00"]

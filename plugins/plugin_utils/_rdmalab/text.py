@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import time
 from collections.abc import Iterable
 
 _LEAST_GBPS, _LEAST_GBPS_IN_A_COLUMN = 1, 0.001
@@ -45,6 +46,11 @@ def time_span(seconds: float) -> str:
         (each for each in units if seconds * each[1] >= 0.9995), units[-1] if seconds else units[0]
     )
     return f"{round(seconds * factor, 2):.3g} {unit}"
+
+
+def utc(unix_s: float) -> str:
+    """Every time that we show is in UTC, so that a page reads the same wherever it was made."""
+    return time.strftime("%Y-%m-%d %H:%M:%S UTC", time.gmtime(unix_s))
 
 
 def rough_time(seconds: float) -> str:

@@ -22,7 +22,7 @@ from .impact import impact_charts, impact_texts
 from .timelines import port_timelines
 
 _PAGE_DIR = Path(__file__).with_name("page")
-_STYLES = ("uplot/uPlot.min.css", "page.css", "fabric.css", "timelines.css")
+_STYLES = ("uplot/uPlot.min.css", "page.css", "fabric.css", "timelines.css", "print.css")
 _SCRIPTS = (
     "uplot/uPlot.iife.min.js",
     "charts.js",
@@ -106,6 +106,7 @@ def _environment() -> jinja2.Environment:
         sign_off.retest_statement,
         sign_off.spoken,
         sign_off.statements,
+        sign_off.unfixed_first,
         problems.describe_errors,
         problems.describe_event,
         describe_search,

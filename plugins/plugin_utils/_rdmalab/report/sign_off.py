@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import time
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from ..model.results import Results
-from ..model.sign_off import Coverage, Criteria, HostVerdict, ScanCriteria
-from ..text import counted, listed
+from ..model.sign_off import Coverage, Criteria, HostVerdict, RetestedFinding, ScanCriteria
+from ..results.names import experiment_name
+from ..text import counted, listed, utc
 from ..verdicts.host_verdicts import WORST_FIRST
 
 _MOST_REASONS = 4
@@ -35,12 +35,16 @@ def statements(results: Results) -> list[tuple[str, str]]:
 def retest_statement(results: Results) -> str | None:
     if results.retest_of is None:
         return None
-    counts = Counter(one.outcome for one in results.retest_of.findings)
+    counts = Counter(one.outcome for one in unfixed_first(results.retest_of.findings))
     tally = listed(f"{count:,} {spoken(outcome)}" for outcome, count in counts.items()) or "none"
     return (
         f"This is a retest of {results.retest_of.run or 'an earlier run'}, so its scans cover only what that "
         f"run flagged. Earlier findings: {tally}."
     )
+
+
+def unfixed_first(findings: Iterable[RetestedFinding]) -> list[RetestedFinding]:
+    return sorted(findings, key=lambda one: ("still_bad", "not_tested", "fixed").index(one.outcome))
 
 
 def hosts_not_good(results: Results) -> list[HostVerdict]:
@@ -56,12 +60,15 @@ def spoken(stored: str) -> str:
 
 
 def _when(results: Results) -> str:
-    end = f"ended {_utc(results.ended_at)}" if results.ended_at else "its end was not recorded"
-    return f"The run began {_utc(results.started_at)}, and {end}."
-
-
-def _utc(seconds: float) -> str:
-    return time.strftime("%Y-%m-%d %H:%M:%S UTC", time.gmtime(seconds))
+    end = f"ended {utc(results.ended_at)}" if results.ended_at else "its end was not recorded"
+    text = f"The run began {utc(results.started_at)}, and {end}."
+    older = [one for one in results.experiments if one.started_at and one.started_at < results.started_at]
+    if older:
+        text += (
+            f" It resumed an earlier run, and has older readings of {listed(map(experiment_name, older))}, "
+            f"which date from {utc(min(one.started_at or 0 for one in older))}."
+        )
+    return text
 
 
 def _criteria(criteria: Criteria) -> Iterator[str]:

@@ -33,7 +33,7 @@ from .phrases import (
     verdict_line,
     worst_hosts_first,
 )
-from .sign_off import hosts_not_good, retest_statement, spoken, statements
+from .sign_off import hosts_not_good, retest_statement, spoken, statements, unfixed_first
 
 WIDTH = 100
 MOST_HOSTS = 16
@@ -246,7 +246,7 @@ def _retest(results: Results) -> Iterator[str]:
     if results.retest_of is None:
         return
     yield from _wrap(retest_statement(results) or "")
-    earlier = sorted(results.retest_of.findings, key=lambda one: one.outcome == "fixed")
+    earlier = unfixed_first(results.retest_of.findings)
     for one in earlier[:MOST_FINDINGS]:
         yield from _wrap(f"{spoken(one.outcome).upper()}. Before: {one.before}\nNow: {one.after}")
     if len(earlier) > MOST_FINDINGS:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -16,6 +18,8 @@ _MOST_PORTS = 1024
 _MOST_OUTAGES = 200
 _MOST_MARKS = 20_000
 _WIDTH, _HEIGHT = 1000, 40
+_MOST_TICKS = 5
+_STEPS_S = (1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200, 86400)
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,7 @@ class Timelines:
     top_us: float
     outages: list[tuple[str, str]]  # Each in words, with its ports.
     rows: list[TimelineRow]
+    ticks: list[tuple[float, str]]  # Each with its place on the axis, as a percentage.
 
 
 def port_timelines(results: Results) -> Iterator[Timelines]:
@@ -86,7 +91,24 @@ def _of_experiment(experiment: ExperimentResult, blamed: set[tuple[str, int]], r
     outages = [
         (describe_outage(one), listed(sorted(one.ports))) for one in experiment.outages[:_MOST_OUTAGES]
     ]
-    return Timelines(experiment, length_s, top_gbps, top_us, outages, rows)
+    return Timelines(
+        experiment, length_s, top_gbps, top_us, outages, rows, _ticks(experiment.started_at, length_s)
+    )
+
+
+def _ticks(started_at: float | None, length_s: float) -> list[tuple[float, str]]:
+    """Round times of day in UTC, or of the seconds since the start if that is not known."""
+    step_s = next((one for one in _STEPS_S if length_s / one <= _MOST_TICKS), _STEPS_S[-1])
+    step_s *= math.ceil(length_s / step_s / _MOST_TICKS)
+    origin = started_at or 0
+    form = "%H:%M:%S" if step_s < 60 else "%H:%M" if length_s <= 86400 else "%b %d %H:%M"
+    return [
+        (
+            round(100 * (at - origin) / length_s, 1),
+            time.strftime(form, time.gmtime(at)) if origin else f"{at:,} s",
+        )
+        for at in range(math.ceil(origin / step_s) * step_s, math.floor(origin + length_s) + 1, step_s)
+    ]
 
 
 def _x(at_s: float, length_s: float) -> int:

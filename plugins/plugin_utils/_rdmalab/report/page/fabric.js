@@ -51,10 +51,7 @@ class FabricDrawing {
     const tip = document.getElementById("tip");
     const search = document.getElementById("find");
     document.getElementById("node-names").replaceChildren(...this.fabric.nodes.map((node) => new Option(node.name)));
-    search.oninput = () => {
-      const node = this.fabric.nodes.findLast((one) => one.name.toLowerCase() === search.value.trim().toLowerCase());
-      this.choose(node && this.nodeSubject(node));
-    };
+    search.oninput = () => this.choose(this.find(search.value.trim()));
     this.svg.onmouseover = this.svg.onmouseleave = (event) => {
       const subject = this.subjects.get(event.target);
       tip.hidden = !subject;
@@ -71,6 +68,18 @@ class FabricDrawing {
         this.choose({ title: `Cables of finding ${mark.number}`, cables: mark.cables });
       };
     }
+  }
+
+  // A whole name comes before a part of one, so that `leaf1 port 2` does not also find `leaf1 port 20`.
+  find(text) {
+    if (!text) return null;
+    const wanted = plainly(text);
+    const node = this.fabric.nodes.findLast((one) => plainly(one.name) === wanted);
+    if (node) return this.nodeSubject(node);
+    const matching = (matches) => this.fabric.cables.filter((cable) => searchNames(cable).some(matches));
+    const whole = matching((name) => name === wanted);
+    const cables = whole.length ? whole : matching((name) => name.includes(wanted));
+    return { title: cables.length ? `Cables that match “${text}”` : `No cable matches “${text}”`, cables };
   }
 
   nodeSubject(node) {

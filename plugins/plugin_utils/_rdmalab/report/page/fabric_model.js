@@ -54,6 +54,18 @@ function endName(cable, side) {
   return cable.ends[side].name + (cable.ports[side] === null ? "" : ` port ${cable.ports[side]}`);
 }
 
+const plainly = (text) => text.toLowerCase().replace(/\s+/g, " ");
+
+// Each end as the table writes it. A host's port, `mlx5_0:1, rail 0`, also goes by either half, as findings write it.
+function searchNames(cable) {
+  cable.searchNames ??= [0, 1].flatMap((side) => {
+    const { name, tier } = cable.ends[side];
+    const halves = tier === 0 ? cable.ports[side].split(", ") : [];
+    return [endName(cable, side), ...halves.flatMap((half) => [`${name} ${half}`, `${name} port ${half}`])].map(plainly);
+  });
+  return cable.searchNames;
+}
+
 function resultName(cable, side) {
   const result = cable.results[side];
   if (cable.state === "missing") return "-";

@@ -13,6 +13,8 @@ const SHADES = [
 const BROKEN = "#111111";
 const UNMEASURED = "#9aa3ad";
 const LABEL_PX = 11;
+const LEAST_RULED_RACK_PX = 16; // Lines between narrower racks would hide the hosts beside them.
+const ARROWS = { ArrowUp: [-1, 0], ArrowDown: [1, 0], ArrowLeft: [0, -1], ArrowRight: [0, 1] };
 
 function shade(goodness) {
   const value = Math.min(Math.max(goodness, SHADES[0][0]), SHADES.at(-1)[0]);
@@ -57,23 +59,30 @@ function rackRuns(racks) {
   return runs;
 }
 
-// Hosts are named where there is room for them, and racks where there is not.
+// Hosts are named where there is room for them all, or where they have no racks. Otherwise racks are.
 function layOut(map, widthPx) {
   const count = map.hosts.length;
-  const marginFor = (names) => Math.min(130, 10 + 6.5 * Math.max(...names.map((name) => name.length)));
-  const byHost = (widthPx - marginFor(map.hosts)) / count >= LABEL_PX;
-  const labels = byHost ? map.hosts.map((host, index) => [host, index, index + 1]) : rackRuns(map.racks);
-  const margin = Math.round(marginFor(labels.map(([name]) => name)));
-  const cell = Math.min(44, Math.max(1, Math.floor((widthPx - margin) / count)));
-  return { labels, margin, cell, side: cell * count };
+  const marginFor = (names) => Math.min(130, widthPx / 3, 10 + 6.5 * Math.max(...names.map((name) => name.length)));
+  const racks = rackRuns(map.racks);
+  const byHost = (widthPx - marginFor(map.hosts)) / count >= LABEL_PX || racks.length < 2;
+  const names = byHost ? map.hosts.map((host, index) => [host, index, index + 1]) : racks;
+  const margin = Math.round(marginFor(names.map(([name]) => name)));
+  const room = (widthPx - margin) / count;
+  const cell = room < 1 ? room : Math.min(44, Math.floor(room));
+  // Where they would overlap, only every few names are written.
+  const labels = [];
+  for (const [name, first, end] of names) {
+    const middle = margin + ((first + end) / 2) * cell;
+    if (!labels.length || middle - labels.at(-1).middle >= LABEL_PX + (cell < LABEL_PX ? 3 : 0)) labels.push({ name, middle });
+  }
+  return { labels, margin, cell, side: Math.ceil(cell * count) };
 }
 
 function drawAxes(context, map, { labels, margin, cell, side }) {
   context.font = `${LABEL_PX}px system-ui, sans-serif`;
   context.textBaseline = "middle";
   context.fillStyle = "#1c2430";
-  for (const [name, first, end] of labels.filter(([, first, end]) => (end - first) * cell >= LABEL_PX)) {
-    const middle = margin + ((first + end) / 2) * cell;
+  for (const { name, middle } of labels) {
     context.textAlign = "right";
     context.fillText(name, margin - 4, middle, margin - 4);
     context.save();
@@ -83,7 +92,9 @@ function drawAxes(context, map, { labels, margin, cell, side }) {
     context.restore();
   }
   context.fillStyle = "#7d8794";
-  for (const edge of [0, ...rackRuns(map.racks).map(([, , end]) => end * cell)]) {
+  const racks = rackRuns(map.racks);
+  const rackEdges = side / racks.length >= LEAST_RULED_RACK_PX ? racks.map(([, , end]) => end * cell) : [side];
+  for (const edge of [0, ...rackEdges]) {
     context.fillRect(margin + edge - 1, margin - 1, 1, side + 1);
     context.fillRect(margin - 1, margin + edge - 1, side + 1, 1);
   }
@@ -95,54 +106,108 @@ function describeCell(map, rail, cell) {
   return `${host(cell[FROM])} → ${host(cell[TO])}, ${rail.name}\n${gbps} Gb/s, p50 ${p50} µs, p99 ${p99} µs: ${cell[STATUS]}`;
 }
 
-function placeTip(tip, event) {
-  const below = event.clientY + 14;
-  tip.style.left = `${Math.max(0, Math.min(event.clientX + 14, innerWidth - tip.offsetWidth - 20))}px`;
-  tip.style.top = `${below + tip.offsetHeight <= innerHeight ? below : event.clientY - 14 - tip.offsetHeight}px`;
+function placeTip(tip, { clientX, clientY }) {
+  const below = clientY + 14;
+  tip.style.left = `${Math.max(0, Math.min(clientX + 14, innerWidth - tip.offsetWidth - 20))}px`;
+  tip.style.top = `${Math.max(0, below + tip.offsetHeight <= innerHeight ? below : clientY - 14 - tip.offsetHeight)}px`;
 }
 
-function followPointer(canvas, map, rail, { margin, cell, side }) {
-  const tip = document.getElementById("tip");
-  canvas.onmouseleave = () => (tip.hidden = true);
-  canvas.onmousemove = (event) => {
-    const place = (offset) => Math.floor(((offset * (margin + side)) / canvas.clientWidth - margin) / cell);
-    const [from, to] = [place(event.offsetY), place(event.offsetX)];
-    const found = rail.cells.filter((one) => one[FROM] === from && one[TO] === to);
-    tip.hidden = found.length === 0;
-    tip.textContent = found.map((one) => describeCell(map, rail, one)).join("\n");
-    placeTip(tip, event);
-  };
+// The larger, the worse. A cell with an error is the worst, and one that was not measured the least.
+function badness(cell, metric) {
+  const value = cell[VALUES + metric];
+  if (cell[STATUS] === "error") return Number.MAX_VALUE;
+  return value === null ? -Number.MAX_VALUE : metric === 0 ? -value : value;
 }
 
-function drawRail(canvas, map, rail, colourOf, widthPx) {
-  const layout = layOut(map, widthPx);
-  const { margin, cell, side } = layout;
-  canvas.style.width = `${margin + side}px`;
-  canvas.width = canvas.height = (margin + side) * devicePixelRatio;
-  const context = canvas.getContext("2d");
-  context.scale(devicePixelRatio, devicePixelRatio);
-  const size = cell >= 8 ? cell - 1 : cell;
-  for (const one of rail.cells) {
-    context.fillStyle = colourOf(one);
-    context.fillRect(margin + one[TO] * cell, margin + one[FROM] * cell, size, size);
+// One rail's grid. The keyboard's cursor starts on its worst cell.
+class HeatMap {
+  constructor(canvas, map, rail, metric, median, widthsPx) {
+    Object.assign(this, { canvas, map, rail, metric, median, widthsPx });
+    this.tip = document.getElementById("tip");
+    this.cells = [...rail.cells].sort((a, b) => Math.sign(badness(a, metric) - badness(b, metric)));
+    this.cursor = this.cells.at(-1).slice(FROM, TO + 1);
+    canvas.tabIndex = 0;
+    canvas.role = "application";
+    canvas.ariaLabel = `Heat map of ${rail.name}. The arrow keys move between its cells.`;
+    canvas.onclick = () => this.resize();
+    canvas.onmousemove = (event) => this.point(event);
+    canvas.onmouseleave = () => (this.tip.hidden = true);
+    canvas.onkeydown = (event) => this.press(event);
+    canvas.onfocus = () => canvas.matches(":focus-visible") && this.showCursor();
+    canvas.onblur = () => {
+      this.tip.hidden = true;
+      this.draw();
+    };
+    this.draw();
   }
-  drawAxes(context, map, layout);
-  followPointer(canvas, map, rail, layout);
+
+  // The worst cells are drawn last, since several may share a pixel.
+  draw() {
+    this.layout = layOut(this.map, this.widthsPx[0]);
+    const { margin, cell, side } = this.layout;
+    this.canvas.style.width = `${margin + side}px`;
+    this.canvas.width = this.canvas.height = (margin + side) * devicePixelRatio;
+    const context = this.canvas.getContext("2d");
+    context.scale(devicePixelRatio, devicePixelRatio);
+    const size = cell >= 8 ? cell - 1 : Math.ceil(cell);
+    for (const one of this.cells) {
+      context.fillStyle = cellColour(one, this.metric, this.median);
+      context.fillRect(margin + Math.floor(one[TO] * cell), margin + Math.floor(one[FROM] * cell), size, size);
+    }
+    drawAxes(context, this.map, this.layout);
+  }
+
+  resize() {
+    this.widthsPx = [...this.widthsPx].reverse();
+    this.draw();
+  }
+
+  describe(from, to) {
+    const found = this.cells.filter((one) => one[FROM] === from && one[TO] === to);
+    return found.map((one) => describeCell(this.map, this.rail, one)).join("\n");
+  }
+
+  point(event) {
+    const { margin, cell, side } = this.layout;
+    const place = (offset) => Math.floor(((offset * (margin + side)) / this.canvas.clientWidth - margin) / cell);
+    this.tip.textContent = this.describe(place(event.offsetY), place(event.offsetX));
+    this.tip.hidden = !this.tip.textContent;
+    placeTip(this.tip, event);
+  }
+
+  press(event) {
+    const step = ARROWS[event.key];
+    if (step) this.cursor = this.cursor.map((at, axis) => Math.min(Math.max(at + step[axis], 0), this.map.hosts.length - 1));
+    else if (event.key === "Enter") this.resize();
+    else return;
+    event.preventDefault();
+    this.showCursor();
+  }
+
+  showCursor() {
+    this.draw();
+    const { margin, cell, side } = this.layout;
+    const [from, to] = this.cursor;
+    const [x, y] = [margin + to * cell, margin + from * cell];
+    const context = this.canvas.getContext("2d");
+    context.lineWidth = 2;
+    context.strokeRect(x - 1, y - 1, cell + 1, cell + 1);
+    this.canvas.scrollIntoView({ block: "nearest" });
+    const box = this.canvas.getBoundingClientRect();
+    const scale = box.width / (margin + side);
+    this.tip.textContent = this.describe(from, to) || `${this.map.hosts[from]} → ${this.map.hosts[to]}: no flow`;
+    this.tip.hidden = false;
+    placeTip(this.tip, { clientX: box.x + (x + cell) * scale, clientY: box.y + (y + cell) * scale });
+  }
 }
 
 function drawHeatMaps(parent, map, metric) {
   const median = medianOf(map, metric);
-  const colourOf = (cell) => cellColour(cell, metric, median);
-  const [small, large] = [map.rails.length > 2 ? 320 : 620, 1000].map((width) => Math.min(width, parent.clientWidth));
+  const widthsPx = [map.rails.length > 2 ? 320 : 620, 1000].map((width) => Math.min(width, parent.clientWidth));
   drawScale(metric, median);
   parent.replaceChildren();
   for (const rail of map.rails) {
     const canvas = addFigure(parent, rail.name).appendChild(document.createElement("canvas"));
-    let enlarged = false;
-    canvas.onclick = () => {
-      enlarged = !enlarged;
-      drawRail(canvas, map, rail, colourOf, enlarged ? large : small);
-    };
-    drawRail(canvas, map, rail, colourOf, small);
+    new HeatMap(canvas, map, rail, metric, median, widthsPx);
   }
 }

@@ -39,6 +39,13 @@ for (const link of document.querySelectorAll("[data-show]")) {
     showExperiment();
   };
 }
+// The menus have autocomplete="off". Otherwise Back puts an earlier choice into them, and tells no script.
+// A browser that cannot unfold for print by the style sheet does it here.
+window.onbeforeprint = () => {
+  const folded = [...document.querySelectorAll("details:not([open])")];
+  for (const part of folded) part.open = true;
+  window.onafterprint = () => folded.forEach((part) => (part.open = false));
+};
 let drawnWidth = innerWidth;
 window.onresize = () => {
   if (innerWidth !== drawnWidth) showAll();
