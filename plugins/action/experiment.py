@@ -18,6 +18,7 @@ from ..plugin_utils._inventory.stand_ins import stand_ins
 from ..plugin_utils._rdmalab import codec
 from ..plugin_utils._rdmalab.errors import RdmalabError
 from ..plugin_utils._rdmalab.fabric.folder import read_topology
+from ..plugin_utils._rdmalab.fabric.signals.limits import read_link_limits
 from ..plugin_utils._rdmalab.launch import Submission
 from ..plugin_utils._rdmalab.model.benchmark import Benchmark
 from ..plugin_utils._rdmalab.model.record import Failure
@@ -94,6 +95,7 @@ class ActionModule(BenchAction):
             tolerance=tolerance,
             strict=options["strict"],
             topology=read_topology(Path(options["topology"])) if options["topology"] else None,
+            link_limits=read_link_limits(options["link_limits"]),
             switch_counters=options["switch_counters"],
             metrics_file=second_place(options["metrics_file"]),
             baseline=earlier["baseline"],

@@ -58,6 +58,10 @@ options:
       - With it, findings name switch ports and cables, and a scan can use C(mode=cover).
     type: path
     version_added: 0.2.0
+  link_limits:
+    description: Overrides of the limits on bit errors, light and flaps, as a mapping or as V(raw_ber=1e-7).
+    type: raw
+    version_added: 0.3.0
   switch_counters:
     description:
       - Expect M(rdmalab.bench.switch_counters) to add the switches' error counters to this run afterwards.

@@ -23,6 +23,7 @@ from typing import Literal, Optional, TypeVar
 from . import codec
 from .errors import RdmalabError
 from .model.benchmark import Benchmark, Transport
+from .model.link_limits import LinkLimits
 from .model.record import Failure
 from .model.topology import Topology
 
@@ -113,6 +114,7 @@ class Submission:
     tolerance: float = 0.05
     strict: bool = False
     topology: Optional[Topology] = None
+    link_limits: LinkLimits = field(default_factory=LinkLimits)
     switch_counters: bool = False  # They will be added to the run's folder when it has ended.
     metrics_file: Optional[str] = None  # A second place for metrics.prom.
 

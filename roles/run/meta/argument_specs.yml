@@ -41,6 +41,9 @@ argument_specs:
       rdmalab_topology:
         description: The folder that the C(discover) playbook wrote, or a saved output of C(ibnetdiscover).
         type: path
+      rdmalab_link_limits:
+        description: Overrides of the limits on bit errors, light and flaps, as a mapping or as V(raw_ber=1e-7).
+        type: raw
       rdmalab_switch_counters:
         description: Read the InfiniBand switches' error counters before and after the run.
         type: bool

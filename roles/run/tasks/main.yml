@@ -16,6 +16,7 @@
     tolerance: "{{ rdmalab_tolerance | default(omit) }}"
     strict: "{{ rdmalab_strict | default(omit) }}"
     topology: "{{ rdmalab_topology | default(omit) }}"
+    link_limits: "{{ rdmalab_link_limits | default(omit) }}"
     switch_counters: "{{ rdmalab_switch_counters | default(omit) }}"
     preflight_only: "{{ rdmalab_preflight_only | default(omit) }}"
     wheels: "{{ rdmalab_wheels | default(omit) }}"

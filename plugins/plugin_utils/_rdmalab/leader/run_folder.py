@@ -69,6 +69,7 @@ def create(submission: Submission) -> Path:
         passed_over=passed_over,
         strict=submission.strict,
         topology=submission.topology,
+        link_limits=submission.link_limits,
         submitter=astuple(Holder.of(os.getpid())),
         resumed_from=str(resume) if resume else None,
         metrics_file=submission.metrics_file,

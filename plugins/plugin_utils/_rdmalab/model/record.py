@@ -8,6 +8,7 @@ from typing import Literal, Optional, Union
 from .benchmark import Benchmark, Transport
 from .findings import Finding
 from .fleet import Host
+from .link_limits import LinkLimits
 from .measurement import Measurement
 from .plan import Decision, Plan, Trial
 from .topology import Topology
@@ -67,6 +68,7 @@ class Run:
     )
     strict: bool = False  # Any warning about the fabric fails the run.
     topology: Optional[Topology] = None
+    link_limits: LinkLimits = field(default_factory=LinkLimits)
     # The launch.Holder of the process that submitted it, which lives until the run has its results.
     submitter: Optional[tuple[int, int]] = None
     resumed_from: Optional[str] = None  # The folder of the run that this one goes on from.
