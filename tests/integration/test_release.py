@@ -1,40 +1,51 @@
-"""What release 0.1.0 offered still exists, and what it stored still opens. tests/released has the record."""
+"""What each release offered still exists, and what it stored still opens. tests/released has the record."""
 
 import json
 import shutil
 import subprocess
-import typing
+from pathlib import Path
 
 import pytest
 import yaml
 from _rdmalab import codec
 from _rdmalab.benchmark.entry_keys import ENTRY_KEYS
 from _rdmalab.benchmark.experiment_keys import EXPERIMENT_KEYS
+from _rdmalab.fabric.folder import read_topology
 from _rdmalab.leader import run_folder
 from _rdmalab.model.benchmark import Entry
-from _rdmalab.model.findings import FindingKind
 from _rdmalab.model.results import Results
-from _rdmalab.report.files import read_results
+from _rdmalab.report.files import read_results, write_reports
 from _rdmalab.store.journal_format import LINE_TYPES
+from _rdmalab.verdicts.assemble import with_comparison
 from support.cluster import Cluster, Follower
+from support.engine import refnic_path
 from support.playbooks import ROOT
 from support.records import read_record
 from support.stored_keys import stored_keys
 
 from plugins.plugin_utils._inventory.variables import HOST_VARIABLES, PLAYBOOK_VARIABLES, RUN_VARIABLES
 
-RELEASE = "cf7c3d8"
 RELEASED = ROOT / "tests" / "released"
-INTERFACE = json.loads((RELEASED / "interface.json").read_text())
-RUNS = ("scan", "sweep")
+RELEASES = sorted(path.parent.name for path in RELEASED.glob("*/interface.json"))
+RUNS = sorted(str(path.parent.relative_to(RELEASED)) for path in RELEASED.glob("*/*/results.json"))
+TOPOLOGIES = sorted(str(path.parent.relative_to(RELEASED)) for path in RELEASED.rglob("discovery.json"))
+NODES = [f"node{number:02}" for number in range(1, 5)]
+
+
+def record_of(release, name):
+    return json.loads((RELEASED / release / name).read_text())
+
+
+def offered(part):
+    return {name for release in RELEASES for name in record_of(release, "interface.json")[part]}
 
 
 def stored(run):
-    return json.loads((RELEASED / run / "results.json").read_text())
+    return record_of(run, "results.json")
 
 
 def copy_of(run, folder):
-    return shutil.copytree(RELEASED / run, folder / run)
+    return shutil.copytree(RELEASED / run, folder / Path(run).name)
 
 
 def leaves(value, path=()):
@@ -62,40 +73,35 @@ def benchmark_keys(keys):
     ],
 )
 def test_released_files_exist(part, path):
-    assert [name for name in INTERFACE[part] if not (ROOT / path.format(name)).exists()] == []
+    assert [name for name in offered(part) if not (ROOT / path.format(name)).exists()] == []
 
 
 def test_released_variables_and_benchmark_keys_exist():
     roles = [yaml.safe_load(path.read_text()) for path in ROOT.glob("roles/*/meta/argument_specs.yml")]
     of_roles = {name for role in roles for name in role["argument_specs"]["main"]["options"]}
-    assert set(INTERFACE["variables"]) <= {*RUN_VARIABLES, *HOST_VARIABLES, *PLAYBOOK_VARIABLES, *of_roles}
-    assert set(INTERFACE["benchmark_keys"]) <= benchmark_keys(ENTRY_KEYS) | benchmark_keys(EXPERIMENT_KEYS)
+    assert offered("variables") <= {*RUN_VARIABLES, *HOST_VARIABLES, *PLAYBOOK_VARIABLES, *of_roles}
+    assert offered("benchmark_keys") <= benchmark_keys(ENTRY_KEYS) | benchmark_keys(EXPERIMENT_KEYS)
 
 
 def test_released_module_options_and_return_values_exist(user):
-    names = [f"rdmalab.bench.{name}" for name in INTERFACE["modules"]]
+    names = [f"rdmalab.bench.{name}" for name in offered("modules")]
     command = [user.bin_dir / "ansible-doc", "--json", *names]
     pages = json.loads(
         subprocess.check_output(command, cwd=user.cwd, env=user.environment, stdin=subprocess.DEVNULL)
     )
-    for name, released in zip(names, INTERFACE["modules"].values()):
-        assert set(released["options"]) <= set(pages[name]["doc"].get("options", ())), name
-        assert set(released["returns"]) <= set(pages[name]["return"]), name
+    for release in RELEASES:
+        for name, released in record_of(release, "interface.json")["modules"].items():
+            page = pages[f"rdmalab.bench.{name}"]
+            assert set(released["options"]) <= set(page["doc"].get("options", ())), name
+            assert set(released["returns"]) <= set(page["return"]), name
 
 
-def test_every_released_kind_of_finding_still_opens():
-    kinds = """addressing benchmark bond cancelled comparison counters cpu_limited crowded driver expectation failure
-        firmware fleet governor host kernel link_rate loss memlock mtu no_path no_verbs noise numa operations path
-        path_mtu pcie port port_missing port_unusable probe rail rdma_core regression retest search shortfall subnet
-        unclear unfinished untested uplink"""
-    assert set(kinds.split()) <= set(typing.get_args(FindingKind))
-
-
-def test_no_stored_key_or_choice_is_lost():
+@pytest.mark.parametrize("release", RELEASES)
+def test_no_stored_key_or_choice_is_lost(release):
     types = {"results": Results, "parameters": Entry, **LINE_TYPES}
     now = {name + path: keys for name, kind in types.items() for path, keys in stored_keys(kind).items()}
     now["TrialBegan.trial.purpose"].append("retest")  # It is migrated, which has a test of its own.
-    released = json.loads((RELEASED / "stored_keys.json").read_text())
+    released = record_of(release, "stored_keys.json")
     lost = {path: set(keys) - set(now.get(path, ())) for path, keys in released.items()}
     assert {path: keys for path, keys in lost.items() if keys} == {}
 
@@ -124,12 +130,34 @@ def test_a_stored_journal_gives_results_with_the_same_keys_numbers_and_status(ru
 
 
 def test_the_second_readings_of_a_stored_scan_are_rechecks():
-    (scan,) = read_record(RELEASED / "scan").experiments
+    (scan,) = read_record(RELEASED / "cf7c3d8/scan").experiments
     assert {outcome.trial.purpose for outcome in scan.outcomes} == {"scan", "recheck"}
 
 
+def test_stored_switch_counters_still_name_their_cable(tmp_path):
+    findings = run_folder.results_of(copy_of("b9d8382/fabric", tmp_path) / "journal.jsonl").findings
+    cables = [{str(end) for link in one.links for end in (link.from_, link.to)} for one in findings]
+    assert {"leaf0 port 3", "spine0 port 1"} in cables
+
+
+@pytest.mark.parametrize("folder", TOPOLOGIES)
+def test_a_stored_topology_gives_the_same_switches_cables_and_routes(folder):
+    read = leaves(codec.to_plain(read_topology(RELEASED / folder)))
+    released = leaves(json.loads((RELEASED / f"{folder}.json").read_text()))
+    assert [path for path, value in released.items() if read.get(path, KeyError) != value] == []
+
+
 @pytest.mark.parametrize("run", RUNS)
-def test_a_stored_run_reports_and_compares(run, user):
+def test_stored_results_give_every_report_and_serve_as_a_baseline(run, tmp_path):
+    results = read_results(RELEASED / run)
+    compared = with_comparison(results, results, 0.05, None)
+    write_reports(compared, tmp_path)
+    assert (tmp_path / "report.html").exists()
+    assert {change.verdict for change in compared.comparison.changes} == {"unchanged"}
+
+
+@pytest.mark.parametrize("run", ["cf7c3d8/scan", "b9d8382/fabric"])
+def test_the_playbooks_report_and_compare_a_stored_run(run, user):
     folder = copy_of(run, user.folder)
     user.play("playbooks/report.yml", rdmalab_run=str(folder)).passes().says(
         f"Status: {stored(run)['status']}"
@@ -137,16 +165,20 @@ def test_a_stored_run_reports_and_compares(run, user):
     assert (folder / "report.html").exists()
     compare = {"rdmalab_run": str(folder), "rdmalab_baseline": str(RELEASED / run), "rdmalab_fail": False}
     user.play("playbooks/compare.yml", **compare).passes()
-    changes = json.loads((folder / f"against-{run}" / "results.json").read_text())["comparison"]["changes"]
+    changes = json.loads((folder / f"against-{folder.name}" / "results.json").read_text())["comparison"][
+        "changes"
+    ]
     assert {change["verdict"] for change in changes} == {"unchanged"}
 
 
 def test_an_interrupted_run_resumes_against_a_stored_baseline(tmp_path):
-    followers = [Follower(f"node{number:02}") for number in range(1, 5)]
-    earlier = {"resume": str(RELEASED / "interrupted"), "baseline": str(RELEASED / "sweep")}
+    followers = [Follower(name) for name in NODES]
+    earlier = {"resume": str(RELEASED / "cf7c3d8/interrupted"), "baseline": str(RELEASED / "cf7c3d8/sweep")}
     with Cluster(tmp_path, followers) as cluster:
-        results = cluster.run(str(RELEASED / "sweep.yml"), **earlier)
-    kept = [one.outcomes[0].started_at for one in read_record(RELEASED / "interrupted").experiments[:2]]
+        results = cluster.run(str(RELEASED / "cf7c3d8/sweep.yml"), **earlier)
+    kept = [
+        one.outcomes[0].started_at for one in read_record(RELEASED / "cf7c3d8/interrupted").experiments[:2]
+    ]
     assert [one["started_at"] for one in results["experiments"][:2]] == kept
     assert [bool(one["measured_s"]) and not one["partial"] for one in results["experiments"]] == [True] * 4
     assert results["comparison"]["changes"]
@@ -155,27 +187,30 @@ def test_an_interrupted_run_resumes_against_a_stored_baseline(tmp_path):
 
 def test_a_stored_scan_is_retested(tmp_path):
     (flagged,) = {
-        host for one in stored("scan")["findings"] if one["severity"] == "error" for host in one["hosts"]
+        host
+        for one in stored("cf7c3d8/scan")["findings"]
+        if one["severity"] == "error"
+        for host in one["hosts"]
     }
     scan = {"traffic": [{"pattern": "scan", "duration": "100ms", "warmup": 0, "size": "4KiB"}]}
     with Cluster(tmp_path, 8) as cluster:
-        results = cluster.run(scan, retest=str(RELEASED / "scan"))
+        results = cluster.run(scan, retest=str(RELEASED / "cf7c3d8/scan"))
     flows = results["experiments"][0]["traffic"][0]["flows"]
     assert len({flow["to"] for flow in flows if flow["from"] == flagged}) == 3
     assert len(flows) < 8 * 7
 
 
-def test_kept_daemons_of_the_release_are_found_and_replaced(user):
-    current, inventory = user.cwd, ("-i", user.inventory({"a": {}, "b": {}}))
-    user.cwd = user.folder / "release"
-    user.cwd.mkdir()
-    archive = subprocess.check_output(["git", "archive", RELEASE], cwd=ROOT)  # A shallow clone lacks it.
-    subprocess.run(["tar", "-x"], input=archive, cwd=user.cwd, check=True)
-    user.run(*inventory, rdmalab_keep=True).passes()
-    released = user.processes()
-    assert len(released) == 3
+def test_a_stored_scan_on_verbs_is_resumed_and_retested(tmp_path):
+    release, options = RELEASED / "b9d8382", {"transports": ["verbs"]}
+    card = {"LD_PRELOAD": str(refnic_path()), "REFNIC_GBPS": "392"}
+    benchmark = str(release / "scan.json")
+    with Cluster(
+        tmp_path, [Follower(name, environment=card, python="/usr/bin/python3") for name in NODES]
+    ) as cluster:
+        resumed = cluster.run(benchmark, resume=str(release / "interrupted"), **options)
+        retested = cluster.run(benchmark, retest=str(release / "scan"), **options)
 
-    user.cwd = current
-    user.play("playbooks/status.yml", *inventory).passes().says("a rack - idle")
-    user.run(*inventory).passes()
-    user.leaves_nothing()
+    earlier = read_record(release / "interrupted").experiments[0].outcomes
+    assert read_record(Path(resumed["run_dir"])).experiments[0].outcomes[:2] == earlier[:2]
+    assert len(resumed["experiments"][0]["traffic"][0]["flows"]) == 4 * 3
+    assert [one["hosts"] for one in retested["retest_of"]["findings"]] == [["node02"]]
