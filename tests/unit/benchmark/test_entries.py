@@ -169,3 +169,13 @@ def test_refusals(keys, message):
 def test_readings_that_may_surprise_are_stated(keys, warning):
     (only,) = load(f"traffic: [{{{keys}}}]").warnings
     assert warning in only
+
+
+@pytest.mark.parametrize("typed", ["8001", "0010", "7fff", "80E1"])
+def test_a_partition_key_without_its_0x_is_not_taken_for_decimal(typed):
+    assert f'{typed} is ambiguous: write "0x{typed}"' in refusal(f"traffic: [{{pkey: {typed}}}]")
+
+
+def test_a_partition_key_that_yaml_has_made_a_number_is_read():
+    assert load({"traffic": [{"pkey": 0x8001}]}).experiments[0].traffic[0].pkey == 0x8001
+    assert "the key 0x0010" in load({"traffic": [{"pkey": 0x10}]}).warnings[0]

@@ -62,6 +62,19 @@ def test_a_pass_that_says_nothing_of_the_fault_resumes_nothing(settings, why):
     assert plan.resume == [] and why in plan.left["gpu3"]
 
 
+@pytest.mark.parametrize(
+    ("added", "resumed"),
+    [
+        (" : Not responding", ["gpu3"]),
+        (" : reboot issued : reboot timed out : Not responding", ["gpu3"]),
+        (" : a DIMM is failing (ticket 7)", []),
+    ],
+)
+def test_what_slurm_adds_to_our_reason_leaves_the_node_ours(added, resumed):
+    reason = plan_drain(run("gpu3"), cluster(), 10).drain["gpu3"]
+    assert plan_drain(run(retests=("gpu3",), hour=1), cluster(gpu3=reason + added), 10).resume == resumed
+
+
 def test_a_retest_that_leaves_doubt_resumes_nothing():
     retest = run(retests=("gpu3",), hour=1)
     (fixed,) = retest.retest_of.findings

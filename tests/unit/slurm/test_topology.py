@@ -194,3 +194,22 @@ def test_a_group_that_would_hide_a_host_is_refused_until_it_has_a_prefix(tmp_pat
     assert "set group_prefix" in " ".join(ansible_inventory(source).stderr.split())
     source.write_text(source.read_text() + "group_prefix: switch_\n")
     assert json.loads(ansible_inventory(source).stdout)["switch_n1"] == {"hosts": ["n1", "n2"]}
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("topology.conf", "SwitchName=s0 Nodes=ALL"),
+        ("topology.yaml", "- {topology: t, block: {blocks: [{block: b, nodes: all}]}}"),
+    ],
+)
+def test_all_is_no_host(tmp_path, name, text):
+    (tmp_path / name).write_text(text)
+    with pytest.raises(RdmalabError, match=":1: ALL is Slurm's word for every node"):
+        read_topology(tmp_path / name)
+
+
+def test_scontrols_output_may_have_prompts_around_it(tmp_path):
+    text = "[root@head ~]# scontrol show topology\nSwitchName=s0 Level=0 Nodes=n[1-2]\nme@head:~$ "
+    (tmp_path / "topology.conf").write_text(text)
+    assert racks(read_topology(tmp_path / "topology.conf")) == {"n1": "s0", "n2": "s0"}

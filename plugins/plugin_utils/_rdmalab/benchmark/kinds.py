@@ -141,6 +141,23 @@ def integer(low: int, high: int) -> ValueKind:
     return ValueKind(f"{low:,} to {high:,}" if high < 2**40 else f"{low:,} or more", read)
 
 
+def _read_partition_key(node: Node, context: Context) -> int:
+    """Tools print these in hexadecimal, and people leave out the 0x. Ansible gives `0x8001` to us as 32769."""
+    text = node.text()
+    if re.fullmatch(r"[89][0-9]{3}|0[0-9]*[1-9][0-9]+|(?=.*[a-f])[0-9a-f]{1,4}", text.lower()):
+        decimal = f', or "{int(text):#06x}" for the decimal number' if text.isdecimal() else ""
+        raise RdmalabError(
+            f'{text} is ambiguous: write "0x{text}", with the quotes, if it is hexadecimal{decimal}'
+        )
+    key: int = integer(1, 0xFFFF).read(node, context)
+    if re.fullmatch(r"[0-9]{2,4}", text) and key > 9:
+        context.problems.warn(node.place, f"{text} is read as a decimal number, which is the key {key:#06x}")
+    return key
+
+
+PARTITION_KEY = ValueKind("1 to 65,535", _read_partition_key)
+
+
 def integers(high: int) -> ValueKind:
     """Such as 3, [0, 2], 0..7 or Linux's 0-3,8."""
     one = integer(0, high)

@@ -31,7 +31,7 @@ def first_planes(
     planes: dict[str, set[str]] = {}
     pending = list(chips_of_adapters)
     for reached in pending:  # The list grows.
-        boxes = defaultdict(set)
+        boxes: dict[str, set[str]] = defaultdict(set)
         for chip in reached:
             boxes[box_name(descriptions[chip])] |= planes.get(chip, {chip})
         for chips in boxes.values():

@@ -21,7 +21,14 @@ from ..text import counted, listed
 from ..verdicts.kinds import MEANINGS
 from .nodes import SlurmNode, nodes_of
 
-_OURS = re.compile(r"rdmalab: .* \(run of (\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ), (.*)\)")
+# From 23.02, slurmctld adds these to a reason. Any other addition is someone else's, and makes the node theirs.
+_ADDED_BY_SLURM = (
+    r" : (?:Not responding|ResumeTimeout reached|Node unexpectedly rebooted"
+    r"|reboot (?:requested|issued|complete|timed out))"
+)
+_OURS = re.compile(
+    rf"rdmalab: .* \(run of (\d{{4}}-\d\d-\d\dT\d\d:\d\d:\d\dZ), ((?:(?!\) : ).)*)\)(?:{_ADDED_BY_SLURM})*"
+)
 _MOST_REASON_CHARACTERS = 300
 
 

@@ -12,6 +12,7 @@ import yaml
 
 from ..benchmark.problems import suggest
 from ..errors import RdmalabError
+from ..fabric.tool_output import read_output
 from ..text_files import read_text
 from .nodes import host_list
 
@@ -58,6 +59,11 @@ def read_topology(path: Path, name: str | None = None) -> list[SlurmSwitch]:
         if switch.name in switches:
             earlier = switches[switch.name].place
             raise RdmalabError(f"{switch.place}: {switch.name} is already defined at {earlier}")
+        if "ALL" in map(str.upper, switch.nodes):
+            raise RdmalabError(
+                f"{switch.place}: ALL is Slurm's word for every node, and this file does not say which those are: "
+                "list the nodes, as `sinfo --noheader --format=%N` prints them"
+            )
         switches[switch.name] = switch
     if not any(switch.nodes for switch in switches.values()):
         raise RdmalabError(
@@ -95,7 +101,7 @@ def _conf_switches(path: Path) -> Iterator[SlurmSwitch]:
 def _lines(path: Path, depth: int) -> Iterator[tuple[str, str]]:
     """Yield each line with its place, with comments removed, continuations joined and includes read."""
     pending, first = "", 0
-    for number, text in enumerate([*read_text(path).split("\n"), ""], start=1):
+    for number, text in enumerate([*read_output(path).split("\n"), ""], start=1):
         first = first if pending else number
         pending += text.partition("#")[0].rstrip()
         if pending.endswith("\\"):

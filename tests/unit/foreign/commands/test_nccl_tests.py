@@ -23,7 +23,7 @@ def timed(command, **changes):
         ("alltoall_perf -b1M -e20M -f4", 8, "alltoall", [128 << 10, 512 << 10, 2 << 20]),
         ("broadcast_perf -b 10 -e 30 -i 10", 8, "broadcast", [8, 20, 28]),
         ("broadcast_perf -b 10 -e 30 -i 10 -d int8", 8, "broadcast", [10, 20, 30]),
-        ("broadcast_perf -b 8 -b 1.5G -e 1.5g", 2, "broadcast", [3 << 29]),
+        ("broadcast_perf -b 8 -b 0.75G -e 0.75g", 2, "broadcast", [3 << 28]),
     ],
 )
 def test_sizes_are_whole_buffers(command, hosts, pattern, blocks):
@@ -69,12 +69,11 @@ def test_nccl_variables_are_used_or_named(prefix):
 @pytest.mark.parametrize(
     ("command", "said"),
     [
-        ("mpirun -np 16 -N 8 all_reduce_perf", "mpirun -np 16: cannot be honoured"),
-        ("srun -n16 all_reduce_perf", "srun -n16: cannot be honoured"),
+        ("mpirun -np 12 -N 4 all_reduce_perf", "mpirun -np 12: cannot be honoured"),
+        ("srun -n4 all_reduce_perf", "srun -n4: cannot be honoured"),
         ("mpirun -x NCCL_IB_TC all_reduce_perf", "write NCCL_IB_TC=VALUE"),
         ("NCCL_TESTS_MIN_BW=100 all_reduce_perf", "NCCL_TESTS_MIN_BW=100: cannot be honoured"),
         ("NCCL_IB_SL=99 all_reduce_perf", "NCCL_IB_SL=99: 99 is out of range"),
-        ("all_reduce_perf -g 8", "-g 8: cannot be honoured"),
         ("all_reduce_perf -G 10", "-G 10: cannot be honoured"),
         ("all_reduce_perf -m 4", "-m 4: cannot be honoured"),
         ("all_reduce_perf -d all", "-d all: is not supported"),
@@ -83,7 +82,6 @@ def test_nccl_variables_are_used_or_named(prefix):
         ("all_reduce_perf -b 8B", "-b 8B: needs a size"),
         ("all_reduce_perf -b 0 -f 2", "never rise"),
         ("all_reduce_perf -b 8 -i 8", "more than 10,000 sizes"),
-        ("all_reduce_perf -b 32G -e 32G", "over the limit of 2GiB"),
         ("all_reduce_perf 8", "'8' is not a flag"),
         ("all_gather_perf -b 8 -e 64 -f 2", "holds nothing"),
         ("broadcast_perf -r 8", "the ranks are 0 to 7"),

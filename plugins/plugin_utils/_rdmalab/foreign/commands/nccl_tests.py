@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import re
 
-from ...benchmark.kinds import MAX_MESSAGE_BYTES
 from ...benchmark.sweeps import MAX_POINTS
 from ...benchmark.units import format_size
 from ...errors import RdmalabError
 from ...text import counted
 from .options import flags, read_options
-from .translation import WARMUP, Translation
+from .translation import RAILS_FOR_RANKS, WARMUP, Translation
+from .words import blanks_in
 
 PATTERNS = {
     "all_reduce_perf": "allreduce",
@@ -36,11 +36,10 @@ FLAGS = (
     *flags("x|cta_policy= V|device_cta_count=", _NO_KERNELS),
     *flags("h|help", "it runs no test"),
 )
-_ONE_RANK = "each host is one rank, and each rail runs a collective of its own. Remove it"
+_VALUE_NOT_USED = frozenset(flag.names[0] for flag in flags(f"{_PRINTING} {_WITHOUT_EFFECT} ngpus nthreads"))
+_MOST_BLOCK_BYTES = 2**30  # A block is one message, and this is the largest that mlx5 sends.
 # The highest value that can be honoured, and why no higher one can.
 _AT_MOST = {
-    "nthreads": (1, _ONE_RANK),
-    "ngpus": (1, _ONE_RANK),
     "agg_iters": (1, "iterations do not overlap. Remove it"),
     "cudagraph": (0, _NO_KERNELS),
     "device_implementation": (0, _NO_KERNELS),
@@ -61,7 +60,8 @@ def translate_nccl_tests(translation: Translation) -> None:
     options, others = read_options(translation.command.arguments, FLAGS)
     if others:
         raise RdmalabError(f"{others[0]!r} is not a flag: remove it")
-    translation.take(options)
+    translation.take(options, _VALUE_NOT_USED)
+    translation.refuse_blanks()
     pattern = PATTERNS[translation.command.program.removesuffix("_mpi")]
     translation.entry = {"pattern": pattern, **translation.entry}
     for step in (_check, _sizes, _iterations, _root):
@@ -79,6 +79,9 @@ def _check(out: Translation) -> None:
     for flag, (most, why) in _AT_MOST.items():
         if out.integer(flag, most) > most:
             out.refuse(out.options[flag], why)
+    ranks = [out.options[flag] for flag in ("nthreads", "ngpus") if flag in out.options]
+    if several := [each.typed for each in ranks if blanks_in(each.value) or each.integer(least=1) > 1]:
+        out.warn(f"`{' '.join(several)}` is not used. {RAILS_FOR_RANKS}")
     if "op" in out.options:
         out.options["op"].choice(_REDUCTIONS)  # They all move the same bytes.
 
@@ -96,12 +99,15 @@ def _sizes(out: Translation) -> None:
         if len(empty) == len(blocks):
             raise RdmalabError(f"-e: {nothing}: raise it")
         out.warn(f"The smallest sizes are left out, because {nothing}.")
-    if max(blocks.values()) > MAX_MESSAGE_BYTES:
-        raise RdmalabError(
-            f"-e: a buffer of {format_size(max(blocks))} has blocks over the limit of "
-            f"{format_size(MAX_MESSAGE_BYTES)} on {counted(members, 'host')}: lower it"
+    sizes = sorted({block for block in blocks.values() if 0 < block <= _MOST_BLOCK_BYTES})
+    if large := [size for size, block in blocks.items() if block > _MOST_BLOCK_BYTES]:
+        limit = format_size(_MOST_BLOCK_BYTES)
+        out.warn(
+            f"Buffers of {format_size(large[0])} or more are left out. On {counted(members, 'host')} their blocks "
+            f"are over {limit}, which is the largest message of most cards."
+            + ("" if sizes else f" Blocks of {limit} are run in their place.")
         )
-    out.put_sizes(sorted(set(blocks.values()) - {0}), "minbytes", "maxbytes")
+    out.put_sizes(sizes or [_MOST_BLOCK_BYTES], "minbytes", "maxbytes")
 
 
 def _buffer_sizes(out: Translation) -> list[int]:

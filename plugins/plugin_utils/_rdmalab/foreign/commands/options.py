@@ -6,6 +6,7 @@ Python's getopt stops at the first fault, takes no two spellings for one flag, a
 from __future__ import annotations
 
 import re
+from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
@@ -13,7 +14,7 @@ from typing import TypeVar
 from ...benchmark.problems import suggest
 from ...errors import RdmalabError
 from ...text import listed
-from .words import LONG_DASH
+from .words import LONG_DASH, blanks_in
 
 T = TypeVar("T")
 
@@ -24,15 +25,19 @@ class Flag:
     letter: str
     takes_value: bool
     refusal: str  # Why it cannot be honoured. Empty if it can.
+    needs_value: bool = True  # False if its value is a number that may be left out.
 
 
 def flags(spellings: str, refusal: str = "") -> list[Flag]:
-    """`s|size= all` is a flag -s or --size that takes a value, and a flag --all that takes none."""
+    """`s|size= all` is a flag -s or --size that takes a value, and a flag --all that takes none.
+
+    The value of `use_rocm=?` may be left out.
+    """
     found = []
     for spelling in spellings.split():
-        names = spelling.rstrip("=").split("|")
+        names = spelling.rstrip("=?").split("|")
         letter = names.pop(0) if len(names[0]) == 1 else ""
-        found.append(Flag(tuple(names), letter, spelling.endswith("="), refusal))
+        found.append(Flag(tuple(names), letter, "=" in spelling, refusal, not spelling.endswith("?")))
     return found
 
 
@@ -76,11 +81,12 @@ def read_options(arguments: Sequence[str], known: Sequence[Flag]) -> tuple[list[
     by_letter = {flag.letter: flag for flag in known if flag.letter}
     options: list[Option] = []
     others: list[str] = []
-    words = (_with_hyphens(word, by_name) for word in arguments)
-    for word in words:
+    words = deque(_with_hyphens(word, by_name) for word in arguments)
+    while words:
+        word = words.popleft()
         if word == "--":
-            others += words
-        elif word.startswith("--"):
+            return options, [*others, *words]
+        if word.startswith("--"):
             options.append(_long_option(word, words, by_name))
         elif word.startswith("-") and word != "-":
             name = word[1:].partition("=")[0]
@@ -100,7 +106,7 @@ def _with_hyphens(word: str, by_name: Mapping[str, Flag]) -> str:
     return word.replace(LONG_DASH, "-")
 
 
-def _long_option(word: str, words: Iterator[str], by_name: Mapping[str, Flag]) -> Option:
+def _long_option(word: str, words: deque[str], by_name: Mapping[str, Flag]) -> Option:
     name, equals, value = word[2:].partition("=")
     fitting = [name] if name in by_name else [full for full in by_name if name and full.startswith(name)]
     if not fitting:
@@ -118,7 +124,7 @@ def _long_option(word: str, words: Iterator[str], by_name: Mapping[str, Flag]) -
     )
 
 
-def _short_options(word: str, words: Iterator[str], by_letter: Mapping[str, Flag]) -> Iterator[Option]:
+def _short_options(word: str, words: deque[str], by_letter: Mapping[str, Flag]) -> Iterator[Option]:
     for end, letter in enumerate(word[1:], start=2):
         if letter not in by_letter:
             raise RdmalabError(
@@ -133,8 +139,10 @@ def _short_options(word: str, words: Iterator[str], by_letter: Mapping[str, Flag
         yield Option(flag, "", f"-{letter}")
 
 
-def _with_next_word(flag: Flag, typed: str, words: Iterator[str]) -> Option:
-    value = next(words, None)
+def _with_next_word(flag: Flag, typed: str, words: deque[str]) -> Option:
+    if not flag.needs_value and not (words and (words[0].isdecimal() or blanks_in(words[0]))):
+        return Option(flag, "", typed)
+    value = words.popleft() if words else None
     # getopt_long would take the next flag for the value, and the tool would then fail on that value.
     if value is None or re.match(r"-[^0-9]", value):
         raise RdmalabError(f"{typed}: needs a value")

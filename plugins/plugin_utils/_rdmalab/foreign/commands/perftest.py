@@ -7,8 +7,9 @@ import re
 
 from ...errors import RdmalabError
 from .options import Option, read_options
-from .perftest_flags import FLAGS
+from .perftest_flags import FLAGS, VALUE_NOT_USED
 from .translation import WARMUP, Translation
+from .words import blanks_in
 
 PROGRAMS = tuple(
     f"ib_{verb}_{kind}" for verb in ("write", "read", "send", "atomic") for kind in ("bw", "lat")
@@ -21,6 +22,10 @@ _MOST_UNRELIABLE_RECEIVES = 16000
 _LATENCY_INLINE_BYTES = {"write": 220, "send": 236, "ud": 188}
 _USUAL_OP_TIMEOUT_S = 10
 _MIB_IN_GIGABITS = 8 * 2**20 / 1e9
+_NAMES_A_HOST = re.compile(
+    r"server|srv|host|peer|addr|node|remote|dest|dst|target|master|client|machine|ip(?![a-z])|(?<![a-z])ip|[0-9]\.",
+    re.IGNORECASE,
+)
 _NUMBERS = {
     "mtu": "mtu",
     "gid-index": "gid_index",
@@ -63,7 +68,12 @@ _NEEDS = {
 
 def translate_perftest(translation: Translation) -> None:
     options, others = read_options(translation.command.arguments, FLAGS)
-    translation.take(options)
+    translation.take(options, VALUE_NOT_USED)
+    # Any other variable may hold flags.
+    translation.blanks += (
+        blank for word in others if not _NAMES_A_HOST.search(word) for blank in blanks_in(word)
+    )
+    translation.refuse_blanks()
     for option in options:
         later = translation.options[option.flag.names[0]]
         if later.value != option.value:
@@ -281,7 +291,7 @@ def _size_bytes(option: Option) -> int:
 
 def _note_places(translation: Translation, others: list[str]) -> None:
     for place, word in enumerate(others):
-        if place or word.isdigit() or not re.fullmatch(r"[\w.:%-]+", word):
+        if place or word.isdigit() or not (re.fullmatch(r"[\w.:%-]+", word) or blanks_in(word)):
             raise RdmalabError(f"{word!r} is neither a flag nor the server's address: remove it")
     given = translation.options
     ports = [given[flag].typed for flag in ("ib-dev", "ib-port") if flag in given]

@@ -11,7 +11,7 @@ _TRANSLATED = """
     u|qp-timeout= R|rdma_cm T|tos= w|limit_bw= y|limit_msgrate= tclass= flow_label= retry_count= pkey_index= ipv6
     reversed use-srq mr_per_qp use_hugepages disable_pcie_relaxed disable_numa write_with_imm send_with_imm
     rate_limit= rate_units= rate_limit_type= burst_size= recv_post_list= perform_warm_up data_validation
-    use_cuda= use_cuda_bus_id= use_cuda_dmabuf use_rocm= use_rocm_dmabuf
+    use_cuda=? use_cuda_bus_id= use_cuda_dmabuf use_rocm=? use_rocm_dmabuf
 """
 # These say where one test runs, and we run one on every rail. Each gets a warning.
 _PLACES = "d|ib-dev= i|ib-port= pin_cores= numa_node="
@@ -40,6 +40,11 @@ _DEVICE_FEATURES = """
     congest_type= unsolicited_write tph_mem= cpu_id= ph= no_lock X|vector= inline_recv=
 """
 
+# A variable or a placeholder does no harm as the value of these.
+VALUE_NOT_USED = frozenset(
+    flag.names[0]
+    for flag in flags(f"{_PLACES} {_PRINTING} {_WITHOUT_EFFECT} use_cuda use_cuda_bus_id use_rocm")
+)
 FLAGS = (
     *flags(_TRANSLATED + _PLACES + _PRINTING + _WITHOUT_EFFECT),
     *flags(_RAW_ETHERNET, "it is for raw Ethernet tests. Remove it"),

@@ -12,11 +12,16 @@ import yaml
 from ...benchmark.document import Node
 from ...benchmark.problems import Problems
 from ...benchmark.units import format_size
+from ...errors import RdmalabError
+from ...text import listed
 from .options import Option
-from .words import CommandLine
+from .words import CommandLine, blanks_in
 
 # Both tools warm up for a number of operations, and we warm up for a time.
 WARMUP = "100ms"
+RAILS_FOR_RANKS = (
+    "Rails stand for the GPUs' ranks: each rail runs a collective of its own, with the whole buffer."
+)
 
 
 @dataclass
@@ -30,14 +35,25 @@ class Translation:
     entry: dict[str, Any] = field(default_factory=dict)  # The one item of `traffic`.
     experiment: dict[str, Any] = field(default_factory=dict)  # The keys beside `traffic`.
     second_experiment: tuple[str, dict[str, Any]] | None = None  # Its name, and how its entry differs.
+    blanks: list[str] = field(default_factory=list)  # The variables and placeholders whose values matter.
     _typed: dict[str, str] = field(default_factory=dict)
 
-    def take(self, options: Iterable[Option]) -> None:
+    def take(self, options: Iterable[Option], value_not_used: Collection[str] = ()) -> None:
         """Of a flag that is given twice, the later one counts."""
         for option in options:
             if option.flag.refusal:
                 self.refuse(option, option.flag.refusal)
+            elif option.flag.names[0] not in value_not_used:
+                self.blanks += blanks_in(option.value)
             self.options[option.flag.names[0]] = option
+
+    def refuse_blanks(self) -> None:
+        if self.blanks:
+            one = len(set(self.blanks)) == 1
+            raise RdmalabError(
+                f"{listed(self.blanks, most=16)} {'is' if one else 'are'} not filled in, because no shell is used: "
+                f"write {'its value' if one else 'their values'}"
+            )
 
     def refuse(self, option: Option, why: str) -> None:
         self.problems.error(self.origin, f"{option.typed}: cannot be honoured, because {why}")
