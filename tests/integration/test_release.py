@@ -3,6 +3,7 @@
 import json
 import shutil
 import subprocess
+from itertools import groupby
 from pathlib import Path
 
 import pytest
@@ -100,8 +101,15 @@ def test_released_module_options_and_return_values_exist(user):
 def test_no_stored_key_or_choice_is_lost(release):
     types = {"results": Results, "parameters": Entry, **LINE_TYPES}
     now = {name + path: keys for name, kind in types.items() for path, keys in stored_keys(kind).items()}
-    now["TrialBegan.trial.purpose"].append("retest")  # It is migrated, which has a test of its own.
+    # These are migrated, and the stored journals of the first release test that.
+    now["TrialBegan.trial.purpose"].append("retest")
+    now["TrialEnded"].append("measurements")
     released = record_of(release, "stored_keys.json")
+    released = {
+        at: keys
+        for at, keys in released.items()
+        if not at.startswith(("Interval", "TrialEnded.measurements"))
+    }
     lost = {path: set(keys) - set(now.get(path, ())) for path, keys in released.items()}
     assert {path: keys for path, keys in lost.items() if keys} == {}
 
@@ -129,9 +137,13 @@ def test_a_stored_journal_gives_results_with_the_same_keys_numbers_and_status(ru
     assert (rates(new), new["status"]) == (rates(old), old["status"])
 
 
-def test_the_second_readings_of_a_stored_scan_are_rechecks():
+def test_the_trials_of_a_scan_in_format_1_get_their_steps_and_purposes():
     (scan,) = read_record(RELEASED / "cf7c3d8/scan").experiments
-    assert {outcome.trial.purpose for outcome in scan.outcomes} == {"scan", "recheck"}
+    steps = [
+        [one.trial.purpose for one in step] for _, step in groupby(scan.outcomes, lambda one: one.trial.step)
+    ]
+    assert steps[:6] == [["scan"] * 2] * 6  # Four hosts meet in three rounds, each in both directions.
+    assert set(map(tuple, steps[6:])) == {("recheck",)}
 
 
 def test_stored_switch_counters_still_name_their_cable(tmp_path):

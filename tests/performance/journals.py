@@ -122,7 +122,7 @@ def write_night(folder, hosts, duration_s):
         journal.append(folder, (SecondsReported.of(0, host, piece) for piece in pieces))
         counts = [_count(plan, flow, draw, ops=sum(series[flow.id].ops)) for flow in flows]
         journal.append(folder, [Measured(0, host, _measurement(plan, counts, draw))])
-    journal.append(folder, [TrialEnded(0, {}, None, STARTED_AT, 0.001), ExperimentEnded(0), RunEnded()])
+    journal.append(folder, [TrialEnded(0, None, STARTED_AT, 0.001), ExperimentEnded(0), RunEnded()])
     return benchmark, fleet
 
 

@@ -21,7 +21,6 @@ TEXT = "name: café\nduration: 5s\ntraffic:\n  - op: read\n    size: 4096\n    v
         TEXT.replace("\n", "\r\n").encode("utf-8-sig"),
         TEXT.replace("\n", "\r").encode(),
         TEXT.encode("utf-16"),
-        TEXT.encode("cp1252"),
         TEXT.replace(" ", "\u00a0").encode(),
         f"---\n{TEXT}...\n---\n".encode(),
         json.dumps(PLAIN, indent="\t").encode(),
@@ -31,6 +30,11 @@ TEXT = "name: café\nduration: 5s\ntraffic:\n  - op: read\n    size: 4096\n    v
 def test_files_as_people_save_them(tmp_path, content):
     (tmp_path / "mine.yml").write_bytes(content)
     assert load("mine.yml", cwd=str(tmp_path)) == load(PLAIN)
+
+
+def test_a_file_in_a_code_page_is_refused_at_its_line(tmp_path):
+    (tmp_path / "mine.yml").write_bytes(f"---\n{TEXT}".encode("cp1252"))
+    assert "mine.yml, line 2: is not UTF-8 text: save it as UTF-8" in refusal("mine.yml", cwd=str(tmp_path))
 
 
 def test_text_is_read_like_a_file():

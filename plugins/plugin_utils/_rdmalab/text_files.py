@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import codecs
+import json
 import re
 from pathlib import Path
 
@@ -22,7 +22,11 @@ def read_text(path: Path, most_bytes: int = MAX_FILE_BYTES) -> str:
         raise RdmalabError(f"{path}: cannot be read: {error.strerror}") from None
     if len(data) > most_bytes:
         raise RdmalabError(f"{path}: is larger than the limit of {most_bytes // 2**20} MiB")
-    text = _decode(data)
+    try:
+        text = data.decode(json.detect_encoding(data))  # UTF-8, or what a byte order mark says.
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise RdmalabError(f"{path}, line {line}: is not UTF-8 text: save it as UTF-8") from None
     if "\0" in text:
         raise RdmalabError(f"{path}: is not a text file: save it as UTF-8")
     return clean_text(text)
@@ -30,12 +34,3 @@ def read_text(path: Path, most_bytes: int = MAX_FILE_BYTES) -> str:
 
 def clean_text(text: str) -> str:
     return (re.sub(r"\r+\n|\r", "\n", text) if "\r" in text else text).translate(_INVISIBLE)
-
-
-def _decode(data: bytes) -> str:
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return data.decode("utf-16", errors="replace")
-    try:
-        return data.decode("utf-8")
-    except UnicodeDecodeError:
-        return data.decode("cp1252", errors="replace")

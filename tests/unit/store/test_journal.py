@@ -1,4 +1,5 @@
 import asyncio
+import json
 from dataclasses import replace
 
 import pytest
@@ -25,7 +26,7 @@ LINES = [
     journal_format.PhaseBegan(1, "traffic", 2.0),
     *(journal_format.SecondsReported.of(1, "a", pack([Column(0, 0, first, SECOND)])) for first in (0, 1)),
     journal_format.Measured(1, "a", Measurement((FlowCount(0, 2),))),
-    journal_format.TrialEnded(1, {}, None, 2.0, 0.001),
+    journal_format.TrialEnded(1, None, 2.0, 0.001),
     journal_format.ExperimentEnded(0),
     journal_format.RunEnded(),
 ]
@@ -52,7 +53,7 @@ def test_a_trial_that_is_carried_into_another_journal_comes_back_equal(tmp_path)
 
 def test_trials_are_read_in_the_order_asked_for_and_as_soon_as_they_end(tmp_path):
     began = [journal_format.TrialBegan(seed, 0, replace(TRIAL, seed=seed), PLAN) for seed in (1, 2, 3)]
-    ended = [journal_format.TrialEnded(seed, {}, None, None, None) for seed in (2, 1)]
+    ended = [journal_format.TrialEnded(seed, None, None, None) for seed in (2, 1)]
     journal.append(tmp_path, [*LINES[:2], *began, *ended, Host("later")])
     events = [one.outcome.trial.seed if isinstance(one, TrialRecord) else one for one in replay(tmp_path)]
     assert events[1:5] == [1, 2, Host("later"), 3]
@@ -115,3 +116,18 @@ def test_a_journal_gives_its_format_and_a_later_one_is_refused(tmp_path):
     path.write_text(path.read_text().replace('"format":3', '"format":4'))
     with pytest.raises(RdmalabError, match="line 1: the journal has format 4"):
         read_record(tmp_path)
+
+
+def test_an_unfinished_trial_of_format_2_keeps_the_seconds_of_all_its_intervals(tmp_path):
+    journal.append(tmp_path, LINES[:4])
+    path = tmp_path / journal.JOURNAL
+    lines = [path.read_text().replace('"format":3', '"format":2')]
+    for skipped, seconds in ((0, [[1, 64], [0, 0]]), (1, [[2, 128], [3, 192]])):
+        progress = {
+            "measurement": {"flows": [{"flow": 0, "measured_s": 3, "seconds": seconds}]},
+            "skipped": [skipped],
+        }
+        lines.append(json.dumps({"Interval": {"id": 1, "host": "a", "progress": progress}}) + "\n")
+    path.write_text("".join(lines))
+    (outcome,) = read_record(tmp_path).experiments[0].outcomes
+    assert outcome.measurements["a"].flows[0].seconds == ((1, 64), (2, 128), (3, 192))

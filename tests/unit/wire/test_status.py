@@ -20,8 +20,5 @@ BUSY = LeaderStatus(
 
 
 @pytest.mark.parametrize("status", [LeaderStatus(), BUSY])
-@pytest.mark.parametrize("left_out", ["status", "status_json"])
-def test_each_form_of_the_status_is_whole(status, left_out):
-    reply = encode_status(status)
-    reply.ClearField(left_out)
-    assert decode_status(pb.StatusReply.FromString(reply.SerializeToString())) == status
+def test_the_status_crosses_the_wire_whole(status):
+    assert decode_status(pb.LeaderStatus.FromString(encode_status(status).SerializeToString())) == status

@@ -163,7 +163,7 @@ class _Operating:
         }
 
     def handler(self, name: str) -> _Handler:
-        async def handle(request: Any, context: Any) -> pb.StatusReply | None:
+        async def handle(request: Any, context: Any) -> pb.LeaderStatus | None:
             await _require(roles.OPERATOR, context)
             if name != "Submit":
                 return encode_status(self._calls[name](request))

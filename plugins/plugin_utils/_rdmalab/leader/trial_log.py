@@ -94,7 +94,7 @@ class TrialLog:
         self, failure: Failure | None, started_at: float | None = None, start_spread_s: float | None = None
     ) -> TrialLog:
         self.failure, self._started_at, self._start_spread_s = failure, started_at, start_spread_s
-        self._recorder.write(TrialEnded(self._id, {}, failure, started_at, start_spread_s))
+        self._recorder.write(TrialEnded(self._id, failure, started_at, start_spread_s))
         self._metrics.end(self._id)
         return self
 

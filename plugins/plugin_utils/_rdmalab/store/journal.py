@@ -56,7 +56,7 @@ def trial_lines(trial_id: int, experiment: int | None, outcome: Outcome) -> Iter
             yield SecondsReported.of(trial_id, host, pack(Column(0, flow, 0, long[flow]) for flow in long))
         flows = tuple(replace(count, seconds=()) if count.flow in long else count for count in measured.flows)
         yield Measured(trial_id, host, replace(measured, flows=flows))
-    yield TrialEnded(trial_id, {}, outcome.failure, outcome.started_at, outcome.start_spread_s)
+    yield TrialEnded(trial_id, outcome.failure, outcome.started_at, outcome.start_spread_s)
 
 
 def collect(events: Iterator[RunEvent]) -> RunRecord:

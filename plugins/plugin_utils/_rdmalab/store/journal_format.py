@@ -1,7 +1,8 @@
 """The lines of a journal, and how they are stored.
 
 Each line is a JSON object whose one key names the kind of line. The first line also gives the format's number.
-Stored journals must open in every later release, so a change to what is stored raises FORMAT and adds a migration.
+Stored journals must open in every later release, so a change to what is stored raises FORMAT and adds a migration
+to old_journals.py.
 """
 
 from __future__ import annotations
@@ -9,8 +10,8 @@ from __future__ import annotations
 import base64
 import json
 import time
-from dataclasses import dataclass, field, replace
-from typing import Any, Callable, Optional, Union
+from dataclasses import dataclass, field
+from typing import Any, Optional, Union
 
 from .. import codec
 from ..errors import RdmalabError
@@ -19,6 +20,7 @@ from ..model.measurement import Measurement
 from ..model.plan import Credits, Decision, Plan, Trial
 from ..model.record import Failure, Phase, Run
 from ..model.sightings import Sightings
+from .old_journals import Migration
 
 JOURNAL = "journal.jsonl"
 FORMAT = 3
@@ -89,32 +91,8 @@ class Measured:
 
 
 @dataclass(frozen=True)
-class Progress:
-    measurement: Measurement
-    skipped: tuple[int, ...]  # For each of its flows, how many of the first seconds are left out.
-
-    def after(self, earlier: Measurement | None) -> Measurement:
-        known = {count.flow: count.seconds for count in earlier.flows} if earlier else {}
-        flows = tuple(
-            replace(count, seconds=(*known.get(count.flow, ())[:skip], *count.seconds))
-            for count, skip in zip(self.measurement.flows, self.skipped)
-        )
-        return replace(self.measurement, flows=flows)
-
-
-@dataclass(frozen=True)
-class ProgressReported:
-    """What formats 1 and 2 have in place of SecondsReported."""
-
-    id: int
-    host: str
-    progress: Progress
-
-
-@dataclass(frozen=True)
 class TrialEnded:
     id: int
-    measurements: dict[str, Measurement]  # What formats 1 and 2 have in place of Measured.
     failure: Optional[Failure]
     started_at: Optional[float]
     start_spread_s: Optional[float]
@@ -135,7 +113,7 @@ class RunEnded:
 # A Run comes first. A Host is a follower's description of itself.
 JournalLine = Union[
     Run, Host, Absent, ExperimentBegan, TrialBegan, Planned, PhaseBegan, SecondsReported, Measured,
-    Sighted, ProgressReported, TrialEnded, ExperimentEnded, RunEnded,
+    Sighted, TrialEnded, ExperimentEnded, RunEnded,
 ]  # fmt: skip
 
 # The stored name of each kind of line. These stay as they are when a class is renamed.
@@ -150,7 +128,6 @@ LINE_TYPES: dict[str, type[Any]] = {
     "Seconds": SecondsReported,
     "Sighted": Sighted,
     "Measured": Measured,
-    "Interval": ProgressReported,
     "TrialEnded": TrialEnded,
     "ExperimentEnded": ExperimentEnded,
     "RunEnded": RunEnded,
@@ -174,39 +151,28 @@ class Decoder:
     """Reads one journal's lines in order, and brings those of an older format up to date."""
 
     def __init__(self) -> None:
-        self._format = 1  # That format did not give its number.
+        self._migration: Migration | None = None
 
-    def decode(self, text: bytes, place: str) -> JournalLine:
+    def decode(self, text: bytes, place: str) -> list[JournalLine]:
         try:
             stored = json.loads(text)
-            self._format = stored.pop("format", self._format)
-            if self._format not in range(1, FORMAT + 1):
-                raise _LaterFormatError
+            if self._migration is None:
+                number = stored.pop("format", 1)  # The first format did not give its number.
+                if number not in range(1, FORMAT + 1):
+                    raise _LaterFormatError(number)
+                self._migration = Migration(number)
             ((name, plain),) = stored.items()
-            for older, migrate in _MIGRATIONS.items():
-                if older >= self._format:
-                    migrate(name, plain)
-            line: JournalLine = codec.from_plain(LINE_TYPES[name], plain)
-        except _LaterFormatError:
+            return [
+                codec.from_plain(LINE_TYPES[kind], line) for kind, line in self._migration.lines(name, plain)
+            ]
+        except _LaterFormatError as later:
             raise RdmalabError(
-                f"{place}: the journal has format {self._format!r}, and this version reads formats up to "
+                f"{place}: the journal has format {later}, and this version reads formats up to "
                 f"{FORMAT}. Use the version of rdmalab.bench that wrote it."
             ) from None
         except (ValueError, TypeError, KeyError, AttributeError, RecursionError, RdmalabError) as error:
             raise RdmalabError(f"{place} is damaged: {error}") from None
-        return line
 
 
 class _LaterFormatError(Exception):
     pass
-
-
-def _from_format_1(name: str, plain: dict[str, Any]) -> None:
-    if name == "TrialBegan" and plain["trial"]["purpose"] == "retest":
-        plain["trial"]["purpose"] = "recheck"
-    if name == "RunEnded":
-        plain["ended_at"] = None
-
-
-# Each changes a line of that format, in place, into one of the next. Format 3 only added kinds of line.
-_MIGRATIONS: dict[int, Callable[[str, dict[str, Any]], None]] = {1: _from_format_1}

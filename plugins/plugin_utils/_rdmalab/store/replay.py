@@ -33,7 +33,6 @@ from .journal_format import (
     Measured,
     PhaseBegan,
     Planned,
-    ProgressReported,
     RunEnded,
     SecondsReported,
     Sighted,
@@ -72,7 +71,8 @@ def _read_lines(path: Path) -> Iterator[tuple[int, JournalLine]]:
                 # had not caught up. What follows those may belong to lost lines, so it is not read either.
                 if not text.endswith(b"\n") or b"\0" in text:
                     return
-                yield number, decoder.decode(text, f"{path}, line {number}")
+                for line in decoder.decode(text, f"{path}, line {number}"):
+                    yield number, line
     except OSError as error:
         raise RdmalabError(f"cannot read {path}: {error.strerror}") from None
 
@@ -88,10 +88,8 @@ class _OpenTrial:
 
     def record(self, interruption: str) -> TrialRecord:
         began, phase = self.began, self.phase
-        ended = self.ended or TrialEnded(
-            began.id, {}, Failure(phase.phase, interruption), phase.started_at, None
-        )
-        measured = {**self.measured, **ended.measurements}
+        ended = self.ended or TrialEnded(began.id, Failure(phase.phase, interruption), phase.started_at, None)
+        measured = dict(self.measured)
         for host, seconds in self.seconds.items():
             measured[host] = seconds.measurement(measured.get(host), began.credits)
         for host, parts in self.sightings.items():
@@ -117,9 +115,7 @@ class _Replay:
         if isinstance(line, TrialBegan):
             self._phase = "ready"
             self._trials[line.id] = self._queues[line.experiment][line.id] = _OpenTrial(line)
-        elif isinstance(
-            line, (Planned, PhaseBegan, Measured, SecondsReported, Sighted, ProgressReported, TrialEnded)
-        ):
+        elif isinstance(line, (Planned, PhaseBegan, Measured, SecondsReported, Sighted, TrialEnded)):
             yield from self._take_of_trial(line)
         elif isinstance(line, Host):
             yield line
@@ -143,7 +139,7 @@ class _Replay:
 
     def _take_of_trial(
         self,
-        line: Planned | PhaseBegan | Measured | SecondsReported | Sighted | ProgressReported | TrialEnded,
+        line: Planned | PhaseBegan | Measured | SecondsReported | Sighted | TrialEnded,
     ) -> Iterator[TrialRecord]:
         if (trial := self._trials.get(line.id)) is None:
             raise RdmalabError(f"trial {line.id} has no beginning")
@@ -157,8 +153,6 @@ class _Replay:
             trial.seconds[line.host].add(base64.b64decode(line.packed))
         elif isinstance(line, Sighted):
             trial.sightings[line.host].append(line.sightings)
-        elif isinstance(line, ProgressReported):
-            trial.measured[line.host] = line.progress.after(trial.measured.get(line.host))
         else:
             trial.ended = line
             yield from self._release(trial.began.experiment, unfinished_too=False)

@@ -6,7 +6,6 @@ A piece holds columns. Each says where in its flow's series it belongs, so one t
 from __future__ import annotations
 
 import operator
-import sys
 import zlib
 from array import array
 from collections.abc import Iterable, Iterator, Sequence
@@ -37,7 +36,7 @@ def pack(columns: Iterable[Column]) -> bytes:
         words.extend((worker, flow, first, len(seconds)))
         words += seconds.ops
         words += seconds.sizes
-    return zlib.compress(_little_endian(words).tobytes(), 1)
+    return zlib.compress(words.tobytes(), 1)
 
 
 class JoinedSeconds:
@@ -48,7 +47,7 @@ class JoinedSeconds:
 
     def add(self, piece: bytes) -> None:
         try:
-            words = _little_endian(array("Q", zlib.decompress(piece)))
+            words = array("Q", zlib.decompress(piece))
             at = 0
             while at < len(words):
                 worker, flow, first, length = words[at : at + _HEADER_WORDS]
@@ -99,9 +98,3 @@ def _add(a: Series, b: Series) -> Series:
 
     a, b = sorted((a, b), key=len, reverse=True)
     return Series(added(a.ops, b.ops), added(a.sizes, b.sizes))
-
-
-def _little_endian(words: array[int]) -> array[int]:
-    if sys.byteorder == "big":
-        words.byteswap()
-    return words

@@ -341,14 +341,6 @@ class ShutdownRequest(_message.Message):
     force: bool
     def __init__(self, holder: _Optional[_Union[Holder, _Mapping]] = ..., force: _Optional[bool] = ...) -> None: ...
 
-class StatusReply(_message.Message):
-    __slots__ = ("status_json", "status")
-    STATUS_JSON_FIELD_NUMBER: _ClassVar[int]
-    STATUS_FIELD_NUMBER: _ClassVar[int]
-    status_json: bytes
-    status: LeaderStatus
-    def __init__(self, status_json: _Optional[bytes] = ..., status: _Optional[_Union[LeaderStatus, _Mapping]] = ...) -> None: ...
-
 class LeaderStatus(_message.Message):
     __slots__ = ("running", "accepted", "version", "port", "keep_s", "holders", "followers", "runs", "cancelled")
     RUNNING_FIELD_NUMBER: _ClassVar[int]

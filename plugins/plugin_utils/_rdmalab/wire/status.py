@@ -4,20 +4,15 @@ from __future__ import annotations
 
 from dataclasses import asdict
 
-from .. import codec
 from ..launch import FollowerStatus, Holder, LeaderStatus, RunStatus
 from . import control_pb2 as pb
 
 
-def encode_status(status: LeaderStatus) -> pb.StatusReply:
-    return pb.StatusReply(status=pb.LeaderStatus(**asdict(status)), status_json=codec.dumps(status))
+def encode_status(status: LeaderStatus) -> pb.LeaderStatus:
+    return pb.LeaderStatus(**asdict(status))
 
 
-def decode_status(reply: pb.StatusReply) -> LeaderStatus:
-    if not reply.HasField("status"):
-        # A leader of the first release is still running.
-        return codec.loads(LeaderStatus, reply.status_json)
-    status = reply.status
+def decode_status(status: pb.LeaderStatus) -> LeaderStatus:
     return LeaderStatus(
         running=status.running,
         accepted=status.accepted,

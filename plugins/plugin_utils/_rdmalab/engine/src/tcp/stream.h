@@ -8,7 +8,9 @@
 
 enum frame_kind { FRAME_WRITE, FRAME_WRITE_IMM, FRAME_SEND, FRAME_SEND_IMM, FRAME_READ, FRAME_ACK, FRAME_DATA };
 
-// Little-endian, as every supported host is. A payload follows all but READ and ACK.
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ && sizeof(void *) == 8, "hosts must be 64-bit little-endian");
+
+// A payload follows all but READ and ACK.
 struct frame {
     uint16_t kind, wants_ack;
     uint32_t length;
