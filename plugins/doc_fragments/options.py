@@ -33,6 +33,9 @@ options:
   addresses:
     description: The host's IP address on each C(tcp) rail. By default it has one such rail.
     type: raw
+  link_rate:
+    description: The rate that the host's rails were built for, such as V(400Gb/s).
+    type: raw
   rack:
     description: The host's rack.
     type: str

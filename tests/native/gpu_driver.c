@@ -129,7 +129,9 @@ int cuPointerSetAttribute(const void *value, int attribute, uint64_t address) { 
 int cuMemcpyHtoD_v2(uint64_t address, void *host, size_t size) { return WITH_CONTEXT(copy(address, host, size, true)); }
 int cuMemcpyDtoH_v2(void *host, uint64_t address, size_t size) { return WITH_CONTEXT(copy(address, host, size, false)); }
 int cuMemGetHandleForAddressRange(int *descriptor, uint64_t address, size_t size, int kind, unsigned long long flags) {
-    return WITH_CONTEXT(kind == 1 ? export(address, address, size, descriptor) : INVALID_VALUE);
+    int status = WITH_CONTEXT(kind == 1 ? export(address, address, size, descriptor) : INVALID_VALUE);
+    if (!status && flags == 1) fcntl(*descriptor, F_SETFL, MAPPED_FOR_PCIE);
+    return status;
 }
 
 // ---- HSA. Agent 0 is the CPU, and the others are GPUs by bus. A pool is 4 times its agent, plus its kind. ----

@@ -6,6 +6,7 @@
 //   no_dma_buf      the device's driver cannot register a dma-buf
 //   no_peer_memory  the kernel does not know a GPU's pointer
 //   blocked_path    the device cannot write to a GPU's memory, as when the IOMMU refuses peer-to-peer traffic
+//   old_mlx5        libmlx5 does not know Data Direct
 #define _GNU_SOURCE
 #include <dirent.h>
 #include <dlfcn.h>
@@ -60,6 +61,18 @@ struct ibv_mr *ibv_reg_dmabuf_mr(struct ibv_pd *pd, uint64_t offset, size_t leng
     if (offset % PAGE != iova % PAGE) return errno = EINVAL, NULL;
     void *pages = mmap(NULL, iova % PAGE + length, PROT_NONE, MAP_SHARED, descriptor, start + offset - offset % PAGE);
     return register_pages(pd, pages, length, iova, access);
+}
+
+// Data Direct, for a folder that has the function. As in Linux, it maps whole pages only.
+int mlx5dv_get_data_direct_sysfs_path(struct ibv_context *context, char *path, size_t size) {
+    if (!context->device || planted("old_mlx5")) return EOPNOTSUPP;
+    return snprintf(path, size, "/devices/0000:18:00.0/0000:19:00.0/0000:19:02.0/0000:1c:00.0"), 0;
+}
+
+struct ibv_mr *mlx5dv_reg_dmabuf_mr(struct ibv_pd *pd, uint64_t offset, size_t length, uint64_t iova, int descriptor, int access, int mlx5_access) {
+    if (mlx5_access != 1 || iova % PAGE) return errno = EOPNOTSUPP, NULL;
+    if (!(fcntl(descriptor, F_GETFL) & MAPPED_FOR_PCIE)) return errno = EINVAL, NULL;
+    return ibv_reg_dmabuf_mr(pd, offset, length, iova, descriptor, access);
 }
 
 static int is_on_gpu(void *address) { return GPU_BASE <= (uint64_t)address && (uint64_t)address < GPU_END; }

@@ -18,3 +18,6 @@ static inline const char *in_folder(const char *name) {
 }
 
 static inline int planted(const char *name) { return !access(in_folder(name), F_OK); }
+
+// A flag of a dma-buf's descriptor, by which the driver's stand-in tells the kernel's how it was exported.
+#define MAPPED_FOR_PCIE O_NONBLOCK

@@ -11,7 +11,7 @@ import sys
 
 import pytest
 from _rdmalab.memory import cuda, rocm
-from _rdmalab.transport import rdmacm_calls, regions
+from _rdmalab.transport import mlx5dv, rdmacm_calls, regions
 from sites.pythons import pip
 from support.cluster import ROOT
 
@@ -105,6 +105,15 @@ def test_rdma_core(tmp_path):
     layouts += ["offsetof(struct ibv_device, name) == 24", "offsetof(struct ibv_pd, handle) == 8"]
     check(tmp_path, headers, "/usr/include", rdmacm_calls, ("RDMA_", "IBV_"), layouts)
     check(tmp_path, headers, "/usr/include", regions, "IBV_")
+
+
+def test_libmlx5(tmp_path):
+    """Debian 12's is too old to know Data Direct."""
+    prefix = tmp_path / "conda"
+    options = ["--yes", "--quiet", "--channel=conda-forge", "--prefix", prefix]
+    subprocess.run(["micromamba", "create", *options, "rdma-core>=54"], check=True)
+    headers = "#include <stddef.h>\n#include <infiniband/mlx5dv.h>\n"
+    check(tmp_path, headers, prefix / "include", mlx5dv, "MLX5DV_", ["offsetof(struct ibv_pd, context) == 0"])
 
 
 def test_the_real_rocm_runtime_has_our_functions_and_explains_a_gpu_that_is_not_there(rocm_prefix):

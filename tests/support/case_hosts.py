@@ -6,15 +6,34 @@ import math
 import re
 from dataclasses import dataclass
 
-from support.fake_host import ACTIVE, DISABLED, LANE_GBPS, LANES, NO_MANAGER, POLLING, Card, FakeHost
+from support.fake_host import (
+    ACTIVE,
+    DISABLED,
+    HELD_DOWN,
+    LANE_GBPS,
+    LANES,
+    NO_MANAGER,
+    POLLING,
+    Card,
+    FakeHost,
+)
 
 CARD_KEYS = {
     "each", "only", "name", "pci", "board", "part", "vendor", "vpd", "sys_image_guid", "pcie", "ethernet", "link",
     "mtu", "state", "address", "netdev", "port_name", "default_route", "gids", "foreign_gids", "pkeys", "members",
     "netdev_gbps", "port_count", "ports", "gbps", "gbps_sending", "bottleneck", "fabric", "counters_when_sending",
     "counters_when_receiving", "bridges", "physfn", "opens", "iwarp", "pfc", "dscp_priorities",
+    "slot", "verbs", "numa", "data_direct",
 }  # fmt: skip
-_STATES = {"active": ACTIVE, "polling": POLLING, "disabled": DISABLED, "initializing": NO_MANAGER}
+_STATES = {
+    "active": ACTIVE,
+    "polling": POLLING,
+    "disabled": DISABLED,
+    "initializing": NO_MANAGER,
+    "held_down": HELD_DOWN,
+}
+_VERBS = ("listed", "unlisted", "old")
+_COUNTER_FOLDERS = ("counters", "hw_counters", "ethtool", "net")
 _VENDORS_COUNTERS = {
     0x02C9: ("out_of_sequence", "packet_seq_err", "local_ack_timeout_err"),
     0x14E4: ("oos_drop_count", "seq_err_naks_rcvd", "to_retransmits"),
@@ -37,7 +56,11 @@ class CasePort:
 
     def set_counter(self, file, value):
         folder, _, name = file.partition("/")
-        if folder == "ethtool":
+        if folder not in _COUNTER_FOLDERS or not name or ".." in name:
+            raise CaseError(f"the counter {file} must be under one of {', '.join(_COUNTER_FOLDERS)}")
+        if folder == "net":
+            self.host.write(f"class/net/{self.card.physical_netdev}/{name}", value)
+        elif folder == "ethtool":
             self.host.statistics.setdefault(self.card.physical_netdev, {})[name] = int(value)
         else:
             self.host.write(f"class/infiniband/{self.card.name}/ports/{self.card.number}/{file}", value)
@@ -46,15 +69,20 @@ class CasePort:
 def add_cards(host, number, cards):
     """Give host `number` its cards. Returns its ports, by device and port number."""
     ports = {}
-    for place, template in enumerate(cards, 1):
-        check_keys(f"card {place}", template, CARD_KEYS)
-        for i in template.get("each", [0]) if number in template.get("only", [number]) else ():
-            keys = expand(template, {"h": number, "i": i})
-            if keys.get("name") in (None, *host.cards):
-                raise CaseError(f"card {place} needs a name that no other card of {host.name} has")
-            for port in _add_card(host, number, keys):
-                ports[port.card.name, port.card.number] = port
+    for place, keys in instances("card", cards, CARD_KEYS, number):
+        if keys.get("name") in (None, *host.cards):
+            raise CaseError(f"card {place} needs a name that no other card of {host.name} has")
+        for port in _add_card(host, number, keys):
+            ports[port.card.name, port.card.number] = port
     return ports
+
+
+def instances(what, templates, known, number):
+    """What host `number` has of these cards or GPUs: each one's place in the list, and its keys."""
+    for place, template in enumerate(templates, 1):
+        check_keys(f"{what} {place}", template, known)
+        for i in template.get("each", [0]) if number in template.get("only", [number]) else ():
+            yield place, expand(template, {"h": number, "i": i})
 
 
 def check_keys(what, mapping, known):
@@ -82,6 +110,8 @@ def _add_card(host, number, keys):
     ports = {port: {**keys, **differing.get(port, {})} for port in range(1, count + 1)}
     for port, its in differing.items():
         check_keys(f"port {port} of {keys['name']}", its, CARD_KEYS)
+    if keys.get("verbs", "listed") not in _VERBS:
+        raise CaseError(f"the verbs of {keys['name']} must be one of {', '.join(_VERBS)}")
     card = Card(
         keys["name"],
         keys.get("pci"),
@@ -92,7 +122,8 @@ def _add_card(host, number, keys):
         transport=int(keys.get("iwarp", False)),
         opens=keys.get("opens", True),
         physfn=keys.get("physfn"),
-        above=_add_bridges(host, keys.get("bridges", ())),
+        verbs=keys.get("verbs", "listed"),
+        above=_add_slot(host, keys, _add_bridges(host, keys.get("bridges", ()))),
         files=_device_files(keys),
         ports={port: _port_fields(its, number * 512 + len(host.ports) + port) for port, its in ports.items()},
     )
@@ -115,15 +146,15 @@ def _integer(value):
 
 def _device_files(keys):
     files = (
-        {f"device/{name}": text for name, text in _link_files(*keys["pcie"]).items()}
-        if "pcie" in keys
-        else {}
+        {f"device/{name}": text for name, text in link_files(*keys["pcie"]).items()} if "pcie" in keys else {}
     )
     optional = {"device/vpd": keys.get("vpd"), "sys_image_guid": keys.get("sys_image_guid")}
+    if "numa" in keys:
+        files["device/numa_node"] = keys["numa"]
     return {**files, **{name: text for name, text in optional.items() if text}}
 
 
-def _link_files(speed, width, max_speed, max_width):
+def link_files(speed, width, max_speed, max_width):
     return {
         "current_link_speed": f"{float(speed)} GT/s PCIe",
         "current_link_width": width,
@@ -132,13 +163,25 @@ def _link_files(speed, width, max_speed, max_width):
     }
 
 
+def _add_slot(host, keys, above):
+    """The slot is the last port above the card. A card under no bridge gets a root port for it."""
+    if "slot" not in keys:
+        return above
+    if "pcie" not in keys or "pci" not in keys:
+        raise CaseError(f"the slot of {keys['name']} needs pci and pcie")
+    above = above or (f"d{keys['pci'].rpartition('.')[0]}.0",)
+    for name, text in link_files(*keys["pcie"][:2], *keys["slot"]).items():
+        host.write("/".join(("devices", *above, name)), text)
+    return above
+
+
 def _add_bridges(host, bridges):
     """Each is a PCIe switch, named by its upstream port's address. Returns the path from the root port down."""
     path = []
     for bridge in reversed(bridges):
         check_keys("a bridge", bridge, {"name", "speed", "width", "max_speed", "max_width"})
         speed, width = bridge["speed"], bridge["width"]
-        files = _link_files(speed, width, bridge.get("max_speed", speed), bridge.get("max_width", width))
+        files = link_files(speed, width, bridge.get("max_speed", speed), bridge.get("max_width", width))
         for end in (f"e{bridge['name']}", bridge["name"]):  # The port above it, which needs some address.
             path.append(end)
             for name, text in files.items():

@@ -48,9 +48,9 @@ class Stream:
 
 
 class Wire:
-    def __init__(self, ports, pairs):
-        """`ports` has each host's, by device and number. `pairs` has the rates of pairs such as `n1-n2`."""
-        self._ports = ports
+    def __init__(self, ports, gpus, pairs):
+        """`ports` and `gpus` have each host's. `pairs` has the rates of pairs such as `n1-n2`."""
+        self._ports, self._gpus = ports, gpus
         self._pairs = {frozenset(names.split("-")): float(gbps) for names, gbps in pairs.items()}
         self._random = random.Random(0)
 
@@ -74,13 +74,16 @@ class Wire:
                 routes.get((end.host, end.rail, flow.id, dials)) for end, dials in zip(ends, (True, False))
             ]
             reaches = _reaches(*ports, *ways)
+            gpus = [flow.from_gpu, flow.to_gpu]
             if entry.ops[0].op == "read" and not flow.pulled:
                 ports.reverse()
+                gpus.reverse()
+            resources = {**self._resources(*ports), **self._gpu_resources(ports, gpus)}
             window = (entry.outstanding or math.inf) / peers[flow.entry, flow.from_]
             limit_gbps = min(
                 window * _mean_bytes(entry) * 8 / ROUND_TRIP_S / 1e9, flow.offered_gbps or math.inf
             )
-            yield Stream(flow, entry, *ports, reaches, limit_gbps, resources=self._resources(*ports))
+            yield Stream(flow, entry, *ports, reaches, limit_gbps, resources=resources)
 
     def share(self, streams):
         """Give each stream its mean rate, by sharing afresh whenever one starts or ends."""
@@ -117,6 +120,15 @@ class Wire:
                 resources[port.host.name, name, direction] = float(gbps)
         pair_gbps = self._pairs.get(frozenset((source.host.name, sink.host.name)))
         return resources if pair_gbps is None else {**resources, (source, sink): pair_gbps}
+
+    def _gpu_resources(self, ports, choices):
+        """A GPU's own limit holds unless its memory was registered through a function on its switch."""
+        resources = {}
+        for port, choice, direction in zip(ports, choices, ("send", "receive")):
+            if choice and not (choice.data_direct and port.keys.get("data_direct") == choice.pci_address):
+                gbps = self._gpus[port.host.name][choice.pci_address].get("gbps", math.inf)
+                resources[port.host.name, choice.pci_address, direction] = float(gbps)
+        return {resource: gbps for resource, gbps in resources.items() if gbps < math.inf}
 
     def _count(self, stream):
         flow, entry = stream.flow, stream.entry

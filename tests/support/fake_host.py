@@ -18,9 +18,10 @@ from _rdmalab.host import flow_control, interfaces, port_counters, sysfs
 from _rdmalab.host.description import describe_host
 from _rdmalab.model.counter_names import counter_kind
 from _rdmalab.preflight.rails import choose_rails
-from _rdmalab.transport import pyverbs_versions
+from _rdmalab.transport import mlx5dv, pyverbs_versions
 
-ACTIVE, NO_MANAGER, POLLING, DISABLED = (4, 5), (2, 5), (1, 2), (1, 3)  # Logical and physical state.
+# Logical and physical state.
+ACTIVE, NO_MANAGER, POLLING, DISABLED, HELD_DOWN = (4, 5), (2, 5), (1, 2), (1, 3), (1, 5)
 RC, UC, UD = 2, 3, 4
 FOREIGN_INTERFACE = 9999
 # By the codes that verbs gives.
@@ -52,6 +53,8 @@ class Card:
     gids: list[tuple[int, str, int]] | None = None  # Index, address and type.
     foreign_gids: tuple[int, ...] = ()  # The indexes whose interface is in another namespace.
     opens: bool = True
+    verbs: str = "listed"  # Or `unlisted`, or `old`, which gives XDR as NDR.
+    data_direct: str | None = None  # What libmlx5 says is the PCI address of its DMA function.
     files: dict[str, str] = field(default_factory=dict)  # Under its folder in /sys/class/infiniband.
     above: tuple[str, ...] = ()  # The PCI bridges over it, from the root port down.
     physfn: str | None = None
@@ -114,6 +117,7 @@ class FakeHost:
         monkeypatch.setattr(socket, "if_indextoname", self._interface_name)
         monkeypatch.setattr(port_counters, "_driver_statistics", self._statistics)
         monkeypatch.setattr(flow_control, "ask_kernel", self._dcb_answer)
+        monkeypatch.setattr(mlx5dv, "data_direct_address", lambda device: self.cards[device].data_direct)
         monkeypatch.setattr(rails, "EventQueue", self._event_queue)
 
     def description(self, *cards, devices=None):
@@ -156,6 +160,9 @@ class FakeHost:
             )
             self.write(
                 f"{folder}/ports/{port.number}/rate", f"{LANE_GBPS[port.speed] * LANES[port.width]:g} Gb/sec"
+            )
+            self.write(
+                f"{folder}/ports/{port.number}/link_layer", "Ethernet" if port.ethernet else "InfiniBand"
             )
             self.ports.append(port)
             self._add_interfaces(port, slot)
@@ -212,6 +219,7 @@ class FakeHost:
         listed = [
             SimpleNamespace(name=name.encode(), transport_type=card.transport)
             for name, card in sorted(self.cards.items())
+            if card.verbs != "unlisted"
         ]
         return SimpleNamespace(
             device=SimpleNamespace(
@@ -264,7 +272,7 @@ class _Context:
             phys_state=card.state[1],
             link_layer=2 if card.ethernet else 1,
             active_mtu=card.mtu,
-            active_speed=card.speed,
+            active_speed=min(card.speed, 128) if card.verbs == "old" else card.speed,
             active_width=card.width,
             lid=0 if card.ethernet else card.lid,
             flags=card.flags,

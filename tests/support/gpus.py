@@ -37,6 +37,22 @@ def write_stand_in(folder, gpus=True, seen_as=None):
     return folder
 
 
+def add_data_direct(folder, seen_as=None):
+    """Move NVIDIA's second GPU under a switch, beside the Data Direct function that gpu_kernel.c gives every card."""
+    switch, gpu, function = "devices/0000:18:00.0/0000:19:00.0", "0000:1b:00.0", "0000:1c:00.0"
+    slots = {gpu: f"{switch}/0000:19:01.0/{gpu}", function: f"{switch}/0000:19:02.0/{function}"}
+    (folder / slots[function]).mkdir(parents=True)
+    (folder / slots[function] / "vendor").write_text("0x15b3")
+    (folder / slots[function] / "device").write_text("0x2100")
+    (folder / slots[gpu]).parent.mkdir()
+    (folder / "devices" / gpu).rename(folder / slots[gpu])
+    for link in (folder / slots[gpu] / "driver", folder / "pci" / gpu):
+        link.unlink()
+    (folder / slots[gpu] / "driver").symlink_to((seen_as or folder) / "drivers/nvidia")
+    for address, slot in slots.items():
+        (folder / "pci" / address).symlink_to((seen_as or folder) / slot)
+
+
 def stand_in_environment(folder, *later_preloads):
     preloads = " ".join(map(str, (f"{folder}/gpu_kernel.so", *later_preloads)))
     return {"GPU_STAND_IN": str(folder), "LD_LIBRARY_PATH": str(folder), "LD_PRELOAD": preloads}

@@ -17,6 +17,7 @@ from pathlib import Path
 import pytest
 import yaml
 from _rdmalab import codec
+from _rdmalab.benchmark.units import parse_rate
 from _rdmalab.errors import RdmalabError
 from _rdmalab.follower.rails import Rails
 from _rdmalab.leader.agenda import begin_experiment, begin_preflight, bookings
@@ -28,13 +29,25 @@ from _rdmalab.planning.scheduler import Refused, Scheduler
 from _rdmalab.preflight.rails import choose_rails
 from _rdmalab.verdicts.assemble import assemble
 from support.benchmarks import ROOT, SHIPPED_DIR
+from support.case_gpus import add_gpus, plug_in
 from support.case_hosts import CaseError, add_cards, check_keys, expand
 from support.case_wire import Wire
 from support.fake_host import FakeHost
 
-CASE_KEYS = {"hosts", "cards", "benchmark", "rdmalab_set", "rdmalab_devices", "pairs", "want"}
-WANT_KEYS = {"passes", "errors", "kinds", "blamed", "says", "never", "rails"}
+CASE_KEYS = {
+    "hosts",
+    "cards",
+    "gpus",
+    "benchmark",
+    "rdmalab_set",
+    "rdmalab_devices",
+    "rdmalab_link_rate",
+    "pairs",
+    "want",
+}
+WANT_KEYS = {"passes", "errors", "kinds", "blamed", "says", "never", "rails", "gpus"}
 STARTED_AT = 1_700_000_000.0
+_UPTIME_S = 86_400
 _CORES = tuple(range(256))
 
 
@@ -42,20 +55,28 @@ class Player:
     """Stands in for the daemons: it takes the leader's and the followers' steps in one process."""
 
     def __init__(self, case, folder):
-        self._hosts, self._rails, ports, descriptions = {}, {}, {}, []
+        self._hosts, self._rails, ports, gpus, descriptions = {}, {}, {}, {}, []
         for number in range(1, case["hosts"] + 1):
             name = f"n{number}"
             with pytest.MonkeyPatch.context() as patch:
                 host = self._hosts[name] = FakeHost(folder / name, patch, name)
                 ports[name] = add_cards(host, number, case["cards"])
+                gpus[name] = add_gpus(host, number, case.get("gpus", ()), patch)
+                plug_in(host, gpus[name], ports[name])
                 described = host.description(devices=_devices(case, number))
                 described = dataclasses.replace(
-                    described, machine=name, network=name, cpus=_CORES, memlock_bytes=None
+                    described,
+                    machine=name,
+                    network=name,
+                    cpus=_CORES,
+                    memlock_bytes=None,
+                    uptime_s=_UPTIME_S,
+                    built_gbps=_built_gbps(case, number),
                 )
                 self._rails[name] = Rails(described)
             descriptions.append(codec.loads(HostDescription, codec.dumps(described)))
         self._fleet = {host.name: host for host in choose_rails(descriptions)}
-        self._wire = Wire(ports, case.get("pairs", {}))
+        self._wire = Wire(ports, gpus, case.get("pairs", {}))
         self._run = _run_of(case, tuple(self._fleet))
 
     def play(self):
@@ -160,6 +181,11 @@ def _devices(case, number):
     return re.split(r"[,\s]+", devices.strip()) if isinstance(devices, str) else devices
 
 
+def _built_gbps(case, number):
+    rate = expand(case.get("rdmalab_link_rate"), {"h": number})
+    return parse_rate(rate).value if rate else None
+
+
 def _run_of(case, hosts):
     source, racks = case.get("benchmark", "acceptance"), dict.fromkeys(hosts)
     groups = {"all": hosts, "followers": hosts}
@@ -176,7 +202,28 @@ def read_case(path):
         if not case.get(key):
             raise CaseError(f"the case has no {key}")
     check_keys("want", case["want"], WANT_KEYS)
+    _check_hosts(case)
+    for key in ("says", "never", "rails"):
+        for pattern in _patterns(case["want"], key):
+            try:
+                if re.search(pattern, ""):
+                    raise CaseError(f"the pattern {pattern!r} in {key} matches an empty text")
+            except re.error as error:
+                raise CaseError(f"the pattern {pattern!r} in {key} is not valid: {error}") from None
     return case
+
+
+def _check_hosts(case):
+    """A misspelt host would quietly make the case a different one."""
+    templates = [each for key in ("cards", "gpus") for each in case.get(key, ()) if isinstance(each, dict)]
+    named = [
+        *(f"n{number}" for template in templates for number in template.get("only", ())),
+        *(name for pair in case.get("pairs", {}) for name in pair.split("-")),
+        *case["want"].get("blamed", ()),
+    ]
+    hosts = {f"n{number}" for number in range(1, case["hosts"] + 1)}
+    if unknown := [name for name in named if name not in hosts]:
+        raise CaseError(f"the case has no host {unknown[0]}")
 
 
 def play(case):
@@ -198,6 +245,7 @@ def unmet(want, results):
         "errors": len(errors),
         "kinds": kinds if repeats_kinds else sorted(set(kinds)),
         "blamed": sorted({host for finding in errors for host in finding.hosts}),
+        "gpus": _gpus_of_first_host(results),
     }
     return [
         *(
@@ -213,6 +261,18 @@ def unmet(want, results):
             if not re.fullmatch(each, rails)
         ),
     ]
+
+
+def _gpus_of_first_host(results):
+    used = {
+        end.rail: gpu.index
+        for experiment in results.experiments
+        for entry in experiment.traffic
+        for flow in entry.flows
+        for end, gpu in zip(flow.ends, (flow.from_gpu, flow.to_gpu))
+        if gpu and end.host == "n1"
+    }
+    return [used[rail] for rail in sorted(used)]
 
 
 def _patterns(want, key):

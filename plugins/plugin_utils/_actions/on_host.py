@@ -32,6 +32,7 @@ class HostAction(BenchAction):
             "rack": options["rack"] or None,
             "devices": variables.devices(options["devices"]),
             "addresses": variables.addresses(options["addresses"]),
+            "built_gbps": variables.link_rate_gbps(options["link_rate"]),
         }
         environment = {str(name): str(value) for name, value in options["environment"].items()}
         return HostRequest(settings, options["python"] or None, environment, **more)

@@ -23,6 +23,7 @@ HOST_VARIABLES = (
     "rdmalab_rack",
     "rdmalab_devices",
     "rdmalab_addresses",
+    "rdmalab_link_rate",
     "rdmalab_python",
     "rdmalab_environment",
 )
@@ -93,6 +94,19 @@ def addresses(value: object) -> tuple[str, ...]:
         raise RdmalabError(f"rdmalab_addresses: {error}. Give one for each tcp rail.") from None
 
 
+def link_rate_gbps(value: object) -> float | None:
+    """Links are also named as 400G or 400GbE, which mean bits."""
+    if value in (None, ""):
+        return None
+    try:
+        rate = units.parse_rate(re.sub(r"(?<=\d)\s*(G|(?i:GbE))\s*$", "Gb/s", str(value)))
+    except RdmalabError:
+        rate = None
+    if rate is None or rate.unit != "gbps" or rate.value < 1:
+        raise RdmalabError(f"rdmalab_link_rate is {value!r}. Write one rate in bits, such as 400Gb/s.")
+    return rate.value
+
+
 def read_inventory(hostvars: Mapping[str, Any], followers: Iterable[str]) -> dict[str, dict[str, Any]]:
     """Return each follower's variables, or raise one error with everything that is wrong in them."""
     found, names = {}, set()
@@ -155,7 +169,12 @@ def _bad_values(found: Mapping[str, Mapping[str, Any]]) -> Iterable[str]:
 
 def _problems_of(name: str, value: object) -> list[str]:
     try:
-        {"rdmalab_devices": devices, "rdmalab_addresses": addresses}.get(name, words)(value)
+        readers = {
+            "rdmalab_devices": devices,
+            "rdmalab_addresses": addresses,
+            "rdmalab_link_rate": link_rate_gbps,
+        }
+        readers.get(name, words)(value)
     except RdmalabError as error:
         return [str(error)]
     validator = ArgumentSpecValidator({name: {"type": _SPECS[name]["type"]}})

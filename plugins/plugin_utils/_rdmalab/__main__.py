@@ -54,6 +54,7 @@ class _FactsRequest:
     rack: Optional[str] = None
     devices: Optional[tuple[str, ...]] = None
     addresses: tuple[str, ...] = ()
+    built_gbps: Optional[float] = None
 
 
 def main() -> int:
@@ -133,9 +134,10 @@ def _answer(arguments: argparse.Namespace) -> object:
         from .preflight.rails import choose_rails
 
         request = codec.loads(_FactsRequest, sys.stdin.buffer.read())
-        return choose_rails([describe_host(request.name, request.rack, request.devices, request.addresses)])[
-            0
-        ]
+        host = describe_host(
+            request.name, request.rack, request.devices, request.addresses, request.built_gbps
+        )
+        return choose_rails([host])[0]
     if arguments.command == "conclude":
         from .leader.run_folder import conclude
 

@@ -66,6 +66,7 @@ class FollowerSettings:
     rack: Optional[str] = None
     devices: Optional[tuple[str, ...]] = None
     addresses: tuple[str, ...] = ()
+    built_gbps: Optional[float] = None
     fingerprint: str = ""  # The deployer's digest of how it was started. It comes back in LeaderStatus.
     dial_timeout_s: float = 5
 

@@ -6,6 +6,7 @@
     rack: "{{ rdmalab_rack | default(omit) }}"
     devices: "{{ rdmalab_devices | default(omit) }}"
     addresses: "{{ rdmalab_addresses | default(omit) }}"
+    link_rate: "{{ rdmalab_link_rate | default(omit) }}"
     python: "{{ rdmalab_python | default(omit) }}"
     environment: "{{ rdmalab_environment | default(omit) }}"
     tunnel: "{{ rdmalab_tunnel | default(omit) }}"

@@ -83,6 +83,9 @@ argument_specs:
       rdmalab_addresses:
         description: The host's IP address on each C(tcp) rail.
         type: raw
+      rdmalab_link_rate:
+        description: The rate that the host's rails were built for, such as V(400Gb/s).
+        type: raw
       rdmalab_python:
         description: The follower's interpreter. By default, one that has pyverbs.
         type: str

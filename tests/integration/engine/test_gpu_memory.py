@@ -8,7 +8,15 @@ from contextlib import contextmanager
 import pytest
 from support.cluster import ROOT, Cluster, Follower
 from support.engine import refnic_path
-from support.gpus import BUSES, driver_calls, last_trial, registrations, stand_in_environment, write_stand_in
+from support.gpus import (
+    BUSES,
+    add_data_direct,
+    driver_calls,
+    last_trial,
+    registrations,
+    stand_in_environment,
+    write_stand_in,
+)
 from support.workloads import messages, nodes, run_entry
 
 VERBS = {"transports": ("verbs",), "hosts": nodes(2)}
@@ -16,10 +24,11 @@ VERBS = {"transports": ("verbs",), "hosts": nodes(2)}
 
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory):
-    """node3 has no GPU, and node4 has GPUs but no library that loads."""
+    """node3 has no GPU, and node4 has GPUs but no library that loads. node2's card has Data Direct."""
     path = tmp_path_factory.mktemp("gpus")
     folders = {name: write_stand_in(path / name, gpus=name != "node3") for name in nodes(4)}
     (folders["node4"] / "libcuda.so.1").write_bytes(b"")
+    add_data_direct(folders["node2"])
     followers = [
         Follower(name, environment=stand_in_environment(folder, refnic_path()), python="/usr/bin/python3")
         for name, folder in folders.items()
@@ -29,8 +38,8 @@ def cluster(tmp_path_factory):
 
 
 @contextmanager
-def planted(cluster, *faults):
-    files = [cluster.path / "node1" / fault for fault in faults]
+def planted(cluster, *faults, host="node1"):
+    files = [cluster.path / host / fault for fault in faults]
     for file in files:
         file.touch()
     try:
@@ -58,6 +67,27 @@ def test_the_gpu_and_the_way_that_it_was_registered_are_recorded(cluster, memory
     [flow] = last_trial(cluster).plan.flows
     assert (flow.from_gpu.index, flow.from_gpu.pci_address, flow.to_gpu) == (1, f"0000:{bus}:00.0", None)
     assert f"allocate {bus}" in (cluster.path / "node1" / "log").read_text().splitlines()[-2:]
+
+
+@pytest.mark.parametrize(
+    ("faults", "keys", "used"),
+    [
+        ((), {}, ("1b", "data_direct")),
+        ((), {"gpus": [0]}, ("1a", "dma_buf")),
+        (("old_mlx5",), {}, ("1a", "dma_buf")),
+    ],
+)
+def test_data_direct_is_used_for_the_gpu_on_its_switch(cluster, faults, keys, used):
+    with planted(cluster, *faults, host="node2"):
+        run_entry(cluster, transport="verbs", to_memory="cuda", count=10, queue_pairs=3, size=100, **keys)
+    assert registrations(cluster) == {"node2": {used}}
+
+
+def test_no_slower_way_stands_in_for_data_direct(cluster):
+    with planted(cluster, "no_dma_buf", host="node2"):
+        results = cluster.run({"traffic": [{"count": 10, "to_memory": "cuda"}]}, **VERBS)
+    assert results["status"] == "error"
+    assert "by Data Direct (Operation not supported)" in messages(results)
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,9 @@ import pytest
 from _rdmalab.host import sysfs
 from _rdmalab.host.port_counters import changes, read_counters
 from _rdmalab.model import counter_names
+from _rdmalab.model.counter_names import _KINDS
 from _rdmalab.model.fleet import Port
+from _rdmalab.model.link_signals import signal_of
 from _rdmalab.model.measurement import PortCounters
 
 
@@ -96,3 +98,7 @@ def test_each_vendors_gaps_are_read_and_known_by_their_end(folder, at_receiver, 
 def test_discards_are_loss_but_pause_and_corrected_bits_are_not(name, points_to):
     assert counter_names.counter_kind(name).points_to == points_to
     assert name not in counter_names.SHOWS_LOSS
+
+
+def test_every_counter_that_points_to_a_cable_is_held_to_a_limit():
+    assert [name for name, kind in _KINDS.items() if kind.points_to == "cable" and not signal_of(name)] == []

@@ -55,3 +55,14 @@ def test_the_manual_lists_exactly_the_variables_that_exist():
     )
     roles = {name for role in (ROOT / "roles").iterdir() for name in role_variables(role.name)}
     assert listed == roles | set(variables.PLAYBOOK_VARIABLES)
+
+
+@pytest.mark.parametrize("typed", ["400Gb/s", "400 Gbps", "400G", " 400 GbE ", "0.4Tb/s", "400000Mb/s"])
+def test_a_link_rate_is_read_as_people_type_it(typed):
+    assert variables.link_rate_gbps(typed) == 400
+
+
+@pytest.mark.parametrize("typed", [400, "50GB/s", "400/s", "NDR", "0Gb/s", ["400Gb/s", "200Gb/s"], True])
+def test_a_link_rate_that_is_not_one_rate_in_bits_is_refused_with_its_host(typed):
+    with pytest.raises(RdmalabError, match=r"a: rdmalab_link_rate is .* such as 400Gb/s"):
+        variables.read_inventory({"a": {"rdmalab_link_rate": typed}}, "a")

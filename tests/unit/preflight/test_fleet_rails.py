@@ -30,7 +30,7 @@ def damaged_fleet(seed):
                 subnet=f"10.{subnets[card]}.0.0/16" if ethernet and up else None,
             )
             if damage != "missing":
-                ports.append(FoundPort(port, opens=damage != "closed", cabled=up, part=4129))
+                ports.append(FoundPort(port, opens=damage != "closed", cabled=up))
         for function in (0, 1):
             port = Port(
                 f"storage{function}",
@@ -39,7 +39,7 @@ def damaged_fleet(seed):
                 pci_address=f"0000:05:00.{function}",
                 subnet=f"172.16.{function}.0/24",
             )
-            ports.append(FoundPort(port, cabled=True, part=4129))
+            ports.append(FoundPort(port, cabled=True))
         hosts.append(HostDescription(f"h{number}", found=tuple(ports)))
     return cards, hosts
 

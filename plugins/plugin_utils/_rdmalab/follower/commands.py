@@ -97,7 +97,9 @@ class Commands:
         description = pb.HostDescription(session=self._connection.session, order=order.number)
         try:
             self._rails.close()
-            host = describe_host(settings.name, settings.rack, settings.devices, settings.addresses)
+            host = describe_host(
+                settings.name, settings.rack, settings.devices, settings.addresses, settings.built_gbps
+            )
             self._rails = Rails(host)
             description.host = codec.dumps(host)
         except Exception as error:

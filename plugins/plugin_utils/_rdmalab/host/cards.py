@@ -10,10 +10,27 @@ from pathlib import Path
 
 from ..model.fleet import FoundPort, Port
 from ..transport.devices import SOFT_ROCE_DRIVER
-from . import pcie
+from . import pcie, sysfs
 from .sysfs import children, cpu_list, device_dir, link_target, netdev_dir, port_dir, read, read_number
 
 _REPRESENTOR_NAME = re.compile(r"(c\d+)?pf\d+((vf|sf)\d+|hpf)?")
+_LEAST_EXACT_GBPS = 200  # sysfs names slower links by their rate before the line coding, as with FDR's 56.
+
+
+def unlisted_ports(listed: Sequence[FoundPort]) -> list[FoundPort]:
+    """Those that sysfs shows and libibverbs does not, as in a container that was given only some devices."""
+    known = {each.port.device for each in listed}
+    found = []
+    for device in children(sysfs.SYS / "class/infiniband"):
+        problem = (
+            f"{device.name} is on this host, but libibverbs does not list it. A container needs its device file in "
+            "/dev/infiniband. Otherwise install its provider (ibverbs-providers), and check `ibv_devices`."
+        )
+        for folder in children(device / "ports") if device.name not in known else ():
+            infiniband = read(folder / "link_layer") == "InfiniBand"
+            port = Port(device.name, int(folder.name), problem, "infiniband" if infiniband else "ethernet")
+            found.append(FoundPort(port, opens=False, role="unlisted"))
+    return found
 
 
 def with_hardware(found: Sequence[FoundPort]) -> list[FoundPort]:
@@ -67,7 +84,8 @@ def _describe(found: FoundPort, netdev: str | None) -> FoundPort:
         board=read(folder / "board_id"),
         driver=_driver(slot),
         netdev=netdev,
-        link_gbps=ethernet_gbps or port.link_gbps,
+        link_gbps=ethernet_gbps or _infiniband_gbps(port),
+        virtual=port.virtual or physical_function is not None,
         pci_address=slot.name if pcie.PCI_ADDRESS.fullmatch(slot.name) else None,
         pcie=card_link,
         pcie_upstream=tuple(filter(None, upstream)),
@@ -80,7 +98,7 @@ def _describe(found: FoundPort, netdev: str | None) -> FoundPort:
     found = replace(found, port=_with_bond(port))
     if netdev and _is_representor(netdev_dir(netdev)):
         return replace(found, role="representor")
-    if physical_function:
+    if physical_function and found.role == "physical":
         return replace(found, role="virtual_function")
     if port.link_layer == "infiniband" and "SW_MNG" in (read(slot / "vpd") or ""):  # Only root may read it.
         return replace(found, role="nvswitch_bridge")
@@ -100,6 +118,12 @@ def _is_representor(netdev: Path) -> bool:
 def _speed_gbps(netdev: str) -> float | None:
     mbps = read_number(netdev_dir(netdev) / "speed") or 0
     return mbps / 1000 if mbps > 0 else None
+
+
+def _infiniband_gbps(port: Port) -> float | None:
+    """pyverbs 48 and older give XDR as NDR, and none knows the speeds that come after it. sysfs is right."""
+    gbps = read_number(port_dir(port) / "rate") or 0
+    return gbps if gbps >= _LEAST_EXACT_GBPS and port.problem is None else port.link_gbps
 
 
 def _cable(port: Port) -> str | None:

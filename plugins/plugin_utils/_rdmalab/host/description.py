@@ -13,20 +13,30 @@ from pathlib import Path
 from ..engine import binding
 from ..errors import RdmalabError
 from ..model.fleet import FoundPort, Gid, HostDescription, has_roce_v2_ipv4, ip_address
+from ..model.link_signals import signal_of
 from ..transport.devices import find_ports
 from ..transport.regions import takes_dma_buf
 from . import interfaces, port_counters, sysfs
-from .cards import with_gpu_access, with_hardware
+from .cards import unlisted_ports, with_gpu_access, with_hardware
+from .data_direct import data_direct_functions, data_direct_of
 from .flow_control import read_flow_control
 from .gpus import find_gpus
 
 PROC = Path("/proc")
 _CAP_IPC_LOCK = 1 << 14
+_HEALTH = (
+    "bits", "raw_errors", "effective_errors", "symbol_errors", "damaged_packets", "flaps",
+    "integrity_errors", "overruns",
+)  # fmt: skip
 _Addresses = Mapping[str, Sequence[interfaces.Address]]
 
 
 def describe_host(
-    name: str, rack: str | None, devices: Sequence[str] | None, addresses: Sequence[str]
+    name: str,
+    rack: str | None,
+    devices: Sequence[str] | None,
+    addresses: Sequence[str],
+    built_gbps: float | None = None,
 ) -> HostDescription:
     """Never fails for what the host lacks: `no_verbs`, or a port's `problem`, says what and how to fix it."""
     memlock_bytes = _raise_memlock()  # First, since even probing a device locks memory.
@@ -39,7 +49,8 @@ def describe_host(
         no_verbs = str(error)
     gpus = find_gpus() if found else ()
     if gpus:
-        found = tuple(map(_with_gpu_access, found))
+        functions = data_direct_functions()
+        found = tuple(_with_gpu_access(each, functions) for each in found)
     cpus = sysfs.cpus_by_core(os.sched_getaffinity(0))
     machine = sysfs.read(PROC / "sys/kernel/random/boot_id") or os.uname().nodename
     return HostDescription(
@@ -56,13 +67,16 @@ def describe_host(
         rdma_core=_rdma_core(),
         governor=sysfs.governor(cpus[0]),
         gpus=gpus,
+        built_gbps=built_gbps,
+        uptime_s=sysfs.read_number(PROC / "uptime"),
         found=found,
         devices=tuple(devices or ()),
     )
 
 
 def _found_ports(addresses: _Addresses, default_interface: str | None) -> tuple[FoundPort, ...]:
-    found = with_hardware([_with_own_gids(each, addresses) for each in find_ports()])
+    listed = [_with_own_gids(each, addresses) for each in find_ports()]
+    found = with_hardware([*listed, *unlisted_ports(listed)])
     if not binding.has_verbs():
         raise RdmalabError(
             "the engine was built without verbs, since infiniband/verbs.h was not found. Install "
@@ -115,20 +129,24 @@ def _with_settings(found: FoundPort) -> FoundPort:
     port = found.port
     if port.problem:
         return found
+    counters = sorted(port_counters.read_counters(port).items())
     port = dataclasses.replace(
         port,
-        counters=tuple(sorted(port_counters.read_counters(port))),
+        counters=tuple(name for name, _ in counters),
+        counted=tuple((name, value) for name, value in counters if value and signal_of(name) in _HEALTH),
         counters_known=sysfs.link_target(sysfs.port_dir(port)) is not None,
         flow_control=read_flow_control(port),
     )
     return dataclasses.replace(found, port=port)
 
 
-def _with_gpu_access(found: FoundPort) -> FoundPort:
+def _with_gpu_access(found: FoundPort, functions: Sequence[Path]) -> FoundPort:
     port = found.port
     if port.problem:
         return found
-    port = dataclasses.replace(with_gpu_access(port), dma_buf=takes_dma_buf(port.device))
+    port = dataclasses.replace(
+        with_gpu_access(port), dma_buf=takes_dma_buf(port.device), data_direct=data_direct_of(port, functions)
+    )
     return dataclasses.replace(found, port=port)
 
 

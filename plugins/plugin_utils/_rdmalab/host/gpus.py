@@ -14,6 +14,8 @@ from . import pcie, sysfs
 PROC = Path("/proc")
 _PCI_VENDORS: dict[str | None, Vendor] = {"0x10de": "nvidia", "0x1002": "amd"}
 _VGA, _COMPUTING = "0x0300", ("0x0302", "0x0380", "0x1200")  # PCI classes.
+# Grace's root port for its GPU. A virtual machine hides that, so the GPUs of Linux's nvgrace-gpu driver follow.
+_C2C_IDS = {("0x10de", part) for part in ("0x22b1", "0x2342", "0x2345", "0x2348", "0x2941", "0x31c2")}
 # Under /sys, where NCCL and RCCL look.
 _PEER_MEMORY_CLIENTS = {
     "nvidia": ("module/nvidia_peermem", "kernel/mm/memory_peers/nv_mem", "kernel/mm/memory_peers/nv_mem_nc"),
@@ -71,6 +73,7 @@ def _describe(vendor: Vendor, slots: list[Path]) -> list[Gpu]:
                 problem=no_library or (None if _is_driven(vendor, slot) else undriven),
                 dma_buf=exports,
                 peer_memory=peer_memory,
+                c2c=any(pcie.pci_id(path) in _C2C_IDS for path in (slot, *slot.parents)),
             )
         )
     return gpus
@@ -84,7 +87,7 @@ def _when_busy(link: PcieLink, slot: Path) -> PcieLink:
     lower = next(path for path in (slot, *slot.parents) if path.name.startswith(f"{link.device}."))
     if sysfs.read(lower / "vendor") != sysfs.read(slot / "vendor"):
         return link
-    return replace(link, gt_per_s=min(link.max_gt_per_s, link.slot_gt_per_s or link.max_gt_per_s))
+    return replace(link, gt_per_s=link.best[0])
 
 
 def _is_closed_source(vendor: Vendor) -> bool:

@@ -22,7 +22,7 @@ def links(slot: Path) -> list[PcieLink | None]:
     A path reads root port, switch upstream port, switch downstream port, card. Each pair of those is a link.
     Between the pairs lies a switch's internal bus, which has no speed of its own.
     """
-    real = [up for _, up in _switch_ports(slot) if (read(up / "vendor"), read(up / "device")) != _QEMU_SWITCH]
+    real = [up for _, up in _switch_ports(slot) if pci_id(up) != _QEMU_SWITCH]
     return [_link(lower, lower.parent) for lower in (slot, *real)]
 
 
@@ -31,6 +31,10 @@ def switches(slot: Path) -> tuple[PcieSwitch, ...]:
     return tuple(
         PcieSwitch(_link_name(up), down.name, _acs_redirects(down)) for down, up in _switch_ports(slot)
     )
+
+
+def pci_id(slot: Path) -> tuple[str | None, str | None]:
+    return read(slot / "vendor"), read(slot / "device")
 
 
 def numa_node(slot: Path) -> int | None:

@@ -9,7 +9,7 @@ import os
 import socket
 import struct
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from ..model.counter_names import counter_kind
@@ -18,6 +18,7 @@ from ..model.measurement import PortCounters
 from . import sysfs
 from .cards import physical_netdevs
 
+_INTERFACE_FILES = ("carrier_down_count", "statistics/rx_crc_errors")
 _SIOCETHTOOL = 0x8946
 _GET_STRINGS, _GET_STATS, _GET_SET_SIZE = 0x1B, 0x1D, 0x37
 _STATS_SET = 1
@@ -31,13 +32,12 @@ def read_counters(port: Port) -> dict[str, int]:
     folder = sysfs.port_dir(port)
     totals: Counter[str] = Counter()
     for netdev in physical_netdevs(port):
-        totals.update(_driver_statistics(netdev))
-    counters = dict(totals)
-    for path in (*_known_files(folder / "counters"), *_known_files(folder / "hw_counters")):
-        text = sysfs.read(path) or ""
-        if text.isdecimal():
-            counters[path.name] = int(text)
-    return counters
+        # IPoIB loses its carrier whenever the subnet manager changes, which says nothing of the cable.
+        files = _INTERFACE_FILES if port.link_layer == "ethernet" else ()
+        totals.update(
+            {**_numbers(sysfs.netdev_dir(netdev) / name for name in files), **_driver_statistics(netdev)}
+        )
+    return {**totals, **_numbers((*_known_files(folder / "counters"), *_known_files(folder / "hw_counters")))}
 
 
 def changes(rail: int, before: Mapping[str, int], after: Mapping[str, int]) -> PortCounters:
@@ -53,6 +53,10 @@ def changes(rail: int, before: Mapping[str, int], after: Mapping[str, int]) -> P
 def _is_stuck(name: str, value: int) -> bool:
     kind = counter_kind(name)
     return kind is not None and kind.is_stuck(value)
+
+
+def _numbers(files: Iterable[Path]) -> dict[str, int]:
+    return {path.name: int(text) for path in files if (text := sysfs.read(path) or "").isdecimal()}
 
 
 def _known_files(folder: Path) -> list[Path]:

@@ -16,4 +16,4 @@ def allocate(entry: Entry, job: Job, size_bytes: int) -> AbstractContextManager[
     """Buffers in the memory that the job names, or RdmalabError. Another kind never stands in for it."""
     if job.memory == "host":
         return host_buffers(size_bytes, entry.huge_pages)
-    return gpu_buffers(VENDOR_OF[job.memory], str(job.gpu), size_bytes)
+    return gpu_buffers(VENDOR_OF[job.memory], str(job.gpu), size_bytes, over_pcie=job.data_direct)

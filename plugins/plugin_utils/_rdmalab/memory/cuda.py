@@ -12,6 +12,7 @@ from .driver import Declarations, Driver, DriverError, Library
 
 CU_POINTER_ATTRIBUTE_SYNC_MEMOPS = 6
 CU_MEM_RANGE_HANDLE_TYPE_DMA_BUF_FD = 1
+CU_MEM_RANGE_FLAG_DMA_BUF_MAPPING_TYPE_PCIE = 1
 
 DECLARATIONS: Declarations = {
     "cuGetErrorName": (c_int, POINTER(c_char_p)),
@@ -68,10 +69,11 @@ class _CudaGpu:
         with self._current():
             self._call("cuMemFree_v2", address)
 
-    def export(self, address: int, size_bytes: int) -> DmaBuf:
+    def export(self, address: int, size_bytes: int, over_pcie: bool) -> DmaBuf:
         descriptor, kind = c_int(), CU_MEM_RANGE_HANDLE_TYPE_DMA_BUF_FD
+        flags = CU_MEM_RANGE_FLAG_DMA_BUF_MAPPING_TYPE_PCIE if over_pcie else 0
         with self._current():
-            self._call(DRIVER.export_function, byref(descriptor), address, size_bytes, kind, 0)
+            self._call(DRIVER.export_function, byref(descriptor), address, size_bytes, kind, flags)
         return DmaBuf(descriptor.value, 0)
 
     def copy_in(self, address: int, host_address: int, size_bytes: int) -> None:

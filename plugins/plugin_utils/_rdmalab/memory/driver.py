@@ -30,8 +30,11 @@ class OpenGpu(Protocol):
 
     def free(self, address: int) -> None: ...
 
-    def export(self, address: int, size_bytes: int) -> DmaBuf:
-        """The range is page-aligned. The caller closes the descriptor."""
+    def export(self, address: int, size_bytes: int, over_pcie: bool) -> DmaBuf:
+        """The range is page-aligned. The caller closes the descriptor.
+
+        A GPU that is attached by both C2C and PCIe is mapped for C2C, unless `over_pcie`.
+        """
 
     def copy_in(self, address: int, host_address: int, size_bytes: int) -> None: ...
 

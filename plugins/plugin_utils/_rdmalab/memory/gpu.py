@@ -64,7 +64,9 @@ _OPEN_GPUS = OpenGpus(_LINGER_S)
 
 
 @contextlib.contextmanager
-def gpu_buffers(vendor: Vendor, pci_address: str, size_bytes: int) -> Iterator[Buffers]:
+def gpu_buffers(
+    vendor: Vendor, pci_address: str, size_bytes: int, over_pcie: bool = False
+) -> Iterator[Buffers]:
     with contextlib.ExitStack() as owned:
         try:
             gpu = owned.enter_context(_OPEN_GPUS.use(DRIVERS[vendor], pci_address))
@@ -81,7 +83,7 @@ def gpu_buffers(vendor: Vendor, pci_address: str, size_bytes: int) -> Iterator[B
         owned.callback(_release, gpu.free, start)
         address, dma_buf, no_dma_buf = round_up(start, _GPU_PAGE_BYTES), None, ""
         try:
-            dma_buf = gpu.export(address, whole_bytes)
+            dma_buf = gpu.export(address, whole_bytes, over_pcie)
             owned.callback(os.close, dma_buf.descriptor)
         except DriverError as error:
             no_dma_buf = str(error)

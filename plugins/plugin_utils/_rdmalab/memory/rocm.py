@@ -71,7 +71,7 @@ class _RocmGpu:
     def free(self, address: int) -> None:
         self._call("hsa_amd_memory_pool_free", address)
 
-    def export(self, address: int, size_bytes: int) -> DmaBuf:
+    def export(self, address: int, size_bytes: int, over_pcie: bool) -> DmaBuf:
         descriptor, offset = c_int(), c_uint64()
         self._call(DRIVER.export_function, address, size_bytes, byref(descriptor), byref(offset))
         return DmaBuf(descriptor.value, offset.value)

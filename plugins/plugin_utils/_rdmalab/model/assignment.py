@@ -73,6 +73,7 @@ class Job:
     packet_bytes: int = 0
     memory: Memory = "host"
     gpu: Optional[str] = None  # The PCI address of the GPU that holds its buffers.
+    data_direct: bool = False  # As in GpuChoice.
 
 
 @dataclass(frozen=True)

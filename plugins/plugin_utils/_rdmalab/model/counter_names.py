@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, Optional
 
 PointsTo = Literal["cable", "loss", "congestion", "receiver", "traffic"]
@@ -38,13 +38,19 @@ _PAUSED = CounterKind("congestion", "microseconds for which the switch paused th
 _PAUSING = CounterKind("congestion", "microseconds for which this host fell behind and paused the switch")
 _PAUSE_FRAMES = CounterKind("congestion", "pause frames from the switch")
 _PAUSE_FRAMES_SENT = CounterKind("congestion", "pause frames sent because this host fell behind")
-_LINK_DOWN = "times that the link went down"
+_LINK_DOWN = CounterKind("cable", "times that the link went down")
+_BAD_CHECKSUM = CounterKind("cable", "frames received with a bad checksum")
+_BAD_CODING = CounterKind("cable", "frames received with a damaged symbol")
+_UNCORRECTED = CounterKind("cable", "damaged symbols that FEC could not correct")
+# A healthy PAM4 link corrects bits all the time, so these are no errors. Their ratio is its margin.
+_CORRECTED_BITS = CounterKind("traffic", "bits that FEC corrected")
+_WIRE_BITS = CounterKind("traffic", "bits on the wire")
 
 _KINDS = {
     # InfiniBand's own, which RoCE drivers fill in part.
     "symbol_error": CounterKind("cable", "damaged symbols received", bits=16),
     "port_rcv_errors": CounterKind("cable", "damaged packets received", bits=16),
-    "link_downed": CounterKind("cable", _LINK_DOWN, bits=8),
+    "link_downed": replace(_LINK_DOWN, bits=8),
     "link_error_recovery": CounterKind("cable", "times that the link retrained", bits=8),
     "local_link_integrity_errors": CounterKind("cable", "bursts of physical errors", bits=4),
     "port_xmit_discards": CounterKind("loss", "packets that this port discarded instead of sending", bits=16),
@@ -53,6 +59,9 @@ _KINDS = {
     # These two count 4-byte words, whatever the number of lanes.
     "port_xmit_data": CounterKind("traffic", "bytes sent", bits=32, scale=4),
     "port_rcv_data": CounterKind("traffic", "bytes received", bits=32, scale=4),
+    # The kernel's own, for any vendor's Ethernet interface.
+    "carrier_down_count": _LINK_DOWN,
+    "rx_crc_errors": _BAD_CHECKSUM,
     # mlx5. Newer versions of bnxt_re use the same names.
     "out_of_sequence": _EARLY,
     "packet_seq_err": _TOLD_OF_GAP,
@@ -65,18 +74,18 @@ _KINDS = {
     "out_of_buffer": _NO_RECEIVE,
     "rnr_nak_retry_err": _PEER_NOT_READY,
     # mlx5, by ethtool.
-    "rx_crc_errors_phy": CounterKind("cable", "frames received with a bad checksum"),
-    "rx_pcs_symbol_err_phy": CounterKind("cable", "damaged symbols that FEC could not correct"),
-    "link_down_events_phy": CounterKind("cable", _LINK_DOWN),
+    "rx_crc_errors_phy": _BAD_CHECKSUM,
+    "rx_symbol_err_phy": _BAD_CODING,
+    "rx_pcs_symbol_err_phy": _UNCORRECTED,
+    "link_down_events_phy": _LINK_DOWN,
     "rx_discards_phy": _DISCARDED,
     **_each_priority("rx_prio{}_discards", _DISCARDED),
     "rx_global_pause_duration": _PAUSED,
     **_each_priority("rx_prio{}_pause_duration", _PAUSED),
     "tx_global_pause_duration": _PAUSING,
     **_each_priority("tx_prio{}_pause_duration", _PAUSING),
-    # A healthy PAM4 link corrects bits all the time, so these are no errors. Their ratio is its margin.
-    "rx_corrected_bits_phy": CounterKind("traffic", "bits that FEC corrected"),
-    "rx_bits_phy": CounterKind("traffic", "bits on the wire"),
+    "rx_corrected_bits_phy": _CORRECTED_BITS,
+    "rx_bits_phy": _WIRE_BITS,
     # bnxt_re, older versions, and its ethtool counters.
     "oos_drop_count": _EARLY,
     "seq_err_naks_rcvd": _TOLD_OF_GAP,
@@ -86,7 +95,15 @@ _KINDS = {
     "rnr_naks_rcvd": _PEER_NOT_READY,
     **_each_priority("rx_pfc_ena_frames_pri{}", _PAUSE_FRAMES),
     **_each_priority("tx_pfc_ena_frames_pri{}", _PAUSE_FRAMES_SENT),
+    "rx_roce_errors": CounterKind("cable", "damaged RoCE packets received"),
+    "rx_fcs_err_frames": _BAD_CHECKSUM,
+    "rx_pcs_symbol_err": _UNCORRECTED,
+    "rx_fec_uncorrectable_blocks": CounterKind("cable", "blocks that FEC could not correct"),
+    "link_down_events": _LINK_DOWN,
+    "rx_corrected_bits": _CORRECTED_BITS,
+    "rx_bits": _WIRE_BITS,
     # ionic.
+    "frames_rx_bad_fcs": _BAD_CHECKSUM,
     "resp_rx_outouf_seq": _EARLY,  # The driver spells it so.
     "req_rx_pkt_seq_err": _TOLD_OF_GAP,
     "tx_rdma_ack_timeout": _LATE_ACK,
@@ -99,12 +116,23 @@ _KINDS = {
     "rx_rdma_cnp_pkts": _NOTICE_HANDLED,
     "frames_rx_pripause": _PAUSE_FRAMES,
     "frames_tx_pripause": _PAUSE_FRAMES_SENT,
-    # irdma, which counts no sequence errors.
+    # irdma, and ice beneath it.
+    "rx_crc_errors.nic": _BAD_CHECKSUM,
+    "illegal_bytes.nic": _BAD_CODING,
     "ip4InDiscards": _DISCARDED,
     "ip6InDiscards": _DISCARDED,
     "RxECNMrkd": _MARKED,
     "cnpSent": _NOTICE_SENT,
     "cnpHandled": _NOTICE_HANDLED,
+    # Before the third generation it counts only iWARP's segments, so having it does not mean that loss shows.
+    "RetransSegs": CounterKind("loss", "segments sent again"),
+    # irdma's third generation, the first to count sequence errors.
+    "Rcvd Out of order packets": _EARLY,
+    "Nak Sequence Error": _TOLD_OF_GAP,
+    "RTO": _LATE_ACK,
+    "RNR sent": _NO_RECEIVE,
+    "RNR received": _PEER_NOT_READY,
+    "CRC errors": _BAD_CHECKSUM,
     # Soft-RoCE.
     "out_of_seq_request": _EARLY,
     "rcvd_seq_err": _TOLD_OF_GAP,
@@ -125,7 +153,7 @@ GAPS_AT_RECEIVER = _names_of(_EARLY)
 GAPS_AT_SENDER = _names_of(_TOLD_OF_GAP)
 # Any of these shows a packet that was lost anywhere on its way. A discard shows only the port's own.
 SHOWS_LOSS = _names_of(_EARLY, _TOLD_OF_GAP, _LATE_ACK, _RESENT)
-LINK_DOWN = tuple(name for name, kind in _KINDS.items() if kind.meaning == _LINK_DOWN)
+LINK_DOWN = tuple(name for name, kind in _KINDS.items() if kind.meaning == _LINK_DOWN.meaning)
 
 
 def counter_kind(name: str) -> CounterKind | None:

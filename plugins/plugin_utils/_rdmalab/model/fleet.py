@@ -63,6 +63,14 @@ class PcieLink:
     slot_width: Optional[int] = None
 
     @property
+    def best(self) -> tuple[float, int]:
+        """The speed and width that both of its ends support. An unknown upper end is taken to limit nothing."""
+        return (
+            min(self.max_gt_per_s, self.slot_gt_per_s or self.max_gt_per_s),
+            min(self.max_width, self.slot_width or self.max_width),
+        )
+
+    @property
     def is_narrow(self) -> bool:
         return self.gt_per_s < self.max_gt_per_s or self.width < self.max_width
 
@@ -91,6 +99,21 @@ class Gpu:
     problem: Optional[str] = None  # Why it cannot be used, and the fix.
     dma_buf: bool = True  # Its driver looks able to export one.
     peer_memory: bool = False  # The kernel has its vendor's peer-memory client.
+    c2c: bool = (
+        False  # It reaches a Grace CPU by NVLink-C2C, so traffic through the CPU avoids its PCIe link.
+    )
+
+
+@dataclass(frozen=True)
+class DataDirect:
+    """A card's second PCI function, which only does DMA, and shares a PCIe switch with one GPU."""
+
+    pci_address: str
+    usable: bool  # libmlx5 and the kernel can register memory through it.
+    pcie: Optional[PcieLink] = None  # This and the next three are as a Port's.
+    pcie_upstream: tuple[PcieLink, ...] = ()
+    pcie_switches: tuple[PcieSwitch, ...] = ()
+    numa_node: Optional[int] = None
 
 
 @dataclass(frozen=True)
@@ -137,10 +160,15 @@ class Port:
     flow_control: Optional[FlowControl] = None  # None where the driver does not say.
     missing: bool = False  # It only holds the rail of a card that other hosts have, and this one lacks.
     ipoib_address: Optional[str] = None  # InfiniBand only. rdma_cm needs it.
+    chip: Optional[int] = None  # The vendor's number for it.
+    virtual: bool = False  # It is a virtual function.
+    # Each counter of the link's health that was not zero when the host was described, with its value.
+    counted: tuple[tuple[str, int], ...] = ()
     # The rest matter only to GPU memory, and are read only on a host with a GPU.
     pcie_switches: tuple[PcieSwitch, ...] = ()  # From the nearest.
     iommu_translates: bool = False
     dma_buf: Optional[bool] = None  # Whether it can register one.
+    data_direct: Optional[DataDirect] = None
 
     @property
     def name(self) -> str:
@@ -178,6 +206,8 @@ class Host:
     left_out: tuple[LeftOutPort, ...] = ()
     rails_named: bool = False  # The user chose `ports`, with rdmalab_devices.
     gpus: tuple[Gpu, ...] = ()
+    built_gbps: Optional[float] = None  # The user's rdmalab_link_rate.
+    uptime_s: Optional[float] = None
 
 
 @dataclass(frozen=True)
@@ -188,8 +218,8 @@ class FoundPort:
     usable: bool = True  # False for a kind of device that we cannot drive.
     opens: bool = True  # If not, only sysfs has described it.
     cabled: bool = False
-    part: Optional[int] = None  # The vendor's number for its chip.
-    role: Literal["physical", "virtual_function", "representor", "nvswitch_bridge"] = "physical"
+    # An `unlisted` one is in sysfs, but libibverbs does not offer it to this process.
+    role: Literal["physical", "virtual_function", "representor", "nvswitch_bridge", "unlisted"] = "physical"
     has_default_route: bool = False
 
 

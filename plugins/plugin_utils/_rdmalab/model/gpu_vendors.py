@@ -8,7 +8,7 @@ from typing import Literal
 from .benchmark import Memory
 
 Vendor = Literal["nvidia", "amd"]
-Registration = Literal["dma_buf", "peer_memory"]  # The two ways to give an RDMA card a GPU's memory.
+Registration = Literal["data_direct", "dma_buf", "peer_memory"]  # Ways to give an RDMA card a GPU's memory.
 
 
 @dataclass(frozen=True)
@@ -18,6 +18,7 @@ class VendorTraits:
     registration_fix: str
 
 
+DATA_DIRECT_NEEDS = "Data Direct needs Linux 6.12 and rdma-core 54, or DOCA-OFED, and a driver for CUDA 12.8."
 VENDOR_OF: dict[Memory, Vendor] = {"cuda": "nvidia", "rocm": "amd"}
 VENDORS: dict[Vendor, VendorTraits] = {
     "nvidia": VendorTraits(

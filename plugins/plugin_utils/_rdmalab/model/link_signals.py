@@ -30,13 +30,14 @@ LinkSignal = Literal[
 ]
 
 _COUNTERS: dict[LinkSignal, str] = {
-    "bits": "rx_bits_phy",
-    "raw_errors": "rx_corrected_bits_phy",
+    "bits": "rx_bits_phy rx_bits",
+    "raw_errors": "rx_corrected_bits_phy rx_corrected_bits",
     "effective_errors": "rx_pcs_symbol_err_phy rx_pcs_symbol_err rx_fec_uncorrectable_blocks",
     "symbol_errors": "symbol_error SymbolErrorCounter",
     "damaged_packets": (
         "port_rcv_errors PortRcvErrors rx_crc_errors rx_crc_errors_phy rx_fcs_err_frames "
-        "HwIfInDot3FrameErrors a_frame_check_sequence_errors"
+        "HwIfInDot3FrameErrors a_frame_check_sequence_errors rx_symbol_err_phy rx_roce_errors frames_rx_bad_fcs "
+        "rx_crc_errors.nic illegal_bytes.nic"
     ),
     "flaps": "link_downed LinkDownedCounter link_down_events_phy link_down_events carrier_down_count",
     "retrains": "link_error_recovery LinkErrorRecoveryCounter",
@@ -50,6 +51,7 @@ _COUNTERS: dict[LinkSignal, str] = {
     "receive_discards": "rx_dropped rx_discards_phy HwIfInDiscards",
 }
 _SIGNALS = {name: signal for signal, names in _COUNTERS.items() for name in names.split()}
+_SIGNALS["CRC errors"] = "damaged_packets"  # irdma's names have spaces.
 _IN_WORDS = ("port_xmit_data", "port_rcv_data", "PortXmitData", "PortRcvData")  # Of four bytes.
 _PAUSES_OF_A_PRIORITY = re.compile(r"HwIfInPfc[0-7]Pkt|rx_pause_prio_[0-7]")
 

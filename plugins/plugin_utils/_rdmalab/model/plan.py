@@ -74,6 +74,7 @@ class GpuChoice:
     index: int
     pci_address: str
     distance: Distance  # From that end's card.
+    data_direct: bool = False  # The card reaches it through its Data Direct function.
 
 
 @dataclass(frozen=True)

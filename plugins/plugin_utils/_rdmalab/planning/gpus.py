@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from ..model.assignment import Job
 from ..model.benchmark import Entry, Memory
-from ..model.fleet import Endpoint, Gpu, Host, PcieLink, Port
+from ..model.fleet import DataDirect, Endpoint, Gpu, Host, PcieLink, Port
 from ..model.gpu_vendors import VENDOR_OF, VENDORS
 from ..model.ops import is_pulled
 from ..model.plan import Distance, Flow, GpuChoice
@@ -34,6 +34,7 @@ class GpuPath:
     switch_ports: tuple[
         str, ...
     ] = ()  # The PCI addresses of the switches' ports on the way, if it avoids the CPU.
+    data_direct: bool = False  # Then `port_links` are those of the card's Data Direct function.
 
 
 def gpu_path(host: Host, rail: int, entry: Entry, memory: Memory) -> GpuPath | None:
@@ -47,7 +48,11 @@ def gpu_path(host: Host, rail: int, entry: Entry, memory: Memory) -> GpuPath | N
             f"the host has no {VENDORS[vendor].name} GPU, which memory: {memory} needs. Look for one with `lspci`."
         )
     if entry.gpus is None:
-        gpu = gpus[_nearest(tuple(map(_Place.of, host.ports)), tuple(map(_Place.of, gpus)))[rail]]
+        gpu = gpus[
+            _nearest(
+                tuple(_Place.of(port.data_direct or port) for port in host.ports), tuple(map(_Place.of, gpus))
+            )[rail]
+        ]
     else:
         gpu = _listed(entry.gpus, rail, gpus)
     if gpu.problem:
@@ -56,14 +61,22 @@ def gpu_path(host: Host, rail: int, entry: Entry, memory: Memory) -> GpuPath | N
 
 
 def path_between(port: Port, gpu: Gpu) -> GpuPath:
-    ours, theirs = _Place.of(port), _Place.of(gpu)
+    theirs, direct = _Place.of(gpu), port.data_direct
+    near: Port | DataDirect = port
+    if direct and direct.usable and _Place.of(direct).distance(theirs) in ("switch", "switches"):
+        near = direct
+    ours = _Place.of(near)
     shared = [switch for switch in ours.switches if switch in theirs.switches]
     entered = [
         switch.port
-        for device, place in ((port, ours), (gpu, theirs))
+        for device, place in ((near, ours), (gpu, theirs))
         for switch in (device.pcie_switches[: place.switches.index(shared[0]) + 1] if shared else ())
     ]
-    return GpuPath(gpu, ours.distance(theirs), _links(port, shared), _links(gpu, shared), tuple(entered))
+    # Between a Grace and its GPU the traffic takes C2C, whatever PCIe link the GPU shows.
+    gpu_links = () if gpu.c2c and not shared else _links(gpu, shared)
+    return GpuPath(
+        gpu, ours.distance(theirs), _links(near, shared), gpu_links, tuple(entered), near is direct
+    )
 
 
 class _Place(NamedTuple):
@@ -71,7 +84,7 @@ class _Place(NamedTuple):
     numa_node: int | None
 
     @classmethod
-    def of(cls, device: Port | Gpu) -> _Place:
+    def of(cls, device: Port | DataDirect | Gpu) -> _Place:
         above = device.pcie_switches or device.pcie_upstream
         return cls(tuple(each.device for each in above if each.device), device.numa_node)
 
@@ -83,7 +96,7 @@ class _Place(NamedTuple):
         return "cpu" if self.numa_node == other.numa_node else "sockets"
 
 
-def _links(device: Port | Gpu, shared_switches: Sequence[str]) -> tuple[PcieLink, ...]:
+def _links(device: Port | DataDirect | Gpu, shared_switches: Sequence[str]) -> tuple[PcieLink, ...]:
     links = (device.pcie, *device.pcie_upstream)
     return tuple(link for link in links if link and link.device not in shared_switches)
 
@@ -136,7 +149,9 @@ class EntryGpus:
         at_to = job.role in ("sink", "ponger", "sender" if is_pulled(self._entry) else "receiver")
         memory = self._entry.memories[at_to]
         choice = self._choice(Endpoint(host, job.rail), memory)
-        return dataclasses.replace(job, memory=memory, gpu=choice.pci_address if choice else None)
+        if choice is None:
+            return job
+        return dataclasses.replace(job, memory=memory, gpu=choice.pci_address, data_direct=choice.data_direct)
 
     def _choice(self, end: Endpoint, memory: Memory) -> GpuChoice | None:
         if (end, memory) not in self._choices:
@@ -145,7 +160,9 @@ class EntryGpus:
             except UnreachableError as error:
                 raise UnreachableError(f"{end}: {error}") from None
             self._choices[end, memory] = (
-                GpuChoice(path.gpu.vendor, path.gpu.index, path.gpu.pci_address, path.distance)
+                GpuChoice(
+                    path.gpu.vendor, path.gpu.index, path.gpu.pci_address, path.distance, path.data_direct
+                )
                 if path
                 else None
             )

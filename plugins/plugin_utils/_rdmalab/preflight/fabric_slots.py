@@ -17,7 +17,7 @@ from .slots import ServerModel, Slot, slot_order
 class _CardKind(NamedTuple):
     link_layer: str
     board: str
-    part: int
+    chip: int
 
 
 class Exclusion(NamedTuple):
@@ -46,7 +46,7 @@ def _by_kind(slots: Sequence[Slot]) -> list[list[Slot]]:
     """A slot that holds the usual card on any host is of that kind, whatever has replaced it on the others."""
     seen = {
         slot: Counter(
-            _CardKind(each.port.link_layer, each.port.board or "", each.part or 0)
+            _CardKind(each.port.link_layer, each.port.board or "", each.port.chip or 0)
             for each in slot.ports.values()
             if each.opens and each.usable
         )

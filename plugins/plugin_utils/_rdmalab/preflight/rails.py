@@ -19,6 +19,7 @@ _SHARED_CARD = Exclusion(
 _NEVER_RAILS = {
     "representor": "is a representor of a virtual function",
     "nvswitch_bridge": "only manages its own host's NVSwitch",
+    "unlisted": "is in sysfs, but libibverbs does not list it, as when a container lacks its file in /dev/infiniband",
 }
 
 
@@ -47,7 +48,7 @@ def choose_rails(descriptions: Sequence[HostDescription]) -> list[Host]:
 def _host(description: HostDescription, rails: Sequence[Port], reasons: Mapping[str, Exclusion]) -> Host:
     chosen = {port.name for port in rails}
     left_out = tuple(
-        _left_out(each, reasons.get(each.port.name, Exclusion("is not in rdmalab_devices")))
+        _left_out(each, reasons.get(each.port.name, Exclusion("is not in rdmalab_devices")), rails)
         for each in sorted(description.found, key=lambda each: slot_order(each.port))
         if each.port.name not in chosen
     )
@@ -60,11 +61,16 @@ def _host(description: HostDescription, rails: Sequence[Port], reasons: Mapping[
     )
 
 
-def _left_out(found: FoundPort, exclusion: Exclusion) -> LeftOutPort:
+def _left_out(found: FoundPort, exclusion: Exclusion, rails: Sequence[Port]) -> LeftOutPort:
     port = found.port
     cabled = found.cabled and found.role not in _NEVER_RAILS and exclusion is not _SHARED_CARD
     link_gbps = port.link_gbps and port.link_gbps / port.bond_members
-    return LeftOutPort(port.device, port.number, exclusion.reason, link_gbps, cabled, exclusion.like_rails)
+    # A pod that was given virtual functions sees all of its machine's cards, and is not meant to test them.
+    withheld = found.role == "unlisted" and found.cabled and not port.virtual
+    like_rails = exclusion.like_rails or (
+        withheld and any(rail.board == port.board and not rail.virtual for rail in rails)
+    )
+    return LeftOutPort(port.device, port.number, exclusion.reason, link_gbps, cabled, like_rails)
 
 
 def _excluded_by_role(found: Sequence[FoundPort]) -> dict[str, Exclusion]:

@@ -123,7 +123,8 @@ def _describe(context: Any, name: str, number: int, device: Any, capabilities: C
     soft = device.vendor_id == _VENDOR_SOFT_ROCE
     cabled = state.phys_state == _PHYSICAL_UP or state.state == _STATE_ACTIVE
     gids = current_gids(context, number)
-    problem = _link_problem(state, ethernet, gids)
+    virtual = device.vendor_id == _VENDOR_MELLANOX and device.vendor_part_id in _MELLANOX_VIRTUAL_PARTS
+    problem = _link_problem(state, ethernet, virtual, gids)
     port = Port(
         device=name,
         number=number,
@@ -148,25 +149,36 @@ def _describe(context: Any, name: str, number: int, device: Any, capabilities: C
         else None,
         firmware=None if soft else device.fw_version or None,
         driver=SOFT_ROCE_DRIVER if soft else None,
+        chip=None if soft else device.vendor_part_id,
+        virtual=virtual,
     )
-    found = FoundPort(port, cabled=cabled, part=device.vendor_part_id)
+    found = FoundPort(port, cabled=cabled)
     # A representor carries raw Ethernet only, so it has no GID table.
     if ethernet and number > 1 and (not state.gid_tbl_len or device.phys_port_cnt > _MOST_REAL_PORTS):
         return dataclasses.replace(found, role="representor")
-    if device.vendor_id == _VENDOR_MELLANOX and device.vendor_part_id in _MELLANOX_VIRTUAL_PARTS:
-        return dataclasses.replace(found, role="virtual_function")
-    return found
+    return dataclasses.replace(found, role="virtual_function") if virtual else found
 
 
-def _link_problem(state: Any, ethernet: bool, gids: tuple[Gid, ...]) -> str | None:
+def _link_problem(state: Any, ethernet: bool, virtual: bool, gids: tuple[Gid, ...]) -> str | None:
     if state.state == _STATE_ACTIVE:
         return (
             None if gids or not ethernet else "has no address: its GID table is empty. Give it an IP address."
+        )
+    if ethernet and virtual:
+        return (
+            "is a virtual function, and is down. Bring its interface up (`ip link`). Then, on the machine that has "
+            "the card, check its link state (`ip link set PF vf N state auto`) and the card's own link."
         )
     if ethernet:
         return "is down. Bring its interface up (`ip link`), then check the cable and the switch port."
     if state.state in (_STATE_INIT, _STATE_ARMED):
         return "has a link, but no subnet manager has made it active. Start one (opensm), and check `sminfo`."
+    if state.phys_state == _PHYSICAL_UP:
+        return (
+            "is Down although its link is up, so the cable is not the cause. A virtual function is held down until "
+            "its link state is on and it has GUIDs (`ip link set PF vf N state auto`, `node_guid`, `port_guid`), "
+            "and the subnet manager has virtualization on (`virt_enabled 2`)."
+        )
     if state.phys_state == _PHYSICAL_DISABLED:
         return "is disabled. Enable it with `ibportstate`."
     polling = " (Polling)" if state.phys_state == _PHYSICAL_POLLING else ""

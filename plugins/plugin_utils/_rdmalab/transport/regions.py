@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import ctypes
 import errno
+import mmap
 import os
 from ctypes import POINTER, c_int, c_size_t, c_uint32, c_uint64, c_void_p
 from typing import Any, NamedTuple
@@ -12,8 +13,8 @@ from typing import Any, NamedTuple
 from ..benchmark.units import format_size
 from ..engine.handles import Workspace
 from ..errors import RdmalabError
-from ..model.gpu_vendors import VENDOR_OF, VENDORS, Registration
-from . import pyverbs_versions
+from ..model.gpu_vendors import DATA_DIRECT_NEEDS, VENDOR_OF, VENDORS, Registration
+from . import mlx5dv, pyverbs_versions
 from .card import Card, RefusedError
 from .states import access_flags
 
@@ -43,14 +44,26 @@ class _DmaBufMr:
     """pyverbs has one too, but it cannot give the region the buffer's own address, as NCCL and perftest do."""
 
     def __init__(
-        self, pd: Any, size_bytes: int, access: int, address: int, descriptor: int, offset: int
+        self,
+        pd: Any,
+        size_bytes: int,
+        access: int,
+        address: int,
+        descriptor: int,
+        offset: int,
+        data_direct: bool = False,
     ) -> None:
-        library = pyverbs_versions.library()
-        if not hasattr(library, "ibv_reg_dmabuf_mr"):  # Before rdma-core 34.
-            raise OSError(errno.EOPNOTSUPP, os.strerror(errno.EOPNOTSUPP))
-        register = library.ibv_reg_dmabuf_mr
-        register.argtypes, register.restype = DECLARATIONS["ibv_reg_dmabuf_mr"], POINTER(RawMr)
-        self._mr = register(pyverbs_versions.pd_pointer(pd), offset, size_bytes, address, descriptor, access)
+        arguments = [pyverbs_versions.pd_pointer(pd), offset, size_bytes, address, descriptor, access]
+        if data_direct:
+            register = mlx5dv.function("mlx5dv_reg_dmabuf_mr")
+            arguments.append(mlx5dv.MLX5DV_REG_DMABUF_ACCESS_DATA_DIRECT)
+        else:
+            register = getattr(pyverbs_versions.library(), "ibv_reg_dmabuf_mr", None)
+            if register is None:  # Before rdma-core 34.
+                raise OSError(errno.EOPNOTSUPP, os.strerror(errno.EOPNOTSUPP))
+            register.argtypes = DECLARATIONS["ibv_reg_dmabuf_mr"]
+        register.restype = POINTER(RawMr)
+        self._mr = register(*arguments)
         if not self._mr:
             raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
         self.lkey, self.rkey = self._mr.contents.lkey, self._mr.contents.rkey
@@ -86,28 +99,34 @@ def register(card: Card, workspace: Workspace, pd: Any, address: int, size_bytes
 
     def regions(registration: Registration | None, kind: Any, **where: int) -> Keys:
         what = f"a memory region of {format_size(size_bytes)}"
+        # Data Direct maps whole pages only. A GPU's buffers begin on a page, so the region stays within them.
+        lead = address % mmap.PAGESIZE if registration == "data_direct" else 0
+        if buffers.dma_buf and kind is _DmaBufMr:
+            descriptor, offset = buffers.dma_buf
+            where.update(descriptor=descriptor, offset=offset + address - lead - buffers.address)
         mrs = [
-            card.make(what, kind, pd, size_bytes, access, address=address, **where)
+            card.make(what, kind, pd, size_bytes + lead, access, address=address - lead, **where)
             for _ in range(workspace.entry.mr_count)
         ]
         return Keys(tuple(mr.lkey for mr in mrs), tuple(mr.rkey for mr in mrs if remote), registration)
 
     if workspace.job.memory == "host":
         return regions(None, verbs.mr.MR)
-    no_dma_buf = buffers.no_dma_buf
+    failure = (
+        f"{card.port.device} could not register {format_size(size_bytes)} on the GPU at {workspace.job.gpu}"
+    )
+    no_dma_buf, data_direct = buffers.no_dma_buf, workspace.job.data_direct
     if buffers.dma_buf:
-        descriptor, offset = buffers.dma_buf
         try:
-            return regions(
-                "dma_buf", _DmaBufMr, descriptor=descriptor, offset=offset + address - buffers.address
-            )
+            return regions("data_direct" if data_direct else "dma_buf", _DmaBufMr, data_direct=data_direct)
         except RefusedError as error:
             no_dma_buf = error.cause
+    if data_direct:  # Another way would work at half the rate, and the cause would be lost.
+        raise RdmalabError(f"{failure} by Data Direct ({no_dma_buf}). {DATA_DIRECT_NEEDS}")
     try:
         return regions("peer_memory", verbs.mr.MR)  # The kernel asks the GPU's driver for the pages.
     except RefusedError as error:
         raise RdmalabError(
-            f"{card.port.device} could not register {format_size(size_bytes)} on the GPU at {workspace.job.gpu}, "
-            f"either by dma-buf ({no_dma_buf}) or by peer memory ({error.cause}). "
+            f"{failure}, either by dma-buf ({no_dma_buf}) or by peer memory ({error.cause}). "
             f"{VENDORS[VENDOR_OF[workspace.job.memory]].registration_fix}"
         ) from None
