@@ -16,15 +16,17 @@ from ..plugin_utils._deployment.supply import Supply
 from ..plugin_utils._inventory import variables
 from ..plugin_utils._inventory.stand_ins import stand_ins
 from ..plugin_utils._rdmalab import codec
+from ..plugin_utils._rdmalab.benchmark.scan_modes import with_scan_modes
 from ..plugin_utils._rdmalab.errors import RdmalabError
 from ..plugin_utils._rdmalab.fabric.folder import read_topology
 from ..plugin_utils._rdmalab.fabric.signals.limits import read_link_limits
+from ..plugin_utils._rdmalab.forecast.experiments import Forecaster
+from ..plugin_utils._rdmalab.forecast.needs import needs_of
+from ..plugin_utils._rdmalab.forecast.room import refuse_past_limits
 from ..plugin_utils._rdmalab.launch import Submission
 from ..plugin_utils._rdmalab.model.benchmark import Benchmark
 from ..plugin_utils._rdmalab.model.record import Failure
-from ..plugin_utils._rdmalab.planning.needs import needs_of
 from ..plugin_utils._rdmalab.report.metrics_file import second_place
-from ..plugin_utils._rdmalab.report.room import refuse_past_limits
 
 HostVariables = dict[str, dict[str, Any]]
 
@@ -58,17 +60,16 @@ class ActionModule(BenchAction):
 
     def _check(self, submission: Submission, inventory: HostVariables) -> Result:
         fleet = stand_ins(submission.benchmark, inventory, submission.topology)
-        needs = needs_of(
-            submission.benchmark, fleet, submission.transports[0], is_retest=submission.retest is not None
-        )
-        refuse_past_limits(needs, Path(submission.results_dir))
+        forecaster = Forecaster(fleet, submission.transports, is_retest=submission.retest is not None)
+        settled = with_scan_modes(submission.benchmark, forecaster.scan_modes(submission.benchmark))
+        refuse_past_limits(needs_of(forecaster.forecasts(settled)), Path(submission.results_dir))
         result = {**self.on_failure, "status": "not_run", "msg": "Status: not_run. This was only a check."}
-        # The role checks this way before every run, which should neither print a plan nor load the planner.
+        # The role checks this way before every run, which should neither print a plan nor make one.
         if self.variables["ansible_check_mode"]:
             from ..plugin_utils._rdmalab.forecast.preview import planned_experiments, preview
 
-            show("\n".join(preview(submission.benchmark, fleet, submission.transports, submission.topology)))
-            result["experiments"] = planned_experiments(submission.benchmark)
+            show("\n".join(preview(settled, fleet, submission.transports, submission.topology)))
+            result["experiments"] = planned_experiments(settled)
         return result
 
     def _submission(

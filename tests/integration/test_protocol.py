@@ -8,6 +8,7 @@ import pytest
 from _rdmalab.errors import RdmalabError
 from _rdmalab.model.benchmark import Benchmark
 from _rdmalab.model.record import Failure
+from support.benchmarks import load
 from support.cluster import Cluster, wait_for
 from support.control_plane import (
     await_journal,
@@ -233,3 +234,12 @@ def test_many_experiments_leave_no_threads_or_descriptors(cluster):
     assert cluster.run(pair(count=1, repeats=40))["status"] == "passed"
     # gRPC's own pool of threads comes and goes.
     assert all(now <= then + 8 for now, then in zip(held(), before))
+
+
+def test_the_leader_settles_mode_auto_and_the_results_hold_what_ran(tmp_path):
+    scan = {"traffic": [{"pattern": "scan", "mode": "auto", "duration": "50ms", "warmup": 0}]}
+    benchmark = load(scan, hosts=("node1", "node2"), has_topology=True)
+    assert benchmark.experiments[0].traffic[0].mode == "auto"
+    with Cluster(tmp_path, 2) as cluster:
+        (entry, *_) = cluster.run(benchmark)["experiments"][0]["traffic"]
+    assert (entry["parameters"]["mode"], len(entry["flows"])) == ("full", 2)

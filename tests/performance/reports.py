@@ -10,7 +10,8 @@ import sys
 import time
 from typing import NamedTuple
 
-from _rdmalab.planning.needs import Cost, needs_of
+from _rdmalab.forecast.experiments import Forecaster
+from _rdmalab.forecast.needs import Cost, needs_of
 from _rdmalab.report.files import write_reports
 from _rdmalab.verdicts.assemble import assemble
 from support.sample_runs import scan_run
@@ -39,7 +40,8 @@ def measures(folder):
     @functools.cache
     def concluded(write, status, *size):
         run_dir = folder / "-".join(map(str, size))
-        forecast = needs_of(*write(run_dir, *size)).total
+        benchmark, fleet = write(run_dir, *size)
+        forecast = needs_of(Forecaster(fleet, ["verbs"]).forecasts(benchmark)).total
         usage = conclude(run_dir, status)
         sizes = {path.name: path.stat().st_size for path in run_dir.iterdir()}
         (run_dir / "journal.jsonl").unlink()

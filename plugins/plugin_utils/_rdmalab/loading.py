@@ -14,7 +14,7 @@ from .benchmark.document import Node, from_plain, from_yaml
 from .benchmark.hosts import Inventory
 from .benchmark.kinds import Context
 from .benchmark.problems import Problems, suggest
-from .benchmark.scan_modes import with_scan_modes
+from .benchmark.scan_modes import unsettled_scans, with_scan_modes
 from .benchmark.settings import flatten, read_settings
 from .benchmark.unrolling import Draft, Unroller, read_drafts
 from .errors import RdmalabError
@@ -57,7 +57,9 @@ def load_benchmark(request: Request) -> Benchmark:
     name, drafts, equivalent_file = _read_source(request, flatten(overrides), flatten(defaults), context)
     benchmark = Unroller(overrides, defaults, request.transports, context).unroll(name, drafts)
     benchmark = dataclasses.replace(benchmark, equivalent_file=equivalent_file)
-    return with_scan_modes(benchmark, request.has_topology and request.transports[0] == "verbs")
+    if request.has_topology and request.transports[0] == "verbs":
+        return benchmark  # The leader settles `mode: auto`, once it knows the hosts' ports.
+    return with_scan_modes(benchmark, dict.fromkeys(unsettled_scans(benchmark), "full"))
 
 
 def _read_source(

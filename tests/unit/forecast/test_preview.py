@@ -29,6 +29,21 @@ def test_an_incast_is_counted_by_rail_and_repeat():
     assert "at a time: 12 s" in plan
 
 
+def test_queue_pairs_on_a_shared_receive_queue_share_its_buffers():
+    entry = {
+        "op": "send",
+        "size": "1MiB",
+        "validate": True,
+        "queue_pairs": 64,
+        "outstanding": 512,
+        "receives": 256,
+    }
+    own, shared = (plan_of({"traffic": [{**entry, "rails": [0], "srq": srq}]}) for srq in (False, True))
+    # Each queue pair has 8 slots of 1 MiB to send from and 8 to land in, beside the 256 receives.
+    assert "c: 64 queue pairs, 17,408.00 MiB" in own
+    assert "c: 64 queue pairs, 1,280.00 MiB" in shared
+
+
 def test_a_scan_has_two_flows_for_each_rail_of_each_directed_pair():
     assert "48 flows" in plan_of({"duration": 0.5, "traffic": [{"pattern": "scan"}]})
 

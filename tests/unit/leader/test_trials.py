@@ -3,10 +3,10 @@ from dataclasses import replace
 
 from _rdmalab import codec
 from _rdmalab.errors import FeatureError
+from _rdmalab.forecast.outlook import Outlook
 from _rdmalab.launch import Holder, LeaderSettings
 from _rdmalab.leader import trials
 from _rdmalab.leader.live_metrics import LiveMetrics
-from _rdmalab.leader.outlook import Outlook
 from _rdmalab.leader.recorder import Recorder
 from _rdmalab.leader.roster import Roster
 from _rdmalab.leader.team import STAGES

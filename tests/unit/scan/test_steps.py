@@ -3,12 +3,12 @@ from itertools import permutations
 import pytest
 from _rdmalab.blame.survey import Survey
 from _rdmalab.errors import RdmalabError
+from _rdmalab.forecast.scans import scan_size
 from _rdmalab.model.benchmark import Op
 from _rdmalab.model.findings import Finding
 from _rdmalab.model.fleet import Endpoint
 from _rdmalab.model.plan import LATENCY_SUFFIX
 from _rdmalab.model.record import Failure, Outcome
-from _rdmalab.scan.forecast import forecast
 from _rdmalab.scan.steps import scan_steps
 from simulator import faults
 from simulator.design import CROWDED, QUIET, Design
@@ -140,5 +140,5 @@ def test_warnings_and_strangers_are_not_retested():
 def test_the_forecast_is_near_what_a_healthy_scan_takes(mode):
     site = site_of(hosts=16, rails=2, tiers=2, leaf_cables=4, routing="static", topology=True)
     entry = experiment_for(site, mode).traffic[0]
-    expected = forecast(Survey(entry, site.names, site.fleet(), True, site.topology()), "verbs")
-    assert expected.traffic_s == pytest.approx(scan(site, mode).traffic_s, rel=0.2)
+    expected = scan_size(Survey(entry, site.names, site.fleet(), True, site.topology()))
+    assert expected.traffic_s(entry) == pytest.approx(scan(site, mode).traffic_s, rel=0.2)

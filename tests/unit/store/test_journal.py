@@ -112,16 +112,16 @@ def test_a_full_disk_stops_the_run_once(tmp_path):
 def test_a_journal_gives_its_format_and_a_later_one_is_refused(tmp_path):
     journal.append(tmp_path, LINES)
     path = tmp_path / journal.JOURNAL
-    assert path.read_text().startswith('{"format":3,"Run":')
-    path.write_text(path.read_text().replace('"format":3', '"format":4'))
-    with pytest.raises(RdmalabError, match="line 1: the journal has format 4"):
+    assert path.read_text().startswith('{"format":4,"Run":')
+    path.write_text(path.read_text().replace('"format":4', '"format":5'))
+    with pytest.raises(RdmalabError, match="line 1: the journal has format 5"):
         read_record(tmp_path)
 
 
 def test_an_unfinished_trial_of_format_2_keeps_the_seconds_of_all_its_intervals(tmp_path):
     journal.append(tmp_path, LINES[:4])
     path = tmp_path / journal.JOURNAL
-    lines = [path.read_text().replace('"format":3', '"format":2')]
+    lines = [path.read_text().replace('"format":4', '"format":2')]
     for skipped, seconds in ((0, [[1, 64], [0, 0]]), (1, [[2, 128], [3, 192]])):
         progress = {
             "measurement": {"flows": [{"flow": 0, "measured_s": 3, "seconds": seconds}]},

@@ -1,27 +1,28 @@
-"""Settles `mode: auto`, so that journals and comparisons hold the mode that really ran."""
+"""Puts a scan's real mode in the place of `auto`, so that results and comparisons hold the mode that ran."""
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import replace
+from typing import Literal
 
-from ..model.benchmark import Benchmark, Entry, Experiment
+from ..model.benchmark import Benchmark
 
-_LONGEST_FULL_SCAN_S = 600
-_LATENCY_S = 0.24  # Each step of a scan first times READs for about this long.
-
-
-def with_scan_modes(benchmark: Benchmark, can_cover: bool) -> Benchmark:
-    return replace(benchmark, experiments=tuple(_settled(one, can_cover) for one in benchmark.experiments))
+ScanMode = Literal["quick", "full", "cover", "auto"]
 
 
-def _settled(experiment: Experiment, can_cover: bool) -> Experiment:
-    if not experiment.is_scan or experiment.traffic[0].mode != "auto":
-        return experiment
-    (entry,), placement = experiment.traffic, experiment.placement
-    too_long = _full_scan_s(entry, placement.count or len(placement.hosts)) > _LONGEST_FULL_SCAN_S
-    return replace(experiment, traffic=(replace(entry, mode="cover" if can_cover and too_long else "full"),))
+def unsettled_scans(benchmark: Benchmark) -> list[int]:
+    return [
+        index
+        for index, one in enumerate(benchmark.experiments)
+        if one.is_scan and one.traffic[0].mode == "auto"
+    ]
 
 
-def _full_scan_s(entry: Entry, hosts: int) -> float:
-    step_s = _LATENCY_S + entry.delay_s + entry.warmup_s + (entry.duration_s or 0) + entry.cooldown_s
-    return 2 * (hosts - 1 + hosts % 2) * step_s
+def with_scan_modes(benchmark: Benchmark, modes: Mapping[int, ScanMode]) -> Benchmark:
+    """`modes` is by the experiment's index."""
+    experiments = (
+        replace(one, traffic=(replace(one.traffic[0], mode=modes[index]),)) if index in modes else one
+        for index, one in enumerate(benchmark.experiments)
+    )
+    return replace(benchmark, experiments=tuple(experiments))

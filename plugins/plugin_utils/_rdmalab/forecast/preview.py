@@ -5,10 +5,9 @@ from __future__ import annotations
 import dataclasses
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
-from ..blame.survey import Survey
 from ..codec import to_plain
 from ..errors import RdmalabError
 from ..fabric.summary import preview_topology
@@ -19,13 +18,14 @@ from ..model.record import ExperimentRecord
 from ..model.topology import Topology
 from ..planning.agreement import choose_transport
 from ..planning.layout import lay_out
-from ..planning.needs import needs_of, spell_bytes
 from ..planning.plan import make_plan
 from ..results.experiments import measure
 from ..results.names import setting_name
-from ..scan.forecast import forecast
+from ..scan.steps import scan_steps
 from ..text import counted, rough_time
+from .experiments import Forecast, Forecaster, planned_hosts
 from .named_rails import rails_named
+from .needs import needs_of, spell_bytes
 
 EXPERIMENTS_SHOWN = 40
 HOSTS_SHOWN = 16
@@ -33,15 +33,14 @@ MAX_BUFFER_BYTES = 4 << 40  # Stands in for a host's free memory.
 MOST_RETURNED = 1000
 
 
-@dataclass
-class _Cost:
+@dataclass(frozen=True)
+class _Trial:
+    """What the planner makes of one of an experiment's trials."""
+
     transport: Transport
-    flows: int = 0
-    time_s: float = 0
-    open_ended: bool = False  # It ends at a count, so `time_s` is only the least that it takes.
-    links_covered: int | None = None
-    queue_pairs: Counter[str] = field(default_factory=Counter)
-    memory_bytes: Counter[str] = field(default_factory=Counter)
+    flows: int
+    queue_pairs: Counter[str]  # This and the next are by host.
+    memory_bytes: Counter[str]
 
 
 def preview(
@@ -50,33 +49,37 @@ def preview(
     transports: Sequence[Transport],
     topology: Topology | None = None,
 ) -> Iterator[str]:
-    settings: dict[str, list[Experiment]] = {}
-    for experiment in benchmark.experiments:
-        settings.setdefault(setting_name(experiment.name, experiment.point), []).append(experiment)
-    costs = {name: _cost(repeats[0], fleet, transports, topology) for name, repeats in settings.items()}
+    forecasts = Forecaster(fleet, transports, topology).forecasts(benchmark)
+    settings: dict[str, list[Forecast]] = {}
+    for one in forecasts:
+        settings.setdefault(setting_name(one.experiment.name, one.experiment.point), []).append(one)
+    trials = {
+        name: _plan(repeats[0].experiment, fleet, transports, topology) for name, repeats in settings.items()
+    }
 
     experiments, hosts = counted(len(benchmark.experiments), "experiment"), counted(len(fleet), "host")
     yield f"Plan of {benchmark.name}: {experiments} on {hosts}"
-    for name, cost in list(costs.items())[:EXPERIMENTS_SHOWN]:
-        repeats = f", {len(settings[name])} times" if settings[name][1:] else ""
-        took = _time(cost.time_s, cost.open_ended)
-        yield f"  {name}: {counted(cost.flows, 'flow')} over {cost.transport}, {took}{repeats}"
-        if cost.links_covered is not None:
-            yield f"    It will cover {counted(cost.links_covered, 'switch link')}."
-    if len(costs) > EXPERIMENTS_SHOWN:
-        yield f"  and {len(costs) - EXPERIMENTS_SHOWN:,} more"
+    for name, (first, *others) in list(settings.items())[:EXPERIMENTS_SHOWN]:
+        repeats = f", {1 + len(others)} times" if others else ""
+        # Beside each of a scan's flows, another times READs.
+        flows = 2 * first.flows if first.experiment.is_scan else trials[name].flows
+        yield f"  {name}: {counted(flows, 'flow')} over {trials[name].transport}, {_time([first])}{repeats}"
+        if first.links_covered is not None:
+            yield f"    It will cover {counted(first.links_covered, 'switch link')}."
+    if len(settings) > EXPERIMENTS_SHOWN:
+        yield f"  and {len(settings) - EXPERIMENTS_SHOWN:,} more"
     if topology:
         yield preview_topology(topology, fleet)
-    yield from _peaks(list(costs.values()))
-    total_s = sum(cost.time_s * len(settings[name]) for name, cost in costs.items())
-    open_ended = any(cost.open_ended for cost in costs.values())
-    yield f"Expected traffic, one experiment at a time: {_time(total_s, open_ended)}."
-    needs = needs_of(benchmark, fleet, transports[0])
-    whole_s = total_s + needs.set_up_s + needs.total.report_s
+    yield from _peaks(list(trials.values()))
+    yield f"Expected traffic, one experiment at a time: {_time(forecasts)}."
+    needs = needs_of(forecasts)
+    whole = _time(forecasts, needs.set_up_s + needs.total.report_s)
     yield (
-        f"With about {rough_time(needs.set_up_s)} of set-up and {rough_time(needs.total.report_s)} for the "
-        f"reports: {_time(whole_s, open_ended)}. Deployment, and rechecks of any fault, come on top."
+        f"With about {rough_time(needs.set_up_s)} of set-up and {rough_time(needs.total.report_s)} for the reports: "
+        f"{whole}. Deployment, and rechecks of any fault, come on top."
     )
+    if transports[0] == "verbs" and any(one.is_scan for one in benchmark.experiments):
+        yield "Ports that share a PCIe link or a cable take turns in a scan, and each turn takes that time again."
     yield (
         f"The control node needs about {spell_bytes(needs.total.memory_bytes)} of memory, and "
         f"{spell_bytes(needs.total.disk_bytes)} of disk for the results."
@@ -94,12 +97,12 @@ def planned_experiments(benchmark: Benchmark) -> list[Any]:
     return [to_plain(measure(one, ExperimentRecord(index), {})[0]) for index, one in first]
 
 
-def _peaks(costs: Sequence[_Cost]) -> Iterator[str]:
+def _peaks(trials: Sequence[_Trial]) -> Iterator[str]:
     queue_pairs: Counter[str] = Counter()
     memory_bytes: Counter[str] = Counter()
-    for cost in costs:
-        queue_pairs |= cost.queue_pairs
-        memory_bytes |= cost.memory_bytes
+    for trial in trials:
+        queue_pairs |= trial.queue_pairs
+        memory_bytes |= trial.memory_bytes
     yield "The most that each host needs at once:"
     for host, size_bytes in memory_bytes.most_common(HOSTS_SHOWN):
         yield f"  {host}: {counted(queue_pairs[host], 'queue pair')}, {size_bytes / 2**20:,.2f} MiB of buffers"
@@ -107,54 +110,49 @@ def _peaks(costs: Sequence[_Cost]) -> Iterator[str]:
         yield f"  and {counted(len(memory_bytes) - HOSTS_SHOWN, 'host')} with no more memory than these"
 
 
-def _cost(
+def _plan(
     experiment: Experiment,
     fleet: Mapping[str, Host],
     transports: Sequence[Transport],
     topology: Topology | None,
-) -> _Cost:
-    hosts = experiment.placement.hosts[: experiment.placement.count]
-    cost = _Cost(choose_transport(experiment.traffic, transports, [fleet[host] for host in hosts])[0])
-    first = experiment.traffic[0]
-    if not first.traits.is_scan:
-        trial = Trial(experiment.traffic, hosts, cost.transport, experiment.seed)
-        cost.flows = _add_needs(cost, trial, fleet)
-        trial_s = max(
-            one.delay_s + one.warmup_s + (one.duration_s or 0) + one.cooldown_s for one in trial.traffic
-        )
-        cost.time_s = trial_s * (experiment.search.steps if experiment.search else 1)
-    else:
-        scan = forecast(Survey(first, hosts, fleet, cost.transport == "verbs", topology), cost.transport)
-        trial, cost.time_s, cost.links_covered = scan.trial, scan.traffic_s, scan.links_covered
-        cost.flows = _add_needs(cost, trial, fleet) * scan.trials
-        # The hosts take turns at the two parts of that trial.
-        cost.queue_pairs = Counter(dict.fromkeys(hosts, max(cost.queue_pairs.values(), default=0)))
-        cost.memory_bytes = Counter(dict.fromkeys(hosts, max(cost.memory_bytes.values(), default=0)))
-    cost.open_ended = any(entry.duration_s is None for entry in trial.traffic)
-    return cost
+) -> _Trial:
+    hosts = planned_hosts(experiment)
+    transport = choose_transport(experiment.traffic, transports, [fleet[host] for host in hosts])[0]
+    if not experiment.is_scan:
+        return _plan_trial(Trial(experiment.traffic, hosts, transport, experiment.seed), fleet)
+    pair = _plan_trial(next(scan_steps(experiment, hosts, fleet, transport, None, topology))[0], fleet)
+    # Every host comes to play both parts of that trial.
+    return dataclasses.replace(
+        pair,
+        queue_pairs=Counter(dict.fromkeys(hosts, max(pair.queue_pairs.values(), default=0))),
+        memory_bytes=Counter(dict.fromkeys(hosts, max(pair.memory_bytes.values(), default=0))),
+    )
 
 
-def _add_needs(cost: _Cost, trial: Trial, fleet: Mapping[str, Host]) -> int:
-    """Return the number of flows."""
+def _plan_trial(trial: Trial, fleet: Mapping[str, Host]) -> _Trial:
     anywhere = tuple(
         dataclasses.replace(entry, gid_index=None, gid_subnet=None, pkey=None, cpus={}, pinning="none")
         for entry in trial.traffic
     )
     plan, assignments = make_plan(dataclasses.replace(trial, traffic=anywhere), fleet)
+    queue_pairs: Counter[str] = Counter()
+    memory_bytes: Counter[str] = Counter()
     for host, assignment in assignments.items():
         for job in assignment.jobs:
-            layout = lay_out(assignment.traffic[job.entry], job)
-            cost.queue_pairs[host] += len(job.queue_pairs)
-            cost.memory_bytes[host] += layout.area_bytes * (1 if layout.shared else len(job.queue_pairs))
-        if cost.memory_bytes[host] > MAX_BUFFER_BYTES:
+            queue_pairs[host] += len(job.queue_pairs)
+            memory_bytes[host] += lay_out(assignment.traffic[job.entry], job).total_bytes(
+                len(job.queue_pairs)
+            )
+        if memory_bytes[host] > MAX_BUFFER_BYTES:
             raise RdmalabError(
-                f"{host} would need {cost.memory_bytes[host] / 2**30:,.0f} GiB of buffers, and the limit is "
+                f"{host} would need {memory_bytes[host] / 2**30:,.0f} GiB of buffers, and the limit is "
                 f"{MAX_BUFFER_BYTES >> 30:,} GiB. Lower size, outstanding or queue_pairs."
             )
-    return len(plan.flows)
+    return _Trial(trial.transport, len(plan.flows), queue_pairs, memory_bytes)
 
 
-def _time(time_s: float, open_ended: bool) -> str:
-    if not open_ended:
+def _time(forecasts: Sequence[Forecast], more_s: float = 0) -> str:
+    time_s = sum(one.traffic_s for one in forecasts) + more_s
+    if all(entry.duration_s is not None for one in forecasts for entry in one.experiment.traffic):
         return rough_time(time_s)
     return f"{rough_time(time_s)} and the time to reach the count" if time_s else "as long as the count takes"

@@ -7,7 +7,6 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 from ..benchmark.flow_ends import involved_hosts
-from ..blame.survey import Survey
 from ..errors import RdmalabError
 from ..model.benchmark import Experiment, Transport
 from ..model.fleet import Host
@@ -18,7 +17,7 @@ from ..planning.agreement import choose_transport
 from ..planning.collectives import leaves_for
 from ..planning.scheduler import Booking
 from ..preflight.probes import probe_steps
-from ..scan.steps import count_round_steps, scan_steps
+from ..scan.steps import scan_steps
 from ..search.steps import search_steps
 
 
@@ -41,33 +40,6 @@ def bookings(run: Run, ended: Collection[int]) -> list[Booking]:
                 placement = replace(placement, hosts=involved_hosts(experiment.traffic, placement.hosts))
         booked.append(Booking(index, placement, experiment.overlap))
     return booked
-
-
-def count_steps(run: Run, ended: Collection[int], fleet: Mapping[str, Host]) -> dict[int, int | None]:
-    """How many steps each experiment that is still to run will take, a scan's rechecks apart. None: unknown."""
-    counts: dict[int, int | None] = {}
-    scans: dict[object, int | None] = {}  # A sweep repeats the same scan.
-    for index, experiment in enumerate(run.benchmark.experiments):
-        if index in ended:
-            continue
-        counts[index] = experiment.search.steps if experiment.search else 1
-        if experiment.is_scan:
-            entry, placement = experiment.traffic[0], experiment.placement
-            key = entry.mode, entry.scope, entry.rails, placement
-            if key not in scans:
-                scans[key] = _count_scan_steps(run, experiment, fleet)
-            counts[index] = scans[key]
-    return counts
-
-
-def _count_scan_steps(run: Run, experiment: Experiment, fleet: Mapping[str, Host]) -> int | None:
-    hosts = experiment.placement.hosts[: experiment.placement.count]
-    try:
-        members = [fleet[name] for name in hosts if name in fleet]
-        verbs = choose_transport(experiment.traffic, run.transports, members)[0] == "verbs"
-        return count_round_steps(Survey(experiment.traffic[0], hosts, fleet, verbs, None), run.retest)
-    except RdmalabError:
-        return None  # Planning says why in the experiment's turn.
 
 
 def begin_experiment(

@@ -9,18 +9,20 @@ from dataclasses import replace
 from pathlib import Path
 
 from .. import codec
+from ..benchmark.scan_modes import with_scan_modes
 from ..errors import RdmalabError
+from ..forecast.experiments import Forecast, Forecaster
+from ..forecast.needs import needs_of
+from ..forecast.outlook import Outlook
+from ..forecast.room import refuse_past_limits
 from ..model.fleet import HostDescription
 from ..model.record import Failure, Phase, RunRecord
-from ..planning.needs import needs_of
 from ..planning.scheduler import Refused, Scheduler
 from ..preflight.rails import choose_rails
-from ..report.room import refuse_past_limits
-from ..store.journal_format import Absent, ExperimentBegan, ExperimentEnded, RunEnded
+from ..store.journal_format import Absent, ExperimentBegan, ExperimentEnded, RunEnded, ScanModes
 from ..text import rate
-from .agenda import begin_experiment, begin_preflight, bookings, count_steps
+from .agenda import begin_experiment, begin_preflight, bookings
 from .live_metrics import LiveMetrics
-from .outlook import Outlook
 from .recorder import Recorder
 from .resuming import EarlierRounds
 from .roster import Member, Roster
@@ -42,6 +44,7 @@ class Conductor:
         self.running: dict[int, asyncio.Task[None]] = {}
         self.notices: list[str] = []  # For the operator, who takes them away.
         self._roster = roster
+        self._forecasts: list[Forecast] = []
         self._outlook = Outlook(self.run.benchmark.experiments)
         self._trials = Trials(roster, self.recorder, self._metrics, self._outlook)
         self._earlier_fleet = record.fleet
@@ -163,21 +166,25 @@ class Conductor:
         if self.stopped:
             return
         self._phase, self._activity = "plan", "preflight"
-        await asyncio.to_thread(self._refuse_past_limits)
+        await self._forecast()
         await self._trials.follow(begin_preflight(self.run, self._trials.fleet), experiment=None)
 
-    def _refuse_past_limits(self) -> None:
-        """Ansible has checked this too, but could only guess how many rails the hosts have."""
-        run, fleet = self.run, self._trials.fleet
-        needs = needs_of(run.benchmark, fleet, run.transports[0], is_retest=run.retest is not None)
-        refuse_past_limits(needs, self._results_dir)
+    async def _forecast(self) -> None:
+        """Ansible has made this forecast too, but could only guess at the hosts' ports."""
+        run = self.run
+        forecaster = Forecaster(self._trials.fleet, run.transports, is_retest=run.retest is not None)
+        if modes := await asyncio.to_thread(forecaster.scan_modes, run.benchmark):
+            self.recorder.write(ScanModes(modes))
+            self.run = replace(run, benchmark=with_scan_modes(run.benchmark, modes))
+        self._forecasts = await asyncio.to_thread(forecaster.forecasts, self.run.benchmark)
+        await asyncio.to_thread(refuse_past_limits, needs_of(self._forecasts), self._results_dir)
 
     async def _run_experiments(self) -> None:
         if self.stopped:
             return
         self._activity = "planning"
         jobs = await asyncio.to_thread(bookings, self.run, self.ended)
-        self._outlook.expect(await asyncio.to_thread(count_steps, self.run, self.ended, self._trials.fleet))
+        self._outlook.expect({job.id: self._forecasts[job.id].known_steps for job in jobs})
         self.scheduler = Scheduler(list(self._trials.fleet.values()))
         for job in jobs:
             self.scheduler.submit(job)

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from .. import codec
+from ..benchmark.scan_modes import unsettled_scans, with_scan_modes
 from ..errors import RdmalabError
 from ..model.fleet import Host
 from ..model.plan import Trial
@@ -14,19 +16,36 @@ from ..model.record import ExperimentRecord, Outcome, Run, TrialRecord
 from ..planning.plan import make_plan
 from ..store.journal import trial_lines
 from ..store.journal_format import JOURNAL, ExperimentBegan, ExperimentEnded, JournalLine
-from ..store.replay import replay
+from ..store.replay import read_run, replay
 
 
-def finished_lines(earlier_dir: Path, run: Run) -> Iterator[JournalLine]:
-    """The earlier run's hosts, and its experiments that finished whole. A run that differs is refused at once."""
-    events = replay(earlier_dir)
-    earlier = next(events)
-    assert isinstance(earlier, Run)
-    _refuse_another_run(earlier_dir, earlier, run)
+def resumed_run(earlier_dir: Path, run: Run) -> Run:
+    """`run`, with the scan modes that the earlier run chose. A run that differs in any other way is refused."""
+    earlier = read_run(earlier_dir)
+    chosen = {
+        index: one.traffic[0].mode for index, one in enumerate(earlier.benchmark.experiments) if one.is_scan
+    }
+    modes = {index: chosen[index] for index in unsettled_scans(run.benchmark) if index in chosen}
+    run = replace(run, benchmark=with_scan_modes(run.benchmark, modes))
+    for what, old, new in (
+        ("on other hosts", earlier.hosts, run.hosts),
+        ("with other transports", earlier.transports, run.transports),
+        ("a different benchmark", earlier.benchmark.experiments, run.benchmark.experiments),
+    ):
+        if codec.to_plain(old) != codec.to_plain(new):
+            raise RdmalabError(
+                f"rdmalab_resume: {earlier_dir} ran {what}. "
+                "Give the same benchmark, overrides, hosts and transports, or run without rdmalab_resume."
+            )
+    return run
+
+
+def finished_lines(earlier_dir: Path) -> Iterator[JournalLine]:
+    """The earlier run's hosts, and its experiments that finished whole."""
     hosts: dict[str, Host] = {}
     broken: set[int | None] = set()
     finished: dict[int, ExperimentRecord] = {}
-    for event in events:
+    for event in replay(earlier_dir):
         if isinstance(event, Host):
             hosts[event.name] = event
         elif isinstance(event, TrialRecord) and not _is_whole(event.outcome):
@@ -63,8 +82,6 @@ def _round_steps(run_dir: Path, experiment: int) -> Iterator[list[Outcome]]:
     earlier: str | None = str(run_dir)
     while earlier and (Path(earlier) / JOURNAL).exists():
         events = replay(Path(earlier))
-        run = next(events)
-        assert isinstance(run, Run)
         outcomes = (
             one.outcome for one in events if isinstance(one, TrialRecord) and one.experiment == experiment
         )
@@ -76,7 +93,7 @@ def _round_steps(run_dir: Path, experiment: int) -> Iterator[list[Outcome]]:
                 return
             next_step += 1
             yield together
-        earlier = run.resumed_from
+        earlier = read_run(Path(earlier)).resumed_from
 
 
 def _could_do_better(outcome: Outcome, fleet: Mapping[str, Host]) -> bool:
@@ -105,16 +122,3 @@ def _is_whole(outcome: Outcome) -> bool:
     return bool(
         outcome.plan and not outcome.failure and not any(flow.untested for flow in outcome.plan.flows)
     )
-
-
-def _refuse_another_run(earlier_dir: Path, earlier: Run, run: Run) -> None:
-    for what, old, new in (
-        ("on other hosts", earlier.hosts, run.hosts),
-        ("with other transports", earlier.transports, run.transports),
-        ("a different benchmark", earlier.benchmark.experiments, run.benchmark.experiments),
-    ):
-        if codec.to_plain(old) != codec.to_plain(new):
-            raise RdmalabError(
-                f"rdmalab_resume: {earlier_dir} ran {what}. "
-                "Give the same benchmark, overrides, hosts and transports, or run without rdmalab_resume."
-            )

@@ -19,8 +19,8 @@ from ..model.findings import Status
 from ..model.record import Failure, Run
 from ..store import journal
 from ..store.journal_format import JOURNAL, Absent
-from ..store.replay import LEADER_GONE, replay
-from .resuming import finished_lines
+from ..store.replay import LEADER_GONE, read_run, replay
+from .resuming import finished_lines, resumed_run
 
 if TYPE_CHECKING:
     from ..model.results import Results
@@ -74,7 +74,8 @@ def create(submission: Submission) -> Path:
         resumed_from=str(resume) if resume else None,
         metrics_file=submission.metrics_file,
     )
-    carried = finished_lines(resume, run) if resume else []
+    run = resumed_run(resume, run) if resume else run
+    carried = finished_lines(resume) if resume else []
     run_dir = _new_folder(Path(submission.results_dir), run)
     journal.append(run_dir, itertools.chain([run], map(Absent, submission.absent), carried))
     if submission.switch_counters:
@@ -89,7 +90,7 @@ def conclude(run_dir: Path, interruption: str = LEADER_GONE) -> Conclusion:
     from ..report.files import write_reports
     from ..report.metrics_file import copy_metrics
 
-    run = _asked(run_dir)
+    run = read_run(run_dir)
     try:
         with (run_dir / JOURNAL).open("ab") as lock:
             # If the leader dies at this point, the operator concludes too. Not every file system has locks.
@@ -119,16 +120,10 @@ def results_of(path: Path) -> Results:
     if not (journal_alone or path.name == JOURNAL):
         return read_results(path)
     run_dir = (path if journal_alone else path.parent).resolve()
-    submitter = _asked(run_dir).submitter
+    submitter = read_run(run_dir).submitter
     if submitter and Holder(*submitter).alive():
         return replace(_judge(run_dir, _STILL_GOING), run_dir=str(run_dir / SO_FAR))
     return replace(_judge(run_dir, _CUT_SHORT), run_dir=str(run_dir))
-
-
-def _asked(run_dir: Path) -> Run:
-    run = next(replay(run_dir))
-    assert isinstance(run, Run)
-    return run
 
 
 def _judge(run_dir: Path, interruption: str) -> Results:

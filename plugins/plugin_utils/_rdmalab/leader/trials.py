@@ -11,6 +11,7 @@ from dataclasses import dataclass, field, replace
 
 from .. import codec
 from ..errors import RdmalabError
+from ..forecast.outlook import Outlook
 from ..model.fleet import Host
 from ..model.plan import Credits, Decision, Plan, Trial
 from ..model.record import Failure, Outcome, Phase
@@ -22,7 +23,6 @@ from ..wire import control_pb2 as pb
 from ..wire.own_planning import PlanningInputs
 from .deadlines import Deadlines
 from .live_metrics import LiveMetrics
-from .outlook import Outlook
 from .recorder import Recorder
 from .resuming import EarlierRounds
 from .roster import Member, Roster

@@ -85,17 +85,10 @@ def round_steps(
         yield from _both_ways(survey, _rounds_for_the_unread(survey))
     else:
         _refuse_without_pairs(survey)
-        yield from _both_ways(survey, _plain_rounds(survey))
+        yield from _both_ways(survey, plain_rounds(survey))
 
 
-def count_round_steps(survey: Survey, retest: Sequence[Finding] | None) -> int | None:
-    """How many steps `round_steps` takes. None where that depends on routes, which the traffic may change."""
-    if retest is not None or survey.entry.mode == "cover":
-        return None
-    return 2 * len(survey.capacities.turns) * len(_plain_rounds(survey))
-
-
-def _plain_rounds(survey: Survey) -> list[Round]:
+def plain_rounds(survey: Survey) -> list[Round]:
     rounds = full_rounds if survey.entry.mode == "full" else quick_rounds
     return _with_absent(survey, rounds(survey.hosts))
 
@@ -113,7 +106,7 @@ def trials_of(
             poster.host, target.host, poster.rail, target.rail, _bond_queue_pairs(survey, transfer), labels
         )
         by_pair.setdefault((poster.host, target.host), []).append(flow)
-    traffic = _pair_traffic(survey.entry, step)
+    traffic = pair_traffic(survey.entry, step)
     trace = tracing and any(transfer.flow_label is None for transfer in step.transfers)
     for pair, flows in by_pair.items():
         yield Trial(
@@ -208,7 +201,7 @@ def _retest_rounds(hosts: ScanHosts, flagged: Sequence[Finding]) -> list[Round]:
     return flagged_rounds(hosts, names & hosts.racks.keys(), paths)
 
 
-def _pair_traffic(entry: Entry, step: PlannedStep) -> tuple[Entry, Entry]:
+def pair_traffic(entry: Entry, step: PlannedStep) -> tuple[Entry, Entry]:
     """READs for the latency, and then the scan's own traffic."""
     bandwidth = dataclasses.replace(
         in_host_memory(entry) if step.host_memory else entry,

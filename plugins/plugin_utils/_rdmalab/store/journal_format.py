@@ -14,6 +14,7 @@ from dataclasses import dataclass, field
 from typing import Any, Optional, Union
 
 from .. import codec
+from ..benchmark.scan_modes import ScanMode
 from ..errors import RdmalabError
 from ..model.fleet import Host
 from ..model.measurement import Measurement
@@ -23,12 +24,19 @@ from ..model.sightings import Sightings
 from .old_journals import Migration
 
 JOURNAL = "journal.jsonl"
-FORMAT = 3
+FORMAT = 4
 
 
 @dataclass(frozen=True)
 class Absent:
     failure: Failure
+
+
+@dataclass(frozen=True)
+class ScanModes:
+    """What each `mode: auto` came to. It follows the hosts, before any trial."""
+
+    modes: dict[int, ScanMode]  # By the experiment's index.
 
 
 @dataclass(frozen=True)
@@ -112,8 +120,8 @@ class RunEnded:
 
 # A Run comes first. A Host is a follower's description of itself.
 JournalLine = Union[
-    Run, Host, Absent, ExperimentBegan, TrialBegan, Planned, PhaseBegan, SecondsReported, Measured,
-    Sighted, TrialEnded, ExperimentEnded, RunEnded,
+    Run, Host, Absent, ScanModes, ExperimentBegan, TrialBegan, Planned, PhaseBegan, SecondsReported,
+    Measured, Sighted, TrialEnded, ExperimentEnded, RunEnded,
 ]  # fmt: skip
 
 # The stored name of each kind of line. These stay as they are when a class is renamed.
@@ -121,6 +129,7 @@ LINE_TYPES: dict[str, type[Any]] = {
     "Run": Run,
     "Host": Host,
     "Absent": Absent,
+    "ScanModes": ScanModes,
     "ExperimentBegan": ExperimentBegan,
     "TrialBegan": TrialBegan,
     "Planned": Planned,

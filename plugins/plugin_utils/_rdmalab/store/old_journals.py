@@ -3,6 +3,7 @@
 Format 1: a scan's trials have no step number, a recheck is called `retest`, and a run's end has no time.
 Formats 1 and 2: an `Interval` line holds a measurement so far, without the seconds that earlier ones held.
 `TrialEnded` holds the final measurements.
+Format 3 lacks only some kinds of line.
 """
 
 from __future__ import annotations

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import base64
+import itertools
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from ..benchmark.scan_modes import unsettled_scans, with_scan_modes
 from ..errors import RdmalabError
 from ..model.fleet import Host
 from ..model.measurement import Measurement
@@ -34,6 +36,7 @@ from .journal_format import (
     PhaseBegan,
     Planned,
     RunEnded,
+    ScanModes,
     SecondsReported,
     Sighted,
     TrialBegan,
@@ -46,20 +49,28 @@ LEADER_GONE = "the leader on the control node ended before the run did"
 
 def replay(run_dir: Path, interruption: str = LEADER_GONE) -> Iterator[RunEvent]:
     """Whatever the journal leaves unfinished gets a failure that says `interruption`."""
-    path = run_dir / JOURNAL
-    lines = _read_lines(path)
-    _, run = next(lines, (0, None))
-    if not isinstance(run, Run):
-        raise RdmalabError(f"{path} does not begin as a run's journal does")
-    yield run
-    state = _Replay(interruption)
-    for number, line in lines:
+    path, state = run_dir / JOURNAL, _Replay(interruption)
+    yield read_run(run_dir)
+    for number, line in itertools.islice(_read_lines(path), 1, None):
         try:
             events = list(state.take(line))
         except (RdmalabError, ValueError) as error:
             raise RdmalabError(f"{path}, line {number} is damaged: {error}") from None
         yield from events
     yield from state.end()
+
+
+def read_run(run_dir: Path) -> Run:
+    """What was asked for, with the mode that the leader chose for each scan."""
+    lines = (line for _, line in _read_lines(run_dir / JOURNAL))
+    run = next(lines, None)
+    if not isinstance(run, Run):
+        raise RdmalabError(f"{run_dir / JOURNAL} does not begin as a run's journal does")
+    if unsettled_scans(run.benchmark):
+        chosen = next((line for line in lines if not isinstance(line, (Host, Absent))), None)
+        if isinstance(chosen, ScanModes):
+            return replace(run, benchmark=with_scan_modes(run.benchmark, chosen.modes))
+    return run
 
 
 def _read_lines(path: Path) -> Iterator[tuple[int, JournalLine]]:

@@ -45,7 +45,7 @@ class Outlook:
         self._carried_s = 0.0  # What an earlier run has done for this one.
 
     def expect(self, steps: Mapping[int, int | None]) -> None:
-        """`steps` is by experiment, for those that are still to run."""
+        """`steps` has the forecast's known steps, for each experiment that is still to run."""
         self._began_at = self._clock()
         for index, experiment in enumerate(self._experiments):
             step_s = traffic_s(experiment.traffic)

@@ -1,4 +1,4 @@
-from _rdmalab.leader.outlook import Outlook
+from _rdmalab.forecast.outlook import Outlook
 from _rdmalab.model.benchmark import Entry, Experiment, Placement
 from _rdmalab.model.plan import Trial
 

@@ -3,12 +3,18 @@ import math
 import pytest
 from _rdmalab.blame.scan_hosts import ScanHosts
 from _rdmalab.errors import RdmalabError
+from _rdmalab.forecast.experiments import Forecaster
+from _rdmalab.forecast.needs import needs_of
+from _rdmalab.forecast.room import refuse_past_room
 from _rdmalab.model.plan import Trial
-from _rdmalab.planning.needs import needs_of, refuse_past_room
 from _rdmalab.planning.plan import make_plan
 from _rdmalab.scan.rounds import full_rounds
 from performance.journals import RAILS, fleet_of
 from support.benchmarks import load
+
+
+def needs_for(benchmark, fleet, **options):
+    return needs_of(Forecaster(fleet, ["verbs"], **options).forecasts(benchmark))
 
 
 def benchmark_on(fleet, **entry):
@@ -32,25 +38,26 @@ def test_it_counts_the_flows_that_the_planner_makes(entry):
     fleet = fleet_of(5)
     benchmark = benchmark_on(fleet, duration=7, **entry)
     flows = len(make_plan(Trial(benchmark.experiments[0].traffic, tuple(fleet), "verbs"), fleet)[0].flows)
-    needs = needs_of(benchmark, fleet)
+    needs = needs_for(benchmark, fleet)
     assert (needs.flows, needs.flow_seconds) == (flows, 7 * flows)
 
 
 @pytest.mark.parametrize("scope", ["all", "within_rack", "across_racks"])
-def test_it_counts_the_flows_of_a_full_scan_and_none_for_a_retest(scope):
-    fleet = fleet_of(41)
-    benchmark = benchmark_on(fleet, pattern="scan", mode="full", scope=scope)
+@pytest.mark.parametrize("hosts", [41, 141])
+def test_it_counts_the_flows_of_a_full_scan_and_none_for_a_retest(scope, hosts):
+    fleet = fleet_of(hosts)
+    benchmark = benchmark_on(fleet, pattern="scan", mode="full", scope=scope, duration=0.5)
     rounds = full_rounds(ScanHosts({name: host.rack for name, host in fleet.items()}, scope))
-    assert needs_of(benchmark, fleet).scan_flows == 2 * RAILS * sum(map(len, rounds))
-    assert needs_of(benchmark, fleet, is_retest=True).scan_flows == 0
+    assert needs_for(benchmark, fleet).scan_flows == 2 * RAILS * sum(map(len, rounds))
+    assert needs_for(benchmark, fleet, is_retest=True).scan_flows == 0
 
 
 def test_what_does_not_fit_is_refused_with_the_way_that_helps():
     fleet = fleet_of(1024)
     full, quick = (
-        needs_of(benchmark_on(fleet, pattern="scan", mode=mode), fleet) for mode in ("full", "quick")
+        needs_for(benchmark_on(fleet, pattern="scan", mode=mode), fleet) for mode in ("full", "quick")
     )
-    night = needs_of(benchmark_on(fleet, pattern="ring", duration="48h"), fleet)
+    night = needs_for(benchmark_on(fleet, pattern="ring", duration="48h"), fleet)
 
     refuse_past_room(quick, 4e9, 4e9, "results")
     with pytest.raises(RdmalabError, match=r"GB of memory .* has 4\.0 GB\. Scan with `mode: quick`"):
@@ -58,4 +65,4 @@ def test_what_does_not_fit_is_refused_with_the_way_that_helps():
     with pytest.raises(RdmalabError, match=r"results has 2\.0 GB free\. Split it .* rdmalab_results_dir"):
         refuse_past_room(night, math.inf, 2e9, "results")
     with pytest.raises(RdmalabError, match="8,380,416 queue pairs, and the limit is 500,000"):
-        needs_of(benchmark_on(fleet, pattern="alltoall"), fleet)
+        needs_for(benchmark_on(fleet, pattern="alltoall"), fleet)

@@ -9,7 +9,8 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
-from ..planning.needs import Needs, refuse_past_room
+from ..errors import RdmalabError
+from .needs import GIGABYTE, Needs, spell_bytes
 
 _CGROUPS = Path("/sys/fs/cgroup")
 
@@ -24,6 +25,23 @@ def refuse_past_limits(needs: Needs, results_dir: Path) -> None:
             break
     memory_bytes = min([os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"), *_cgroup_limits_bytes()])
     refuse_past_room(needs, memory_bytes, free_bytes, str(results_dir))
+
+
+def refuse_past_room(needs: Needs, memory_bytes: float, free_bytes: float, folder: str) -> None:
+    """A small run is let through, since the forecast is rough and a full disk has an error of its own."""
+    total = needs.total
+    if total.memory_bytes > max(memory_bytes, GIGABYTE):
+        advice = max(needs.parts, key=lambda part: needs.parts[part].memory_bytes)
+        raise RdmalabError(
+            f"This run would need about {spell_bytes(total.memory_bytes)} of memory on the control node, which has "
+            f"{spell_bytes(memory_bytes)}. {advice}, or use a larger control node."
+        )
+    if total.disk_bytes > max(free_bytes, GIGABYTE):
+        advice = max(needs.parts, key=lambda part: needs.parts[part].disk_bytes)
+        raise RdmalabError(
+            f"This run would write about {spell_bytes(total.disk_bytes)}, and {folder} has "
+            f"{spell_bytes(free_bytes)} free. {advice}, or set rdmalab_results_dir to a larger disk."
+        )
 
 
 def _cgroup_limits_bytes() -> Iterator[int]:
