@@ -255,11 +255,8 @@ def program_digest() -> str:
 
 
 def _start_ticks(pid: int) -> int | None:
-    """When a process started, or None if it has ended. 0 on a system with no /proc."""
+    """When a process started, or None if it has ended."""
     try:
-        if not Path("/proc/self/stat").exists():
-            os.kill(pid, 0)
-            return 0
         fields = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
     except OSError:
         return None

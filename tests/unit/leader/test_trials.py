@@ -28,11 +28,11 @@ def labelled(label):
     return pb.QueuePairList(queue_pairs=[pb.QueuePairAttributes(tcp=pb.TcpAttributes(secret=label.encode()))])
 
 
-async def follow(member, attributes_seen):
+async def follow(runner, member, attributes_seen):
     """A follower that makes every call twice. On `b`, the first attempt's multicast fails."""
     for attempt in range(2):
         await member.changed.until(lambda attempt=attempt: member.order.number > attempt)
-        team, stopped = member.team, False
+        team, stopped = runner.team_of(member), False
         for stage in STAGES:
             arrival = pb.BarrierRequest(attempt=team.attempt)
             if stage is STAGES[0]:
@@ -68,7 +68,8 @@ def test_a_failed_feature_is_planned_around_and_each_member_gets_only_its_own_at
         runner = trials.Trials(roster, recorder, LiveMetrics(tmp_path, None, record()), Outlook(()))
         runner.members = roster.living
         await asyncio.gather(
-            runner.follow(steps(), 0), *(follow(roster.living[name], attributes[name]) for name in NAMES)
+            runner.follow(steps(), 0),
+            *(follow(runner, roster.living[name], attributes[name]) for name in NAMES),
         )
         await recorder.close()
 
@@ -79,12 +80,12 @@ def test_a_failed_feature_is_planned_around_and_each_member_gets_only_its_own_at
     assert attributes["c"] == {"a": labelled("ac1"), "b": labelled("bc1"), "c": labelled("cc1")}
 
 
-async def follow_pairs(member, wrong, made_by):
+async def follow_pairs(runner, member, wrong, made_by):
     """A follower that plans what it is left to plan, and gets it wrong if it is `wrong`."""
     done = 0
     while True:
         await member.changed.until(lambda done=done: member.order.number > done)
-        team, order, done = member.team, member.order, member.order.number
+        team, order, done = runner.team_of(member), member.order, member.order.number
         made_by[member.name].append("itself" if order.HasField("inputs") else "leader")
         arrival = pb.BarrierRequest(attempt=order.attempt)
         if order.HasField("inputs"):
@@ -119,7 +120,8 @@ def test_pairs_plan_for_themselves_and_the_leader_steps_in_where_they_cannot(tmp
         runner = trials.Trials(roster, recorder, LiveMetrics(tmp_path, None, record()), Outlook(()))
         runner.members, runner.fleet = roster.living, fleet
         tasks = [
-            asyncio.create_task(follow_pairs(roster.living[name], name == "d", made_by)) for name in fleet
+            asyncio.create_task(follow_pairs(runner, roster.living[name], name == "d", made_by))
+            for name in fleet
         ]
         await runner.follow(steps(), 0)
         await recorder.close()

@@ -7,7 +7,6 @@ import dataclasses
 import errno
 import math
 import os
-import typing
 from array import array
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -25,10 +24,10 @@ from ..model.measurement import (
 )
 from ..planning.schedules import hops_of
 from . import binding
+from .binding import ERROR_CLASSES
 from .statuses import status_name
 from .worker import Worker
 
-_ERROR_CLASSES: tuple[ErrorClass, ...] = typing.get_args(ErrorClass)
 # A thread that spent less of its time than this waiting for completions was the bottleneck itself.
 _IDLE_FRACTION = 0.02
 _EXPLANATIONS: dict[ErrorClass, str] = {
@@ -86,7 +85,7 @@ def flow_counts(worker: Worker, with_seconds: bool = True) -> list[FlowCount]:
                 ),
                 seconds=series[place],
                 began_s=worker.status.began_ns / 1e9 if worker.leads else 0,
-                errors={name: count for name, count in zip(_ERROR_CLASSES, errors) if count},
+                errors={name: count for name, count in zip(ERROR_CLASSES, errors) if count},
                 sent=sum(shared.sent for _, shared in queue_pairs) if lossy else 0,
                 arrived=sum(shared.arrived for _, shared in queue_pairs) if lossy else 0,
             )
@@ -131,7 +130,7 @@ def error_events(worker: Worker, routes: Sequence[Route]) -> list[ErrorEvent]:
     for event in worker.status.events[: worker.status.event_count]:
         # The multicast queue pair comes last, and belongs to no one peer.
         planned = worker.job.queue_pairs[min(event.queue_pair, len(worker.job.queue_pairs) - 1)]
-        error, route = _ERROR_CLASSES[event.error], routes[planned.route]
+        error, route = ERROR_CLASSES[event.error], routes[planned.route]
         message = (
             f"'{worker.entry.name}' on rail {worker.job.rail}, with {route.peer} rail {route.peer_rail}: "
             f"{_cause(worker, event, route)}"
@@ -145,13 +144,13 @@ def flow_errors(worker: Worker) -> Counter[tuple[int, str]]:
     errors: Counter[tuple[int, str]] = Counter()
     for shared in worker.structures.queue_pairs if worker.status.event_count else ():
         flow = worker.structures.flows[shared.flow]
-        errors.update({(flow, name): count for name, count in zip(_ERROR_CLASSES, shared.errors) if count})
+        errors.update({(flow, name): count for name, count in zip(ERROR_CLASSES, shared.errors) if count})
     return errors
 
 
 def failed_queue_pairs(worker: Worker) -> list[int]:
     """The places of those that a fault has ended. Corrupt data ends none."""
-    corrupt = _ERROR_CLASSES.index("corrupt_data")
+    corrupt = ERROR_CLASSES.index("corrupt_data")
     queue_pairs = worker.structures.queue_pairs
     return [place for place, shared in enumerate(queue_pairs) if sum(shared.errors) > shared.errors[corrupt]]
 
@@ -159,13 +158,13 @@ def failed_queue_pairs(worker: Worker) -> list[int]:
 def fault_cause(worker: Worker, routes: Sequence[Route]) -> str:
     """What first ended a queue pair, in a worker that has one flow."""
     for event in worker.status.events[: worker.status.event_count]:
-        if _ERROR_CLASSES[event.error] != "corrupt_data":
+        if ERROR_CLASSES[event.error] != "corrupt_data":
             return _cause(worker, event, routes[worker.job.queue_pairs[0].route])
     return _EXPLANATIONS["connection"]  # Corrupt data has used up the room for events.
 
 
 def _cause(worker: Worker, event: binding.RawEvent, route: Route) -> str:
-    error = _ERROR_CLASSES[event.error]
+    error = ERROR_CLASSES[event.error]
     cause = _EXPLANATIONS[error]
     if event.copy_error:
         cause = f"the GPU's driver failed to copy a payload for `validate` (its error {event.copy_error})"

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import contextlib
-import ctypes
 import mmap
 from array import array
+
+from .pages import Pages
 
 _AMOUNT_BYTES = 16  # struct rl_amount
 _MAP_NORESERVE = 0x4000  # Python has a name for it only from 3.13.
 
 
-class SecondsTable:
+class SecondsTable(Pages):
     """It has a row for every second of the run, so a reader that comes late loses nothing.
 
     A row takes memory only from when the engine counts in it until `forget`, so the memory does not grow with time.
@@ -22,11 +23,10 @@ class SecondsTable:
         self._columns = columns
         self._row_bytes = columns * _AMOUNT_BYTES
         self._forgotten_bytes = 0
-        self._map = mmap.mmap(-1, max(1, rows * self._row_bytes), mmap.MAP_PRIVATE | _MAP_NORESERVE)
+        super().__init__(rows * self._row_bytes, _MAP_NORESERVE)
         # The kernel would otherwise fill forgotten rows in again, to make a huge page. It may have none.
         with contextlib.suppress(OSError):
             self._map.madvise(mmap.MADV_NOHUGEPAGE)
-        self.address = ctypes.addressof(ctypes.c_char.from_buffer(self._map))
 
     def read(self, first: int, end: int) -> list[tuple[array[int], array[int]]]:
         """Each column's operations and bytes, in the seconds from `first` up to `end`."""
@@ -42,6 +42,3 @@ class SecondsTable:
         if end_bytes > self._forgotten_bytes:
             self._map.madvise(mmap.MADV_DONTNEED, self._forgotten_bytes, end_bytes - self._forgotten_bytes)
             self._forgotten_bytes = end_bytes
-
-    def close(self) -> None:
-        self._map.close()

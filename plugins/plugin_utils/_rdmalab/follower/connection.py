@@ -76,7 +76,7 @@ class LeaderConnection:
         except ConnectionClosedError as error:
             raise RdmalabError(f"cannot join the leader at {self.address}: {error}") from None
         self.silence_s: float = reply.silence_s
-        self.clock.same_kernel = bool(reply.boot_id) and reply.boot_id == boot_id()
+        self.clock.same_kernel = reply.boot_id == boot_id()
         self.heard_at = time.monotonic()
 
     @property

@@ -46,7 +46,7 @@ class Conductor:
         self._roster = roster
         self._forecasts: list[Forecast] = []
         self._outlook = Outlook(self.run.benchmark.experiments)
-        self._trials = Trials(roster, self.recorder, self._metrics, self._outlook)
+        self.trials = Trials(roster, self.recorder, self._metrics, self._outlook)
         self._earlier_fleet = record.fleet
         self._absent = {failure.host for failure in record.absent}
         self._activity = "waiting for the followers"
@@ -55,10 +55,10 @@ class Conductor:
 
     @property
     def stopped(self) -> bool:
-        return self._trials.stopped is not None
+        return self.trials.stopped is not None
 
     def stop(self, reason: str, cancelled: bool = False) -> None:
-        self._trials.stop(Failure(self._trials.phase or self._phase, reason, cancelled=cancelled))
+        self.trials.stop(Failure(self.trials.phase or self._phase, reason, cancelled=cancelled))
         self._changed.notify()
         self._roster.changed.notify()
 
@@ -77,7 +77,7 @@ class Conductor:
 
     async def close(self) -> None:
         self._activity = "writing the results"
-        self.recorder.write(RunEnded(self._trials.stopped))
+        self.recorder.write(RunEnded(self.trials.stopped))
         await self.recorder.close()
 
     def label(self, index: int) -> str:
@@ -93,12 +93,12 @@ class Conductor:
         parts = [text, self._outlook.step_text(index)]
         if len(self.running) > 1:
             parts.append(f"and {len(self.running) - 1} more")
-        if gbps := self._trials.live_gbps():
+        if gbps := self.trials.live_gbps():
             parts.append(f"{rate(gbps)}")
         return ", ".join(filter(None, [*parts, self.incidents.summary(), self._outlook.text()]))
 
     async def _gather_quorum(self) -> None:
-        roster, members = self._roster, self._trials.members
+        roster, members = self._roster, self.trials.members
         expected = [name for name in self.run.hosts if name not in self._absent]
         # Followers have joined before they are called deployed, so this wait is short or in vain.
         await roster.changed.until(
@@ -126,12 +126,12 @@ class Conductor:
             hosts = await asyncio.to_thread(choose_rails, list(self._described_hosts()))
             for host in hosts:
                 self.recorder.write(host)
-            self._trials.fleet = {host.name: host for host in hosts if not members[host.name].lost}
-            if not self._trials.fleet:
+            self.trials.fleet = {host.name: host for host in hosts if not members[host.name].lost}
+            if not self.trials.fleet:
                 raise RdmalabError("no follower is available. Each host's own finding says why.")
 
     def _described_hosts(self) -> Iterator[HostDescription]:
-        for name, member in self._trials.members.items():
+        for name, member in self.trials.members.items():
             if member.lost:
                 continue
             if member.description is None:
@@ -145,11 +145,9 @@ class Conductor:
                 yield replace(codec.loads(HostDescription, member.description.host), name=name)
 
     def _on_loss(self, member: Member) -> None:
-        if self._trials.members.get(member.name) is member:
+        if self.trials.members.get(member.name) is member:
             assert member.lost
-            self._trials.fleet = {
-                name: host for name, host in self._trials.fleet.items() if name != member.name
-            }
+            self.trials.lose(member)
             self.scheduler.lose(member.name)
             self._mark_absent(member.lost, member)
             self._changed.notify()
@@ -167,12 +165,12 @@ class Conductor:
             return
         self._phase, self._activity = "plan", "preflight"
         await self._forecast()
-        await self._trials.follow(begin_preflight(self.run, self._trials.fleet), experiment=None)
+        await self.trials.follow(begin_preflight(self.run, self.trials.fleet), experiment=None)
 
     async def _forecast(self) -> None:
         """Ansible has made this forecast too, but could only guess at the hosts' ports."""
         run = self.run
-        forecaster = Forecaster(self._trials.fleet, run.transports, is_retest=run.retest is not None)
+        forecaster = Forecaster(self.trials.fleet, run.transports, is_retest=run.retest is not None)
         if modes := await asyncio.to_thread(forecaster.scan_modes, run.benchmark):
             self.recorder.write(ScanModes(modes))
             self.run = replace(run, benchmark=with_scan_modes(run.benchmark, modes))
@@ -185,7 +183,7 @@ class Conductor:
         self._activity = "planning"
         jobs = await asyncio.to_thread(bookings, self.run, self.ended)
         self._outlook.expect({job.id: self._forecasts[job.id].known_steps for job in jobs})
-        self.scheduler = Scheduler(list(self._trials.fleet.values()))
+        self.scheduler = Scheduler(list(self.trials.fleet.values()))
         for job in jobs:
             self.scheduler.submit(job)
         while self.running or not (self.stopped or self.scheduler.done):
@@ -202,20 +200,20 @@ class Conductor:
     async def _run_experiment(self, index: int, team: tuple[str, ...]) -> None:
         experiment = self.run.benchmark.experiments[index]
         try:
-            fleet, earlier = self._trials.fleet, None
+            fleet, earlier = self.trials.fleet, None
             if experiment.is_scan and self.run.resumed_from:
                 # A host that has gone since keeps its place in the rounds, so that they stay the same rounds.
                 fleet = {**self._earlier_fleet, **fleet}
                 earlier = EarlierRounds(Path(self.run.resumed_from), index)
             decisions, steps = begin_experiment(self.run, experiment, team, fleet)
             self.recorder.write(ExperimentBegan(index, decisions))
-            failure = await self._trials.follow(steps, index, not experiment.overlap, earlier)
+            failure = await self.trials.follow(steps, index, not experiment.overlap, earlier)
         except RdmalabError as error:
             failure = Failure("plan", str(error))
         except Exception as error:
             # Its other trials may still hold their hosts, so nothing more can be scheduled.
             self.stop(_explain(error))
-            failure = self._trials.stopped
+            failure = self.trials.stopped
         self._end(index, failure)
         self.scheduler.finish(index)
         del self.running[index]

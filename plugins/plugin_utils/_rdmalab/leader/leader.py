@@ -19,7 +19,8 @@ from ..store.journal import read_outline
 from ..wire import control_pb2 as pb
 from .conductor import Conductor
 from .listening import TICK_S
-from .roster import Roster
+from .roster import Member, Roster
+from .team import Team
 from .waiting import Signal
 
 SHUTDOWN_S = 10
@@ -81,13 +82,17 @@ class Leader:
         await self._changed.until(lambda: not self._runs)
         watch.cancel()
 
+    def team_of(self, member: Member) -> Team | None:
+        """Only the run at the head of the queue has teams."""
+        return self._runs[0].conductor.trials.team_of(member) if self._runs else None
+
     def status(self, accepted: bool = False, cancelled: tuple[str, ...] = ()) -> LeaderStatus:
         followers = tuple(
             FollowerStatus(
                 name,
                 member.join.rack or None,
                 member.join.fingerprint,
-                member.phase if member.team else "idle",
+                member.phase if self.team_of(member) else "idle",
             )
             for name, member in sorted(self.roster.living.items())
         )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import logging
-from typing import TYPE_CHECKING, Callable
+from typing import Callable
 
 from ..errors import RdmalabError
 from ..launch import LeaderSettings
@@ -12,9 +12,6 @@ from ..model.record import Failure, Phase
 from ..wire import control_pb2 as pb
 from .listening import ListeningClock
 from .waiting import Signal
-
-if TYPE_CHECKING:
-    from .team import Team
 
 # Heartbeats slow down when there are many followers, so that all of them together stay near this rate.
 _HEARTBEATS_PER_S = 200
@@ -29,7 +26,6 @@ class Member:
         self.heard_at = joined_at  # By the roster's clock.
         self.log_tail = ""
         self.phase: Phase = "quorum"
-        self.team: Team | None = None
         self.order = pb.Order()
         self.description: pb.HostDescription | None = None  # Its answer to the current order.
         self.abort: pb.Attempt | None = None
@@ -96,8 +92,6 @@ class Roster:
             logging.warning("lost %s", member.lost)
         del self.living[member.name], self._sessions[member.join.session]
         self.departed[member.name] = member
-        if member.team:
-            member.team.lose(member)
         if self.on_loss:
             self.on_loss(member)
         member.changed.notify()

@@ -18,8 +18,8 @@ from ..wire.channel import STREAMS, handlers
 from ..wire.clock import boot_id
 from ..wire.status import decode_holder, encode_status
 from .leader import Leader
-from .roster import Member, Roster
-from .team import STAGES
+from .roster import Member
+from .team import STAGES, Team
 
 _Handler = Callable[[Any, Any], Awaitable[Any]]
 
@@ -28,7 +28,7 @@ _UNKNOWN = "the leader does not know this follower, or has given it up for lost"
 
 def services(leader: Leader) -> list[grpc.GenericRpcHandler]:
     return [
-        handlers("Following", _Following(leader.roster).handler),
+        handlers("Following", _Following(leader).handler),
         handlers("Operating", _Operating(leader).handler),
     ]
 
@@ -39,8 +39,9 @@ async def _require(role: str, context: Any) -> None:
 
 
 class _Following:
-    def __init__(self, roster: Roster) -> None:
-        self._roster = roster
+    def __init__(self, leader: Leader) -> None:
+        self._leader = leader
+        self._roster = leader.roster
         self._calls: dict[str, Callable[[Member, Any], Awaitable[Any]]] = {
             "Heartbeat": self._heartbeat,
             "GetReady": self._get_ready,
@@ -99,14 +100,19 @@ class _Following:
             stamps.received_ns, stamps.replied_ns = received_ns, time.monotonic_ns()
         return reply
 
+    def _team(self, member: Member, attempt: pb.Attempt) -> Team | None:
+        """Its team, unless the call is about an attempt that is over."""
+        team = self._leader.team_of(member)
+        return team if team and team.attempt == attempt else None
+
     async def _heartbeat(self, member: Member, heartbeat: pb.HeartbeatRequest) -> pb.HeartbeatReply:
         member.heard_at = self._roster.clock.now()
         member.changed.notify()
-        if member.team and member.team.attempt == heartbeat.attempt:
+        if team := self._team(member, heartbeat.attempt):
             if heartbeat.HasField("progress"):
-                member.team.report(member, heartbeat.progress)
+                team.report(member, heartbeat.progress)
             if heartbeat.HasField("fault"):
-                member.team.fault(member, heartbeat.fault)
+                team.fault(member, heartbeat.fault)
 
         def new_abort() -> pb.Attempt | None:
             return member.abort if member.abort != heartbeat.aborted else None
@@ -120,8 +126,8 @@ class _Following:
         return pb.HeartbeatReply(abort=new_abort(), shut_down=member.dismissed, reconnections=mail.values())
 
     async def _relay(self, member: Member, request: pb.RelayRequest) -> pb.Empty:
-        if member.team and member.team.attempt == request.message.attempt:
-            member.team.relay(member, request.message)
+        if team := self._team(member, request.message.attempt):
+            team.relay(member, request.message)
         return pb.Empty()
 
     async def _get_ready(self, member: Member, request: pb.OrderRequest) -> pb.Order:
@@ -136,10 +142,10 @@ class _Following:
         return pb.Empty()
 
     async def _arrive(self, barrier: str, member: Member, request: pb.BarrierRequest) -> pb.BarrierReply:
-        if member.team is None or member.team.attempt != request.attempt:
+        if (team := self._team(member, request.attempt)) is None:
             # The trial is over, and the follower is repeating a call whose reply was lost.
             return pb.BarrierReply(stop=True)
-        return await member.team.arrive(member, barrier, request)
+        return await team.arrive(member, barrier, request)
 
     async def _leave(self, member: Member, request: pb.LeaveRequest) -> pb.Empty:
         self._roster.lose(member, f"its follower left: {request.reason}")

@@ -70,7 +70,6 @@ class Team:
 
     async def run(self, orders: Mapping[str, pb.Order], roster: Roster) -> None:
         for name, member in self._members.items():
-            member.team = self
             member.give(orders[name])
         try:
             for stage in STAGES:
@@ -79,8 +78,6 @@ class Team:
         finally:
             for barrier_open in self._barrier_open.values():
                 barrier_open.set()
-            for member in self._members.values():
-                member.team = None
 
     async def arrive(self, member: Member, barrier: str, arrival: pb.BarrierRequest) -> pb.BarrierReply:
         index = _PLACES[barrier]
@@ -123,7 +120,7 @@ class Team:
                 self.dropped = Decision(fault.feature, False, fault.message, host=member.name)
 
     def lose(self, member: Member) -> None:
-        if member.name in self._arrivals[_FINISH.barrier]:
+        if member.name in self._lost or member.name in self._arrivals[_FINISH.barrier]:
             return
         assert member.lost
         # A lost member's peers report errors before its silence is noticed. The loss is the cause, so it wins.
@@ -189,7 +186,7 @@ class Team:
     def _dismiss_stuck(self, stuck: list[Member], roster: Roster) -> None:
         """Make them exit, since they may still be sending. A follower exits once the leader forgets it."""
         for member in stuck:
-            member.team = None
+            self._lost.add(member.name)  # The team's failure already says what it did not do.
             cause = f"{self.failure.message}. " if self.failure and self.failure.host == member.name else ""
             roster.lose(member, f"{cause}Its follower did not stop when told to, so a driver may be hung.")
 

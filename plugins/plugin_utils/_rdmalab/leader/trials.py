@@ -65,11 +65,20 @@ class Trials:
         self._outlook = outlook
         self._inputs = PlanningInputs(self.fleet)
         self._teams: dict[Team, TrialLog] = {}
+        self._team_of: dict[Member, Team] = {}
 
     @property
     def phase(self) -> Phase | None:
         """The phase of the oldest running trial."""
         return next(iter(self._teams)).stage.phase if self._teams else None
+
+    def team_of(self, member: Member) -> Team | None:
+        return self._team_of.get(member)
+
+    def lose(self, member: Member) -> None:
+        self.fleet = {name: host for name, host in self.fleet.items() if name != member.name}
+        if team := self.team_of(member):
+            team.lose(member)
 
     def live_gbps(self) -> float:
         return sum(log.gbps for log in self._teams.values())
@@ -121,15 +130,17 @@ class Trials:
             )
             if self.stopped or not (orders and planned.deadlines):
                 return log.end(planned.refusal or self.stopped)
-            if not any(self.members[name].lost for name in orders):
-                team = Team(
-                    asked.attempt, planned.deadlines, {name: self.members[name] for name in orders}, log
-                )
+            members = {name: self.members[name] for name in orders}
+            if not any(member.lost for member in members.values()):
+                team = Team(asked.attempt, planned.deadlines, members, log)
                 self._teams[team] = log
+                self._team_of.update(dict.fromkeys(members.values(), team))
                 try:
                     await team.run(orders, self._roster)
                 finally:
                     del self._teams[team]
+                    for member in members.values():
+                        del self._team_of[member]
                 # If a feature fails again after it was dropped, the trial cannot do without it.
                 if team.dropped is None or team.dropped.feature in (one.feature for one in asked.dropped):
                     return log.end(team.failure, team.started_at, team.start_spread_s)

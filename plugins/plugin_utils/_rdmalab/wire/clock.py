@@ -11,10 +11,7 @@ _DRIFT = 100e-6
 
 
 def boot_id() -> str:
-    try:
-        return Path("/proc/sys/kernel/random/boot_id").read_text().strip()
-    except OSError:
-        return ""
+    return Path("/proc/sys/kernel/random/boot_id").read_text().strip()
 
 
 class LeaderClock:
