@@ -11,7 +11,7 @@ from ..modules.experiment import DOCUMENTATION
 from ..plugin_utils._actions.base import BenchAction, Options, Result, show
 from ..plugin_utils._actions.stored_runs import earlier_run, stored_verdict
 from ..plugin_utils._deployment.collection import BENCHMARKS_DIR, collection_version
-from ..plugin_utils._deployment.daemons import Daemons
+from ..plugin_utils._deployment.daemons import Daemons, end_with_the_playbook
 from ..plugin_utils._deployment.supply import Supply
 from ..plugin_utils._inventory import variables
 from ..plugin_utils._inventory.stand_ins import stand_ins
@@ -55,6 +55,7 @@ class ActionModule(BenchAction):
         submission = self._submission(daemons, leaders, options, inventory)
         if leaders is None:
             return self._check(submission, inventory)
+        end_with_the_playbook()
         ended = daemons.ask(leaders, "submit", submission, show)
         return {"changed": True, **stored_verdict(ended["run_dir"], options["fail"])}
 
@@ -94,6 +95,7 @@ class ActionModule(BenchAction):
             absent=self._absent(daemons, hosts),
             version=collection_version(),
             tolerance=tolerance,
+            patience_s=variables.patience_s(options["patience"]),
             strict=options["strict"],
             topology=read_topology(Path(options["topology"])) if options["topology"] else None,
             link_limits=read_link_limits(options["link_limits"]),

@@ -53,6 +53,8 @@ class ActionModule(HostAction):
         credentials = Authority.of_leader(daemons.folder).issue_follower(order.settings["name"])
         self.offer(order, supply)
         order.settings["version"] = ready.version
+        if patience_s := variables.patience_s(options["patience"]):
+            order.settings["dial_timeout_s"] = patience_s
         order.leader = {
             "address": options["leader_address"] or None,
             "port": ready.port,

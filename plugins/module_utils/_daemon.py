@@ -107,6 +107,7 @@ class Daemon:
         notes: Mapping[str, object],
         credentials: object = None,
         keep_open: Sequence[int] = (),
+        patience_s: float = 0,
     ) -> None:
         self._clear()
         try:
@@ -116,9 +117,10 @@ class Daemon:
                 _write(self.credentials, credentials)
             process = self._spawn(program, keep_open)
             _write(self._started, {**notes, "pid": process.pid})
-            _wait(lambda: self.ready.exists() or process.poll() is not None, START_TIMEOUT_S)
+            timeout_s = START_TIMEOUT_S + patience_s
+            _wait(lambda: self.ready.exists() or process.poll() is not None, timeout_s)
             if not self.ready.exists():
-                raise self._why_not_ready(process)
+                raise self._why_not_ready(process, timeout_s)
         except BaseException:
             self.stop()
             raise
@@ -159,8 +161,8 @@ class Daemon:
                 start_new_session=True,
             )
 
-    def _why_not_ready(self, process: subprocess.Popen[bytes]) -> DeploymentError:
-        silent = f"it was not ready in {START_TIMEOUT_S} s"
+    def _why_not_ready(self, process: subprocess.Popen[bytes], timeout_s: float) -> DeploymentError:
+        silent = f"it was not ready in {timeout_s:g} s"
         cause = silent if process.poll() is None else f"it ended with status {process.returncode}"
         process.kill()
         process.wait()

@@ -146,7 +146,11 @@ class HostDeployer:
             "key": self._key,
         }
         self._daemon.start(
-            program, settings, {"authority": leader["authority"], "settings": settings}, credentials
+            program,
+            settings,
+            {"authority": leader["authority"], "settings": settings},
+            credentials,
+            patience_s=settings.get("dial_timeout_s", 0),
         )
         return {"changed": True, "pid": self._daemon.started_with().get("pid")}
 

@@ -48,6 +48,12 @@ options:
     description: The smallest change from O(baseline) that counts as a regression.
     type: raw
     default: 5%
+  patience:
+    description:
+      - How long the leader or a follower may be silent before it is given up, such as V(5m).
+      - By default a follower gets 10 s, and the leader a tenth of the run's length, from 30 s to 15 minutes.
+    type: raw
+    version_added: 0.3.0
   strict:
     description: Fail the run if it has any warning about the fabric.
     type: bool

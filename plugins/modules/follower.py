@@ -27,6 +27,10 @@ options:
     description: Reach the leader through SSH. V(true), V(false), or V(auto) for when it cannot be dialled.
     type: raw
     default: auto
+  patience:
+    description: How long a starting follower waits for the leader to answer. By default V(30s).
+    type: raw
+    version_added: 0.3.0
   last_try:
     description:
       - What to do if neither the control node nor this host can compile the engine.

@@ -10,6 +10,7 @@ import os
 import re
 import shutil
 import socket
+import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
@@ -30,6 +31,18 @@ def this_playbook() -> Holder:
     return Holder.of(
         (multiprocessing.parent_process() or multiprocessing.current_process()).pid or os.getpid()
     )
+
+
+def end_with_the_playbook() -> None:
+    """A worker has a session of its own, so it would outlive a hang-up and wait for ever to hand in its result."""
+    playbook = this_playbook()
+
+    def watch() -> None:
+        while playbook.alive():
+            time.sleep(1)
+        os._exit(1)  # The leader sees the same, cancels the run and writes its results.
+
+    threading.Thread(target=watch, daemon=True).start()
 
 
 class Daemons:

@@ -39,6 +39,8 @@ PLAYBOOK_VARIABLES = (
     "rdmalab_adaptive_routing",
 )
 _NAMES_SHOWN = 4
+_LEAST_PATIENCE_S = 10  # Heartbeats can be 4 s apart.
+_MOST_PATIENCE_S = 24 * 3600
 
 
 def words(value: object) -> tuple[str, ...]:
@@ -67,6 +69,15 @@ def tolerance(value: object) -> float:
 
 def idle_limit_s(value: object) -> float:
     return _parse("rdmalab_idle_limit", units.parse_duration, value)
+
+
+def patience_s(value: object) -> float | None:
+    if value in (None, ""):
+        return None
+    seconds = _parse("rdmalab_patience", units.parse_duration, value)
+    if not _LEAST_PATIENCE_S <= seconds <= _MOST_PATIENCE_S:
+        raise RdmalabError(f"rdmalab_patience is {value!r}. Use a time from 10s to 24h, such as 5m.")
+    return seconds
 
 
 def _parse(name: str, parse: Callable[[object], float], value: object) -> float:

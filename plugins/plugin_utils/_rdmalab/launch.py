@@ -54,7 +54,9 @@ class LeaderSettings:
     port: Optional[int] = None  # None: DEFAULT_PORT, or any free one.
     loopback_only: bool = False
     keep_s: float = 0  # How long the leader stays up once nobody holds it.
-    silence_s: float = 10  # Each end gives the other up after this long without a message.
+    silence_s: float = (
+        10  # A follower is lost after this long without a heartbeat, unless a run says otherwise.
+    )
     setup_s: float = 300  # For each step of a trial's set-up. Many queue pairs add to it.
 
 
@@ -68,7 +70,7 @@ class FollowerSettings:
     addresses: tuple[str, ...] = ()
     built_gbps: Optional[float] = None
     fingerprint: str = ""  # The deployer's digest of how it was started. It comes back in LeaderStatus.
-    dial_timeout_s: float = 5
+    dial_timeout_s: float = 30
 
 
 @dataclass(frozen=True)
@@ -118,6 +120,7 @@ class Submission:
     link_limits: LinkLimits = field(default_factory=LinkLimits)
     switch_counters: bool = False  # They will be added to the run's folder when it has ended.
     metrics_file: Optional[str] = None  # A second place for metrics.prom.
+    patience_s: Optional[float] = None  # How long any daemon may be silent. None: see leader/patience.py.
 
 
 @dataclass(frozen=True)

@@ -21,6 +21,9 @@ argument_specs:
       rdmalab_environment:
         description: The follower's environment variables.
         type: dict
+      rdmalab_patience:
+        description: How long a daemon may be silent, or slow to start, such as V(5m).
+        type: raw
       rdmalab_leader_address:
         description: Where followers dial the leader. By default it is found.
         type: str

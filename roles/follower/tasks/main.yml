@@ -11,6 +11,7 @@
     environment: "{{ rdmalab_environment | default(omit) }}"
     tunnel: "{{ rdmalab_tunnel | default(omit) }}"
     leader_address: "{{ rdmalab_leader_address | default(omit) }}"
+    patience: "{{ rdmalab_patience | default(omit) }}"
     wheels: "{{ rdmalab_wheels | default(omit) }}"
     last_try: "{{ _rdmalab_last_try }}"
   register: _rdmalab_follower

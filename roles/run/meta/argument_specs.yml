@@ -65,6 +65,9 @@ argument_specs:
       rdmalab_leader_port:
         description: The leader's port. By default 18520, or any free one.
         type: int
+      rdmalab_patience:
+        description: How long a daemon may be silent, or slow to start, such as V(5m).
+        type: raw
       rdmalab_leader_address:
         description: Where followers dial the leader. By default it is found.
         type: str

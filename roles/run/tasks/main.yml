@@ -14,6 +14,7 @@
     retest: "{{ rdmalab_retest | default(omit) }}"
     resume: "{{ rdmalab_resume | default(omit) }}"
     tolerance: "{{ rdmalab_tolerance | default(omit) }}"
+    patience: "{{ rdmalab_patience | default(omit) }}"
     strict: "{{ rdmalab_strict | default(omit) }}"
     topology: "{{ rdmalab_topology | default(omit) }}"
     link_limits: "{{ rdmalab_link_limits | default(omit) }}"

@@ -66,3 +66,10 @@ def test_a_link_rate_is_read_as_people_type_it(typed):
 def test_a_link_rate_that_is_not_one_rate_in_bits_is_refused_with_its_host(typed):
     with pytest.raises(RdmalabError, match=r"a: rdmalab_link_rate is .* such as 400Gb/s"):
         variables.read_inventory({"a": {"rdmalab_link_rate": typed}}, "a")
+
+
+def test_patience_is_a_time_that_heartbeats_can_meet():
+    assert [variables.patience_s(typed) for typed in (None, "5m", 90, "90")] == [None, 300, 90, 90]
+    for typed in ("1s", "long", "48h"):
+        with pytest.raises(RdmalabError, match="rdmalab_patience"):
+            variables.patience_s(typed)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import queue
 import secrets
+import socket
 import threading
 import time
 from typing import Any
@@ -18,7 +19,9 @@ from ..wire.clock import LeaderClock, boot_id
 
 # These codes mean that the connection broke, so the call is repeated. Any other is the leader's answer.
 _TRANSIENT_CODES = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED, grpc.StatusCode.INTERNAL)
-_JOIN_TIMEOUT_S = 30
+_KNOCK_S = 1
+_IF_BUSY = "If either machine is busy, raise rdmalab_patience."
+_IF_CLOSED = "Open that port, or set rdmalab_leader_address, or set rdmalab_tunnel=true."
 _CLOCK_SAMPLES = 4
 # A leader whose connection still answers pings is only behind, and gets this many times the usual silence.
 _PATIENCE_WITH_A_BUSY_LEADER = 30
@@ -72,17 +75,29 @@ class LeaderConnection:
         )
         try:
             for _ in range(_CLOCK_SAMPLES):
-                reply = self.call("SeekQuorum", join, _JOIN_TIMEOUT_S)
+                reply = self.call("SeekQuorum", join, settings.dial_timeout_s)
         except ConnectionClosedError as error:
             raise RdmalabError(f"cannot join the leader at {self.address}: {error}") from None
         self.silence_s: float = reply.silence_s
+        self.asked_patience_s = self.silence_s  # Each heartbeat's reply says what the run wants.
         self.clock.same_kernel = reply.boot_id == boot_id()
         self.heard_at = time.monotonic()
 
     @property
     def patience_s(self) -> float:
         """How long after `heard_at` the leader is given up."""
-        return self.silence_s * (1 if self._broken else _PATIENCE_WITH_A_BUSY_LEADER)
+        return max(
+            self.asked_patience_s, 0 if self._broken else self.silence_s * _PATIENCE_WITH_A_BUSY_LEADER
+        )
+
+    def is_refused(self) -> bool:
+        """Whether the leader's port is closed. That of a paused leader is open, and one that is cut off is silent."""
+        host, _, port = self.address.rpartition(":")
+        try:
+            socket.create_connection((host.strip("[]"), int(port)), _KNOCK_S).close()
+        except OSError as error:
+            return isinstance(error, ConnectionRefusedError)
+        return False
 
     def call(self, name: str, request: Any, timeout_s: float | None = None) -> Any:
         """Repeat a call until it is answered, or until `close`. A call on a stream takes no timeout."""
@@ -138,5 +153,5 @@ class LeaderConnection:
             problem = f"no answer in {settings.dial_timeout_s:g} s" if timed_out else error.details()
             raise LeaderUnreachableError(
                 f"{settings.name} cannot reach the leader at {self.address} ({problem}). "
-                "Open that port, or set rdmalab_leader_address, or set rdmalab_tunnel=true."
+                + (_IF_BUSY if timed_out else _IF_CLOSED)
             ) from None

@@ -47,7 +47,7 @@ def follow(folder: DaemonFolder) -> Failed | None:
     reason = _reason_to_leave(connection, reasons)
     logging.info("leaving: %s", reason)
     _start(commands.abort, reasons)
-    if time.monotonic() - connection.heard_at < connection.patience_s:
+    if time.monotonic() - connection.heard_at < connection.silence_s:
         request = pb.LeaveRequest(session=connection.session, reason=reason, log_tail=folder.log_tail())
         with contextlib.suppress(ConnectionClosedError):
             connection.call("Leave", request, _LEAVE_TIMEOUT_S)
@@ -74,9 +74,14 @@ def _start(job: Callable[[], None], reasons: queue.SimpleQueue[str]) -> threadin
 
 
 def _reason_to_leave(connection: LeaderConnection, reasons: queue.SimpleQueue[str]) -> str:
+    knocked_at = 0.0
     while (left_s := connection.heard_at + connection.patience_s - time.monotonic()) > 0:
         with contextlib.suppress(queue.Empty):
             return reasons.get(timeout=min(left_s, _LOOK_S))
+        if time.monotonic() - max(connection.heard_at, knocked_at) > connection.silence_s:
+            if connection.is_refused():
+                return "the leader is gone"
+            knocked_at = time.monotonic()
     return f"the leader has been silent for {connection.patience_s:g} s"
 
 
@@ -96,6 +101,7 @@ def _send_heartbeats(connection: LeaderConnection, commands: Commands, folder: D
         if (log := folder.log_tail()) != sent_log:
             heartbeat.log_tail = sent_log = log
         reply = connection.call("Heartbeat", heartbeat)
+        connection.asked_patience_s = reply.patience_s
         if news:
             news.mark_sent()
         if reply.shut_down:

@@ -23,6 +23,7 @@ from ..store.journal_format import Absent, ExperimentBegan, ExperimentEnded, Run
 from ..text import rate
 from .agenda import begin_experiment, begin_preflight, bookings
 from .live_metrics import LiveMetrics
+from .patience import Patience, too_long_a_silence
 from .recorder import Recorder
 from .resuming import EarlierRounds
 from .roster import Member, Roster
@@ -31,7 +32,7 @@ from .waiting import Signal
 
 
 class Conductor:
-    def __init__(self, run_dir: Path, record: RunRecord, roster: Roster) -> None:
+    def __init__(self, run_dir: Path, record: RunRecord, roster: Roster, patience: Patience) -> None:
         """`record` is the journal so far: what is asked for, who was not deployed, and what is done."""
         self.run = record.run
         self._results_dir = run_dir.parent
@@ -44,6 +45,8 @@ class Conductor:
         self.running: dict[int, asyncio.Task[None]] = {}
         self.notices: list[str] = []  # For the operator, who takes them away.
         self._roster = roster
+        self._patience = patience
+        self._was_given_up = False  # Then the followers have left through no fault of theirs.
         self._forecasts: list[Forecast] = []
         self._outlook = Outlook(self.run.benchmark.experiments)
         self.trials = Trials(roster, self.recorder, self._metrics, self._outlook)
@@ -62,8 +65,14 @@ class Conductor:
         self._changed.notify()
         self._roster.changed.notify()
 
+    def note_pause(self, paused_s: float) -> None:
+        """The leader did not run for this long."""
+        if paused_s > self._patience.with_leader_s:
+            self._was_given_up = True
+            self.stop(too_long_a_silence(self._patience.with_leader_s), cancelled=True)
+
     async def conduct(self) -> None:
-        self._roster.on_loss = self._on_loss
+        self._roster.on_loss, self._roster.patience = self._on_loss, self._patience
         try:
             async with self._metrics.published(self._outlook.share_done):
                 await self._gather_quorum()
@@ -73,7 +82,7 @@ class Conductor:
             self.stop(_explain(error))
             await asyncio.gather(*self.running.values())
         finally:
-            self._roster.on_loss = None
+            self._roster.on_loss, self._roster.patience = None, Patience.between_runs(self._roster.settings)
 
     async def close(self) -> None:
         self._activity = "writing the results"
@@ -105,7 +114,7 @@ class Conductor:
             lambda: (
                 self.stopped or all(name in roster.living or name in roster.departed for name in expected)
             ),
-            roster.settings.silence_s,
+            roster.patience.with_follower_s,
             roster.clock,
         )
         for name in expected:
@@ -149,7 +158,8 @@ class Conductor:
             assert member.lost
             self.trials.lose(member)
             self.scheduler.lose(member.name)
-            self._mark_absent(member.lost, member)
+            if not self._was_given_up:
+                self._mark_absent(member.lost, member)
             self._changed.notify()
 
     def _mark_absent(self, failure: Failure, member: Member | None = None) -> None:

@@ -19,6 +19,7 @@ from ..store.journal import read_outline
 from ..wire import control_pb2 as pb
 from .conductor import Conductor
 from .listening import TICK_S
+from .patience import Patience
 from .roster import Member, Roster
 from .team import Team
 from .waiting import Signal
@@ -147,12 +148,17 @@ class Leader:
         return self.status(accepted=True, cancelled=cancelled)
 
     async def submit(
-        self, run_dir: Path, holder: Holder, send_event: Callable[[pb.RunEvent], Awaitable[None]]
+        self,
+        run_dir: Path,
+        holder: Holder,
+        patience_s: float,
+        send_event: Callable[[pb.RunEvent], Awaitable[None]],
     ) -> None:
         record = await asyncio.to_thread(read_outline, run_dir)
         if self._closing:
             raise RdmalabError("the leader was shutting down, and took no new work")
-        run = QueuedRun(run_dir, holder, Conductor(run_dir, record, self.roster))
+        patience = Patience.of_run(self.settings, record.run.benchmark, patience_s)
+        run = QueuedRun(run_dir, holder, Conductor(run_dir, record, self.roster, patience))
         self._runs.append(run)
         task = asyncio.create_task(self._carry_out(run))
         self._tasks.add(task)
@@ -213,7 +219,10 @@ class Leader:
     async def _watch(self) -> None:
         while True:
             await asyncio.sleep(TICK_S)
-            self.roster.clock.tick()
+            paused_s = self.roster.clock.tick()
+            for run in self._runs:
+                if run.state == "measuring":
+                    run.conductor.note_pause(paused_s)
             self.roster.lose_the_silent()
             self._holders = [holder for holder in self._holders if holder.alive()]
             for run in self._runs:

@@ -33,13 +33,15 @@ class ListeningClock:
     def now(self) -> float:
         return self._then + self._pace * min(time.monotonic() - self._ticked_at, _LONGEST_TICK_S)
 
-    def tick(self) -> None:
+    def tick(self) -> float:
+        """Return the real time since the last tick."""
         self._then, at, busy_s = self.now(), time.monotonic(), _busy_s()
         more_s = sum(total_s - self._busy_s.get(thread, 0) for thread, total_s in busy_s.items())
         self._recent.append((more_s, at - self._ticked_at))
         recently_busy_s, recent_s = map(sum, zip(*self._recent))
         self._pace = _PACE_WHEN_BUSY if recently_busy_s > _BUSY_SHARE * recent_s else 1
         self._ticked_at, self._busy_s = at, busy_s
+        return self._recent[-1][1]
 
 
 def _busy_s() -> dict[str, float]:

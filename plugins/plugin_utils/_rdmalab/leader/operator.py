@@ -17,10 +17,12 @@ from ..wire import control_pb2 as pb
 from ..wire.channel import calls, dial, keepalive
 from ..wire.status import decode_status, encode_holder
 from . import run_folder
+from .patience import too_long_a_silence, usual_patience_with_leader_s
 
 _ANSWER_S = 30
 # The leader waits 10 s for its followers, and for as long as its last reports take.
 _EXIT_S = 120
+_DYING_S = 3  # A process that is ending may close its connections a little before it is gone.
 
 
 @dataclass(frozen=True)
@@ -46,10 +48,13 @@ def submit(
     folder: DaemonFolder, submission: Submission, on_progress: Callable[[str], None]
 ) -> run_folder.Conclusion:
     run_dir = run_folder.create(submission)
-    request = pb.SubmitRequest(holder=encode_holder(submission.holder), run_dir=str(run_dir))
+    request = pb.SubmitRequest(
+        holder=encode_holder(submission.holder), run_dir=str(run_dir), patience_s=submission.patience_s
+    )
+    patience_s = submission.patience_s or usual_patience_with_leader_s(submission.benchmark)
     interruption = LEADER_GONE
     if leader := _find(folder):
-        with dial(leader[0].address, leader[1], keepalive(idle_s=1, answer_s=10)) as channel:
+        with dial(leader[0].address, leader[1], keepalive(idle_s=1, answer_s=patience_s)) as channel:
             try:
                 for event in calls(channel, "Operating")["Submit"](request):
                     if event.error:
@@ -60,6 +65,8 @@ def submit(
             except grpc.RpcError as error:
                 if error.code() == grpc.StatusCode.FAILED_PRECONDITION:
                     interruption = error.details() or interruption
+                elif not _wait_for(lambda: not folder.is_running(), _DYING_S):
+                    interruption = too_long_a_silence(patience_s)
     try:
         return run_folder.conclude(run_dir, interruption)
     finally:
@@ -100,7 +107,7 @@ def _ask(folder: DaemonFolder, call: str, request: Any) -> LeaderStatus:
             status = decode_status(calls(channel, "Operating")[call](request, timeout=_ANSWER_S))
         except grpc.RpcError as error:
             # The leader may have been exiting.
-            if _wait_for(lambda: not process.alive(), 3):
+            if _wait_for(lambda: not process.alive(), _DYING_S):
                 folder.clear_if_dead()
                 return LeaderStatus()
             raise RdmalabError(
@@ -120,7 +127,7 @@ def _find(folder: DaemonFolder) -> tuple[Ready, Credentials] | None:
         if folder.is_running():
             return folder.read(folder.ready, Ready), folder.read(folder.operator, Credentials)
     except RdmalabError:
-        if not _wait_for(lambda: not folder.is_running(), 3):
+        if not _wait_for(lambda: not folder.is_running(), _DYING_S):
             raise
     folder.clear_if_dead()
     return None

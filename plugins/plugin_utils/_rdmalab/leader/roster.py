@@ -11,6 +11,7 @@ from ..launch import LeaderSettings
 from ..model.record import Failure, Phase
 from ..wire import control_pb2 as pb
 from .listening import ListeningClock
+from .patience import Patience
 from .waiting import Signal
 
 # Heartbeats slow down when there are many followers, so that all of them together stay near this rate.
@@ -46,6 +47,7 @@ class Member:
 class Roster:
     def __init__(self, settings: LeaderSettings) -> None:
         self.settings = settings
+        self.patience = Patience.between_runs(settings)
         self.clock = ListeningClock()
         self.living: dict[str, Member] = {}
         self.departed: dict[str, Member] = {}  # Lost followers, until another joins under the same name.
@@ -98,7 +100,7 @@ class Roster:
         self.changed.notify()
 
     def lose_the_silent(self) -> None:
-        now, silence_s = self.clock.now(), self.settings.silence_s
+        now, silence_s = self.clock.now(), self.patience.with_follower_s
         for member in list(self.living.values()):
             if now - member.heard_at > silence_s:
                 self.lose(

@@ -123,7 +123,14 @@ class _Following:
         )
         _refuse_if_lost(member)
         mail, member.mail = member.mail, {}
-        return pb.HeartbeatReply(abort=new_abort(), shut_down=member.dismissed, reconnections=mail.values())
+        # A follower counts from the last reply, which can come a whole hold before a pause begins.
+        patience_s = self._roster.patience.with_leader_s + 2 * hold_s
+        return pb.HeartbeatReply(
+            abort=new_abort(),
+            shut_down=member.dismissed,
+            reconnections=mail.values(),
+            patience_s=patience_s,
+        )
 
     async def _relay(self, member: Member, request: pb.RelayRequest) -> pb.Empty:
         if team := self._team(member, request.message.attempt):
@@ -174,7 +181,9 @@ class _Operating:
             if name != "Submit":
                 return encode_status(self._calls[name](request))
             try:
-                await self._leader.submit(Path(request.run_dir), decode_holder(request.holder), context.write)
+                await self._leader.submit(
+                    Path(request.run_dir), decode_holder(request.holder), request.patience_s, context.write
+                )
             except RdmalabError as error:
                 await context.abort(grpc.StatusCode.FAILED_PRECONDITION, str(error))
             return None

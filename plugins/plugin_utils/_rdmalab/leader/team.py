@@ -168,7 +168,7 @@ class Team:
         limit_s = stage.limit_s(self._deadlines, roster.settings.setup_s)
         if stage is _FINISH and self.failure:
             # An abort is quick, and a member that is stuck must not hold up the rest of the run for long.
-            limit_s = self._deadlines.setup_s(roster.settings.silence_s * 1.2)
+            limit_s = self._deadlines.setup_s(roster.patience.with_follower_s * 1.2)
         if not await self._changed.until(over, limit_s, roster.clock):
             late = [
                 member for name, member in self._members.items() if name not in arrivals and not member.lost

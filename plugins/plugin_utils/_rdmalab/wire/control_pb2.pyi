@@ -120,16 +120,18 @@ class HeartbeatRequest(_message.Message):
     def __init__(self, session: _Optional[str] = ..., attempt: _Optional[_Union[Attempt, _Mapping]] = ..., progress: _Optional[_Union[Progress, _Mapping]] = ..., aborted: _Optional[_Union[Attempt, _Mapping]] = ..., log_tail: _Optional[str] = ..., fault: _Optional[_Union[Fault, _Mapping]] = ...) -> None: ...
 
 class HeartbeatReply(_message.Message):
-    __slots__ = ("timestamps", "abort", "shut_down", "reconnections")
+    __slots__ = ("timestamps", "abort", "shut_down", "reconnections", "patience_s")
     TIMESTAMPS_FIELD_NUMBER: _ClassVar[int]
     ABORT_FIELD_NUMBER: _ClassVar[int]
     SHUT_DOWN_FIELD_NUMBER: _ClassVar[int]
     RECONNECTIONS_FIELD_NUMBER: _ClassVar[int]
+    PATIENCE_S_FIELD_NUMBER: _ClassVar[int]
     timestamps: Timestamps
     abort: Attempt
     shut_down: bool
     reconnections: _containers.RepeatedCompositeFieldContainer[Reconnection]
-    def __init__(self, timestamps: _Optional[_Union[Timestamps, _Mapping]] = ..., abort: _Optional[_Union[Attempt, _Mapping]] = ..., shut_down: _Optional[bool] = ..., reconnections: _Optional[_Iterable[_Union[Reconnection, _Mapping]]] = ...) -> None: ...
+    patience_s: float
+    def __init__(self, timestamps: _Optional[_Union[Timestamps, _Mapping]] = ..., abort: _Optional[_Union[Attempt, _Mapping]] = ..., shut_down: _Optional[bool] = ..., reconnections: _Optional[_Iterable[_Union[Reconnection, _Mapping]]] = ..., patience_s: _Optional[float] = ...) -> None: ...
 
 class Timestamps(_message.Message):
     __slots__ = ("received_ns", "replied_ns")
@@ -405,12 +407,14 @@ class RunStatus(_message.Message):
     def __init__(self, id: _Optional[str] = ..., run_dir: _Optional[str] = ..., benchmark: _Optional[str] = ..., state: _Optional[str] = ..., experiments: _Optional[int] = ..., ended: _Optional[int] = ..., running: _Optional[_Iterable[str]] = ..., queues: _Optional[_Mapping[str, int]] = ..., progress: _Optional[str] = ...) -> None: ...
 
 class SubmitRequest(_message.Message):
-    __slots__ = ("holder", "run_dir")
+    __slots__ = ("holder", "run_dir", "patience_s")
     HOLDER_FIELD_NUMBER: _ClassVar[int]
     RUN_DIR_FIELD_NUMBER: _ClassVar[int]
+    PATIENCE_S_FIELD_NUMBER: _ClassVar[int]
     holder: Holder
     run_dir: str
-    def __init__(self, holder: _Optional[_Union[Holder, _Mapping]] = ..., run_dir: _Optional[str] = ...) -> None: ...
+    patience_s: float
+    def __init__(self, holder: _Optional[_Union[Holder, _Mapping]] = ..., run_dir: _Optional[str] = ..., patience_s: _Optional[float] = ...) -> None: ...
 
 class RunEvent(_message.Message):
     __slots__ = ("progress", "status", "error")

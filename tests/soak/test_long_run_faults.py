@@ -1,0 +1,115 @@
+"""What a night can bring to a burn-in, over tcp on loopback."""
+
+import contextlib
+import json
+import os
+import pty
+import signal
+import time
+from pathlib import Path
+
+from _rdmalab.launch import Holder
+from support.cluster import Cluster, wait_for
+from support.control_plane import await_seconds, errors
+
+GENTLE = "warmup=0s,rate=200/s,size=1KiB"
+
+
+@contextlib.contextmanager
+def paused(process):
+    process.send_signal(signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        process.send_signal(signal.SIGCONT)
+
+
+def test_traffic_goes_on_while_the_leader_is_paused(tmp_path):
+    with Cluster(tmp_path, 3) as cluster:
+        command = cluster.submit("burn_in", overrides=f"{GENTLE},duration=30s")
+        await_seconds(cluster)
+        with paused(cluster.leader):
+            time.sleep(
+                23
+            )  # Long enough for gRPC's pings to go unanswered, and for followers to try its port.
+        results = command.results()
+    assert results["status"] == "passed", errors(results)
+    for flow in results["experiments"][0]["traffic"][0]["flows"]:
+        assert [second["ops"] > 0 for second in flow["series"]] == [True] * 30
+
+
+def test_a_pause_past_the_patience_ends_the_run_and_blames_no_host(tmp_path):
+    with Cluster(tmp_path, 3, silence_s=2) as cluster:
+        command = cluster.submit("burn_in", overrides=f"{GENTLE},duration=1h", patience_s=10)
+        await_seconds(cluster)
+        with paused(cluster.leader):
+            at_once = command.results()
+            for follower in cluster.processes.values():
+                follower.wait(60)
+        wait_for(lambda: not cluster.control("status").runs, "the leader to end the run")
+        afterwards = json.loads((cluster.results_dir / "latest" / "results.json").read_text())
+    for results in (at_once, afterwards):
+        (message,) = errors(results).splitlines()
+        assert "silent for over 10 s" in message and "rdmalab_patience" in message
+        assert {one["verdict"] for one in results["verdicts"]} == {"not_tested"}
+
+
+def test_followers_leave_a_killed_leader_however_patient_they_are(tmp_path):
+    with Cluster(tmp_path, 2, silence_s=2) as cluster:
+        command = cluster.submit("burn_in", overrides=f"{GENTLE},duration=12h", patience_s=3600)
+        await_seconds(cluster)
+        cluster.leader.kill()
+        for follower in cluster.processes.values():
+            follower.wait(30)
+        assert "ended before the run did" in errors(command.results())
+
+
+def test_patience_spares_a_follower_that_is_silent_for_longer_than_usual(tmp_path):
+    with Cluster(tmp_path, 2, silence_s=2) as cluster:
+        command = cluster.submit("burn_in", overrides=f"{GENTLE},duration=8s", patience_s=60)
+        await_seconds(cluster)
+        with paused(cluster.processes["node2"]):
+            time.sleep(5)
+        assert "no heartbeat" not in errors(command.results())
+        assert len(cluster.control("status").followers) == 2
+
+
+def descendants(pid):
+    children = [
+        int(child)
+        for file in Path(f"/proc/{pid}/task").glob("*/children")
+        for child in file.read_text().split()
+    ]
+    return [one for child in children for one in (child, *descendants(child))]
+
+
+def test_a_terminal_that_hangs_up_leaves_results_and_no_process(user):
+    variables = {
+        "rdmalab_benchmark": "burn_in",
+        "rdmalab_set": GENTLE,
+        "rdmalab_results_dir": str(user.results_dir),
+    }
+    command = [
+        user.bin_dir / "ansible-playbook",
+        "run_benchmark.yml",
+        "-i",
+        user.inventory({"a": {}, "b": {}}),
+    ]
+    playbook, terminal = pty.fork()
+    if not playbook:
+        os.chdir(user.cwd)
+        os.execve(command[0], [*command, "-e", json.dumps(variables)], user.environment)
+    shown = b""
+    while b"b/s" not in shown:  # Progress gives a rate once there is traffic.
+        shown += os.read(terminal, 4096)
+    processes = [Holder.of(pid) for pid in descendants(playbook)]
+    assert len(processes) >= 2  # Ansible's worker, and the command that follows the run.
+    os.close(terminal)
+    os.waitpid(playbook, 0)
+    try:
+        wait_for(lambda: not any(one.alive() for one in processes), "the playbook's processes to end", 60)
+    finally:
+        for left in (one for one in processes if one.alive()):
+            os.kill(left.pid, signal.SIGKILL)
+    user.leaves_nothing()
+    assert "interrupted" in errors(user.results())
