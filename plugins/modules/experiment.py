@@ -51,7 +51,7 @@ options:
   patience:
     description:
       - How long the leader or a follower may be silent before it is given up, such as V(5m).
-      - By default a follower gets 10 s, and the leader a tenth of the run's length, from 30 s to 15 minutes.
+      - By default a follower gets 10 s, and the leader a tenth of the run's length, from 20 s to 15 minutes.
     type: raw
     version_added: 0.3.0
   strict:

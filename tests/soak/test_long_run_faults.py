@@ -84,6 +84,7 @@ def descendants(pid):
 
 
 def test_a_terminal_that_hangs_up_leaves_results_and_no_process(user):
+    """It has enough flows that the task's result does not fit in a pipe that nobody reads."""
     variables = {
         "rdmalab_benchmark": "burn_in",
         "rdmalab_set": GENTLE,
@@ -93,7 +94,7 @@ def test_a_terminal_that_hangs_up_leaves_results_and_no_process(user):
         user.bin_dir / "ansible-playbook",
         "run_benchmark.yml",
         "-i",
-        user.inventory({"a": {}, "b": {}}),
+        user.inventory({name: {"rdmalab_addresses": ["127.0.0.1"] * 3} for name in "abcd"}),
     ]
     playbook, terminal = pty.fork()
     if not playbook:

@@ -14,7 +14,7 @@ from ..model.plan import traffic_s
 from ..text import rough_time
 
 _SHARE_OF_THE_RUN = 0.1
-_SHORTEST_FOR_THE_LEADER_S = 30
+_SHORTEST_FOR_THE_LEADER_S = 20
 _LONGEST_FOR_THE_LEADER_S = 15 * 60
 
 
@@ -24,7 +24,7 @@ class Patience(NamedTuple):
 
     @classmethod
     def between_runs(cls, settings: LeaderSettings) -> Patience:
-        return cls(settings.silence_s, 3 * settings.silence_s)
+        return cls(settings.silence_s, 2 * settings.silence_s)
 
     @classmethod
     def of_run(cls, settings: LeaderSettings, benchmark: Benchmark, asked_s: float | None) -> Patience:
