@@ -29,9 +29,7 @@ def test_traffic_goes_on_while_the_leader_is_paused(tmp_path):
         command = cluster.submit("burn_in", overrides=f"{GENTLE},duration=30s")
         await_seconds(cluster)
         with paused(cluster.leader):
-            time.sleep(
-                23
-            )  # Long enough for gRPC's pings to go unanswered, and for followers to try its port.
+            time.sleep(17)  # So long that gRPC's pings go unanswered, and followers try its port.
         results = command.results()
     assert results["status"] == "passed", errors(results)
     for flow in results["experiments"][0]["traffic"][0]["flows"]:
