@@ -3,6 +3,9 @@
 rdma-core's own build links pyverbs to one private function of libibverbs, and the library renames its
 private interface every few releases. That is why a packaged pyverbs does not load over another release.
 This build supplies that function itself, from the public interface, and needs only the installed headers.
+
+pyverbs names constants and fields that older headers lack. Over an older libibverbs it is compiled with the public
+headers of its own release instead, as any newer program that runs there was: verbs structures only grow at their ends.
 """
 
 from __future__ import annotations
@@ -28,6 +31,22 @@ MARKER = "built-by-rdmalab"
 
 _SOURCE_FOLDER = PurePosixPath(f"pyverbs-{RELEASE}/rdma-core/pyverbs")
 _NEEDS_PRIVATE_HEADERS = "dma_util"  # Only the providers' own bindings import it.
+_OLDEST_RELEASE = 32  # The first with ibv_query_gid_ex.
+# Each public header's place in the source, and the folder that it is installed in.
+_PUBLIC_HEADERS = {
+    **{f"libibverbs/{name}.h": "infiniband" for name in ("verbs", "verbs_api", "sa", "tm_types")},
+    **{f"librdmacm/{name}.h": "rdma" for name in ("rdma_cma", "rdma_verbs")},
+    "kernel-headers/rdma/ib_user_ioctl_verbs.h": "infiniband",
+    "kernel-headers/rdma/ib_user_verbs.h": "rdma",
+}
+# These came in releases 34 to 36. Without this, a module that wraps one would not load over an older library.
+_LATER_FUNCTIONS = b"""
+#pragma weak ibv_reg_dmabuf_mr
+#pragma weak ibv_import_dm
+#pragma weak ibv_unimport_dm
+#pragma weak ibv_is_fork_initialized
+#pragma weak ibv_query_qp_data_in_order
+"""
 _DRIVER_HEADER = """
 #pragma once
 #include <errno.h>
@@ -65,11 +84,15 @@ class BuildTarget:
         return self.site_dir / "pyverbs"
 
 
-def build(sources: Path, target: BuildTarget, library: Path, environment: Mapping[str, str]) -> None:
-    """Make `target.folder` from SOURCE_FILE and CYTHON_FILE, which are in `sources`."""
+def build(
+    sources: Path, target: BuildTarget, library: Path, release: int | None, environment: Mapping[str, str]
+) -> None:
+    """Make `target.folder` from SOURCE_FILE and CYTHON_FILE, which are in `sources`. `release` is the library's."""
+    if release and release < _OLDEST_RELEASE:
+        raise DeploymentError(f"building one needs rdma-core {_OLDEST_RELEASE} or later.")
     with tempfile.TemporaryDirectory(prefix="rdmalab-pyverbs-") as name:
         scratch = Path(name)
-        _unpack(sources, scratch)
+        _unpack(sources, scratch, own_headers=release is not None and release < float(RELEASE))
         cython = [target.python, "cython/cython.py", "-3"]
         # pyverbs is not on the data path, and optimising it would only lengthen the build.
         gcc = ["gcc", "-shared", "-fPIC", "-O0", "-w", "-Werror=implicit-function-declaration", "-s"]
@@ -89,16 +112,22 @@ def build(sources: Path, target: BuildTarget, library: Path, environment: Mappin
         _install([*scratch.glob("pyverbs/*.py"), *scratch.glob("pyverbs/*.so")], target.folder)
 
 
-def _unpack(sources: Path, scratch: Path) -> None:
+def _unpack(sources: Path, scratch: Path, *, own_headers: bool) -> None:
     with zipfile.ZipFile(sources / CYTHON_FILE) as wheel:
         wheel.extractall(scratch / "cython")
-    (scratch / "pyverbs").mkdir()
+    for folder in ("pyverbs", "include/infiniband", "include/rdma"):
+        (scratch / folder).mkdir(parents=True)
+    headers = {
+        _SOURCE_FOLDER.parent / name: folder for name, folder in _PUBLIC_HEADERS.items() if own_headers
+    }
     with tarfile.open(sources / SOURCE_FILE) as archive:
         for member in archive:
             path = PurePosixPath(member.name)
             if path.parent == _SOURCE_FOLDER and (content := archive.extractfile(member)):
                 (scratch / "pyverbs" / path.name).write_bytes(content.read())
-    (scratch / "include/infiniband").mkdir(parents=True)
+            elif path in headers and (content := archive.extractfile(member)):
+                weak = _LATER_FUNCTIONS if path.name == "verbs.h" else b""
+                (scratch / "include" / headers[path] / path.name).write_bytes(content.read() + weak)
     (scratch / "include/infiniband/driver.h").write_text(_DRIVER_HEADER)
 
 

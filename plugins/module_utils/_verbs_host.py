@@ -64,7 +64,7 @@ class VerbsHost:
         return BuildTarget(python, kind.python, Path(include_dir), Path(site_dir), suffix)
 
     def build(self, sources: Path, target: BuildTarget, library: VerbsLibrary) -> None:
-        _pyverbs_build.build(sources, target, library.path, self._environment)
+        _pyverbs_build.build(sources, target, library.path, library.release, self._environment)
 
     def _ask(self, python: str, script: str) -> str:
         done = subprocess.run(

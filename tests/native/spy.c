@@ -9,6 +9,7 @@
 //   wrong_port     sends an rdma_cm request to a port where nothing listens
 //   wrong_address  makes rdma_cm look for node2 at 192.0.2.99, on the same bridge, where there is no host
 //   no_accept      leaves rdma_cm requests unanswered
+//   ece, ece_other make each queue pair offer ECE options, as mlx5's do and Soft-RoCE's do not
 //   timeout_STATE  makes the move of a queue pair to that state (init, rtr or rts) fail with ETIMEDOUT
 #define _GNU_SOURCE
 #include <dlfcn.h>
@@ -215,6 +216,18 @@ int ibv_modify_qp(struct ibv_qp *qp, struct ibv_qp_attr *a, int mask) {
     if (a->qp_state >= IBV_QPS_INIT && a->qp_state <= IBV_QPS_RTS && !access(timeouts[a->qp_state], F_OK))
         return errno = ETIMEDOUT;
     return REAL(ibv_modify_qp)(qp, a, mask);
+}
+
+int ibv_query_ece(struct ibv_qp *qp, struct ibv_ece *ece) {
+    int other = !access(FOLDER "ece_other", F_OK);
+    if (!other && access(FOLDER "ece", F_OK)) return REAL(ibv_query_ece)(qp, ece);
+    *ece = (struct ibv_ece){.vendor_id = 0x15b3, .options = other ? 0x30000001 : 0x30000003};
+    return 0;
+}
+
+int ibv_set_ece(struct ibv_qp *qp, struct ibv_ece *ece) {
+    say("{\"is\": \"ece\", \"vendor\": %u, \"options\": %u, \"state\": %d}", ece->vendor_id, ece->options, qp->state);
+    return 0;
 }
 
 struct ibv_ah *ibv_create_ah(struct ibv_pd *pd, struct ibv_ah_attr *a) {

@@ -121,6 +121,13 @@ def test_over_a_vendors_libibverbs_it_builds_pyverbs_or_takes_the_vendors(user, 
     assert stack(root) == dict.fromkeys([*RUNTIME, *HEADERS], VERSION)
 
 
+def test_over_an_old_libibverbs_whose_packaged_pyverbs_does_not_load_it_builds_one(user, root):
+    root.run(f"apt-get install --yes --no-install-recommends python3-pyverbs; rm {PACKAGED}/*.so")
+    prepare(user).passes().says("build pyverbs 57.0 for libibverbs 44")
+    assert pyverbs_of_nobody(root) == BUILT
+    carries_traffic(user, "44.0")
+
+
 def test_without_the_vendors_headers_it_refuses_to_take_the_distributions(user, root, vendor):
     """Debian's headers need Debian's library, and this pin lets apt downgrade to it."""
     vendor_stack.install(root, vendor, *RUNTIME)

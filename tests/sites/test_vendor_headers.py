@@ -21,6 +21,7 @@ STRUCTURES = {
     "ibv_global_route": rdmacm_calls.GlobalRoute,
     "ibv_ah_attr": rdmacm_calls.AhAttr,
     "ibv_qp_attr": rdmacm_calls.QpAttr,
+    "ibv_ece": rdmacm_calls.RawEce,
     "ibv_mr": regions.RawMr,
 }
 POINTER_CLASS = 5  # Of __builtin_classify_type.

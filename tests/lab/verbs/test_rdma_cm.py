@@ -3,6 +3,8 @@
 import pytest
 from support.workloads import messages, nodes, passed, run_entry
 
+from lab.topology import HOSTS
+
 BY_CM = {"setup": "rdma_cm", "size": 5000, "count": 12, "outstanding": 4}
 
 
@@ -68,3 +70,31 @@ def test_a_request_that_is_never_answered_times_out(cluster):
         results = cluster.run({"traffic": [{**BY_CM, "op_timeout": "5s"}]})
     assert "timed out after 5 s of waiting for an answer" in failure_of(results), messages(results)
     cluster.wait_until_no_queue_pairs()
+
+
+def test_the_sites_default_class_holds_unless_the_entry_gives_one(cluster):
+    folder = f"/sys/kernel/config/rdma_cm/{HOSTS['node1'].ports[0].device}"
+    setting = f"{folder}/ports/1/default_roce_tos"
+    mount = "mountpoint -q /sys/kernel/config || mount -t configfs none /sys/kernel/config"
+    cluster.lab.run("guest", f"{mount}; mkdir -p {folder}; echo 106 > {setting}")
+    try:
+        [experiment] = cluster.run({"traffic": [BY_CM]})["experiments"]
+        assert [cluster.spied(host)["qp"][0]["traffic_class"] for host in nodes(2)] == [106, 106]
+        assert "node1: rdma_cm used the site's default traffic class, 106 (DSCP 26)." in experiment["notes"]
+        run_entry(cluster, **BY_CM, dscp=0)
+        assert cluster.spied("node1")["qp"][0]["traffic_class"] == 0
+    finally:
+        cluster.lab.run("guest", f"echo 0 > {setting}; rmdir {folder}")
+
+
+@pytest.mark.parametrize("setup", ["leader", "rdma_cm"])
+def test_both_ends_take_the_ece_options_that_both_offer(cluster, setup):
+    with cluster.planted("node1", "ece"):
+        with cluster.planted("node2", "ece"):
+            run_entry(cluster, **{**BY_CM, "setup": setup})
+            in_init = {"is": "ece", "vendor": 0x15B3, "options": 0x30000003, "state": 1}
+            assert [cluster.spied(host)["ece"] for host in nodes(2)] == [[in_init]] * 2
+        with cluster.planted("node2", "ece_other"):
+            [experiment] = cluster.run({"traffic": [{**BY_CM, "setup": setup}]})["experiments"]
+            assert not any("ece" in cluster.spied(host) for host in nodes(2))
+            assert any("different ECE options" in note for note in experiment["notes"])

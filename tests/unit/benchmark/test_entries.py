@@ -75,7 +75,15 @@ FIELDS = {
 
 
 # The experiment's `probe_share` sets `groups`.
-@pytest.mark.parametrize("field", [one.name for one in dataclasses.fields(Entry) if one.name != "groups"])
+DERIVED = ("groups", "insists_on_class_0")
+
+
+def test_with_rdma_cm_a_class_of_0_differs_from_none():
+    assert entry("setup: rdma_cm, dscp: 0").insists_on_class_0
+    assert not entry("setup: rdma_cm").insists_on_class_0
+
+
+@pytest.mark.parametrize("field", [one.name for one in dataclasses.fields(Entry) if one.name not in DERIVED])
 def test_every_field_has_a_key(field):
     written, value = FIELDS[field]
     assert field in {key.field or key.name for key in ENTRY_KEYS.values()}

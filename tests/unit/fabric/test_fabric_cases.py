@@ -160,7 +160,8 @@ def test_one_plane_alone_says_nothing_of_rates(tmp_path):
     "prompt",
     [
         "root@n1:~# ", "[root@n1 tmp]#", "(base) me@n1:~/a$ ", "n1:~ # ", "bash-5.1$ ", "$ ", "# ", "me@mac ~ % ",
-        "cumulus@leaf1:mgmt:~$ ", "\x1b]0;me@n1: ~\x07\x1b[01;32mme@n1\x1b[00m:\x1b[01;34m~\x1b[00m$ ",
+        "cumulus@leaf1:mgmt:~$ ", "ufm1 [ mgmt-ha-active ] (config) # ",
+        "\x1b]0;me@n1: ~\x07\x1b[01;32mme@n1\x1b[00m:\x1b[01;34m~\x1b[00m$ ",
     ],
 )  # fmt: skip
 @pytest.mark.parametrize(

@@ -23,6 +23,7 @@ def test_each_queue_pair_starts_in_the_partition_that_it_shares_with_its_peer(mo
 
     monkeypatch.setattr(verbs.pyverbs_versions, "load", MagicMock())
     monkeypatch.setattr(verbs.pyverbs_versions, "qp_pointer", MagicMock())
+    monkeypatch.setattr(verbs.ece, "offer_of", MagicMock())
     monkeypatch.setattr(verbs, "Queues", MagicMock())
     monkeypatch.setattr(Connector, "_move", lambda *_, **values: indexes.append(values["pkey_index"]))
     resources = verbs.Resources(fleet["a"], assignment.routes, threading.Event())

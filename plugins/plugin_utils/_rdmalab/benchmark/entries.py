@@ -73,7 +73,8 @@ def read_entry(node: Node, name: str, inherited: Mapping[str, Any], context: Con
     values.update(name=name, pattern=pattern, ops=_ops(values, traits))
     for key in ("op", "size"):
         values.pop(key, None)
-    return Entry(**by_field(values, ENTRY_KEYS))
+    insists = values.get("setup") == "rdma_cm" and values.get("traffic_class") == 0
+    return Entry(**by_field(values, ENTRY_KEYS), insists_on_class_0=insists)
 
 
 def _check_key(key: str, values: Mapping[str, Any], pattern: Pattern | None) -> None:

@@ -16,7 +16,8 @@ SHELL_PROMPT = (
 )
 _SHELL_LINE = re.compile(
     rf"{SHELL_PROMPT}.*|\[sudo\] password for .*|Script (?:started|done) on .*|Last login: .*|exit|logout"
-    r"|(?:Shared c|C)onnection to \S+ closed\.|```\w*"
+    r"|(?:Shared c|C)onnection to \S+ closed\.|[=~]+ PuTTY log .*|login as: .*|\S+ password:|```\w*"
+    r"|[\w.-]+(?: \[[^\]]*\]| \([\w -]+\))+ [#>].*"  # A switch's or UFM's own: `sw1 [standalone: master] (config) #`.
 )
 _COLOURS_AND_TITLES = re.compile(r"\x1b(?:\[[0-9;?]*[A-Za-z]|\][^\x07\n]*\x07)")
 

@@ -134,6 +134,7 @@ class Entry:
     pkey: Optional[int] = None  # The key itself, not its index.
     service_level: int = 0
     traffic_class: int = 0  # `dscp` is stored here, times four.
+    insists_on_class_0: bool = False  # With rdma_cm, which otherwise leaves the class to the site's default.
     flow_labels: Optional[tuple[int, ...]] = None  # Used in turn. None: drawn from the seed for each QP.
     timeout: int = 14
     retries: int = 6  # Soft-RoCE takes 7 to mean for ever.

@@ -23,6 +23,7 @@ class ConnectedAttributes:
     first_psn: int  # The packet sequence number of the first packet that this end will send.
     buffer_address: int
     remote_keys: tuple[int, ...]  # One for each memory region. Empty if the peer may not access the buffer.
+    ece: int = 0  # The vendor and the options that it offers, as in transport/ece.py.
 
 
 @dataclass(frozen=True)

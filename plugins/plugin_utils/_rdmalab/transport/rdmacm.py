@@ -21,14 +21,14 @@ import time
 from collections import defaultdict, deque
 from collections.abc import Iterator, Mapping
 from ctypes import byref
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from ..engine.handles import VerbsHandle
 from ..errors import RdmalabError
 from ..model.assignment import QueuePair, Route
 from ..model.benchmark import Entry
 from ..model.queue_pair_attributes import MOST_RDMA_CM_KEYS, Attributes, QueuePairEnd, TcpAttributes
-from . import pyverbs_versions
+from . import ece, pyverbs_versions
 from . import rdmacm_calls as cm
 from .card import Card
 from .states import Connector
@@ -67,6 +67,16 @@ class CmConnection:
     no_path: str = ""
     secret: bytes = b""
     awaits: str = "its request"
+    notes: list[str] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.ece = ece.offer_of(self.handle.qp, self.card.port)
+
+    @property
+    def traffic_class(self) -> int | None:
+        """None leaves it to the site's default."""
+        entry = self.entry
+        return entry.traffic_class if entry.traffic_class or entry.insists_on_class_0 else None
 
     @property
     def action(self) -> str:
@@ -81,7 +91,7 @@ class ConnectionManager:
     def __init__(self, aborted: threading.Event) -> None:
         self._aborted = aborted
         self._channel = cm.Channel()
-        self._listeners: dict[tuple[str | None, int], int] = {}  # By address and traffic class.
+        self._listeners: dict[tuple[str | None, int | None], int] = {}  # By address and traffic class.
         self._to_dial: deque[CmConnection] = deque()
         self._expected: dict[int, CmConnection] = {}  # By queue pair, until its request comes.
         self._under_way: dict[int, CmConnection] = {}  # By rdma_cm_id.
@@ -124,7 +134,7 @@ class ConnectionManager:
         self._channel.close()
 
     def _listener(self, connection: CmConnection) -> int:
-        address, traffic_class = key = connection.route.address, connection.entry.traffic_class
+        address, traffic_class = key = connection.route.address, connection.traffic_class
         if key not in self._listeners:
             with connection.card.explained(f"listen on {address} by rdma_cm"):
                 self._listeners[key] = self._channel.create_id(traffic_class)
@@ -139,7 +149,7 @@ class ConnectionManager:
             self._give_up(connection, self._dead_routes[route])
             return
         with connection.card.explained(connection.action):
-            cm_id = self._channel.create_id(connection.entry.traffic_class)
+            cm_id = self._channel.create_id(connection.traffic_class)
             cm.call("rdma_bind_addr", cm_id, connection.socket_address(route.address, 0))
             target = connection.socket_address(route.peer_address, peer.port)
         self._under_way[cm_id], connection.awaits = connection, "its address to resolve"
@@ -252,6 +262,8 @@ def _offer(call: str, cm_id: int, connection: CmConnection) -> None:
         srq=entry.srq,
         qp_num=connection.handle.number,
     )
+    if connection.ece:
+        cm.call("rdma_set_local_ece", cm_id, byref(ece.RawEce.of(connection.ece)))
     cm.call(call, cm_id, byref(offer))
 
 
@@ -267,6 +279,9 @@ def _make_ready(event: cm.CmEvent, connection: CmConnection) -> None:
         attributes.timeout, attributes.min_rnr_timer = entry.timeout, entry.rnr_timer
         if state == cm.IBV_QPS_RTR:
             _keep_to_plan(attributes, connection)
+            if connection.ece:
+                cm.call("rdma_get_remote_ece", event.id, byref(peers := ece.RawEce()))
+                connection.notes.append(ece.agree(connection.handle.qp, connection.ece, peers.offer))
             _, _, area, keys = _unpack(event)
             connection.handle = dataclasses.replace(
                 connection.handle,
@@ -288,6 +303,10 @@ def _keep_to_plan(attributes: cm.QpAttr, connection: CmConnection) -> None:
     attributes.path_mtu = route.mtu.bit_length() - 8
     if route.gid is None or not attributes.ah_attr.is_global:
         return
+    if connection.traffic_class is None and header.traffic_class:
+        connection.notes.append(
+            f"rdma_cm used the site's default traffic class, {header.traffic_class} (DSCP {header.traffic_class >> 2})."
+        )
     header.flow_label = connection.planned.flow_label
     if header.sgid_index != (planned := connection.connector.index_of(route.gid)):
         cause = (

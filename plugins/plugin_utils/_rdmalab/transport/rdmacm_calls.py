@@ -17,6 +17,7 @@ from ctypes import POINTER, Structure, byref, c_int, c_size_t, c_uint8, c_uint16
 from typing import Any, NamedTuple
 
 from ..errors import RdmalabError
+from .ece import RawEce
 
 RDMA_PS_TCP = 0x106
 RDMA_OPTION_ID = 0
@@ -102,7 +103,10 @@ DECLARATIONS: dict[str, tuple[Any, ...]] = {
     "rdma_accept": (c_void_p, POINTER(ConnParam)),
     "rdma_reject": (c_void_p, c_void_p, c_uint8),
     "rdma_establish": (c_void_p,),
+    "rdma_set_local_ece": (c_void_p, POINTER(RawEce)),
+    "rdma_get_remote_ece": (c_void_p, POINTER(RawEce)),
 }
+_SINCE_RELEASE_31 = ("rdma_set_local_ece", "rdma_get_remote_ece")  # Called only where libibverbs has ECE too.
 _RESULTS = {
     "rdma_create_event_channel": c_void_p,
     "rdma_event_str": ctypes.c_char_p,
@@ -127,6 +131,8 @@ def _library() -> ctypes.CDLL:
         ctypes.CDLL("librdmacm.so.1", mode=ctypes.RTLD_GLOBAL)
         library = ctypes.CDLL(None, use_errno=True)  # So that a preloaded library is honoured.
         for name, arguments in DECLARATIONS.items():
+            if name in _SINCE_RELEASE_31 and not hasattr(library, name):
+                continue
             function = getattr(library, name)
             function.argtypes, function.restype = arguments, _RESULTS.get(name, c_int)
     except (OSError, AttributeError) as error:
@@ -176,11 +182,20 @@ class Channel:
         self._poll = select.poll()
         self._poll.register(descriptor, select.POLLIN)
 
-    def create_id(self, traffic_class: int) -> int:
+    def create_id(self, traffic_class: int | None) -> int:
+        """With no class, the kernel uses the port's default_roce_tos."""
         pointer = c_void_p()
         call("rdma_create_id", self._pointer, byref(pointer), None, RDMA_PS_TCP)
         self._ids.append(pointer.value or 0)
-        call("rdma_set_option", pointer, RDMA_OPTION_ID, RDMA_OPTION_ID_TOS, byref(c_uint8(traffic_class)), 1)
+        if traffic_class is not None:
+            call(
+                "rdma_set_option",
+                pointer,
+                RDMA_OPTION_ID,
+                RDMA_OPTION_ID_TOS,
+                byref(c_uint8(traffic_class)),
+                1,
+            )
         return self._ids[-1]
 
     def events(self, wait_s: float) -> Iterator[CmEvent]:

@@ -16,7 +16,7 @@ from ..model.assignment import QueuePair, Route
 from ..model.fleet import Host
 from ..model.gpu_vendors import Registration
 from ..model.queue_pair_attributes import Attributes, ConnectedAttributes, DatagramAttributes, QueuePairEnd
-from . import multicast, pyverbs_versions, rdmacm
+from . import ece, multicast, pyverbs_versions, rdmacm
 from .card import Card, UnresolvedError
 from .queues import Queues
 from .regions import Keys, register
@@ -34,6 +34,7 @@ class _JobResources:
     by_manager: list[rdmacm.CmConnection] = field(
         default_factory=list
     )  # With rdma_cm, in place of `handles`.
+    notes: set[str] = field(default_factory=set)
 
     def update(self, place: int, **changes: Any) -> None:
         self.handles[place] = dataclasses.replace(self.handles[place], **changes)
@@ -49,6 +50,7 @@ class _Unconnected:
     qp: Any
     pd: Any
     first_psn: int
+    ece: int
 
 
 class Resources:
@@ -85,12 +87,14 @@ class Resources:
             job.handles.append(handle)
             with job.card.explained("prepare a queue pair"):
                 job.connector.initialise(qp, entry.connection, qkey, self._routes[planned.route])
-            local = _Unconnected(job, place, planned, qp, pd, draw_psn())
+            local = _Unconnected(
+                job, place, planned, qp, pd, draw_psn(), ece.offer_of(handle.qp, job.card.port)
+            )
             self._to_connect.append(local)
             if entry.connection_traits.addressed:
                 yield planned, DatagramAttributes(qp.qp_num, qkey)
             else:
-                yield planned, ConnectedAttributes(qp.qp_num, local.first_psn, area, keys.remote)
+                yield planned, ConnectedAttributes(qp.qp_num, local.first_psn, area, keys.remote, local.ece)
         if workspace.job.group:
             self._join_group(job, pd)
 
@@ -127,7 +131,8 @@ class Resources:
     def handles(self, workspace: Workspace) -> Handles:
         job = self._jobs[workspace]
         handles = job.queues.handles((*job.handles, *(each.handle for each in job.by_manager)))
-        notes = tuple(each.no_path for each in job.by_manager if each.no_path)
+        said = job.notes.union(*((each.no_path, *each.notes) for each in job.by_manager))
+        notes = tuple(sorted(said - {""}))
         return dataclasses.replace(handles, registration=job.registration, notes=notes)
 
     def close(self) -> None:
@@ -171,6 +176,7 @@ class Resources:
         action = f"connect a queue pair to {route.peer}"
         with card.explained(action):
             address = connector.address(route, local.planned.flow_label)
+            local.job.notes.add(ece.agree(local.job.handles[local.place].qp, local.ece, peer.ece))
             with card.explained(action, resolves_peer=True):
                 connector.ready_to_receive(local.qp, address, route.mtu, peer)
             connector.ready_to_send(local.qp, local.first_psn)

@@ -42,7 +42,11 @@ def _decode(message: pb.QueuePairAttributes) -> Attributes:
     if message.HasField("connected"):
         connected = message.connected
         return ConnectedAttributes(
-            connected.qp_number, connected.first_psn, connected.buffer_address, tuple(connected.remote_keys)
+            connected.qp_number,
+            connected.first_psn,
+            connected.buffer_address,
+            tuple(connected.remote_keys),
+            connected.ece,
         )
     if message.HasField("datagram"):
         return DatagramAttributes(message.datagram.qp_number, message.datagram.qkey)

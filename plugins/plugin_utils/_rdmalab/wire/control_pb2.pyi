@@ -280,16 +280,18 @@ class QueuePairAttributes(_message.Message):
     def __init__(self, id: _Optional[int] = ..., dials: _Optional[bool] = ..., connected: _Optional[_Union[ConnectedAttributes, _Mapping]] = ..., datagram: _Optional[_Union[DatagramAttributes, _Mapping]] = ..., tcp: _Optional[_Union[TcpAttributes, _Mapping]] = ...) -> None: ...
 
 class ConnectedAttributes(_message.Message):
-    __slots__ = ("qp_number", "first_psn", "buffer_address", "remote_keys")
+    __slots__ = ("qp_number", "first_psn", "buffer_address", "remote_keys", "ece")
     QP_NUMBER_FIELD_NUMBER: _ClassVar[int]
     FIRST_PSN_FIELD_NUMBER: _ClassVar[int]
     BUFFER_ADDRESS_FIELD_NUMBER: _ClassVar[int]
     REMOTE_KEYS_FIELD_NUMBER: _ClassVar[int]
+    ECE_FIELD_NUMBER: _ClassVar[int]
     qp_number: int
     first_psn: int
     buffer_address: int
     remote_keys: _containers.RepeatedScalarFieldContainer[int]
-    def __init__(self, qp_number: _Optional[int] = ..., first_psn: _Optional[int] = ..., buffer_address: _Optional[int] = ..., remote_keys: _Optional[_Iterable[int]] = ...) -> None: ...
+    ece: int
+    def __init__(self, qp_number: _Optional[int] = ..., first_psn: _Optional[int] = ..., buffer_address: _Optional[int] = ..., remote_keys: _Optional[_Iterable[int]] = ..., ece: _Optional[int] = ...) -> None: ...
 
 class DatagramAttributes(_message.Message):
     __slots__ = ("qp_number", "qkey")
