@@ -20,3 +20,10 @@
       rdmalab.bench.follower:
         state: absent
         environment: "{{ rdmalab_environment | default(omit) }}"
+
+    - name: Remove the node check, if asked to
+      when: rdmalab_remove_node_check | default(false) | bool
+      become: "{{ rdmalab_become | default(omit) }}"
+      rdmalab.bench.node_check:
+        state: absent
+        prefix: "{{ rdmalab_prefix | default(omit) }}"

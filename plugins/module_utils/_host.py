@@ -20,6 +20,7 @@ from . import _route
 from ._daemon import Daemon
 from ._errors import DeploymentError
 from ._kind import Digests, choose_python
+from ._node_check import Installation
 from ._program import Program
 from ._store import Store, cache_root
 
@@ -40,6 +41,8 @@ class HostRequest:
     leave_nothing: bool = False  # Deploy to the task's temporary folder, not to the cache.
     replace: bool = False  # A follower of this leader with other settings may be stopped.
     leader: dict[str, Any] = field(default_factory=dict)
+    prefix: str = ""  # Where the node check is installed. The program then goes there, and not to the cache.
+    accepted: str = ""  # The node check's state of this host, as JSON.
 
 
 def serve(jobs: dict[str, Callable[[HostDeployer], Answer]]) -> None:
@@ -66,7 +69,8 @@ class HostDeployer:
         self._module = module
         self._environment = {**os.environ, **order.environment}
         root = Path(module.tmpdir) if order.leave_nothing else cache_root(self._environment)
-        self._store = Store(root / "host")
+        self._installation = Installation(order.prefix, order.settings["name"]) if order.prefix else None
+        self._store = Store(self._installation.library if self._installation else root / "host")
 
     def start(self) -> Answer:
         order = self._order
@@ -108,6 +112,26 @@ class HostDeployer:
     def facts(self) -> Answer:
         program, lacks = self._deploy("program", "engine")
         return lacks or {"facts": program.ask(["facts"], self._order.settings, self._environment)}
+
+    def install_check(self) -> Answer:
+        assert self._installation
+        os.umask(0o022)  # Any user may run the check.
+        if not self._module.check_mode:
+            self._installation.library.mkdir(parents=True, exist_ok=True)
+        program, lacks = self._deploy("program", "engine")
+        if lacks:
+            return {"changed": True} if self._module.check_mode else lacks
+        files = self._installation.outdated(program, self._order.environment, self._order.accepted)
+        if files and not self._module.check_mode:
+            self._installation.write(program, files)
+        return {"changed": bool(files), "command": str(self._installation.script)}
+
+    def remove_check(self) -> Answer:
+        assert self._installation
+        changed = self._installation.exists()
+        if changed and not self._module.check_mode:
+            self._installation.remove()
+        return {"changed": changed}
 
     @functools.cached_property
     def _daemon(self) -> Daemon:

@@ -149,6 +149,13 @@ static const struct ib_uverbs_query_device_resp CONNECTX_7 = {
     .max_res_rd_atom = 1 << 21, .max_qp_init_rd_atom = 16, .atomic_cap = IBV_ATOMIC_HCA, .max_mcast_grp = 1 << 21,
     .max_ah = 0x7fffffff, .max_srq = 1 << 23, .max_srq_wr = 32767, .max_srq_sge = 31, .max_pkeys = 1, .phys_port_cnt = 1};
 
+// A file such as $SYSFS_PATH/down0 plants that fault in mlx5_0.
+static int planted(const char *fault, int device) {
+    char path[4096];
+    snprintf(path, sizeof path, "%s/%s%d", getenv("SYSFS_PATH"), fault, device);
+    return !access(path, F_OK);
+}
+
 // `in` follows the headers. In a plain command that has a reply, its first field says where that goes.
 static int answer(int device, uint32_t command, const void *in, void *out) {
     const uint32_t extended = IB_USER_VERBS_CMD_FLAG_EXTENDED;
@@ -181,6 +188,11 @@ static int answer(int device, uint32_t command, const void *in, void *out) {
             .state = IBV_PORT_ACTIVE, .phys_state = 5, .max_mtu = IBV_MTU_4096, .active_mtu = IBV_MTU_4096,
             .gid_tbl_len = 1, .pkey_tbl_len = 1, .max_msg_sz = 1 << 30, .lid = 1 + device, .sm_lid = 1,
             .active_width = 2, .active_speed = 128, .link_layer = IBV_LINK_LAYER_INFINIBAND};
+        while (planted("stuck", device)) pause();
+        if (planted("down", device)) {
+            ((struct ib_uverbs_query_port_resp *)out)->state = IBV_PORT_DOWN;
+            ((struct ib_uverbs_query_port_resp *)out)->phys_state = 2;
+        }
         return 0;
     case IB_USER_VERBS_CMD_ALLOC_PD: return *(uint32_t *)out = keep(NULL), 0;
     case IB_USER_VERBS_CMD_REG_MR: {

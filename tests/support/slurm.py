@@ -40,6 +40,7 @@ MpiDefault=none
 SlurmdTimeout=0
 SlurmdParameters=config_overrides
 SchedulerParameters=batch_sched_delay=0,sched_interval=1
+{more}
 {nodes}
 PartitionName=all Nodes=ALL Default=YES
 """
@@ -73,8 +74,8 @@ class Slurm:
 
 
 @contextlib.contextmanager
-def slurm_cluster(folder, nodes, run_jobs=False):
-    """With `run_jobs`, each node has a slurmd. Draining needs none."""
+def slurm_cluster(folder, nodes, run_jobs=False, settings=""):
+    """With `run_jobs`, each node has a slurmd. Draining needs none. `settings` go in slurm.conf."""
     host = socket.gethostname()
     # Slurm binds to the address of the machine's name, so this is all that keeps it on loopback.
     assert socket.gethostbyname(host).startswith("127."), f"/etc/hosts must give {host} a loopback address."
@@ -99,6 +100,7 @@ def slurm_cluster(folder, nodes, run_jobs=False):
                 user=getpass.getuser(),
                 munge=munge,
                 folder=folder,
+                more=settings,
                 nodes="\n".join(lines),
             )
         )

@@ -33,6 +33,8 @@ PLAYBOOK_VARIABLES = (
     "rdmalab_hosts",
     "rdmalab_run",
     "rdmalab_force",
+    "rdmalab_prefix",
+    "rdmalab_remove_node_check",
     "rdmalab_drain_limit",
     "rdmalab_slurm_host",
     "rdmalab_result",

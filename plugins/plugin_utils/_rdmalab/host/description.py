@@ -25,7 +25,7 @@ from .gpus import find_gpus
 PROC = Path("/proc")
 _CAP_IPC_LOCK = 1 << 14
 _HEALTH = (
-    "bits", "raw_errors", "effective_errors", "symbol_errors", "damaged_packets", "flaps",
+    "bits", "raw_errors", "effective_errors", "symbol_errors", "damaged_packets", "flaps", "retrains",
     "integrity_errors", "overruns",
 )  # fmt: skip
 _Addresses = Mapping[str, Sequence[interfaces.Address]]
@@ -37,6 +37,7 @@ def describe_host(
     devices: Sequence[str] | None,
     addresses: Sequence[str],
     built_gbps: float | None = None,
+    for_traffic: bool = True,
 ) -> HostDescription:
     """Never fails for what the host lacks: `no_verbs`, or a port's `problem`, says what and how to fix it."""
     memlock_bytes = _raise_memlock()  # First, since even probing a device locks memory.
@@ -44,11 +45,11 @@ def describe_host(
     found: tuple[FoundPort, ...] = ()
     no_verbs = None
     try:
-        found = _found_ports(own_addresses, default_interface)
+        found = _found_ports(own_addresses, default_interface, for_traffic)
     except RdmalabError as error:
         no_verbs = str(error)
     gpus = find_gpus() if found else ()
-    if gpus:
+    if gpus and for_traffic:
         functions = data_direct_functions()
         found = tuple(_with_gpu_access(each, functions) for each in found)
     cpus = sysfs.cpus_by_core(os.sched_getaffinity(0))
@@ -74,10 +75,12 @@ def describe_host(
     )
 
 
-def _found_ports(addresses: _Addresses, default_interface: str | None) -> tuple[FoundPort, ...]:
-    listed = [_with_own_gids(each, addresses) for each in find_ports()]
+def _found_ports(
+    addresses: _Addresses, default_interface: str | None, for_traffic: bool
+) -> tuple[FoundPort, ...]:
+    listed = [_with_own_gids(each, addresses) for each in find_ports(for_traffic)]
     found = with_hardware([*listed, *unlisted_ports(listed)])
-    if not binding.has_verbs():
+    if for_traffic and not binding.has_verbs():
         raise RdmalabError(
             "the engine was built without verbs, since infiniband/verbs.h was not found. Install "
             "libibverbs-dev (Debian) or rdma-core-devel (Red Hat) on the control node or on this host."

@@ -38,8 +38,11 @@ _MAX_INLINE_BYTES = 1024
 _MAX_GID_ENTRIES = 2047  # The answer to one query must fit in 64 KiB.
 
 
-def find_ports() -> list[FoundPort]:
-    """Every port that this process can see. RdmalabError, with the fix, if there is none."""
+def find_ports(with_capabilities: bool = True) -> list[FoundPort]:
+    """Every port that this process can see. RdmalabError, with the fix, if there is none.
+
+    Finding the capabilities creates dozens of queue pairs on each device, which only traffic has a use for.
+    """
     verbs = pyverbs_versions.load()
     try:
         devices = verbs.device.get_device_list()
@@ -51,7 +54,7 @@ def find_ports() -> list[FoundPort]:
             "ibverbs-providers, or add Soft-RoCE with the prepare_hosts playbook. "
             "A container needs /dev/infiniband."
         )
-    return [found for device in devices for found in _device_ports(verbs, device)]
+    return [found for device in devices for found in _device_ports(verbs, device, with_capabilities)]
 
 
 def current_gids(context: Any, port_number: int) -> tuple[Gid, ...]:
@@ -81,7 +84,7 @@ def _interface_name(index: int) -> str | None:
         return None
 
 
-def _device_ports(verbs: Any, device: Any) -> list[FoundPort]:
+def _device_ports(verbs: Any, device: Any, with_capabilities: bool) -> list[FoundPort]:
     name = device.name.decode()
     try:
         with contextlib.closing(verbs.device.Context(name=name)) as context:
@@ -89,7 +92,7 @@ def _device_ports(verbs: Any, device: Any) -> list[FoundPort]:
             refusal = _refusal(device, attributes)
             if refusal:
                 return [FoundPort(Port(name, problem=f"{name} {refusal}"), usable=False)]
-            capabilities = _capabilities(verbs, context, attributes)
+            capabilities = _capabilities(verbs, context, attributes) if with_capabilities else Capabilities()
             numbers = range(1, attributes.phys_port_cnt + 1)
             return [_describe(context, name, number, attributes, capabilities) for number in numbers]
     except Exception as error:  # pyverbs' errors, whose classes differ between versions.

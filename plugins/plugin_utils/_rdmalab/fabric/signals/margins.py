@@ -87,7 +87,7 @@ def provable_ber(bits: float) -> float:
     return _RULE_OF_THREE / bits
 
 
-def describe_margin(margin: Margin) -> str:
+def describe_margin(margin: Margin, during: str = "during the run") -> str:
     """What follows a port's name, such as `counted 3,600 symbol errors during the run, ...`."""
     if margin.measure == "light":
         above_db = margin.value or 0
@@ -96,7 +96,7 @@ def describe_margin(margin: Margin) -> str:
             f"on its weakest lane, where it should be at least {margin.limit:g} dB above"
         )
     noun, rate = _WORDS[margin.measure]
-    when = "since its counters were last cleared" if margin.since_boot else "during the run"
+    when = "since its counters were last cleared" if margin.since_boot else during
     words = f"counted {counted(margin.count or 0, noun)} {when}"
     if margin.value is not None and margin.limit:
         words += f", which is {rate.format(margin.value)}, where the limit is {margin.limit:g}"
