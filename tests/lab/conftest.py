@@ -1,10 +1,20 @@
 import pytest
+from support.gpu_cluster import GpuGuestCluster
+from support.workloads import nodes
 
 from lab.lab import borrowed_lab
 
 
 @pytest.fixture(scope="session")
 def lab():
-    """The lab that RDMALAB_LAB_DIR names, or one booted for the session. Tests start the hosts they use."""
+    """The lab that RDMALAB_LAB_DIR names, or one booted for the session."""
     with borrowed_lab() as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def cluster(lab, tmp_path_factory, cache):
+    """One leader and one set of followers for all these tests, since deploying under emulation is slow."""
+    folder = tmp_path_factory.mktemp("cluster")
+    with GpuGuestCluster(folder, lab, nodes(4), later=("dual1", "dual2"), cache=cache) as running:
         yield running

@@ -2,18 +2,10 @@
 
 from pathlib import Path
 
-import pytest
 from support.cluster import wait_for
-from support.guest_cluster import GuestCluster
 from support.records import read_record
 
-HOSTS = ("node1", "node2", "node7")
-
-
-@pytest.fixture(scope="module")
-def cluster(lab, tmp_path_factory):
-    with GuestCluster(tmp_path_factory.mktemp("hosts"), lab, HOSTS, spy=False) as running:
-        yield running
+HOSTS = ("node1", "node2", "node4")
 
 
 def test_a_port_can_send_to_itself(cluster):
@@ -33,10 +25,10 @@ def test_a_link_that_goes_down_between_two_trials_is_seen(lab, cluster):
         return {"name": name, "traffic": [{"from": "node1", "to": to, "size": "1KiB", **length}]}
 
     experiments = [
-        experiment("before", "node7", count=4),
+        experiment("before", "node4", count=4),
         experiment("elsewhere", "node2", duration="8s", rate="10/s"),
-        experiment("after", "node7", count=4),
-        experiment("later", "node7", count=4),
+        experiment("after", "node4", count=4),
+        experiment("later", "node4", count=4),
     ]
     earlier = set(cluster.results_dir.glob("2*/journal.jsonl"))
     command = cluster.submit({"experiments": experiments}, hosts=HOSTS)
@@ -44,8 +36,8 @@ def test_a_link_that_goes_down_between_two_trials_is_seen(lab, cluster):
     wait_for(
         lambda: journal.stat().st_size and len(read_record(journal.parent).experiments) > 1, "its second part"
     )
-    with lab.link_down("node7"):
-        wait_for(lambda: "DOWN" in lab.run("guest", "rdma link show rxe7/1").stdout, "the link to go down")
+    with lab.link_down("node4"):
+        wait_for(lambda: "DOWN" in lab.run("guest", "rdma link show rxe4/1").stdout, "the link to go down")
     record = read_record(Path(command.answer()["run_dir"]))
 
     downs = [
@@ -61,6 +53,6 @@ def test_a_link_that_goes_down_between_two_trials_is_seen(lab, cluster):
         if event.name == "IBV_EVENT_PORT_ERR"
     ]
     # It is reported once, by the port that it happened to, and the counter agrees.
-    assert [(host, rail) for host, rail, _, _ in downs] == [("node7", 0)]
+    assert [(host, rail) for host, rail, _, _ in downs] == [("node4", 0)]
     assert downs[0][2] == downs[0][3] >= 1
     assert not any(ran.failure or ran.outcomes[0].failure for ran in record.experiments)

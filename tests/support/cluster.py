@@ -26,6 +26,7 @@ from _rdmalab.launch import (
     Ready,
     Submission,
 )
+from _rdmalab.leader import operator
 from _rdmalab.loading import Request, load_benchmark
 from _rdmalab.model.benchmark import Benchmark
 from _rdmalab.wire.authority import Authority
@@ -142,21 +143,24 @@ class Cluster:
         return folder, self._start_daemon("follower", folder, environment, follower.python, follower.module)
 
     def run(self, benchmark, **options):
-        """Run a benchmark to its end, and return its results.json."""
-        return self.submit(benchmark, **options).results()
+        """Run a benchmark to its end, and return its results.json. A `control` command would take longer to load."""
+        conclusion = operator.submit(self.folder, self._submission(benchmark, **options), lambda _: None)
+        return json.loads(Path(conclusion.run_dir, "results.json").read_bytes())
 
-    def submit(self, benchmark, *, transports=("tcp",), hosts=None, overrides=None, **submission):
+    def submit(self, benchmark, **options):
+        """Start a run through the `control` command, as the playbook does."""
+        return self._command("submit", self._submission(benchmark, **options))
+
+    def control(self, action, request=None):
+        return codec.from_plain(LeaderStatus, self._command(action, request or {}).answer())
+
+    def _submission(self, benchmark, *, transports=("tcp",), hosts=None, overrides=None, **submission):
         """`benchmark` is whatever rdmalab_benchmark takes, or a Benchmark. The rest is for Submission."""
         hosts = tuple(hosts or self.followers)
         if not isinstance(benchmark, Benchmark):
             benchmark = self._load(benchmark, hosts, tuple(transports), overrides)
         fields = {"holder": self.settings.holder, "results_dir": str(self.results_dir), **submission}
-        return self._command(
-            "submit", Submission(benchmark=benchmark, hosts=hosts, transports=tuple(transports), **fields)
-        )
-
-    def control(self, action, request=None):
-        return codec.from_plain(LeaderStatus, self._command(action, request or {}).answer())
+        return Submission(benchmark=benchmark, hosts=hosts, transports=tuple(transports), **fields)
 
     def _load(self, source, hosts, transports, overrides):
         racks = {name: self.followers[name].rack if name in self.followers else None for name in hosts}

@@ -1,4 +1,4 @@
-"""Daemons in the guest, some of whose hosts have stand-in GPUs."""
+"""Daemons in the guest, on hosts that have stand-in GPUs."""
 
 import functools
 import shutil
@@ -12,20 +12,17 @@ GPU_DIR = Path("/tmp/gpu")
 
 
 class GpuGuestCluster(GuestCluster):
-    def __init__(self, path, lab, hosts, with_gpus):
-        super().__init__(path, lab, hosts)
-        self._with_gpus = with_gpus
-        self.user.run = functools.partial(_run_with_stand_in, self.user.run)
+    def equip(self, host):
+        environment = super().equip(host)
+        self.lab.copy_in(host, self._archive, f"{GPU_DIR}/all.tar")
+        self.lab.run(host, f"tar -x --no-same-owner -f {GPU_DIR}/all.tar -C {GPU_DIR}")
+        return {**environment, **stand_in_environment(GPU_DIR, *environment.get("LD_PRELOAD", "").split())}
 
-    def __enter__(self):
-        archives = {}
-        for gpus in (True, False):
-            folder = write_stand_in(self.path / f"gpus-{gpus}", gpus, seen_as=GPU_DIR)
-            archives[gpus] = Path(shutil.make_archive(str(folder), "tar", folder))
-        for host in self.followers:
-            self.lab.copy_in(host, archives[host in self._with_gpus], f"{GPU_DIR}/all.tar")
-            self.lab.run(host, f"tar -x --no-same-owner -f {GPU_DIR}/all.tar -C {GPU_DIR}")
-        return super().__enter__()
+    @functools.cached_property
+    def _archive(self):
+        """`copy_in` would follow the stand-in's symbolic links."""
+        folder = write_stand_in(self.path / "gpus", seen_as=GPU_DIR)
+        return Path(shutil.make_archive(str(folder), "tar", folder))
 
     def driver_calls(self, host):
         return driver_calls(self.lab.run(host, f"touch {GPU_DIR}/log; cat {GPU_DIR}/log").stdout)
@@ -37,9 +34,3 @@ class GpuGuestCluster(GuestCluster):
             yield
         finally:
             self.lab.run(host, f"cd {GPU_DIR} && rm {' '.join(faults)}")
-
-
-def _run_with_stand_in(run, *arguments, rdmalab_environment, **variables):
-    later = rdmalab_environment.get("LD_PRELOAD", "").split()
-    environment = {**rdmalab_environment, **stand_in_environment(GPU_DIR, *later)}
-    return run(*arguments, rdmalab_environment=environment, **variables)

@@ -11,32 +11,36 @@ from support.playbooks import ROOT, User
 from lab.topology import HOSTS
 
 SPY_DIR = "/tmp/spy"
+DEPLOY = {
+    "hosts": "followers",
+    "gather_facts": False,
+    "serial": [1, "100%"],  # The first host fills the cache that all of them share.
+    "roles": ["rdmalab.bench.leader", "rdmalab.bench.follower"],
+}
 
 
 class GuestCluster(Cluster):
-    def __init__(self, path, lab, hosts, spy=True):
-        """With `spy`, tests/native/spy.c watches each follower's use of libibverbs."""
-        super().__init__(path, [Follower(name, HOSTS[name].rack) for name in hosts])
-        self.lab, self._spy = lab, spy
-        self.user = User(self.path, ROOT, self.path / "cache")
-        self.inventory = lab.write_inventory(self.path / "inventory.yml", hosts)
+    def __init__(self, path, lab, hosts, spy=True, later=(), cache=None):
+        """With `spy`, tests/native/spy.c watches the use of libibverbs on `hosts`.
+
+        The hosts in `later` get a follower only from `deploy`, since even an idle one slows the guest.
+        """
+        super().__init__(path, [Follower(name, HOSTS[name].rack) for name in (*hosts, *later)])
+        self.lab, self._spy, self._first = lab, spy, hosts
+        self.user = User(self.path, ROOT, cache or self.path / "cache")
+        self.inventory = lab.write_inventory(self.path / "inventory.yml", tuple(self.followers))
 
     def __enter__(self):
-        environment = {}
-        if self._spy:
-            environment["LD_PRELOAD"] = f"{SPY_DIR}/spy.so"
-            for host in self.followers:
-                self.lab.copy_in(host, preload_path("spy"), environment["LD_PRELOAD"])
+        groups = json.loads(self.inventory.read_text())
+        # Naming the route and the interpreter saves each host the search for them.
+        groups["followers"]["vars"].update(
+            rdmalab_keep=True, rdmalab_tunnel=True, rdmalab_python="/usr/bin/python3"
+        )
+        for host in self._first:
+            groups["followers"]["hosts"][host]["rdmalab_environment"] = self.equip(host)
+        self.inventory.write_text(json.dumps(groups))
         try:
-            play = self.user.run(
-                *("-i", self.inventory, "--forks", "3"),  # Later hosts then find the shared cache filled.
-                rdmalab_benchmark={"traffic": [{"from": "node1", "to": "node2", "count": 1}]},
-                rdmalab_keep=True,
-                rdmalab_tunnel=True,  # Saves each host a module call.
-                rdmalab_environment=environment,
-            )
-            play.process.wait()  # Ten hosts under emulation can outlast the usual deadline.
-            play.passes()
+            self.deploy(*self._first)
         except BaseException:
             self.user.clean_up()
             raise
@@ -51,8 +55,24 @@ class GuestCluster(Cluster):
             super().__exit__()
             self.user.clean_up()
 
-    def submit(self, benchmark, *, transports=("verbs",), hosts=("node1", "node2"), **options):
-        return super().submit(benchmark, transports=transports, hosts=hosts, **options)
+    def equip(self, host):
+        """Copy in what the host's follower is to load, and return its environment."""
+        if not self._spy:
+            return {}
+        self.lab.copy_in(host, preload_path("spy"), f"{SPY_DIR}/spy.so")
+        return {"LD_PRELOAD": f"{SPY_DIR}/spy.so"}
+
+    def deploy(self, *hosts):
+        self.play(self.user.write("deploy.yml", [DEPLOY]), hosts).passes()
+
+    def play(self, playbook, hosts, **variables):
+        """Run a playbook to its end. It finds the daemons that are running, and leaves them so."""
+        play = self.user.play(playbook, "-i", self.inventory, "--limit", ",".join(hosts), **variables)
+        play.process.wait()  # A busy guest can outlast a playbook's usual deadline.
+        return play
+
+    def _submission(self, benchmark, *, transports=("verbs",), hosts=("node1", "node2"), **options):
+        return super()._submission(benchmark, transports=transports, hosts=hosts, **options)
 
     def spied(self, host):
         """What the spy saw during that host's last trial, by kind."""

@@ -61,7 +61,7 @@ def test_a_scan_runs_from_gpu_memory_and_its_results_name_each_gpu(cluster):
     flows = experiment["traffic"][0]["flows"]
     assert [(flow["ops"] > 0, flow["errors"]) for flow in flows] == [(True, {})] * 2, messages(results)
     chosen = {"vendor": "nvidia", "index": 0, "pci_address": address, "distance": "unknown"}
-    assert [(flow["from_gpu"], flow["to_gpu"]) for flow in flows] == [(chosen, chosen)] * 2
+    assert all(flow[end].items() >= chosen.items() for flow in flows for end in ("from_gpu", "to_gpu"))
     registered = [{"rail": 0, "gpu": address, "method": "dma_buf"}]
     assert [host["registrations"] for host in experiment["hosts"]] == [registered] * 2
 

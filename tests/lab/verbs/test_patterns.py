@@ -1,27 +1,13 @@
 """Each pattern on Soft-RoCE, checked by the bytes that cross each host's cable."""
 
-from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
+from support import collectives
+from support.cable_bytes import SIZE, assert_about, messages_received
 from support.workloads import flow_ops, messages, nodes, passed, run_entry
 
-SIZE = 4096
 VERBSMARKS_FILE = Path(__file__).with_name("every_pattern.textpb")
-
-
-@contextmanager
-def messages_received(lab, ports):
-    """Fills a dict with how many messages of SIZE bytes each port took in. Headers and ACKs add under a tenth."""
-    received = {}
-    before = {port: lab.link_counters(*port)["rx_bytes"] for port in ports}
-    yield received
-    received.update({port: (lab.link_counters(*port)["rx_bytes"] - before[port]) / SIZE for port in ports})
-
-
-def assert_about(received, expected):
-    for (port, count), wanted in zip(received.items(), expected, strict=True):
-        assert wanted <= count < wanted * 1.1 + 12, (port, received)
 
 
 @pytest.mark.parametrize(
@@ -53,59 +39,15 @@ def test_the_payload_goes_where_the_pattern_says(cluster, entry, expected):
         assert [qp["channel"] for qp in cluster.spied("node2")["qp"]] == [entry.get("events", False)]
 
 
-def test_rails_run_at_once_each_on_its_own_cable(cluster):
-    with messages_received(cluster.lab, [("dual2", 0), ("dual2", 1)]) as received:
-        entry = run_entry(cluster, ("dual1", "dual2"), size=SIZE, count=100, timeout=20)
-    assert [(flow["rail"], flow["ops"]) for flow in entry["flows"]] == [(0, 100), (1, 100)]
-    assert_about(received, [100, 100])
-
-
-def test_a_flow_across_rails_with_no_route_finds_no_path(cluster):
-    results = cluster.run(
-        {"traffic": [{"count": 5, "rails": [0], "to_rails": [1]}]}, hosts=("dual1", "dual2")
-    )
-    [flow] = results["experiments"][0]["traffic"][0]["flows"]
-    assert (results["status"], flow["rail"], flow["to_rail"], flow["ops"] or 0) == ("error", 0, 1, 0), (
-        messages(results)
-    )
-
-
-@pytest.mark.parametrize("members", [2, 3, 5, 8])
+# tests/soak/test_lab_collectives.py has larger teams.
+@pytest.mark.parametrize("members", [2, 3, 4])
 def test_collectives_deliver_the_right_bytes_with_every_algorithm(cluster, members):
-    kinds = [
-        ("alltoall", "pairwise"),
-        ("alltoall", "all_at_once"),
-        ("broadcast", "tree"),
-        ("broadcast", "multicast"),
-    ]
-    shared = {"size": 9001, "count": 5, "validate": True, "timeout": 20}
-    experiments = [
-        {"name": name, "traffic": [{"pattern": pattern, "algorithm": name, **shared}]}
-        for pattern, name in kinds
-    ]
-    results = cluster.run({"experiments": experiments}, hosts=nodes(members))
-    assert results["status"] == "passed", messages(results)
-    for experiment, (pattern, name) in zip(results["experiments"], kinds, strict=True):
-        [entry] = experiment["traffic"]
-        assert entry["parameters"]["algorithm"] == [name]
-        assert list(flow_ops(entry).values()) == [5] * (members - 1) * (
-            members if pattern == "alltoall" else 1
-        )
+    collectives.deliver_the_right_bytes(cluster, members)
 
 
-@pytest.mark.parametrize("members", [2, 3, 5, 8])
+@pytest.mark.parametrize("members", [2, 3, 4])
 def test_relayed_collectives_compute_the_right_result(cluster, members):
-    shared = {"size": 2001, "count": 3, "validate": True, "timeout": 20}
-    experiments = [
-        {"name": f"{pattern}_{name}", "traffic": [{"pattern": pattern, "algorithm": name, **shared}]}
-        for pattern in ("allreduce", "allgather", "reduce_scatter")
-        for name in ("ring", "bruck")
-    ]
-    results = cluster.run({"experiments": experiments}, hosts=nodes(members))
-    assert results["status"] == "passed", messages(results)
-    one_pass_bytes = 3 * 2001 * members * (members - 1)
-    passes = [one["traffic"][0]["bytes"] / one_pass_bytes for one in results["experiments"]]
-    assert passes == [2, 2, 1, 1, 1, 1]
+    collectives.compute_the_right_result(cluster, members)
 
 
 def test_a_slow_link_is_named_as_the_hop_that_held_a_ring_up(cluster):
