@@ -9,7 +9,7 @@ import time
 
 import pytest
 from _rdmalab.errors import RdmalabError
-from _rdmalab.launch import DEFAULT_PORT, Failed, Holder
+from _rdmalab.launch import Failed, Holder
 from support.cluster import Cluster, Follower, wait_for
 from support.control_plane import Relay, await_seconds, errors, latest_record, pair, scripted, statuses
 
@@ -158,12 +158,11 @@ def test_a_fixed_port_that_is_taken_is_a_clear_error(tmp_path):
 
 
 def test_the_default_port_is_worked_around_and_both_families_are_served(tmp_path):
-    with socket.socket() as taken:
-        # If this fails, something else has taken it already.
-        with contextlib.suppress(OSError):
-            taken.bind(("127.0.0.1", DEFAULT_PORT))
-            taken.listen()
-        with Cluster(tmp_path, 1, loopback_only=False) as cluster:
-            assert cluster.ready.port != DEFAULT_PORT
-            cluster.join(Follower("node2", leader=f"[::1]:{cluster.ready.port}"))
-            assert len(cluster.control("status").followers) == 2
+    # The first leader takes the default port, unless another test's leader has it. That one may end at any moment.
+    with (
+        Cluster(tmp_path / "first", 0, loopback_only=False) as first,
+        Cluster(tmp_path / "second", 1, loopback_only=False) as cluster,
+    ):
+        assert cluster.ready.port != first.ready.port
+        cluster.join(Follower("node2", leader=f"[::1]:{cluster.ready.port}"))
+        assert len(cluster.control("status").followers) == 2

@@ -9,13 +9,15 @@ from _rdmalab.store.journal import JOURNAL
 from support.cluster import Follower, wait_for
 from support.records import read_record
 from support.scripted_follower import SCRIPT, Script
+from support.workloads import SLEEPING
 
 
 def pair(source="node1", target="node2", count=10, **keys):
     """An experiment that is over at once, unless it is given a duration."""
     length = {} if "duration" in keys else {"count": count}
     # Paced, so that a long one leaves the cores to the daemons.
-    traffic = [{"pattern": "pairs", "from": source, "to": target, "size": 64, "rate": "1000/s", **length}]
+    pace = {"rate": "1000/s", **SLEEPING}
+    traffic = [{"pattern": "pairs", "from": source, "to": target, "size": 64, **pace, **length}]
     return {"warmup": 0, **keys, "traffic": traffic}
 
 

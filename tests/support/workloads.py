@@ -1,5 +1,9 @@
 """Running one entry, and reading its results."""
 
+# Keys for a `tcp` entry that only has to last. Threads that share a CPU sleep between operations. Others poll, and
+# so take a core each whatever their rate.
+SLEEPING = {"cpus": [0]}
+
 
 def passed(results):
     """The only experiment of a run that passed."""

@@ -1,10 +1,12 @@
-"""The collection away from its clone, with only ansible-core, at the oldest and newest that we claim."""
+"""The collection away from its clone, with only the oldest ansible-core that we claim.
+
+tests/sites/test_versions.py installs it from git, with the newest too.
+"""
 
 import subprocess
 import sys
 import tarfile
 
-import pytest
 from support.playbooks import TABLE_HEADING, TINY
 
 
@@ -23,17 +25,12 @@ def tarball(user, clone):
     return built
 
 
-def git_url(user, clone):
-    return f"git+{clone.as_uri()}"
-
-
-@pytest.mark.parametrize(("core", "source"), [("ansible-core==2.16.*", tarball), ("ansible-core", git_url)])
-def test_the_installed_playbook_prints_one_table(user, clone, core, source):
-    venv = user.folder / "venv"
+def test_the_installed_playbook_prints_one_table(user, clone):
+    venv, core = user.folder / "venv", "ansible-core==2.16.*"
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", venv], check=True)
     subprocess.run([sys.executable, "-m", "pip", "--python", venv, "install", "--quiet", core], check=True)
     user.bin_dir, user.cwd = venv / "bin", user.folder
-    galaxy(user, "install", source(user, clone))
+    galaxy(user, "install", tarball(user, clone))
     installed = user.folder / "ansible/collections/ansible_collections/rdmalab/bench"
 
     inventory = installed / "inventories" / "localhost"

@@ -3,9 +3,9 @@
 import os
 import signal
 
-from support.workloads import flow_ops, passed
+from support.workloads import SLEEPING, flow_ops, passed
 
-ENDLESS = {"name": "endless", "duration": "10min", "traffic": [{"rate": "100/s"}]}
+ENDLESS = {"name": "endless", "duration": "10min", "traffic": [{"rate": "100/s", **SLEEPING}]}
 
 
 def pids(user, name):

@@ -1,15 +1,11 @@
-"""Sites that lack something: an open port, a host, a compiler or the internet."""
+"""A site that lacks an open port, and a host. tests/sites has those that lack a compiler or the internet."""
 
 import contextlib
 import os
-import shutil
 import socket
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
-from _rdmalab.deploy.wheels import REQUIREMENTS
 from support.sshd import sshd
 
 
@@ -60,28 +56,3 @@ def test_through_tunnels_with_an_unreachable_first_host_and_no_key_in_sight(user
 
     os.kill(leader, 15)
     user.leaves_nothing()
-
-
-def test_with_no_internet_and_a_compiler_only_on_the_last_host(user):
-    wheels = user.folder / "wheels"
-    subprocess.run([sys.executable, "-m", "pip", "download", "-q", "-d", wheels, *REQUIREMENTS], check=True)
-    user.environment.update(RDMALAB_CACHE_DIR=str(user.folder / "cold"), CC="none", PIP_NO_INDEX="1")
-    hosts = {"bare": {}, "builder": {"rdmalab_environment": {"CC": "cc"}}}
-    site = ("-i", user.inventory(hosts, rdmalab_python=sys.executable), "--forks", "1")
-
-    user.run(*site, rdmalab_wheels=str(wheels)).passes().says("waited for another host")
-    assert user.results()["experiments"][0]["traffic"][0]["ops"] == 100
-
-
-def test_with_no_verbs_header_anywhere_tcp_still_works(user):
-    compiler = user.write(
-        "cc",
-        '#!/bin/sh\ncase "$*" in *RL_VERBS*) set -- -nostdinc -include infiniband/verbs.h "$@";; esac\nexec cc "$@"',
-    )
-    compiler.chmod(0o700)
-    cold = user.folder / "cold"
-    for wheels in Path(user.own_folders["RDMALAB_CACHE_DIR"]).glob("*/wheels-*"):
-        shutil.copytree(wheels, cold / wheels.parent.name / wheels.name)
-    user.environment.update(RDMALAB_CACHE_DIR=str(cold), CC=str(compiler))
-
-    user.run("--limit", "rack_a").passes().says("Only tcp will work").says("libibverbs-dev")

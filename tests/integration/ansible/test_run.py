@@ -10,9 +10,9 @@ from _rdmalab.verdicts.assemble import assemble
 from support.engine import refnic_path
 from support.playbooks import TABLE_HEADING, TINY
 from support.sample_runs import scan_run
-from support.workloads import flow_ops
+from support.workloads import SLEEPING, flow_ops
 
-ENDLESS = {"duration": "10min", "traffic": [{"rate": "100/s"}]}
+ENDLESS = {"duration": "10min", "traffic": [{"rate": "100/s", **SLEEPING}]}
 
 
 def statuses(results):
