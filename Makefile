@@ -1,8 +1,10 @@
 PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 export PATH := $(BIN):$(PATH)
+# Container images often set this, and each of the tests' many processes would then compile the program again.
+unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: setup run lint quick test lab bench soak sites packages
+.PHONY: setup run lint quick lab-tests test lab bench soak sites packages
 
 # Make .venv, which holds ansible-playbook.
 setup: .venv/.setup
@@ -20,14 +22,18 @@ lint: .venv/.dev
 	PYTHONPATH=plugins/plugin_utils $(BIN)/python -m _rdmalab.deploy.compiler --verbs .venv/engine.so -- -Werror
 	PYTHONPATH=plugins/plugin_utils $(BIN)/python -m _rdmalab.deploy.compiler .venv/engine.so -- -Werror
 
-# Every check that needs no guest.
+# Every check that needs no guest. The long files go first, so that the workers finish together.
 quick: lint
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder tests/integration tests/unit
 
-# Every check. The verbs tests and molecule share one boot of the guest.
-test: packages
-	$(MAKE) quick
-	$(BIN)/python -m lab with -- sh -c '(cd tests && molecule test -s rxe) && pytest tests/lab'
+# The tests on Soft-RoCE, and molecule, on one boot of the guest.
+lab-tests: .venv/.dev
+	$(BIN)/pytest tests/lab $(ARGS)
+
+# Every check. Both halves often wait for a timer or a daemon, so they run side by side.
+test:
+	$(MAKE) --jobs 2 packages .venv/.dev
+	$(MAKE) --jobs 2 --keep-going quick lab-tests
 
 # Run a benchmark on Soft-RoCE in the guest: make lab ARGS="-e rdmalab_benchmark=incast"
 lab: .venv/.setup
