@@ -18,3 +18,9 @@ def cluster(lab, tmp_path_factory, cache):
     folder = tmp_path_factory.mktemp("cluster")
     with GpuGuestCluster(folder, lab, nodes(4), later=("dual1", "dual2"), cache=cache) as running:
         yield running
+
+
+@pytest.fixture
+def gpus(cluster):
+    with cluster.gpus_in(nodes(3)):
+        yield

@@ -1,4 +1,4 @@
-"""Daemons in the guest, on hosts that have stand-in GPUs."""
+"""Daemons in the guest, on hosts that can be given stand-in GPUs."""
 
 import functools
 import shutil
@@ -22,7 +22,20 @@ class GpuGuestCluster(GuestCluster):
     def _archive(self):
         """`copy_in` would follow the stand-in's symbolic links."""
         folder = write_stand_in(self.path / "gpus", seen_as=GPU_DIR)
+        (folder / "pci").rename(folder / "unplugged")
+        (folder / "pci").mkdir()
         return Path(shutil.make_archive(str(folder), "tar", folder))
+
+    @contextmanager
+    def gpus_in(self, hosts):
+        """Hosts have GPUs only within the block, since describing them doubles the cost of a short run."""
+        for host in hosts:
+            self.lab.run(host, f"cd {GPU_DIR} && mv unplugged/* pci")
+        try:
+            yield
+        finally:
+            for host in hosts:
+                self.lab.run(host, f"cd {GPU_DIR} && mv pci/* unplugged")
 
     def driver_calls(self, host):
         return driver_calls(self.lab.run(host, f"touch {GPU_DIR}/log; cat {GPU_DIR}/log").stdout)

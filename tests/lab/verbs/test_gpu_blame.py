@@ -13,7 +13,7 @@ def errors(cluster):
     ], messages(results)
 
 
-def test_a_bad_gpu_path_and_a_bad_cable_get_different_findings(lab, cluster):
+def test_a_bad_gpu_path_and_a_bad_cable_get_different_findings(lab, cluster, gpus):
     with cluster.gpu_faults("node2", "blocked_path"):
         found, said = errors(cluster)
     assert found == [("gpu_path", [("node2", "receive")])], said

@@ -4,6 +4,8 @@ import pytest
 from support.gpus import BUSES, registrations
 from support.workloads import messages, nodes, run_entry
 
+pytestmark = pytest.mark.usefixtures("gpus")
+
 
 def run_all(cluster, entries, **options):
     """One run with an experiment for each entry, since a run costs more than a trial. All must pass."""

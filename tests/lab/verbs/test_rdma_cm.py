@@ -15,7 +15,7 @@ def failure_of(results):
     return failure["message"]
 
 
-def test_validated_data_moves_in_every_direction(cluster):
+def test_validated_data_moves_in_every_direction(cluster, gpus):
     checked = {**BY_CM, "validate": True}
     traffic = [
         {**checked, "name": "ring", "pattern": "ring", "ops": ["write", "read", "send"], "mr_count": 7},
