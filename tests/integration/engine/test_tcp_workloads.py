@@ -243,8 +243,9 @@ def test_a_broadcasts_root_is_credited_with_each_block_once(cluster):
 
 def with_node3_stalled(cluster, stall_s, duration, *traffic):
     entries = [{"rails": [0], "size": 8, **entry} for entry in traffic]
+    earlier = (cluster.results_dir / "latest").resolve()
     run = cluster.submit({"duration": duration, "warmup": "0s", "traffic": entries}, hosts=nodes(3))
-    wait_for(lambda: "traffic" in {one.state for one in cluster.control("status").followers}, "traffic")
+    wait_for(lambda: (cluster.results_dir / "latest").resolve() != earlier, "the run to begin")
 
     def has_started():
         experiments = read_record(cluster.results_dir / "latest").experiments
