@@ -5,7 +5,6 @@ import json
 
 import pytest
 from _rdmalab import codec
-from _rdmalab.fabric.inspection import topology_findings
 from _rdmalab.fabric.routes import Fabric
 from _rdmalab.model.findings import Finding, PortRef
 from _rdmalab.model.fleet import Endpoint
@@ -15,6 +14,7 @@ from _rdmalab.report.html import render_html
 from _rdmalab.verdicts.assemble import assemble
 from support.browser import chromium, prints_whole
 from support.fabric_runs import LARGEST, built, fabric_results, link_finding, upward_links
+from support.findings import topology_findings
 from support.records import STARTED_AT, entry, experiment, flow, host, outcome, record
 from support.sample_runs import scan_run, varied_run
 

@@ -7,12 +7,13 @@ import functools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from _rdmalab.model.benchmark import Experiment
+from _rdmalab.model.benchmark import Benchmark, Experiment
 from _rdmalab.model.findings import Finding
-from _rdmalab.model.record import ExperimentRecord, Outcome
+from _rdmalab.model.record import ExperimentRecord, Outcome, Run, RunRecord
+from _rdmalab.model.results import Results
 from _rdmalab.model.scan_summary import ScanSummary
-from _rdmalab.scan.blame import blame
 from _rdmalab.scan.steps import scan_steps
+from _rdmalab.verdicts.assemble import assemble
 from support.benchmarks import load
 
 from .site import Site
@@ -21,11 +22,18 @@ from .step import run_step
 
 @dataclass(frozen=True)
 class ScanResult:
-    findings: tuple[Finding, ...]
-    summary: ScanSummary
+    results: Results
     outcomes: tuple[Outcome, ...]
     steps: int
     traffic_s: float
+
+    @property
+    def findings(self) -> tuple[Finding, ...]:
+        return self.results.findings
+
+    @property
+    def summary(self) -> ScanSummary:
+        return self.results.experiments[0].scan
 
     @property
     def errors(self) -> list[Finding]:
@@ -66,12 +74,21 @@ def scan(site: Site, mode: str = "quick", retest: Sequence[Finding] | None = Non
     experiment = experiment_for(site, mode, **changes)
     steps = list(play(site, experiment, retest))
     outcomes = tuple(outcome for step, _ in steps for outcome in step)
-    record = ExperimentRecord(0, outcomes, ended=True)
-    findings, summary = blame(experiment, record, site.fleet(), site.topology())
-    return ScanResult(tuple(findings), summary, outcomes, len(steps), sum(seconds for _, seconds in steps))
+    results = results_of(site, experiment, outcomes, retest)
+    return ScanResult(results, outcomes, len(steps), sum(seconds for _, seconds in steps))
 
 
 def blame_outcomes(site: Site, outcomes: Sequence[Outcome], mode: str) -> list[Finding]:
     """The findings of a scan that left only these outcomes."""
-    record = ExperimentRecord(0, tuple(outcomes), ended=True)
-    return blame(experiment_for(site, mode), record, site.fleet(), site.topology())[0]
+    return list(results_of(site, experiment_for(site, mode), outcomes).findings)
+
+
+def results_of(
+    site: Site, experiment: Experiment, outcomes: Sequence[Outcome], retest: Sequence[Finding] | None = None
+) -> Results:
+    """The verdict that a user gets."""
+    benchmark = Benchmark("acceptance", (experiment,))
+    earlier = None if retest is None else tuple(retest)
+    run = Run(benchmark, site.names, ("verbs",), 0, topology=site.topology(), retest=earlier)
+    ran = ExperimentRecord(0, tuple(outcomes), ended=True)
+    return assemble(RunRecord(run, site.fleet(), experiments=(ran,), ended_at=site.clock_s))

@@ -5,9 +5,9 @@ import shlex
 
 import pytest
 from _rdmalab.fabric.folder import read_topology
-from _rdmalab.fabric.inspection import topology_findings
 from _rdmalab.fabric.routes import Fabric
 from _rdmalab.model.fleet import Endpoint, Host, Port
+from support.findings import topology_findings
 from support.playbooks import ROOT, User
 
 from lab.cables import CABLES, UPLINKS

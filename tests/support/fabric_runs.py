@@ -3,13 +3,14 @@
 import dataclasses
 import random
 
-from _rdmalab.model.findings import Finding
+from _rdmalab.fabric.locator import Locator
 from _rdmalab.model.scan_summary import LinkResult, ScanSummary
 from _rdmalab.model.topology import Link
 from _rdmalab.verdicts.assemble import assemble
 from simulator.design import Design
 from simulator.site import Site
 
+from .findings import finding
 from .records import flow, outcome, record
 
 SMALL = {"hosts": 8, "rails": 2, "tiers": 2, "leaf_cables": 4}
@@ -27,7 +28,7 @@ def upward_links(topology):
 
 
 def link_finding(*links, severity="error"):
-    return Finding("link", severity, "A cable is slow.", links=links)
+    return finding(Locator({}).cable(links), severity=severity)
 
 
 def fabric_results(topology, fleet, percents=None, findings=(), idle_hosts=0):

@@ -28,7 +28,13 @@ def scan_turn(from_, to, gbps_by_rail, latencies=None, purpose="scan", **ending)
 def scan_of(turns, **settings):
     names = tuple(sorted({name for turn in turns for name in turn.trial.hosts}))
     asked = Experiment("accept", (entry("scan", pattern="scan"),), Placement(names), **settings)
-    return asked, ExperimentRecord(0, tuple(turns), ended=True)
+    numbered, step, busy = [], 0, set()
+    for turn in turns:  # Turns share a step until a host comes again, and each recheck runs alone.
+        if turn.trial.purpose == "recheck" or not busy.isdisjoint(turn.trial.hosts):
+            step, busy = step + 1, set()
+        busy.update(turn.trial.hosts)
+        numbered.append(dataclasses.replace(turn, trial=dataclasses.replace(turn.trial, step=step)))
+    return asked, ExperimentRecord(0, tuple(numbered), ended=True)
 
 
 def scan_run(hosts, rails):

@@ -6,11 +6,11 @@ import sys
 
 import pytest
 from _rdmalab.fabric.folder import read_discovery, read_topology
-from _rdmalab.fabric.inspection import topology_findings
 from _rdmalab.fabric.routes import Fabric
-from _rdmalab.fabric.switch_counters import FOLDER, read_switch_counters, switch_counter_findings
+from _rdmalab.fabric.switch_counters import FOLDER, read_switch_counters
 from _rdmalab.model.fleet import Endpoint, Host, Port
 from support import ibsim
+from support.findings import switch_counter_findings, topology_findings
 
 COUNTERS = ("ibqueryerrors", "--switch", "--skip-sl", "--threshold-file", "/dev/null")
 

@@ -10,11 +10,11 @@ from _rdmalab.fabric.summary import preview_topology, rails_by_name
 from _rdmalab.fabric.switch_counters import (
     FOLDER,
     read_switch_counters,
-    switch_counter_findings,
 )
 from _rdmalab.model.fleet import Host
 from hypothesis import given
 from hypothesis import strategies as st
+from support.findings import switch_counter_findings
 
 SAMPLES = Path(__file__).parent / "samples"
 DUMP, TABLES = ((SAMPLES / name).read_text() for name in ("ibnetdiscover.txt", "dump_fts.txt"))
@@ -165,7 +165,8 @@ def test_only_errors_of_the_cable_that_rose_are_reported(tmp_path):
         33: "[SymbolErrorCounter == 3 (3.000)]",
     }
     [message] = counter_findings(tmp_path, before, after)
-    assert f"from {SPINE} port 1 to {LEAF} port 33 during the run: SymbolErrorCounter rose by 3." in message
+    assert f"from {SPINE} port 1 to {LEAF} port 33 damages bits" in message
+    assert f"SymbolErrorCounter at {LEAF} port 33 is 3." in message
 
 
 def test_a_counter_that_can_rise_no_further_is_not_taken_for_health(tmp_path):

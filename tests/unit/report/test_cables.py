@@ -6,8 +6,8 @@ from xml.etree import ElementTree
 
 import pytest
 from _rdmalab.errors import RdmalabError
+from _rdmalab.fabric.locator import Locator
 from _rdmalab.fabric.routes import Fabric
-from _rdmalab.model.findings import Finding, PortRef
 from _rdmalab.model.fleet import Endpoint
 from _rdmalab.report.drawing import fabric_drawing
 from _rdmalab.report.files import read_results, write_reports
@@ -15,10 +15,11 @@ from _rdmalab.report.html import render_html
 from _rdmalab.report.junit import render_junit
 from _rdmalab.report.table import render_table
 from support.fabric_runs import built, fabric_results, link_finding, upward_links
+from support.findings import finding
 
 TOPOLOGY, FLEET = built(routing="static")
 LINKS = upward_links(TOPOLOGY)
-HOST_LINK = Fabric(TOPOLOGY, FLEET).host_link(Endpoint("node0003", 1))
+PLACES, PORT = Locator(FLEET, Fabric(TOPOLOGY, FLEET)), Endpoint("node0003", 1)
 
 
 def test_junit_lists_every_cable_once_and_the_table_the_first_few():
@@ -36,11 +37,11 @@ def test_junit_lists_every_cable_once_and_the_table_the_first_few():
 @pytest.mark.parametrize(
     ("finding", "blames"),
     [
-        (Finding("port", "error", "Slow.", links=(HOST_LINK.reverse,)), True),
-        (Finding("port_unusable", "error", "Down.", ports=(PortRef("node0003", 1),)), True),
-        (Finding("path", "error", "Its ports do well with others.", links=(HOST_LINK,)), False),
-        (Finding("unclear", "error", "Not proven.", links=(HOST_LINK,)), False),
-        (Finding("cabling", "warning", "Perhaps swapped.", links=(HOST_LINK,)), False),
+        (finding(PLACES.port(PORT, "receive")), True),
+        (finding(Locator(FLEET).port(PORT), "down"), True),
+        (finding(PLACES.port(PORT), "cpu_limited"), False),
+        (finding(PLACES.port(PORT), certainty="suspected"), False),
+        (finding(PLACES.port(PORT), "miscabled", severity="warning"), False),
     ],
 )
 def test_only_a_finding_that_puts_the_fault_in_a_cable_blames_it(finding, blames):

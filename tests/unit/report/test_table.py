@@ -50,7 +50,7 @@ def test_512_ports_stay_short_with_the_worst_first():
     ]
     lines = rows(assemble(record(outcome(flows))))
     assert [line[0] for line in lines[2:6]] == ["n50", "n51", "n40", "n41"]
-    assert len(lines) < 35
+    assert len(lines) < 40
 
 
 def test_a_sweep_is_a_row_for_each_point():

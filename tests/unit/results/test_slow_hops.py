@@ -1,10 +1,14 @@
 import dataclasses
 
+from _rdmalab.blame.cautions import cautions
+from _rdmalab.blame.explaining import merge
+from _rdmalab.fabric.locator import Locator
+from _rdmalab.findings.compose import findings_of
 from _rdmalab.model.measurement import HopCount, Measurement, WorkerCount
 from _rdmalab.model.plan import Trial
 from _rdmalab.model.results import EntryResult, ExperimentResult, SlowHop
+from _rdmalab.results.observations import Observations
 from _rdmalab.results.slow_hops import slow_hops
-from _rdmalab.verdicts.slow_hops import slow_hop_warnings
 from support.records import entry, flow, outcome
 
 
@@ -48,7 +52,9 @@ def test_one_warning_names_the_hop_and_the_host_that_all_slow_hops_share():
     held = ExperimentResult(
         "e", {}, 0, "passed", traffic=(EntryResult("ring", "passed", {}, slow_hops=hops),)
     )
-    [warning] = slow_hop_warnings([held, held])
+    [fault] = cautions(held, Observations(), searching=False)
+    twice = merge(dataclasses.replace(fault, experiments=(index,)) for index in (0, 1))
+    [warning] = findings_of(twice, Locator({}))
     assert warning.message.startswith("ring was held up by the hop a -> b on rail 0: a message of 64")
     assert "All 2 slow hops begin or end at b rail 0." in warning.message
     assert (warning.severity, warning.experiment, warning.also_in) == ("warning", 0, (1,))

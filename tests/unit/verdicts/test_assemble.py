@@ -231,7 +231,7 @@ def test_a_cable_that_both_the_traffic_and_its_switch_accuse_is_one_error():
     stored = record((experiment_for(site, "cover"), ran), fleet=site.fleet().values(), run=run)
     (finding,) = [one for one in assemble(stored, None, counters).findings if one.links]
     assert (finding.severity, finding.links) == ("error", (link,))
-    assert "SymbolErrorCounter rose by 9" in finding.evidence[0]
+    assert f"the rise of SymbolErrorCounter at {link.to} is 9" in finding.evidence[-1]
 
 
 def test_flows_that_a_blamed_switch_link_may_have_broken_accuse_no_host():

@@ -2,11 +2,13 @@
 
 import dataclasses
 import itertools
-import typing
 
 import pytest
+from _rdmalab.fabric.locator import Locator
 from _rdmalab.model.benchmark import Placement
-from _rdmalab.model.findings import Finding, FindingKind, PortRef
+from _rdmalab.model.faults import in_run
+from _rdmalab.model.findings import Finding, PortRef
+from _rdmalab.model.fleet import Endpoint
 from _rdmalab.model.measurement import PortCounters
 from _rdmalab.model.record import ExperimentRecord, Failure
 from _rdmalab.model.scan_summary import LinkResult, ScanSummary
@@ -14,15 +16,17 @@ from _rdmalab.model.topology import Link, LinkEnd
 from _rdmalab.report.table import render_table
 from _rdmalab.verdicts import scans
 from _rdmalab.verdicts.assemble import assemble
-from _rdmalab.verdicts.kinds import MEANINGS
 from _rdmalab.verdicts.retests import scans_of
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from support.findings import fault, finding
 from support.records import entry, flow, host, outcome, record
 from support.sample_runs import scan_of, scan_turn
 
 UPLINK = Link(LinkEnd("1", switch="leaf"), LinkEnd("2", switch="spine"))
-SLOW_PORT = Finding("port", "error", "b is slow.", ("b",), (PortRef("b", 0, "mlx5_0"),))
+PLACES = Locator({name: host(name) for name in "abc"})
+B, C = Endpoint("b", 0), Endpoint("c", 0)
+SLOW_PORT = finding(PLACES.port(B))
 
 
 @pytest.fixture
@@ -30,7 +34,7 @@ def scan(monkeypatch):
     """The results of a healthy scan of a, b and c, to which blame adds the given findings."""
 
     def run(*findings, summary=ScanSummary(), hosts="abc", transport="verbs", **others):  # noqa: B008
-        monkeypatch.setattr(scans, "blame_survey", lambda *_: (list(findings), summary))
+        monkeypatch.setattr(scans, "scan_faults", lambda *_: (list(findings), summary))
         turns = [scan_turn(*pair, [385], transport=transport) for pair in itertools.permutations("abc", 2)]
         asked, ran = scan_of(turns)
         return assemble(
@@ -40,24 +44,30 @@ def scan(monkeypatch):
     return run
 
 
-def test_every_kind_of_finding_has_a_meaning():
-    assert set(MEANINGS) == set(typing.get_args(FindingKind))
-
-
 @pytest.mark.parametrize(
-    ("kinds", "verdict"),
+    ("found", "verdict"),
     [
-        ("port host", "bad"),
-        ("path unclear cpu_limited rail fleet", "suspect"),
-        ("link uplink", "good"),
-        ("coverage", "not_tested"),
+        (fault(PLACES.port(B)), "bad"),
+        (fault(PLACES.host("b", {B: "send"}), "lossy"), "bad"),
+        (fault(PLACES.part("slot", {B: "send"})), "bad"),
+        (fault(PLACES.port(B), certainty="suspected"), "suspect"),
+        (fault(PLACES.port(B), "cpu_limited"), "suspect"),
+        (fault(PLACES.port(B), "miscabled"), "suspect"),
+        (fault(PLACES.rail(0, {B: "both"})), "suspect"),
+        (fault(PLACES.everywhere({B: "both"})), "suspect"),
+        (fault(PLACES.port(B), severity="warning"), "good"),
+        (fault(PLACES.uplinks("leaf", ["b"])), "good"),
+        (fault(PLACES.switch("leaf", {B: "both"}), "flapping"), "good"),
+        (fault(in_run("x", ("b",)), "untested"), "not_tested"),
+        (fault(PLACES.host("b"), "lost"), "not_tested"),
     ],
+    ids=lambda value: getattr(value, "id", value),
 )
-def test_what_an_error_makes_of_the_host_that_it_names(scan, kinds, verdict):
-    for kind in kinds.split():
-        a, b, c = scan(Finding(kind, "error", "Why.", ("b",))).verdicts
-        assert (a.verdict, b.verdict, c.verdict) == ("good", verdict, "good")
-        assert (b.reason == "Why.") == (verdict != "good")
+def test_what_a_fault_makes_of_the_host_that_it_names(scan, found, verdict):
+    results = scan(found)
+    a, b, c = results.verdicts
+    assert (a.verdict, b.verdict, c.verdict) == ("good", verdict, "good")
+    assert (b.reason == results.findings[0].message) == (verdict != "good")
 
 
 def test_no_host_is_good_after_a_run_that_was_cut_short(scan):
@@ -73,8 +83,8 @@ def test_a_scan_plans_every_rail_of_every_host(scan):
 
 
 def test_a_host_that_blame_calls_untested_is_not_reported_twice(scan):
-    alone = Finding("coverage", "error", "d is alone in its rack.", ("d",))
-    assert [one.message for one in scan(alone, hosts="abcd").findings] == [alone.message]
+    alone = fault(in_run("alone", ("d",)), "untested")
+    assert [one.id for one in scan(alone, hosts="abcd").findings] == [alone.id]
 
 
 def test_a_scan_gives_its_criteria_and_its_switch_links(scan):
@@ -99,13 +109,13 @@ def test_strict_fails_on_a_warning_about_the_fabric_and_on_no_other(strict, stat
 
 
 def test_a_retest_shows_each_earlier_finding_before_and_after(scan):
-    other = Finding("port", "error", "c was slow.", ("c",), (PortRef("c", 0),))
-    results = scan(dataclasses.replace(other, message="c is slower."), run={"retest": (SLOW_PORT, other)})
+    other = dataclasses.replace(finding(PLACES.port(C)), message="c was slow.")
+    results = scan(fault(PLACES.port(C)), run={"retest": (SLOW_PORT, other)})
     fixed, still_bad = results.retest_of.findings
-    assert (fixed.outcome, fixed.before) == ("fixed", "b is slow.")
+    assert (fixed.outcome, fixed.before) == ("fixed", SLOW_PORT.message)
     assert "385.0 Gb/s" in fixed.after
-    assert (still_bad.outcome, still_bad.after) == ("still_bad", "c is slower.")
-    assert "STILL BAD. Before: c was slow.\n    Now: c is slower." in render_table(results)
+    assert (still_bad.outcome, still_bad.after) == ("still_bad", results.findings[0].message)
+    assert "STILL BAD. Before: c was slow.\n    Now: The port at c" in render_table(results)
     assert scan(run={"retest": (SLOW_PORT, other)}).status == "passed"
 
 
@@ -138,7 +148,7 @@ def test_a_retest_that_sends_nothing_passes_only_if_nothing_was_flagged(earlier,
 
 
 def test_only_a_like_scan_clears_what_a_scan_found(scan):
-    earlier = scan(SLOW_PORT)
+    earlier = scan(fault(PLACES.port(B)))
     run = {"retest": earlier.findings, "retest_scans": scans_of(earlier)}
     assert scan(run=run).status == "passed"
     other_traffic = assemble(record(outcome([flow("a", "b", 190)]), run=run))

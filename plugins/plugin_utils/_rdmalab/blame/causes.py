@@ -12,8 +12,6 @@ from .scan_readings import Reading
 from .survey import Survey
 from .weighing import REPEATS, Suspect
 
-_MOST_SEPARATE_PATHS = 12  # More than this are taken to have one cause.
-
 
 @dataclass(frozen=True)
 class Cause:
@@ -66,10 +64,6 @@ def group_causes(survey: Survey, suspects: Sequence[Suspect]) -> list[Cause]:
         groups[kind, suspect.is_proven, (suspect.by_latency, _identity(survey, kind, suspect))].append(
             suspect
         )
-    for proven in (True, False):
-        paths = [key for key in groups if key[:2] == ("path", proven)]
-        if len(paths) > _MOST_SEPARATE_PATHS:
-            groups["path", proven, None] = [suspect for key in paths for suspect in groups.pop(key)]
     proven_places = {(kind, identity) for kind, proven, identity in groups if proven}
     causes = [
         Cause(

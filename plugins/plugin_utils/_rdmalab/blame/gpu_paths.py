@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from ..model.benchmark import Entry
-from ..text import rate
+from ..model.fleet import Endpoint
 from .capacity import Capacities
 from .causes import Cause
 from .grading import DEFAULT_FLOOR_PERCENT, Marks
@@ -27,7 +27,9 @@ _CLEARLY = 1.05
 @dataclass(frozen=True)
 class HostMemoryCheck:
     at_fault: Literal["gpu_path", "network", "either"]
-    evidence: str
+    from_: Endpoint
+    to: Endpoint
+    gbps: float
 
 
 def in_host_memory(entry: Entry) -> Entry:
@@ -49,16 +51,15 @@ class HostMemoryChecks:
         if not again:
             return None
         best, mark = max(one.gbps for one in again), self._marks[slow]
-        evidence = f"{slow.from_} -> {slow.to}, from host memory: {rate(best)}"
         reachable_gbps = min(
             self._capacities.alone_gbps(slow.from_), self._capacities.alone_gbps(slow.to, False)
         )
         least_gbps = min(mark.least_gbps, reachable_gbps * DEFAULT_FLOOR_PERCENT / 100)
         if mark.lossy or not best or best < least_gbps:
-            return HostMemoryCheck("network", evidence)
+            return HostMemoryCheck("network", slow.from_, slow.to, best)
         if least_gbps == mark.least_gbps or best > _CLEARLY * slow.gbps:
-            return HostMemoryCheck("gpu_path", evidence)
-        return HostMemoryCheck("either", f"{evidence}, which is all that the way to host memory can carry")
+            return HostMemoryCheck("gpu_path", slow.from_, slow.to, best)
+        return HostMemoryCheck("either", slow.from_, slow.to, best)
 
     @functools.cached_property
     def _capacities(self) -> Capacities:

@@ -10,14 +10,13 @@ from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeVar, cast
 
-from ..model import histogram
 from ..model.counter_names import GAPS_AT_RECEIVER, GAPS_AT_SENDER, counter_kind
 from ..model.fleet import Endpoint
 from ..model.measurement import FlowCount, Measurement, PortCounters
-from ..model.plan import LATENCY_SUFFIX, Flow, Plan, Trial
+from ..model.plan import Flow, Plan, Trial
 from ..model.record import Outcome
 from ..model.topology import Link
-from ..results.merging import flow_counts
+from ..results.readings import FlowReading
 from .crossings import Crossing
 
 _FEWEST_SECONDS_FOR_A_MEDIAN = 5
@@ -94,48 +93,23 @@ class Reading:
         return self.from_.host, self.to.host
 
 
-def group_steps(outcomes: Iterable[Outcome]) -> Iterator[list[Outcome]]:
-    """The trials that ran at the same time. Journals of format 1 do not number them, but no host is in two."""
-    together: list[Outcome] = []
-    busy: set[str] = set()
-    for outcome in outcomes:
-        trial = outcome.trial
-        unnumbered_recheck = trial.step is None and trial.purpose == "recheck"
-        if together and (trial.step != together[0].trial.step or unnumbered_recheck or busy & {*trial.hosts}):
-            yield together
-            together, busy = [], set()
-        together.append(outcome)
-        busy.update(trial.hosts)
-    if together:
-        yield together
+class ReadTrial(NamedTuple):
+    outcome: Outcome
+    flows: Sequence[FlowReading]  # As `read_scan` gives them.
 
 
-def read_pair(outcome: Outcome, step: Step, pulls: bool) -> Iterator[Reading]:
+def reduce_trial(read: ReadTrial, step: Step, pulls: bool) -> Iterator[Reading]:
     """With `pulls`, the operations are READs, so the payload goes to the host that posts them."""
+    outcome, flows = read.outcome, [one.flow for one in read.flows]
     # A trial that broke off says nothing about the fabric, since its errors come from the break.
-    if outcome.plan is None or outcome.failure:
+    if outcome.failure:
         return
-    counts, name = flow_counts(outcome), outcome.trial.traffic[-1].name
-    timed = {
-        (flow.from_.rail, flow.to.rail): counts.get(flow.id)
-        for flow in outcome.plan.flows
-        if flow.entry == name + LATENCY_SUFFIX
-    }
-    limited = {
-        (host, worker.rail)
-        for host, measured in outcome.measurements.items()
-        for worker in measured.workers
-        if worker.cpu_limited and worker.entry == name
-    }
-    flows = [flow for flow in outcome.plan.flows if flow.entry == name]
     rails = _shared(frozenset(flow.from_.rail for flow in flows))
     counters = _pack_counters(outcome, flows)
-    for flow in flows:
-        count = counts.get(flow.id)
-        if flow.untested or count is None:
-            continue
+    for one in read.flows:
+        flow, count = one.flow, one.count or FlowCount(one.flow.id, 0, errors=dict(one.errors))
         failed = any(count.errors.values())
-        if not (count.measured_s or failed):
+        if flow.untested or not (count.measured_s or failed):
             continue
         from_, to = (flow.to, flow.from_) if pulls else (flow.from_, flow.to)
         sizes, labels = [queue_pair.bytes for queue_pair in count.queue_pairs], set(flow.flow_labels)
@@ -145,9 +119,9 @@ def read_pair(outcome: Outcome, step: Step, pulls: bool) -> Iterator[Reading]:
             0 if failed else _usual_gbps(count),
             step,
             rails,
-            cpu_limited=(from_.host, from_.rail) in limited or (to.host, to.rail) in limited,
+            cpu_limited=one.cpu_limited,
             gaps_per_packet=_gaps_per_packet(outcome, flow, count, from_, to) if counters else 0,
-            latency_us=_median_us(timed.get((flow.from_.rail, flow.to.rail))),
+            latency_us=max(1, one.latency.percentile_ns(50)) / 1000 if one.latency else None,
             measured_s=count.measured_s,
             whole_seconds_bytes=_whole_seconds_bytes(count) if count.measured_s >= 2 else (),
             completed_any=count.ops > 0,
@@ -221,11 +195,6 @@ def _usual_gbps(count: FlowCount) -> float:
     if count.measured_s < _FEWEST_SECONDS_FOR_A_MEDIAN:
         return count.gbps or 0
     return max(count.gbps or 0, statistics.median_low(_whole_seconds_bytes(count) or [0]) * 8 / 1e9)
-
-
-def _median_us(count: FlowCount | None) -> float | None:
-    latency = histogram.merge([op.latency for op in count.by_op]) if count else None
-    return max(1, latency.percentile_ns(50)) / 1000 if latency else None
 
 
 def _gaps_per_packet(outcome: Outcome, flow: Flow, count: FlowCount, from_: Endpoint, to: Endpoint) -> float:

@@ -3,21 +3,24 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
+from ..fabric.locator import Locator
 from ..fabric.routes import Fabric
 from ..model.benchmark import Entry
 from ..model.fleet import Endpoint, Host
 from ..model.record import Outcome
 from ..model.topology import Link, Topology
+from ..results.readings import read_scan
 from .capacity import Capacities
 from .crossings import Crossing, CrossingKind
 from .fair_share import fair_shares
 from .routing import RouteCheck, Routing
 from .scan_hosts import ScanHosts
-from .scan_readings import Reading, Step, group_steps, read_pair
+from .scan_readings import Reading, ReadTrial, Step, reduce_trial
 
 
 class Survey:
@@ -40,6 +43,7 @@ class Survey:
         self.routing = Routing(
             Fabric(topology, fleet) if topology and verbs else None, entry, self.capacities
         )
+        self.locator = Locator(fleet, self.routing.fabric, verbs)
         machines = [fleet[host].machine or host for host in hosts if host in fleet]
         self.shares_cpus = len(set(machines)) < len(machines)  # Then any two flows can slow each other.
         self.traffic: tuple[Entry, ...] = ()  # As planning filled it in, for the first trial that was read.
@@ -61,19 +65,24 @@ class Survey:
         self._groups_between = functools.cache(self._find_groups)
 
     def add(self, outcomes: Iterable[Outcome]) -> None:
-        for together in group_steps(outcomes):
-            if together[0].trial.purpose == "trace":
-                for outcome in together:
+        self.add_read(ReadTrial(one, read_scan(self.entry.name, one, self.fleet)) for one in outcomes)
+
+    def add_read(self, trials: Iterable[ReadTrial]) -> None:
+        for _, same_step in itertools.groupby(trials, lambda read: read.outcome.trial.step):
+            together = list(same_step)
+            trial = together[0].outcome.trial
+            if trial.purpose == "trace":
+                for outcome, _ in together:
                     self.routing.learn(outcome, ())
                 continue
-            step = Step(together[0].trial.purpose == "recheck", one_pair=len(together) == 1)
-            if self.entry.uses_gpu and not together[0].trial.traffic[-1].uses_gpu:
+            step = Step(trial.purpose == "recheck", one_pair=len(together) == 1)
+            if self.entry.uses_gpu and not trial.traffic[-1].uses_gpu:
                 self.from_host_memory += (
-                    one for outcome in together for one in read_pair(outcome, step, self.pulls)
+                    one for read in together for one in reduce_trial(read, step, self.pulls)
                 )
                 continue
-            for outcome in together:
-                readings = list(read_pair(outcome, step, self.pulls))
+            for read in together:
+                outcome, readings = read.outcome, list(reduce_trial(read, step, self.pulls))
                 self.routing.learn(outcome, readings)
                 step.readings += readings
                 if readings and outcome.plan and not self.traffic:
@@ -167,7 +176,7 @@ class Survey:
         return Crossing(kind, sends, rack=name, rail=rails if isinstance(rails, int) else None)
 
     def _link_place(self, link: Link) -> Crossing:
-        fabric, port = self.routing.fabric, next(iter(self.capacities.ports.values()))
+        fabric, port = self.routing.fabric, next(iter(self.capacities.ports.values()), None)
         known = fabric and port and self.capacities.has_rates
         # Where a switch does not give its rate, it is taken to match the hosts' ports.
         rate_gbps = (fabric.gbps(link) or self._fastest_link_gbps) if fabric and known else None

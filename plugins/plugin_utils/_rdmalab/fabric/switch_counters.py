@@ -8,22 +8,15 @@ pass for complete until both readings are there.
 from __future__ import annotations
 
 import re
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ..errors import RdmalabError
-from ..model.findings import MOST_EVIDENCE, Finding
-from ..model.port_names import port_ref
-from ..model.topology import LinkEnd, SwitchCounter, SwitchCounters
-from ..text import counted, listed
+from ..model.topology import SwitchCounter, SwitchCounters
 from ..text_files import read_text
 from .folder import MOST_FILE_BYTES
 from .names import guid_text, printable
-from .routes import Fabric
 
 FOLDER = "switch_counters"
-MOST_FINDINGS = 64
 # The counters that only a bad cable or port moves, with the value at which their short forms stop.
 _CABLE_COUNTERS = {
     "SymbolErrorCounter": 0xFFFF,
@@ -61,57 +54,6 @@ def read_switch_counters(run_dir: Path) -> SwitchCounters:
             and (value > before.get(key, 0) or value == _CABLE_COUNTERS[key[2]])
         )
     return SwitchCounters(tuple(counters), tuple(problems))
-
-
-def switch_counter_findings(fabric: Fabric, read: SwitchCounters) -> list[Finding]:
-    """A warning for each switch port whose errors rose. Other traffic crosses the same switches."""
-    names = {switch.guid: switch.name for switch in fabric.topology.switches}
-    rises: dict[LinkEnd, list[SwitchCounter]] = defaultdict(list)
-    stuck = []
-    for counter in sorted(read.counters, key=lambda counter: counter.before - counter.after):
-        end = LinkEnd(counter.port, names.get(counter.switch_guid, counter.switch_guid))
-        if counter.after > counter.before:
-            rises[end].append(counter)
-        else:
-            stuck.append(end)
-    ends = list(rises)
-    findings = [_rise(fabric, end, rises[end]) for end in ends[:MOST_FINDINGS]]
-    notes = [f"Switch counters could not be compared: {problem}." for problem in read.problems]
-    if rest := ends[MOST_FINDINGS:]:
-        notes.append(f"Errors also rose at {counted(len(rest), 'more switch port')}: {listed(rest)}.")
-    if stuck:
-        notes.append(
-            f"An error counter is at its maximum at {listed(stuck)}, so new errors there would not show. "
-            "`ibqueryerrors --clear-errors` resets the counters."
-        )
-    return findings + [Finding("counters", "warning", note) for note in notes]
-
-
-def _rise(fabric: Fabric, end: LinkEnd, counters: Sequence[SwitchCounter]) -> Finding:
-    endpoints = [endpoint for endpoint, cable in fabric.host_cables.items() if cable.switch_end == end]
-    # A port counts the errors in what it receives.
-    links = [link for link in (*map(fabric.host_link, endpoints), *fabric.links) if link and link.to == end]
-    others = (cable.description for cable in fabric.topology.host_cables if cable.switch_end == end)
-    far = str(links[0].from_) if links else next(others, None)
-    cable = f"the cable from {far} to {end}" if far else f"the cable at {end}"
-    return Finding(
-        "counters",
-        "warning",
-        f"The switch counted errors on {cable} during the run: {listed(_lines(counters))}. "
-        "Clean and reseat that cable, or replace it.",
-        hosts=tuple(endpoint.host for endpoint in endpoints),
-        ports=tuple(port_ref(fabric.fleet, endpoint, "send") for endpoint in endpoints),
-        evidence=tuple(
-            f"{end}: {each.name} went from {each.before:,} to {each.after:,}" for each in counters
-        )[:MOST_EVIDENCE],
-        links=tuple(links),
-    )
-
-
-def _lines(counters: Sequence[SwitchCounter]) -> Iterator[str]:
-    return (
-        f"{each.name} rose by {each.after - each.before:,}" for each in counters if each.after > each.before
-    )
 
 
 def _read(file: Path) -> tuple[dict[tuple[str, str, str], int], bool]:

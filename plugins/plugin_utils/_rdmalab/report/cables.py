@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from ..model.findings import Finding
-from ..verdicts.kinds import MEANINGS
 
 
 def blames_cables(finding: Finding) -> bool:
     """Whether the fault is in them. A slow path, for example, names the cables at its ends without blaming them."""
-    located = finding.kind in ("link", "cabling") or MEANINGS[finding.kind].of_hosts == "bad"
-    return located and finding.severity == "error"
+    is_sure = (finding.severity, finding.certainty) == ("error", "confirmed")
+    return is_sure and finding.place.kind in ("port", "cable") and finding.symptom != "cpu_limited"
 
 
 def cable_lines(finding: Finding) -> list[str]:

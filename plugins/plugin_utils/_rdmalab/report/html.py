@@ -8,12 +8,12 @@ from pathlib import Path
 import jinja2
 
 from ..codec import to_plain
+from ..findings import limits, traffic
 from ..model.results import ExperimentResult, Results
 from ..results import names
 from ..results.readings import rank
 from ..search.judgement import describe_search
 from ..text import counted, listed, number, rate_cell
-from ..verdicts import comparison, problems
 from . import cables, commands, phrases, sign_off
 from .charts import experiment_charts, sweep_charts
 from .drawing import fabric_drawing
@@ -89,8 +89,8 @@ def _environment() -> jinja2.Environment:
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     environment.globals["latency_kinds"] = phrases.LATENCY_KINDS
     for function in (
-        comparison.change_name,
-        comparison.describe_interval,
+        limits.change_name,
+        limits.describe_interval,
         phrases.describe_decision,
         phrases.describe_entry,
         phrases.entry_facts,
@@ -107,8 +107,8 @@ def _environment() -> jinja2.Environment:
         sign_off.spoken,
         sign_off.statements,
         sign_off.unfixed_first,
-        problems.describe_errors,
-        problems.describe_event,
+        traffic.describe_errors,
+        traffic.describe_event,
         describe_search,
         port_timelines,
         counted,

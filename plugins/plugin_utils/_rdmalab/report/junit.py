@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from xml.etree import ElementTree
 
+from ..findings.traffic import describe_errors
 from ..model.findings import Finding, Status
 from ..model.results import EntryResult, ExperimentResult, Results
 from ..results.names import experiment_name
 from ..text import number, rate
-from ..verdicts.problems import describe_errors
 from .cables import cable_lines
 from .phrases import describe_entry, printable, verdict_line
 

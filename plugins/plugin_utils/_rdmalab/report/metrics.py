@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from ..model.fleet import Endpoint
 from ..model.results import EntryResult, Results
 from ..model.sign_off import Verdict
-from ..verdicts.kinds import MEANINGS
+from ..verdicts.host_verdicts import verdict_of
 from .bad_hosts import verdicts_of
 from .prometheus import BYTES_PER_GIGABIT, ENDS, End, Exposition, Metric
 
@@ -45,7 +45,7 @@ def _blamed(results: Results) -> Iterator[Endpoint]:
     """The ports of bad hosts that a finding names as the fault, and not merely as taking part in one."""
     reasons = {one.host: one.reason for one in verdicts_of(results) if one.verdict == "bad"}
     for finding in results.findings:
-        blames = finding.severity == "error" and MEANINGS[finding.kind].of_hosts == "bad"
+        blames = verdict_of(finding) == "bad"
         for port in finding.ports:
             if port.host in reasons and (blames or reasons[port.host] == finding.message):
                 yield port.end

@@ -7,6 +7,7 @@ import textwrap
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
+from ..findings.limits import change_name, describe_interval
 from ..model.findings import Finding
 from ..model.results import Comparison, EntryResult, ExperimentResult, HostResult, Results
 from ..results.entries import fell_short
@@ -14,7 +15,6 @@ from ..results.names import experiment_name, point_name, setting_name
 from ..results.readings import rank
 from ..search.judgement import describe_search
 from ..text import counted, listed, number, rate_cell
-from ..verdicts.comparison import change_name, describe_interval
 from .cables import blames_cables, cable_lines
 from .commands import pasteable
 from .impact import impact_texts

@@ -8,10 +8,10 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from ..findings.traffic import describe_outage
 from ..model.outages import Outage, PortTimeline
 from ..model.results import ExperimentResult, Results
 from ..text import listed, number
-from ..verdicts.outages import describe_outage
 
 # These keep the page to a few megabytes.
 _MOST_PORTS = 1024

@@ -59,14 +59,16 @@ class ExperimentTally:
         self._crowded: dict[str, None] = {}
         self._notes: dict[str, None] = {}
 
-    def add(self, outcome: Outcome) -> None:
+    def add(self, outcome: Outcome) -> Sequence[FlowReading]:
+        """Returns its flows as they were read."""
         if outcome.failure:
             self._failures[outcome.failure] = None
         # A trial that only traces routes measures nothing, but its failure counts.
         if outcome.trial.purpose == "trace":
             self.observations.add(outcome, ())
-            return
-        self.observations.add(outcome, self._add_flows(outcome))
+            return ()
+        readings = self._add_flows(outcome)
+        self.observations.add(outcome, readings)
         self._transport = self._transport or outcome.trial.transport
         self._hosts.update(dict.fromkeys(outcome.trial.hosts))
         self._counters.add(port_readings(outcome))
@@ -83,6 +85,7 @@ class ExperimentTally:
             self._notes.update(dict.fromkeys(plan.notes))
         for host, measured in outcome.measurements.items():
             self._notes.update((f"{host}: {note}", None) for note in measured.notes)
+        return readings
 
     def result(self, record: ExperimentRecord) -> ExperimentResult:
         """`record` says how the experiment ended. Its outcomes are not read."""

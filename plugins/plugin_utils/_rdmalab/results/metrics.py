@@ -13,10 +13,11 @@ from .readings import FlowReading, add_errors
 from .series import bytes_by_second, series_of, worst_second_gbps
 
 K = TypeVar("K")
+T = TypeVar("T")
 _PERCENTS = (50, 90, 95, 99, 99.9, 99.99)
 
 
-def grouped(readings: Iterable[FlowReading], key: Callable[[FlowReading], K]) -> dict[K, list[FlowReading]]:
+def grouped(readings: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
     groups = defaultdict(list)
     for reading in readings:
         groups[key(reading)].append(reading)

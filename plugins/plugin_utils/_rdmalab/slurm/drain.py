@@ -18,7 +18,6 @@ from ..model.results import Results
 from ..model.sign_off import HostVerdict
 from ..report.bad_hosts import one_line, verdicts_of
 from ..text import counted, listed
-from ..verdicts.kinds import MEANINGS
 from .nodes import SlurmNode, nodes_of
 
 # From 23.02, slurmctld adds these to a reason. Any other addition is someone else's, and makes the node theirs.
@@ -97,7 +96,10 @@ def _why_it_stays(verdict: HostVerdict, results: Results, this: _RunMark, draine
     # A host can be good in a run that could not have shown its fault.
     earlier = results.retest_of.findings if results.retest_of else ()
     its_own = [one for one in earlier if verdict.host in one.hosts]
-    if not any(MEANINGS[one.kind].of_hosts == "bad" or one.kind == "no_path" for one in its_own):
+    if not any(
+        one.kind in ("port", "host", "gpu_path", "port_unusable", "port_missing", "no_path")
+        for one in its_own
+    ):
         return "This run is not a retest of its fault. Set rdmalab_retest to the run that found it bad."
     # Any traffic retests a port that was down, but a slow one shows only in the benchmark that found it.
     if this.benchmark != drained_by.benchmark and any(one.kind in ("port", "host") for one in its_own):

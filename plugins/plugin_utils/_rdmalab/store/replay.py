@@ -42,6 +42,7 @@ from .journal_format import (
     TrialBegan,
     TrialEnded,
 )
+from .old_findings import with_ids
 from .seconds import JoinedSeconds
 
 LEADER_GONE = "the leader on the control node ended before the run did"
@@ -70,7 +71,7 @@ def read_run(run_dir: Path) -> Run:
         chosen = next((line for line in lines if not isinstance(line, (Host, Absent))), None)
         if isinstance(chosen, ScanModes):
             return replace(run, benchmark=with_scan_modes(run.benchmark, chosen.modes))
-    return run
+    return replace(run, retest=with_ids(run.retest)) if run.retest else run
 
 
 def _read_lines(path: Path) -> Iterator[tuple[int, JournalLine]]:

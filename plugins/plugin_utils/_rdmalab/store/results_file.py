@@ -19,6 +19,7 @@ from ..errors import RdmalabError
 from ..model.benchmark import Entry
 from ..model.results import FORMAT, EntryResult, ExperimentResult, FlowResult, Results, packed_flows
 from ..results.collector import collector_paused
+from .old_findings import with_ids
 
 RESULTS_FILE = "results.json"
 T = TypeVar("T")
@@ -106,7 +107,10 @@ def read_results(path: Path, *, flows_on_disk: bool = False) -> Results:
         experiments.append(dataclasses.replace(experiment, traffic=tuple(traffic)))
     if missing := next(_missing_parts(results), None):
         raise RdmalabError(f"{file} is not whole: it refers to {missing}, which it does not hold. {_ADVICE}")
-    return dataclasses.replace(results, experiments=tuple(experiments), run_dir=str(file.resolve().parent))
+    findings = with_ids(results.findings, results.fleet)
+    return dataclasses.replace(
+        results, experiments=tuple(experiments), findings=findings, run_dir=str(file.resolve().parent)
+    )
 
 
 def read_outline(file: Path) -> dict[str, Any]:

@@ -6,8 +6,15 @@ import dataclasses
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
+from ..blame.explaining import explain
+from ..blame.switch_counters import switch_counter_faults
+from ..blame.wiring import wiring_faults
+from ..fabric.locator import Locator
 from ..fabric.mapping import map_switches
 from ..fabric.routes import Fabric
+from ..findings.compose import findings_of
+from ..findings.runs import BenchmarkWarning, Unfinished
+from ..model.faults import Fault, in_run
 from ..model.findings import Finding, Status
 from ..model.record import ExperimentRecord, Run, RunRecord
 from ..model.results import FORMAT, ExperimentResult, Results
@@ -15,20 +22,15 @@ from ..model.sign_off import Criteria, RetestOf, ScanCriteria
 from ..model.topology import SwitchCounters
 from ..results.collector import collector_paused
 from ..results.readings import worst
-from ..text import counted
-from .cautions import cpu_warnings
-from .comparison import baseline_warnings, compare, comparison_findings
-from .coverage import coverage_findings, coverage_of
+from .comparison import baseline_faults, compare, comparison_faults
+from .coverage import coverage_faults, coverage_of
 from .expectations import expectation_name
-from .fabric_findings import with_fabric_findings
 from .host_verdicts import host_verdicts
 from .judging import Judging
-from .kinds import strict_findings
 from .retests import retest_findings, retested
 from .scans import MeasuredExperiment, measure_scan
-from .slow_hops import slow_hop_warnings
 from .statuses import mark_hosts, status_of, withdraw_findings
-from .subjects import errors_first
+from .strict import strict_faults
 
 
 @collector_paused()
@@ -44,24 +46,28 @@ def assemble(
     for index, experiment in enumerate(run.benchmark.experiments):
         if experiment.is_scan and index in began and began[index].outcomes:
             measured[index] = measure_scan(run, began[index], record.fleet)
-    judging = Judging(record, baseline, measured)
+    fleet = {host: record.fleet[host] for host in run.hosts if host in record.fleet}
+    fabric = Fabric(run.topology, fleet) if run.topology else None
+    locator = Locator(fleet, fabric)
+    judging = Judging(record, baseline, measured, locator)
     for index, experiment in enumerate(run.benchmark.experiments):
         judging.add(experiment, began.get(index, ExperimentRecord(index)))
     experiments = tuple(judging.experiments)
     coverage = coverage_of(experiments, judging.scanned, record)
-    findings = [
-        *judging.findings(),
-        *(Finding("benchmark", "warning", warning) for warning in dict.fromkeys(run.benchmark.warnings)),
-        *cpu_warnings(experiments),
-        *slow_hop_warnings(experiments),
-    ]
-    if run.topology:
-        findings = with_fabric_findings(
-            findings, Fabric(run.topology, record.fleet), switch_counters or SwitchCounters()
-        )
-    findings += _unfinished(experiments, findings)
-    findings += coverage_findings(coverage, experiments, findings)
-    findings += strict_findings(findings) if run.strict else []
+    faults = judging.faults()
+    faults += (
+        Fault(in_run(one), "misconfigured", BenchmarkWarning(one), "warning")
+        for one in run.benchmark.warnings
+    )
+    if fabric:
+        faults += wiring_faults(fabric, locator)
+        faults += switch_counter_faults(fabric, switch_counters or SwitchCounters(), locator)
+    faults = explain(faults, locator)
+    faults += _unfinished(experiments, faults)
+    faults += coverage_faults(coverage, experiments, faults)
+    findings = findings_of(faults, locator)
+    if run.strict:
+        findings += findings_of(list(strict_faults(findings)), locator)
     results = Results(
         FORMAT,
         "passed",
@@ -72,7 +78,7 @@ def assemble(
         version=run.version,
         transports=run.transports,
         followers=run.hosts,
-        fleet=tuple(record.fleet[host] for host in run.hosts if host in record.fleet),
+        fleet=tuple(fleet.values()),
         searches=tuple(judging.searches),
         ended_at=record.ended_at,
         criteria=_criteria(run, experiments),
@@ -98,7 +104,8 @@ def with_comparison(
     """`results` judged against `baseline`, in place of any earlier comparison. `tolerance` is a fraction."""
     comparison = compare(baseline, results, tolerance)
     own = [finding for finding in results.findings if finding.kind not in ("regression", "comparison")]
-    fresh = [*comparison_findings(comparison, results), *baseline_warnings(baseline, results, passed_over)]
+    faults = [*comparison_faults(comparison, results), *baseline_faults(baseline, results, passed_over)]
+    fresh = findings_of(faults, Locator({}))
     before, kept, added = map(_by_experiment, (results.findings, own, fresh))
     experiments = tuple(
         mark_hosts(withdraw_findings(one, before[index], kept[index]), added[index])
@@ -127,7 +134,7 @@ def _concluded(results: Results) -> Results:
     return dataclasses.replace(
         results,
         status=worst([*statuses, status_of(results.findings)]),
-        findings=errors_first(results.findings),
+        findings=tuple(sorted(results.findings, key=lambda finding: finding.severity != "error")),
         # Results that release 0.1.0 stored have no coverage, and without it no host can be called good.
         verdicts=host_verdicts(results, results.coverage) if results.coverage else (),
     )
@@ -157,20 +164,13 @@ def _by_experiment(findings: Iterable[Finding]) -> dict[int | None, list[Finding
     return about
 
 
-def _unfinished(experiments: Sequence[ExperimentResult], findings: Sequence[Finding]) -> list[Finding]:
+def _unfinished(experiments: Sequence[ExperimentResult], faults: Sequence[Fault]) -> list[Fault]:
     """A last resort, so that no run is an error without saying why."""
     places = [index for index, one in enumerate(experiments) if one.partial or one.status == "not_run"]
-    if status_of(findings) == "passed":
+    if status_of(faults) == "passed":
         places = [index for index, one in enumerate(experiments) if one.status in ("not_run", "error")]
     elif any(one.failures for one in experiments):
         return []
-    if not places or status_of(findings) == "error":
+    if not places or status_of(faults) == "error":
         return []
-    message = (
-        f"{counted(len(places), 'experiment')} did not finish. To go on, give this run to rdmalab_resume."
-    )
-    return [
-        Finding(
-            "unfinished", "error", message, experiment=places[0], verdict="error", also_in=tuple(places[1:])
-        )
-    ]
+    return [Fault(in_run("unfinished"), "untested", Unfinished(), experiments=tuple(places))]

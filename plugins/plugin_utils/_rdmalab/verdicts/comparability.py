@@ -11,7 +11,7 @@ from ..results.names import setting_name
 # These say what the work is. The other parameters say how it was tuned, which is worth comparing.
 _WORKLOAD = (
     "pattern", "bidirectional", "burst", "mode", "scope", "rate", "arrivals", "connection", "queue_pairs",
-    "validate",
+    "validate", "memory", "to_memory",
 )  # fmt: skip
 _PLACES = ("name", "ops", "from", "to", "flows", "groups", "cpus", "seed", "flow_labels")
 

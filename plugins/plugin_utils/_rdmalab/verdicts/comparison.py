@@ -7,11 +7,10 @@ from dataclasses import dataclass
 from statistics import geometric_mean
 from typing import Any, Literal, Optional
 
-from ..model.findings import MOST_EVIDENCE, Finding
+from ..findings.limits import DoubtfulBaseline, NotCompared, Regression, WithinNoise
+from ..model.faults import Fault, in_run
 from ..model.results import Change, Comparison, EntryResult, ExperimentResult, Results
-from ..results.metrics import metric_value
-from ..results.names import setting_name
-from ..text import counted, listed, number
+from ..results.metrics import grouped, metric_value
 from .comparability import by_setting, differences, setting_key, unlike
 from .intervals import change_interval, percent_change
 
@@ -78,104 +77,38 @@ def compare(baseline: Results, results: Results, tolerance: float) -> Comparison
     )
 
 
-def comparison_findings(comparison: Comparison, results: Results) -> list[Finding]:
-    findings = []
-    regressions: dict[tuple[str, str], list[Change]] = {}
-    for change in comparison.changes:
-        if change.verdict == "regression":
-            regressions.setdefault((setting_key(change.name, change.point), change.entry), []).append(change)
-    for (setting, _), changes in regressions.items():
-        places = [
-            index
-            for index, one in enumerate(results.experiments)
-            if setting_key(one.name, one.point) == setting
-        ]
-        findings.append(
-            Finding(
-                "regression",
-                "error",
-                f"Regression{'' if places else f' in {setting}'}: {describe_change(changes[0])}.",
-                hosts=tuple(dict.fromkeys(change.host for change in changes if change.host)),
-                evidence=tuple(describe_change(change) for change in changes[1 : 1 + MOST_EVIDENCE]),
-                experiment=places[0] if places else None,
-                also_in=tuple(places[1:]),
-            )
+def comparison_faults(comparison: Comparison, results: Results) -> Iterator[Fault]:
+    settings = [setting_key(one.name, one.point) for one in results.experiments]
+    regressions = (change for change in comparison.changes if change.verdict == "regression")
+    for key, changes in grouped(
+        regressions, lambda one: (setting_key(one.name, one.point), one.entry)
+    ).items():
+        place = in_run(key, tuple(dict.fromkeys(change.host for change in changes if change.host)))
+        experiments = tuple(index for index, setting in enumerate(settings) if setting == key[0])
+        yield Fault(place, "regressed", Regression(changes), experiments=experiments)
+    if comparison.refused or not comparison.changes:
+        yield Fault(in_run("baseline"), "unsettled", NotCompared(comparison.refused))
+    worse = [
+        one for one in comparison.changes if one.verdict == "unclear" and is_worse(one.metric, one.percent)
+    ]
+    if worse or any(change.low_percent is None for change in comparison.changes):
+        yield Fault(
+            in_run("repeats"), "unsettled", WithinNoise(comparison.tolerance_percent, worse), "warning"
         )
-    return findings + _doubts(comparison)
 
 
-def baseline_warnings(baseline: Results, results: Results, passed_over: str | None) -> list[Finding]:
+def baseline_faults(baseline: Results, results: Results, passed_over: str | None) -> Iterator[Fault]:
     """Why the baseline may not be the yardstick that the user had in mind."""
-    messages = []
-    if passed_over:
-        messages.append(
-            f"The latest run did not pass, so this run was compared with that run's own baseline. To accept "
-            f"its numbers as the new normal, set rdmalab_baseline to {passed_over}."
-        )
-    if baseline.status != "passed":
-        messages.append(
-            f"The baseline did not pass (its status is {baseline.status}), so matching it proves little. "
-            "Use `latest_passed` as the baseline."
-        )
-    if others := sorted({*baseline.followers} ^ {*results.followers}):
-        messages.append(
-            f"The baseline is of other hosts: only one of the two runs has {listed(others)}. A change may "
-            "come from that."
-        )
-    return [Finding("comparison", "warning", message) for message in messages]
-
-
-def describe_change(change: Change) -> str:
-    return (
-        f"{change_name(change)} went from {number(change.baseline)} to {number(change.value)}, "
-        f"{change.percent:+.1f}% ({describe_interval(change)})"
+    doubts = (
+        DoubtfulBaseline("passed_over", [passed_over] if passed_over else []),
+        DoubtfulBaseline("did_not_pass", [] if baseline.status == "passed" else [baseline.status]),
+        DoubtfulBaseline("other_hosts", sorted({*baseline.followers} ^ {*results.followers})),
     )
-
-
-def change_name(change: Change) -> str:
-    return f"{change.entry}.{change.metric}" + (
-        f" of {change.host} rail {change.rail}" if change.host else ""
-    )
-
-
-def describe_interval(change: Change) -> str:
-    if change.low_percent is None or change.high_percent is None:
-        return "no repeats"
-    return f"{change.low_percent:+.1f}% to " + (
-        f"{change.high_percent:+.1f}%" if change.high_percent < 1000 else "any"
-    )
+    return (Fault(in_run(one.doubt), "unsettled", one, "warning") for one in doubts if one.names)
 
 
 def is_worse(metric: str, percent: float) -> bool:
     return percent > 0 if metric.endswith("_us") else percent < 0
-
-
-def _doubts(comparison: Comparison) -> list[Finding]:
-    findings = []
-    if comparison.refused or not comparison.changes:
-        reasons = comparison.refused or ("no experiment has numbers in both runs",)
-        message = f"Not compared with the baseline: {listed(reasons, 2)}. Compare runs of one benchmark."
-        evidence = reasons[1 : 1 + MOST_EVIDENCE] if len(reasons) > 2 else ()
-        findings.append(Finding("comparison", "error", message, evidence=evidence, verdict="error"))
-    worse = [
-        one for one in comparison.changes if one.verdict == "unclear" and is_worse(one.metric, one.percent)
-    ]
-    if worse:
-        message = (
-            f"{counted(len(worse), 'metric')} got worse by more than {comparison.tolerance_percent:g}%, but "
-            "that cannot be told from noise. Give both runs more `repeats`."
-        )
-        evidence = tuple(
-            f"{setting_name(one.name, one.point)}: {describe_change(one)}" for one in worse[:MOST_EVIDENCE]
-        )
-        findings.append(Finding("comparison", "warning", message, evidence=evidence))
-    elif any(change.low_percent is None for change in comparison.changes):
-        message = (
-            "Without `repeats` the noise is unknown, "
-            "so only a gross change, such as half the rate, is a regression."
-        )
-        findings.append(Finding("comparison", "warning", message))
-    return findings
 
 
 def _outside_searches(results: Results) -> list[ExperimentResult]:

@@ -4,29 +4,15 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass
 
+from ..findings.limits import MissedLimit, WeakLimit
 from ..model.benchmark import Expectation
-from ..model.findings import Finding
+from ..model.faults import Fault, in_run
 from ..model.fleet import Endpoint, Host
 from ..model.port_names import hosts_of, port_of, port_ref
 from ..model.results import Check, ExperimentResult
 from ..text import listed
-from .expectations import Judgement, MissedLimit, expectation_name, not_judged, unjudged
-from .subjects import Subject
-
-
-@dataclass(frozen=True)
-class CounterNotOffered(Subject):
-    expectation: Expectation
-    ends: tuple[Endpoint, ...]
-
-    def finding(self) -> Finding:
-        message = (
-            f"Expected {expectation_name(self.expectation)}, but that was not judged on {listed(self.ends)}, "
-            "whose driver does not offer the counter."
-        )
-        return Finding("coverage", "warning", message, hosts_of(self.ends))
+from .expectations import Judgement, expectation_name, not_judged, unjudged
 
 
 def judge_counter(
@@ -61,8 +47,8 @@ def judge_counter(
         lines = [f"{label} counted {totals[label]:,}" for label in missed]
         ends = [] if expectation.per == "total" else [end for label in missed for end in groups[label]]
         ports = tuple(port_ref(fleet, end) for end in ends)
-        subject = MissedLimit(expectation, frozenset(ports), hosts_of(ends), ports, lines[0], lines[1:])
-        return Judgement(Check(name, "failed", lines[0]), subject)
+        check, place = Check(name, "failed", lines[0]), in_run(name, hosts_of(ends), ports)
+        return Judgement(check, Fault(place, "missed_limit", MissedLimit(check, lines[1:])))
     if unknown := [end for end in rises if end in changes and changes[end].state != "counted"]:
         return unjudged(
             expectation, f"the counter is stuck at its maximum, or was reset, on {listed(unknown)}"
@@ -71,4 +57,5 @@ def judge_counter(
         return not_judged(expectation, experiment)
     check = Check(name, "passed", f"from {min(totals.values()):,} to {max(totals.values()):,}")
     lacking = tuple(end for end in used if end not in rises)
-    return Judgement(check, CounterNotOffered(expectation, lacking) if lacking else None)
+    weak = Fault(in_run(name, hosts_of(lacking)), "untested", WeakLimit(check, lacking), "warning")
+    return Judgement(check, weak if lacking else None)

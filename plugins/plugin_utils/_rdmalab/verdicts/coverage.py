@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 
+from ..findings.runs import IdlePorts
 from ..model.benchmark import Experiment, Transport
-from ..model.findings import Finding
+from ..model.faults import Fault, in_run
 from ..model.fleet import Endpoint, Host
 from ..model.port_names import hosts_of, port_ref
 from ..model.record import RunRecord
 from ..model.results import ExperimentResult, FlowResult
 from ..model.sign_off import Coverage, UnusedPort
-from ..text import counted, listed
 
 
 def flows_of(experiments: Iterable[ExperimentResult]) -> Iterator[FlowResult]:
@@ -70,23 +70,17 @@ def coverage_of(
     )
 
 
-def coverage_findings(
-    coverage: Coverage, experiments: Sequence[ExperimentResult], findings: Sequence[Finding]
-) -> list[Finding]:
+def coverage_faults(
+    coverage: Coverage, experiments: Sequence[ExperimentResult], faults: Sequence[Fault]
+) -> list[Fault]:
     """An error for the planned ports that moved nothing, unless another error has said why."""
     if any(one.status in ("error", "not_run") and (one.failures or not one.hosts) for one in experiments):
         return []
-    named = {host for one in findings if one.severity == "error" for host in one.hosts}
+    named = {host for one in faults if one.severity == "error" for host in one.hosts}
     flows = flows_of(experiments) if coverage.untested_ports else ()
     broken = {end for flow in flows if flow.status != "passed" for end in flow.ends}
     ports = tuple(
         port for port in coverage.untested_ports if port.host not in named and port.end not in broken
     )
-    if not ports:
-        return []
-    ends = [port.end for port in ports]
-    message = (
-        f"{counted(len(ports), 'planned port')} moved no traffic: {listed(ends)}. Give the benchmark enough "
-        "work and partners to reach every port, or leave these out of it."
-    )
-    return [Finding("coverage", "error", message, hosts_of(ends), ports, verdict="error")]
+    place = in_run("idle ports", hosts_of(port.end for port in ports), ports)
+    return [Fault(place, "untested", IdlePorts())] if ports else []

@@ -5,11 +5,13 @@ from __future__ import annotations
 import functools
 import statistics
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import NamedTuple
 
+from ..findings.limits import MissedLimit, UnjudgedLimit, WeakLimit
 from ..model.benchmark import ENTRY_METRICS, Expectation, Limit
-from ..model.findings import MOST_EVIDENCE, Finding, PortRef, Status
+from ..model.faults import Fault, in_run
+from ..model.findings import MOST_EVIDENCE, Status
 from ..model.fleet import Endpoint, Host
 from ..model.port_names import Direction, port_ref
 from ..model.results import Check, EntryResult, ExperimentResult, FlowResult, Metrics, SourceResult
@@ -17,7 +19,6 @@ from ..results.impact import incomparable
 from ..results.metrics import metric_value
 from ..results.names import flow_name
 from ..text import counted, number
-from .subjects import Subject
 
 _Earlier = Mapping[str, Sequence[ExperimentResult]]  # What a percentage of `baseline` or of `idle` refers to.
 
@@ -29,7 +30,7 @@ class _NoLimitError(Exception):
 @dataclass(frozen=True)
 class Judgement:
     check: Check
-    subject: Subject | None = None
+    fault: Fault | None = None
     missed_in: str | None = None  # The entry that broke the limit.
     missed_flows: tuple[int, ...] = ()  # The places of its flows that did.
 
@@ -61,41 +62,6 @@ class _Miss:
     def __str__(self) -> str:
         cpu = " (a CPU set the pace)" if self.part.cpu_limited else ""
         return f"{self.part.label} got {number(self.value)}, {self.side} {number(self.bound)}{cpu}"
-
-
-@dataclass(frozen=True)
-class MissedLimit(Subject):
-    expectation: Expectation
-    named: frozenset[object]  # The hosts and ports below, in any order.
-    hosts: tuple[str, ...] = field(compare=False)
-    ports: tuple[PortRef, ...] = field(compare=False)
-    summary: str = field(compare=False)
-    others: Sequence[object] = field(compare=False)  # The misses after the worst.
-
-    def finding(self) -> Finding:
-        message = f"Expected {expectation_name(self.expectation)}, but {self.summary}."
-        evidence = tuple(map(str, self.others[:MOST_EVIDENCE]))
-        return Finding("expectation", "error", message, self.hosts, self.ports, evidence)
-
-
-@dataclass(frozen=True)
-class UnjudgedLimit(Subject):
-    expectation: Expectation
-    reason: str = field(compare=False)
-
-    def finding(self) -> Finding:
-        message = f"Expected {expectation_name(self.expectation)}, which cannot be judged: {self.reason}."
-        return Finding("expectation", "error", message, verdict="error")
-
-
-@dataclass(frozen=True)
-class OwnMedian(Subject):
-    expectation: Expectation
-
-    def finding(self) -> Finding:
-        name = expectation_name(self.expectation)
-        message = f"Expected {name}, but a single value is its own median, so this proves nothing."
-        return Finding("expectation", "warning", message)
 
 
 def expectation_name(expectation: Expectation) -> str:
@@ -287,16 +253,15 @@ def not_judged(expectation: Expectation, experiment: ExperimentResult) -> Judgem
 
 
 def unjudged(expectation: Expectation, reason: str) -> Judgement:
-    return Judgement(
-        Check(expectation_name(expectation), "error", reason), UnjudgedLimit(expectation, reason)
-    )
+    check = Check(expectation_name(expectation), "error", reason)
+    return Judgement(check, Fault(in_run(check.name), "unsettled", UnjudgedLimit(check)))
 
 
 def _met(name: str, expectation: Expectation, values: Sequence[float]) -> Judgement:
     least, most = number(min(values)), number(max(values))
     check = Check(name, "passed", least if least == most else f"from {least} to {most}")
     if len(values) == 1 and expectation.is_relative_to("median"):
-        return Judgement(check, OwnMedian(expectation))
+        return Judgement(check, Fault(in_run(name), "untested", WeakLimit(check), "warning"))
     return Judgement(check)
 
 
@@ -318,11 +283,11 @@ def _missed(
     hosts = tuple(dict.fromkeys([*sources, *(end.host for _, end, _ in ends)]))
     ways = dict.fromkeys((end, direction) for part, end, direction in ends if not part.cpu_limited)
     ports = tuple(port_ref(fleet, end, direction) for end, direction in ways)
+    check = Check(expectation_name(expectation), "failed", text)
+    evidence = MissedLimit(check, misses[1 : 1 + MOST_EVIDENCE])
     return Judgement(
-        Check(expectation_name(expectation), "failed", text),
-        MissedLimit(
-            expectation, frozenset((*hosts, *ports)), hosts, ports, text, misses[1 : 1 + MOST_EVIDENCE]
-        ),
+        check,
+        Fault(in_run(check.name, hosts, ports), "missed_limit", evidence),
         entry.name,
         tuple(miss.part.place for miss in misses) if _per(expectation) == "flow" else (),
     )

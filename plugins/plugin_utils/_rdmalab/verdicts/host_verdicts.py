@@ -5,13 +5,18 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator
 
-from ..model.findings import Finding
+from ..model.faults import BETWEEN_SWITCHES, IN_A_HOST
+from ..model.findings import Finding, Symptom
 from ..model.results import Results
 from ..model.sign_off import Coverage, HostVerdict, Verdict
 from ..results.names import experiment_name
-from .kinds import MEANINGS, leaves_all_untested
 
 WORST_FIRST: tuple[Verdict, ...] = ("bad", "suspect", "not_tested", "good")
+# With one of these in a part of it, a host is not fit for work.
+_DEFECTS: tuple[Symptom, ...] = (
+    "slow", "lossy", "damaged", "flapping", "stalling", "down", "trained_low", "late", "dim", "missing",
+)  # fmt: skip
+_NOT_TESTED: tuple[Symptom, ...] = ("untested", "lost")
 
 
 def host_verdicts(results: Results, coverage: Coverage) -> tuple[HostVerdict, ...]:
@@ -26,7 +31,7 @@ def host_verdicts(results: Results, coverage: Coverage) -> tuple[HostVerdict, ..
 def _claims(results: Results, coverage: Coverage) -> Iterator[HostVerdict]:
     """All that can be said of each host. Among equal verdicts, the first gives the reason."""
     for finding in results.findings:
-        verdict = _verdict(finding, len(results.followers))
+        verdict = verdict_of(finding)
         if verdict != "good":
             hosts = results.followers if leaves_all_untested(finding) else finding.hosts
             yield from (HostVerdict(host, verdict, finding.message) for host in hosts)
@@ -56,11 +61,20 @@ def _claims(results: Results, coverage: Coverage) -> Iterator[HostVerdict]:
             yield HostVerdict(name, "not_tested", "The run gave it no traffic.")
 
 
-def _verdict(finding: Finding, host_count: int) -> Verdict:
-    if finding.severity == "warning":
-        return "suspect" if finding.kind == "unclear" else "good"
-    if finding.kind == "no_path" and len(finding.ports) == 1:
-        return "bad"  # Nothing reaches that port, and it reaches nothing.
-    if finding.kind in ("port_unusable", "port_missing") and len(finding.hosts) > max(1, host_count / 2):
-        return "not_tested"  # What most hosts have, such as no subnet manager, is no reason to drain them.
-    return MEANINGS[finding.kind].of_hosts
+def verdict_of(finding: Finding) -> Verdict:
+    """What a finding makes of the hosts that it names."""
+    if finding.certainty == "suspected":
+        return "suspect"
+    if finding.severity == "warning" or finding.place.kind in BETWEEN_SWITCHES:
+        return "good"
+    if finding.place.kind in IN_A_HOST and finding.symptom in _DEFECTS:
+        return "bad"
+    # What most hosts have, such as no subnet manager, is no reason to drain them.
+    dead_everywhere = finding.symptom in ("down", "missing") and finding.place.kind != "path"
+    return "not_tested" if dead_everywhere or finding.symptom in _NOT_TESTED else "suspect"
+
+
+def leaves_all_untested(finding: Finding) -> bool:
+    """Whether it says, of no host in particular, that the run did not test what it should have."""
+    nowhere = not (finding.hosts or finding.links) and finding.place.kind not in BETWEEN_SWITCHES
+    return nowhere and finding.severity == "error" and finding.symptom in _NOT_TESTED

@@ -3,12 +3,21 @@
 from __future__ import annotations
 
 import dataclasses
-from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
 
 from ..benchmark.idle_runs import IdleRuns
+from ..blame.cautions import cautions
+from ..blame.culprits import Culprits
+from ..blame.explaining import explain
+from ..blame.flow_problems import Stopped, ends_in, flow_problems, stopped
+from ..blame.outages import outage_faults
+from ..blame.port_counters import counter_faults
+from ..blame.port_events import links_down, port_changes
+from ..fabric.locator import Locator
+from ..findings.limits import NoRateFound
+from ..findings.runs import NothingToRetest
 from ..model.benchmark import Experiment, Search
+from ..model.faults import Fault, Place, in_run
 from ..model.findings import Finding, Status
 from ..model.fleet import Endpoint
 from ..model.impact import Impact
@@ -20,44 +29,38 @@ from ..results.impact import impact_of
 from ..results.names import setting_name
 from ..results.observations import Observations, PortLog
 from ..search.judgement import as_experiment, describe_search, search_result, search_step
-from .cautions import experiment_cautions
 from .comparability import by_setting, setting_key, unlike
 from .counter_limits import judge_counter
-from .counters import counter_warnings
 from .coverage import scan_ports
-from .culprits import Culprits
 from .expectations import expectation_name, judge
-from .outages import outage_findings
-from .port_faults import ends_named, is_symptom, links_down, one_error_for_each_port, port_changes
-from .problems import Stopped, ends_in, experiment_problems
 from .scans import MeasuredExperiment
-from .statuses import apply_findings, apply_judgements, excuse_partners, mark_hosts, status_of
-from .subjects import Sighting, Subject, Worded, merge
+from .statuses import apply_faults, apply_judgements, excuse_partners, mark_hosts, status_of
 
 
-@dataclass(frozen=True)
-class NothingToRetest(Subject):
-    experiment: str
-
-    def finding(self) -> Finding:
-        message = f"The earlier run flagged nothing to retest among these hosts, so {self.experiment} sent no traffic."
-        return Finding("retest", "warning", message)
-
-
-@dataclass(frozen=True)
-class NoRateFound(Subject):
-    setting: str
-    required: bool
-    search: SearchResult = field(compare=False)
-
-    def finding(self) -> Finding:
-        message = f"In {self.setting}, {describe_search(self.search)}."
-        return Finding("search", "error" if self.required else "warning", message)
+def _as_fault(finding: Finding, locator: Locator) -> Fault:
+    ends = [port.end for port in finding.ports]
+    place = locator.around(ends) if ends else Place("fleet", "fleet:all", finding.hosts)
+    if finding.kind in ("port_unusable", "port_missing") and len(place.hosts) <= max(
+        1, len(locator.fleet) / 2
+    ):
+        place = dataclasses.replace(place, kind="port")
+    down = finding.kind in ("port_unusable", "port_missing", "no_path")
+    untested = finding.kind in ("untested", "rails", "no_verbs", "probe")
+    return Fault(
+        place.about(finding.message),
+        "down" if down else "untested" if untested else "misconfigured",
+        finding,
+        finding.severity,
+    )
 
 
 class Judging:
     def __init__(
-        self, record: RunRecord, baseline: Results | None, scans: Mapping[int, MeasuredExperiment]
+        self,
+        record: RunRecord,
+        baseline: Results | None,
+        scans: Mapping[int, MeasuredExperiment],
+        locator: Locator,
     ) -> None:
         """`scans` has every scan that had a trial, by its index."""
         self.experiments: list[ExperimentResult] = []
@@ -68,15 +71,15 @@ class Judging:
         self._record = record
         self._scans = scans
         self._baseline = by_setting(baseline.experiments if baseline else ())
-        self._preflight = list(dict.fromkeys(preflight_findings(record)))
-        self._sightings: list[Sighting] = []
+        self._locator, self._tcp_locator = locator, Locator(record.fleet, verbs=False)
+        self._preflight = [_as_fault(one, locator) for one in dict.fromkeys(preflight_findings(record))]
+        self._seen: list[Fault] = []
         # A trial that a link breaks may send no counters, so another trial can be the one that tells of it.
         logs = [
             scans[one.index].observations.ports if one.index in scans else PortLog(one.outcomes)
             for one in record.experiments
         ]
-        self._downs = links_down([PortLog(record.probes), *logs], record.fleet)
-        self._effects: dict[Endpoint, list[Subject]] = defaultdict(list)
+        self._downs = links_down([PortLog(record.probes), *logs], locator)
 
     def add(self, experiment: Experiment, record: ExperimentRecord) -> None:
         is_retest = self._record.run.retest is not None
@@ -84,56 +87,51 @@ class Judging:
         if experiment.search and record.outcomes:
             self._add_search(experiment, experiment.search, record)
         elif experiment.is_scan and is_retest and record.ended and not (began or record.failure):
-            self._sightings.append((NothingToRetest(experiment.name), None))
+            place = in_run(f"retest of {experiment.name}")
+            self._seen.append(Fault(place, "untested", NothingToRetest(experiment.name), "warning"))
         else:
             self._check(experiment, *self._measure(experiment, record))
             if experiment.is_scan and not is_retest:
                 transport = self.experiments[-1].transport or self._record.run.transports[0]
                 self.scanned |= scan_ports(experiment, transport, self._record.fleet)
 
-    def findings(self) -> list[Finding]:
-        """One for each cause, over preflight and all the experiments so far."""
-        record = self._record
-        stops = [(Stopped.of(failure), None) for failure in (*record.absent, record.failure) if failure]
-        downs = [(down, None) for down in self._downs.values()]
-        merged = merge([*stops, *self._sightings, *downs])
-        return one_error_for_each_port([*self._preflight, *merged], self._downs, self._effects)
+    def faults(self) -> list[Fault]:
+        """Every sighting, over preflight and all the experiments so far."""
+        failures = filter(None, (*self._record.absent, self._record.failure))
+        stops = (stopped(failure, self._locator) for failure in failures)
+        return [*self._preflight, *stops, *self._seen, *self._downs.values()]
 
     def _measure(self, experiment: Experiment, record: ExperimentRecord) -> tuple[int, bool]:
         """Add an experiment's numbers. Returns its place, and whether an error has named a cause."""
-        fleet = self._record.fleet
-        result, seen, blamed = self._scans.get(record.index) or MeasuredExperiment(
-            *measure(experiment, record, fleet)
+        result, seen, found = self._scans.get(record.index) or MeasuredExperiment(
+            *measure(experiment, record, self._record.fleet)
         )
-        blamed = (*blamed, *outage_findings(result, fleet, self._downs))
-        downs = self._downs_in(seen)
-        causes = [one for one in blamed if not is_symptom(one, self._downs)]
-        causes += [down.finding() for down in downs]
+        on_verbs = result.transport == "verbs"
+        locator = self._locator if on_verbs else self._tcp_locator
+        found = (*found, *outage_faults(result, self._downs, locator), *self._downs_in(seen))
+        causes = explain(found, locator)
         absent = (failure.host for failure in self._record.absent if failure.host)
-        culprits = Culprits.of([*self._preflight, *causes], absent, self._record.run.topology, fleet)
-        problems, effects = experiment_problems(result, seen, self._record.absent, culprits)
-        for end, subjects in effects.items():
-            self._effects[end] += subjects
+        culprits = Culprits.of([*self._preflight, *causes], absent, locator.fabric)
+        problems, caused = flow_problems(result, seen, self._record.absent, culprits, locator)
 
         result = excuse_partners(result, seen, culprits)
-        used = frozenset(seen.packets) if result.transport == "verbs" else frozenset()
-        result = mark_hosts(result, [one for one in self._preflight if ends_named(one) & used])
-        broke = [found for one in problems if (found := one.finding()).kind in ("operations", "failure")]
-        self.experiments.append(apply_findings(result, [*causes, *broke]))
+        unfit = [one for one in self._preflight if on_verbs and not one.place.ends.isdisjoint(seen.packets)]
+        broke = [one for one in problems if one.symptom in ("broken", "lost") and not _is_cancelled(one)]
+        self.experiments.append(apply_faults(mark_hosts(result, unfit), [*causes, *broke]))
         index = len(self.experiments) - 1
-        self._report(index, [*map(Worded.of, blamed), *downs, *problems])
-        self._report(index, experiment_cautions(result, seen, searching=experiment.search is not None))
-        self._report(index, counter_warnings(seen, fleet, culprits))
-        self._report(index, port_changes(seen.ports, {*culprits.faulty, *self._downs}))
+        self._report(index, [*found, *problems, *caused])
+        self._report(index, cautions(result, seen, searching=experiment.search is not None))
+        self._report(index, counter_faults(seen, culprits, self._locator))
+        self._report(index, port_changes(seen.ports, {*culprits.faulty, *self._downs}, self._locator))
         return index, status_of(causes) != "passed"
 
-    def _downs_in(self, seen: Observations) -> list[Subject]:
+    def _downs_in(self, seen: Observations) -> list[Fault]:
         """The links that went down in this experiment, or at another time of the run if their flows broke here."""
         if not self._downs:
             return []
         broken = ends_in(one for one in seen.troubled if one.status in ("error", "failed"))
-        here = links_down([seen.ports], self._record.fleet)
-        return [down for end, down in self._downs.items() if end in here or end in broken]
+        here = {*broken, *links_down([seen.ports], self._locator)}
+        return [down for end, down in self._downs.items() if end in here]
 
     def _check(self, experiment: Experiment, index: int, blamed: bool) -> None:
         result = self.experiments[index]
@@ -150,9 +148,9 @@ class Judging:
             else judge(one, result, alike, fleet, blamed, alone.get(one.entry))
             for one in experiment.expect
         ]
-        subjects = [judgement.subject for judgement in judgements if judgement.subject]
-        self.experiments[index] = apply_judgements(result, judgements, [one.finding() for one in subjects])
-        self._report(index, subjects)
+        faults = [judgement.fault for judgement in judgements if judgement.fault]
+        self.experiments[index] = apply_judgements(result, judgements, faults)
+        self._report(index, faults)
 
     def _add_search(self, experiment: Experiment, search: Search, record: ExperimentRecord) -> None:
         steps = []
@@ -169,8 +167,15 @@ class Judging:
         if best is not None:
             self._check(experiment, best, blamed=False)
         elif found.complete:
+            setting = setting_name(found.name, found.point)
+            evidence = NoRateFound(setting, describe_search(found))
             self._report(
-                index, [NoRateFound(setting_name(found.name, found.point), bool(experiment.expect), found)]
+                index,
+                [
+                    Fault(
+                        in_run(setting), "missed_limit", evidence, "error" if experiment.expect else "warning"
+                    )
+                ],
             )
             checks = tuple(
                 Check(expectation_name(one), "failed", "no rate passed") for one in experiment.expect
@@ -180,5 +185,9 @@ class Judging:
                 self.experiments[index], checks=checks, status=status
             )
 
-    def _report(self, index: int, subjects: Iterable[Subject]) -> None:
-        self._sightings += [(subject, index) for subject in subjects]
+    def _report(self, index: int, faults: Iterable[Fault]) -> None:
+        self._seen += (dataclasses.replace(fault, experiments=(index,)) for fault in faults)
+
+
+def _is_cancelled(fault: Fault) -> bool:
+    return isinstance(fault.evidence, Stopped) and fault.evidence.failure.cancelled

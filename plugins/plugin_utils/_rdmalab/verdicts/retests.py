@@ -11,8 +11,7 @@ from ..model.results import FlowResult, Results
 from ..model.sign_off import RetestedFinding, RetestOutcome
 from ..text import counted, listed, rate
 from .coverage import flows_of
-from .kinds import MEANINGS, leaves_all_untested
-from .port_faults import ends_named
+from .host_verdicts import leaves_all_untested
 
 
 def scans_of(results: Results) -> dict[int, bool]:
@@ -72,12 +71,14 @@ def _outcome(earlier: Finding, scans: Mapping[int, bool], results: Results) -> t
 
 
 def _is_same_fault(earlier: Finding, now: Finding) -> bool:
-    if MEANINGS[now.kind].of_hosts == "not_tested" and now.kind != earlier.kind:
+    if now.symptom in ("untested", "lost") and now.kind != earlier.kind:
         return False
+    if earlier.place.kind == now.place.kind == "path":
+        return earlier.place == now.place
     if earlier.links and now.links:
         return bool({*earlier.links} & {*now.links})
     if earlier.ports and now.ports:
-        return bool(ends_named(earlier) & ends_named(now))
+        return bool({one.end for one in earlier.ports} & {one.end for one in now.ports})
     if earlier.hosts and now.hosts:
         return bool({*earlier.hosts} & {*now.hosts})
     return earlier.kind == now.kind

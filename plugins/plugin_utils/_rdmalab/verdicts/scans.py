@@ -7,9 +7,11 @@ import gc
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from ..blame.scan_faults import scan_faults
+from ..blame.scan_readings import ReadTrial
 from ..blame.survey import Survey
 from ..model.benchmark import Experiment
-from ..model.findings import Finding
+from ..model.faults import Fault
 from ..model.fleet import Host
 from ..model.packed import Packed
 from ..model.record import ExperimentRecord, Outcome, Run, RunEvent, TrialRecord
@@ -17,13 +19,12 @@ from ..model.results import ExperimentResult
 from ..model.topology import Topology
 from ..results.experiments import ExperimentTally
 from ..results.observations import Observations
-from ..scan.blame import blame_survey
 
 
 class MeasuredExperiment(NamedTuple):
     result: ExperimentResult
     observations: Observations
-    blamed: Sequence[Finding] = ()
+    faults: Sequence[Fault] = ()
 
 
 def without_scan_trials(
@@ -65,41 +66,41 @@ class _Scan:
         self._experiment, self._fleet, self._topology = experiment, fleet, topology
         self._tally = ExperimentTally(experiment, fleet)
         self._survey: Survey | None = None
-        self._step: list[Outcome] = []
+        self._step: list[ReadTrial] = []
         # Where any few of the hosts would do, only the last trial settles which they were.
-        self._held: Packed[Outcome] = Packed()
+        self._held: Packed[ReadTrial] = Packed()
         self._chosen: set[str] = set()
 
     def add(self, outcome: Outcome) -> None:
-        self._tally.add(outcome)
+        read = ReadTrial(outcome, self._tally.add(outcome))
         if self._experiment.placement.count is None:
-            self._add_to_step(outcome)
+            self._add_to_step(read)
         else:
-            self._held.extend([outcome])
+            self._held.extend([read])
             self._chosen.update(outcome.trial.hosts)
 
     def finish(self, record: ExperimentRecord) -> MeasuredExperiment:
-        for outcome in self._held:
-            self._add_to_step(outcome)
-        blamed, summary = blame_survey(self._end_step())
+        for read in self._held:
+            self._add_to_step(read)
+        faults, summary = scan_faults(self._end_step())
         # The survey is full of cycles, and the reports need its room. It is young, since the collector is paused.
         self._survey = None
         gc.collect(0)
         result = dataclasses.replace(self._tally.result(record), scan=summary)
-        return MeasuredExperiment(result, self._tally.observations, blamed)
+        return MeasuredExperiment(result, self._tally.observations, faults)
 
-    def _add_to_step(self, outcome: Outcome) -> None:
-        if self._step and self._step[0].trial.step != outcome.trial.step:
+    def _add_to_step(self, read: ReadTrial) -> None:
+        if self._step and self._step[0].outcome.trial.step != read.outcome.trial.step:
             self._end_step()
-        self._step.append(outcome)
+        self._step.append(read)
 
     def _end_step(self) -> Survey:
         if self._survey is None:
             hosts = [
                 host for host in self._experiment.placement.hosts if host in self._chosen or not self._chosen
             ]
-            verbs = self._step[0].trial.transport == "verbs"
+            verbs = self._step[0].outcome.trial.transport == "verbs"
             self._survey = Survey(self._experiment.traffic[0], hosts, self._fleet, verbs, self._topology)
-        self._survey.add(self._step)
+        self._survey.add_read(self._step)
         self._step = []
         return self._survey

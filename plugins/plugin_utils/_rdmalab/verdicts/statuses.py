@@ -7,28 +7,29 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Callable
 
+from ..blame.culprits import Culprits
+from ..model.faults import Fault, Place
 from ..model.findings import Finding, Status
 from ..model.port_names import Direction
 from ..model.results import EntryResult, ExperimentResult, FlowResult, packed_flows
 from ..results.observations import Observations
 from ..results.readings import worst
-from .culprits import Culprits
 from .expectations import Judgement, directions
 
 
-def status_of(findings: Iterable[Finding]) -> Status:
+def status_of(findings: Iterable[Fault | Finding]) -> Status:
     return worst(finding.verdict for finding in findings if finding.severity == "error")
 
 
-def apply_findings(experiment: ExperimentResult, findings: Sequence[Finding]) -> ExperimentResult:
-    """Mark the experiment, and the hosts and the flows through the ports that the findings name."""
-    errors = [finding for finding in findings if finding.severity == "error"]
+def apply_faults(experiment: ExperimentResult, faults: Sequence[Fault]) -> ExperimentResult:
+    """Mark the experiment, and the hosts and the flows through the ports that the faults name."""
+    errors = [fault for fault in faults if fault.severity == "error"]
     if not errors:
         return experiment
     traffic = experiment.traffic
     if traffic[0].traits.is_scan:
         (scan,) = traffic
-        tests = [_crosses(finding, *directions(scan)) for finding in errors if finding.ports]
+        tests = [_crosses(fault.place, *directions(scan)) for fault in errors if fault.place.ports]
         traffic = (_mark(scan, status_of(errors), lambda _, flow: any(test(flow) for test in tests)),)
     return mark_hosts(dataclasses.replace(experiment, traffic=traffic), errors)
 
@@ -57,14 +58,12 @@ def excuse_partners(experiment: ExperimentResult, seen: Observations, culprits: 
 
 
 def apply_judgements(
-    experiment: ExperimentResult, judgements: Sequence[Judgement], findings: Sequence[Finding]
+    experiment: ExperimentResult, judgements: Sequence[Judgement], faults: Sequence[Fault]
 ) -> ExperimentResult:
     traffic = tuple(_mark_missed(entry, judgements) for entry in experiment.traffic)
     checks = tuple(judgement.check for judgement in judgements)
     status = worst([experiment.status, *(check.status for check in checks)])
-    return mark_hosts(
-        dataclasses.replace(experiment, status=status, traffic=traffic, checks=checks), findings
-    )
+    return mark_hosts(dataclasses.replace(experiment, status=status, traffic=traffic, checks=checks), faults)
 
 
 def withdraw_findings(
@@ -82,12 +81,14 @@ def withdraw_findings(
     return mark_hosts(dataclasses.replace(experiment, status=status, hosts=hosts), failures)
 
 
-def mark_hosts(experiment: ExperimentResult, findings: Sequence[Finding]) -> ExperimentResult:
+def mark_hosts(experiment: ExperimentResult, findings: Sequence[Fault | Finding]) -> ExperimentResult:
     """Mark the experiment, and the hosts that the findings name."""
+    naming = defaultdict(list)
+    for finding in findings:
+        for name in finding.hosts:
+            naming[name].append(finding)
     hosts = tuple(
-        dataclasses.replace(
-            host, status=worst([host.status, status_of(one for one in findings if host.name in one.hosts)])
-        )
+        dataclasses.replace(host, status=worst([host.status, status_of(naming[host.name])]))
         for host in experiment.hosts
     )
     return dataclasses.replace(
@@ -112,14 +113,14 @@ def _mark(entry: EntryResult, status: Status, failed: Callable[[int, FlowResult]
     return dataclasses.replace(entry, status=worst([entry.status, status]), flows=flows)
 
 
-def _crosses(finding: Finding, near: Direction, far: Direction) -> Callable[[FlowResult], bool]:
+def _crosses(place: Place, near: Direction, far: Direction) -> Callable[[FlowResult], bool]:
     sources, targets = (
         {
             (port.host, port.rail)
-            for port in finding.ports
+            for port in place.ports
             if way == "both" or port.direction in (way, "both", None)
         }
         for way in (near, far)
     )
-    ends = all if finding.kind == "path" else any
+    ends = all if place.kind == "path" else any
     return lambda flow: ends(((flow.from_, flow.rail) in sources, (flow.to, flow.to_rail) in targets))

@@ -1,18 +1,18 @@
-"""The ports, hosts and cables that an error has named, and the trouble that they account for."""
+"""The ports, hosts and cables that errors have named, for asking which single flows they account for."""
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from ..fabric.attachment import attach
-from ..model.findings import Finding
-from ..model.fleet import Endpoint, Host
+from ..fabric.routes import Fabric
+from ..model.faults import IN_A_HOST, Fault
+from ..model.fleet import Endpoint
 from ..model.plan import Flow
 from ..model.record import Outcome, Phase
-from ..model.topology import Link, Topology
-from .port_faults import AT_FAULT, ends_named
+from ..model.topology import Link
+from .explaining import EXPLAINS
 
 _PHASES_ON_THE_WIRE: tuple[Phase, ...] = ("ready", "exchange", "start", "traffic")
 
@@ -27,21 +27,22 @@ class Culprits:
     cut_off: tuple[frozenset[Endpoint], ...] = ()
 
     @classmethod
-    def of(
-        cls,
-        findings: Iterable[Finding],
-        absent: Iterable[str],
-        topology: Topology | None,
-        fleet: Mapping[str, Host],
-    ) -> Culprits:
-        errors = [finding for finding in findings if finding.severity == "error"]
-        whole_hosts = [one for one in errors if not one.ports and one.kind not in ("fleet", "rails")]
+    def of(cls, faults: Iterable[Fault], absent: Iterable[str], fabric: Fabric | None) -> Culprits:
+        errors = [fault for fault in faults if fault.severity == "error"]
+        places = [fault.place for fault in errors]
+        at_fault = (
+            fault.place
+            for fault in errors
+            if fault.place.kind in (*IN_A_HOST, "switch")
+            and fault.certainty == "confirmed"
+            and fault.symptom in EXPLAINS
+        )
         return cls(
-            frozenset(end for one in errors for end in ends_named(one)),
-            frozenset(end for one in errors if one.kind in AT_FAULT for end in ends_named(one)),
-            frozenset(host for one in whole_hosts for host in one.hosts),
+            frozenset(end for place in places for end in place.ends),
+            frozenset(end for place in at_fault for end in place.ends),
+            frozenset(host for one in places if not one.ports and one.kind != "fleet" for host in one.hosts),
             frozenset(absent),
-            _cut_off([link for one in errors if one.kind == "link" for link in one.links], topology, fleet),
+            _cut_off([link for place in places if place.kind == "cable" for link in place.links], fabric),
         )
 
     def names(self, end: Endpoint) -> bool:
@@ -68,12 +69,10 @@ class Culprits:
         return next(filter(None, (self.faulty_end(flow) for flow in flows if not flow.untested)), None)
 
 
-def _cut_off(
-    links: Sequence[Link], topology: Topology | None, fleet: Mapping[str, Host]
-) -> tuple[frozenset[Endpoint], ...]:
+def _cut_off(links: Sequence[Link], fabric: Fabric | None) -> tuple[frozenset[Endpoint], ...]:
     """A cable at a leaf lies on that leaf's routes. One between higher tiers may lie on any leaf's."""
     leaves: dict[str | None, set[Endpoint]] = defaultdict(set)
-    for end, cable in attach(topology.host_cables, fleet).items() if links and topology else ():
+    for end, cable in fabric.host_cables.items() if links and fabric else ():
         leaves[cable.switch_end.switch].add(end)
     behind = {
         leaf for link in links for leaf in {link.from_.switch, link.to.switch} & leaves.keys() or leaves

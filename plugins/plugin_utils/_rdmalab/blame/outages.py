@@ -12,30 +12,36 @@ What is left is reported as a fault between ports, which makes their hosts suspe
 
 from __future__ import annotations
 
-import time
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 
+from ..fabric.locator import Locator
 from ..model.counter_names import LINK_DOWN
-from ..model.findings import MOST_EVIDENCE, Finding
-from ..model.fleet import Endpoint, Host
+from ..model.faults import Fault
+from ..model.fleet import Endpoint
 from ..model.outages import FlowOutage, Outage
-from ..model.port_names import hosts_of, port_name, port_ref
+from ..model.port_names import Direction
 from ..model.results import ExperimentResult
 from ..results.outages import TOGETHER_S
-from ..text import counted, listed
-from .port_faults import DOWN_EVENTS
+from .port_events import DOWN_EVENTS
 
 _Partners = Mapping[Endpoint, set[Endpoint]]
+_BOTH: Direction = "both"
 _SIGN_DELAY_S = 5  # A counter is read only now and then.
 
 
-def outage_findings(
-    experiment: ExperimentResult, fleet: Mapping[str, Host], known_down: Collection[Endpoint]
-) -> list[Finding]:
+@dataclass(frozen=True)
+class Outages:
+    outages: Sequence[Outage]
+
+
+def outage_faults(
+    experiment: ExperimentResult, known_down: Collection[Endpoint], locator: Locator
+) -> Iterator[Fault]:
     """`known_down` has the ports whose links went down at any time of the run."""
     if not experiment.outages:
-        return []
+        return
     partners = _partners(
         flow.ends
         for entry in experiment.traffic
@@ -49,12 +55,13 @@ def outage_findings(
     }
     flows = sorted((flow for one in experiment.outages for flow in one.flows), key=lambda flow: flow.start_s)
     blamed = blame(flows, partners, signs, known_down)
-    findings = [
-        _port_finding(port, _with_flows(experiment.outages, {port}), fleet) for port in sorted(blamed)
-    ]
-    if rest := [flow for flow in flows if blamed.isdisjoint(_ends(flow))]:
-        findings.append(_unplaced_finding(rest, experiment.outages, fleet))
-    return findings
+    for port in sorted(blamed):
+        own = [one for one in experiment.outages if port in one.ports]
+        yield Fault(locator.cable_of(port, "both"), "flapping", Outages(own))
+    if rest := {flow for flow in flows if blamed.isdisjoint(_ends(flow))}:
+        ports = dict.fromkeys(sorted({end for flow in rest for end in _ends(flow)}), _BOTH)
+        theirs = Outages([one for one in experiment.outages if not rest.isdisjoint(one.flows)])
+        yield Fault(locator.path(ports) if len(ports) == 2 else locator.everywhere(ports), "stalling", theirs)
 
 
 def blame(
@@ -94,16 +101,6 @@ def blame(
     return blamed
 
 
-def describe_outage(outage: Outage) -> str:
-    when = f"at {outage.start_s:,.1f} s"
-    if outage.time is not None:
-        when = f"{time.strftime('%Y-%m-%d %H:%M:%S %Z', time.localtime(outage.time))} ({when})"
-    length = (
-        f"for {outage.length_s:,.1f} s" if outage.recovered else f"to the end, {outage.length_s:,.1f} s later"
-    )
-    return f"{when}: {counted(len(outage.flows), 'flow')} out {length}: {outage.flows[0].cause}"
-
-
 def _ends(flow: FlowOutage) -> frozenset[Endpoint]:
     return frozenset(_pair(flow))
 
@@ -126,40 +123,3 @@ def _moments(flows: Sequence[FlowOutage]) -> Iterator[Sequence[FlowOutage]]:
         if place == len(flows) or flows[place].start_s - flows[place - 1].start_s > TOGETHER_S:
             yield flows[first:place]
             first = place
-
-
-def _with_flows(outages: Sequence[Outage], ports: Collection[Endpoint]) -> list[Outage]:
-    return [one for one in outages if not one.ports.isdisjoint(ports)]
-
-
-def _summary(outages: Sequence[Outage]) -> str:
-    total = f"{counted(len(outages), 'outage')}, {sum(one.length_s for one in outages):,.1f} s in all"
-    return total if all(one.recovered for one in outages) else f"{total}, and did not come back"
-
-
-def _port_finding(port: Endpoint, outages: Sequence[Outage], fleet: Mapping[str, Host]) -> Finding:
-    message = (
-        f"{port_name(fleet, port)} had {_summary(outages)}. Check its cable and optics, the switch port, and the "
-        "host's kernel log."
-    )
-    evidence = tuple(map(describe_outage, outages[:MOST_EVIDENCE]))
-    return Finding("port", "error", message, (port.host,), (port_ref(fleet, port, "both"),), evidence)
-
-
-def _unplaced_finding(
-    flows: Sequence[FlowOutage], outages: Sequence[Outage], fleet: Mapping[str, Host]
-) -> Finding:
-    ports, unplaced = sorted({end for flow in flows for end in _ends(flow)}), set(flows)
-    theirs = [one for one in outages if not unplaced.isdisjoint(one.flows)]
-    message = (
-        f"The flows between {listed(ports)} had {_summary(theirs)}. No one port accounts for that. Look at the "
-        "logs of these hosts and of the switches between them, at those times."
-    )
-    return Finding(
-        "path" if len(ports) == 2 else "unclear",
-        "error",
-        message,
-        hosts_of(ports),
-        tuple(port_ref(fleet, port, "both") for port in ports),
-        tuple(map(describe_outage, theirs[:MOST_EVIDENCE])),
-    )

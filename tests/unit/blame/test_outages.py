@@ -3,11 +3,11 @@
 import random
 
 import pytest
+from _rdmalab.blame.outages import blame
 from _rdmalab.model.fleet import Endpoint
 from _rdmalab.model.outages import FlowOutage
 from _rdmalab.model.plan import Flow
 from _rdmalab.results.outages import OutageNumbers
-from _rdmalab.verdicts.outages import blame
 
 
 def port(number):

@@ -3,21 +3,23 @@
 from __future__ import annotations
 
 import shlex
+from collections.abc import Collection, Mapping, Sequence
 
-from ..blame.scan_readings import Reading
-from ..blame.survey import Survey
+from ..blame.shortfalls import Replay
 from ..model.benchmark import ATOMICS
-from ..model.fleet import Endpoint, Gpu
+from ..model.fleet import Endpoint, Gpu, Host
 from ..model.port_names import port_of
 from ..planning.reach import pkey_index
 
 
-def perftest_commands(survey: Survey, reading: Reading, by_latency: bool) -> tuple[str, ...]:
-    """The server's, then the client's. Empty for tcp."""
-    setup = reading.setup
-    if setup is None:
+def perftest_commands(
+    replays: Sequence[Replay], fleet: Mapping[str, Host], blamed: Collection[Endpoint]
+) -> tuple[str, ...]:
+    """The server's, then the client's. They avoid the `blamed` ports, which would be slow for another reason."""
+    if not replays:
         return ()
-    entry = survey.traffic[0 if by_latency else -1]
+    replay = min(replays, key=lambda one: sum(end in blamed for end in one.ends))
+    entry, setup, by_latency = replay.entry, replay.setup, replay.by_latency
     op = max(entry.ops, key=lambda op: op.weight)
     verb = "atomic" if op.op in ATOMICS else op.op.removesuffix("_imm")
     program = f"ib_{verb}_{'lat' if by_latency else 'bw'}"
@@ -29,22 +31,24 @@ def perftest_commands(survey: Survey, reading: Reading, by_latency: bool) -> tup
         shared.append(f"--tclass={entry.traffic_class}")
     if entry.service_level:
         shared += ["-S", entry.service_level]
+    target = replay.ends[1].host
+    address = (target in fleet and fleet[target].default_address) or target
+    if ":" in address:
+        shared.append("--ipv6-addr")
 
-    def command(end: Endpoint, gid_index: int | None, *server: str) -> str:
-        port = port_of(survey.fleet, end)
+    def command(side: int, *server: str) -> str:
+        end, gid_index, gpu = replay.ends[side], setup.gid_indexes[side], replay.gpus[side]
+        port = port_of(fleet, end)
         own: list[object] = ["-d", port.device, "-i", port.number] if port else []
         if gid_index is not None:
             own += ["-x", gid_index]
         if port and entry.pkey is not None and (index := pkey_index(port, entry.pkey)) is not None:
             own.append(f"--pkey_index={index}")
-        if path := survey.capacities.gpu_path(end, sends=end == reading.from_):
-            own += _gpu_options(path.gpu)
+        if gpu:
+            own += _gpu_options(gpu)
         return f"{shlex.join(map(str, (program, *own, *shared, *server)))}  # on {' '.join(end.host.split())}"
 
-    poster, target = (reading.to, reading.from_) if survey.pulls else (reading.from_, reading.to)
-    server = survey.fleet.get(target.host)
-    address = (server and server.default_address) or target.host
-    return command(target, setup.gid_indexes[1]), command(poster, setup.gid_indexes[0], address)
+    return command(1), command(0, address)
 
 
 def _gpu_options(gpu: Gpu) -> list[str]:

@@ -4,16 +4,19 @@ import dataclasses
 import itertools
 
 import pytest
+from _rdmalab.fabric.locator import Locator
 from _rdmalab.model.benchmark import Burst, Rate
-from _rdmalab.model.findings import Finding, PortRef
+from _rdmalab.model.fleet import Endpoint
 from _rdmalab.model.measurement import OpCount, PortCounters, PortEvent
 from _rdmalab.model.record import Failure
 from _rdmalab.model.scan_summary import ScanSummary
 from _rdmalab.verdicts import scans
 from _rdmalab.verdicts.assemble import assemble
+from support.findings import fault
 from support.records import SIZE, entry, flow, host, outcome, record
 from support.sample_runs import scan_of, scan_turn
 
+PLACES = Locator({name: host(name) for name in "abcde"})
 BROKEN = {"errors": {"retry_exceeded": 1}}
 
 
@@ -97,12 +100,12 @@ def flapping_scan(other_failure=None):
     "blamed",
     [
         [],
-        [Finding("port", "error", "It is slow.", ("c",), (PortRef("c", 0, direction="send"),))],
-        [Finding("path", "error", "It is slow.", ("a", "c"), (PortRef("a", 0), PortRef("c", 0)))],
+        [fault(PLACES.port(Endpoint("c", 0), "send"))],
+        [fault(PLACES.around([Endpoint("a", 0), Endpoint("c", 0)]))],
     ],
 )
 def test_a_flap_in_a_scan_is_exactly_one_error_whatever_blame_made_of_the_traffic(blamed, monkeypatch):
-    monkeypatch.setattr(scans, "blame_survey", lambda *_: (blamed, ScanSummary()))
+    monkeypatch.setattr(scans, "scan_faults", lambda *_: (blamed, ScanSummary()))
     results = assemble(flapping_scan())
     assert errors(results) == [("port", ("c",))]
     for words in ("IBV_EVENT_PORT_ERR", "no longer has the GID", "did not resolve"):

@@ -1,11 +1,11 @@
 from dataclasses import replace
 
 import pytest
-from _rdmalab.fabric.inspection import topology_findings
 from _rdmalab.fabric.routes import Fabric
 from _rdmalab.model.topology import LinkEnd, SwitchCable
 from hypothesis import given
 from hypothesis import strategies as st
+from support.findings import topology_findings
 from support.topologies import leaf_and_spine, with_port
 
 SHAPE = {"groups": 3, "hosts": 8, "rails": 2, "spines": 8}
@@ -127,7 +127,7 @@ def test_swapped_rails_are_named():
         "cabling",
         "error",
         ("n6",),
-        2,
+        4,
     )
     assert finding.message.startswith(
         "The cables of n6 are swapped: n6 rail 0 (mlx5_0) goes to leaf3 port 2 and n6 rail 1 (mlx5_1) goes to "

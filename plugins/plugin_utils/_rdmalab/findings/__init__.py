@@ -1,0 +1,1 @@
+"""Faults into words, actions and commands. This is the last step, and nothing reads the words again."""

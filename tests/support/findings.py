@@ -1,0 +1,25 @@
+"""Findings as the product words them, from a topology alone or from faults that a test makes up."""
+
+from _rdmalab.blame.switch_counters import switch_counter_faults
+from _rdmalab.blame.wiring import wiring_faults
+from _rdmalab.fabric.locator import Locator
+from _rdmalab.findings.compose import findings_of
+from _rdmalab.model.faults import Fault, Figure, Figures
+
+
+def fault(place, symptom="slow", **fields):
+    return Fault(place, symptom, Figures((Figure("its rate", 190, 376, "Gb/s"),)), **fields)
+
+
+def finding(place, symptom="slow", **fields):
+    return findings_of([fault(place, symptom, **fields)], Locator({}))[0]
+
+
+def topology_findings(fabric):
+    locator = Locator(fabric.fleet, fabric)
+    return findings_of(list(wiring_faults(fabric, locator)), locator)
+
+
+def switch_counter_findings(fabric, counters):
+    locator = Locator(fabric.fleet, fabric)
+    return findings_of(list(switch_counter_faults(fabric, counters, locator)), locator)
