@@ -1,11 +1,17 @@
 """`burn_in` on real Soft-RoCE, from the pulled cable to the drained node."""
 
 import contextlib
+import json
+import os
 import re
+import signal
 import time
 
 import pytest
+from _rdmalab.launch import Ready
 from support.cluster import wait_for
+from support.control_plane import await_seconds
+from support.guest_cluster import GuestCluster
 from support.playbooks import ROOT, User
 from support.slurm import slurm_cluster
 
@@ -114,3 +120,32 @@ def test_three_flaps_of_one_link_are_three_outages_one_blamed_port_and_one_drain
         user.play("playbooks/drain.yml", rdmalab_drain_limit="50%").passes()
         [(node, reason)] = slurm.drained().items()
     assert node == "node2" and "had 3 outages" in reason
+
+
+def test_it_outlives_a_paused_leader_and_a_killed_follower(lab, tmp_path):
+    hosts = (*HOSTS, "node4")
+    with GuestCluster(tmp_path, lab, hosts, spy=False) as cluster:
+        command = cluster.submit(
+            "burn_in", hosts=hosts, overrides="duration=60s,rate=20/s,size=4KiB,timeout=17"
+        )
+        await_seconds(cluster)
+        leader = cluster.folder.read(cluster.folder.ready, Ready).pid
+        os.kill(leader, signal.SIGSTOP)
+        time.sleep(15)
+        os.kill(leader, signal.SIGCONT)
+        time.sleep(5)
+        follower = json.loads(lab.run("node2", "cat /tmp/rdmalab-*/*-node2-*/ready.json").stdout)["pid"]
+        lab.run("node2", f"kill -KILL {follower}")
+        results = command.results()
+    [experiment] = results["experiments"]
+    print([one["message"] for one in results["findings"]])
+    assert [(one["kind"], one["hosts"]) for one in results["findings"] if one["severity"] == "error"] == [
+        ("failure", ["node2"])
+    ]
+    assert [one["verdict"] for one in results["verdicts"]] == ["good", "not_tested", "good", "good"]
+    assert (experiment["measured_s"], experiment["outages"]) == (60, [])
+    assert any(
+        flow["ops"]
+        for flow in experiment["traffic"][0]["flows"]
+        if (flow["from"], flow["to"]) == ("node1", "node3")
+    )

@@ -8,9 +8,10 @@ import signal
 import time
 from pathlib import Path
 
+import pytest
 from _rdmalab.launch import Holder
 from support.cluster import Cluster, wait_for
-from support.control_plane import await_seconds, errors
+from support.control_plane import await_seconds, errors, latest_record
 
 GENTLE = "warmup=0s,rate=200/s,size=1KiB"
 
@@ -112,3 +113,51 @@ def test_a_terminal_that_hangs_up_leaves_results_and_no_process(user):
             os.kill(left.pid, signal.SIGKILL)
     user.leaves_nothing()
     assert "interrupted" in errors(user.results())
+
+
+def verdicts(results):
+    return {one["host"]: one["verdict"] for one in results["verdicts"]}
+
+
+def await_traffic(cluster, seconds):
+    await_seconds(cluster)
+    time.sleep(seconds)
+
+
+def test_the_ring_closes_round_two_killed_followers(tmp_path):
+    with Cluster(tmp_path, 5, silence_s=3) as cluster:
+        command = cluster.submit("burn_in", overrides=f"{GENTLE},duration=20s")
+        await_traffic(cluster, 3)
+        for name in ("node2", "node4"):
+            cluster.processes[name].kill()
+        results = command.results()
+    (experiment,) = results["experiments"]
+    lost = [(one["symptom"], one["hosts"]) for one in results["findings"] if one["severity"] == "error"]
+    assert sorted(lost) == [("lost", ["node2"]), ("lost", ["node4"])]
+    assert list(verdicts(results).values()) == ["good", "not_tested", "good", "not_tested", "good"]
+    assert (experiment["measured_s"], experiment["outages"]) == (20, [])
+    flows = {(flow["from"], flow["to"]): flow for flow in experiment["traffic"][0]["flows"]}
+    assert flows["node1", "node3"]["ops"] and flows["node5", "node3"]["ops"]
+    assert [second["ops"] > 0 for second in flows["node5", "node1"]["series"]] == [True] * 20
+    assert "node2" in (cluster.results_dir / "latest" / "report.html").read_text()
+
+
+@pytest.mark.parametrize("stop", ["cancelled", "leader killed"])
+def test_a_resumed_burn_in_runs_only_the_time_that_is_left(tmp_path, stop):
+    settings = f"{GENTLE},duration=16s"
+    with Cluster(tmp_path / "first", 3) as cluster:
+        command = cluster.submit("burn_in", overrides=settings)
+        await_traffic(cluster, 7)
+        if stop == "cancelled":
+            cluster.control("cancel")
+        else:
+            cluster.leader.kill()
+        first = command.results()
+    with Cluster(tmp_path / "second", 3) as cluster:
+        results = cluster.run("burn_in", overrides=settings, resume=first["run_dir"])
+        _, again = latest_record(cluster).experiments[0].outcomes
+    assert (first["status"], results["status"]) == ("error", "passed"), errors(results)
+    assert again.trial.traffic[0].duration_s <= 10
+    for flow in results["experiments"][0]["traffic"][0]["flows"]:
+        ops = [second["ops"] for second in flow["series"]]
+        assert (len(ops), min(ops) > 0, sum(ops)) == (16, True, flow["ops"])

@@ -15,7 +15,7 @@ from ..model import histogram
 from ..model.benchmark import Entry
 from ..model.histogram import Histogram
 from ..model.measurement import FlowCount, Measurement
-from ..results.merging import merge_flows
+from ..results.merging import merge_flows, without_faults
 
 _ALL = 1 << 32
 # A worker's clock may be a little behind this one, and a second that has been sent cannot be added to.
@@ -58,7 +58,7 @@ class FlowTally:
                     for second, (ops, size) in enumerate(zip(*columns), self._kept_from):
                         earlier = self._seconds.get(second, (0, 0))
                         self._seconds[second] = earlier[0] + ops, earlier[1] + size
-            counts = measured.flows if with_faults else map(_without_faults, measured.flows)
+            counts = measured.flows if with_faults else map(without_faults, measured.flows)
             self._count = merge_flows([self._count, *counts])[self.flow]
             events = (one for one in measured.events if with_faults or one.error == "corrupt_data")
             self._events = (*self._events, *events)[: binding.MAX_EVENTS]
@@ -113,14 +113,3 @@ class FlowTally:
 
     def _elapsed_s(self, less_s: float) -> float:
         return min(max(0, time.monotonic() - self._window_start_s - less_s), self._entry.duration_s or 0)
-
-
-def _without_faults(count: FlowCount) -> FlowCount:
-    corrupt = count.errors.get("corrupt_data", 0)
-    return dataclasses.replace(
-        count,
-        errors={"corrupt_data": corrupt} if corrupt else {},
-        queue_pairs=tuple(
-            dataclasses.replace(one, errors=min(one.errors, corrupt)) for one in count.queue_pairs
-        ),
-    )

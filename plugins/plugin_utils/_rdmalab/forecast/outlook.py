@@ -57,6 +57,9 @@ class Outlook:
 
     def begin_step(self, experiment: int | None, trials: Sequence[Trial]) -> None:
         if (course := self._courses.get(experiment)) and trials:
+            if trials[0].purpose == "traffic":  # A burn-in may go on in a further leg, or have been resumed.
+                self._carried_s += 0 if course.done else course.step_s - trials[0].traffic_s
+                course.steps = course.done + 1
             course.step_s, course.step_began_at = trials[0].traffic_s, self._clock()
             course.rechecks += trials[0].purpose == "recheck"
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Collection, Mapping
 from dataclasses import replace
+from typing import Callable
 
 from ..benchmark.flow_ends import involved_hosts
 from ..errors import RdmalabError
@@ -43,9 +44,16 @@ def bookings(run: Run, ended: Collection[int]) -> list[Booking]:
 
 
 def begin_experiment(
-    run: Run, experiment: Experiment, team: tuple[str, ...], fleet: Mapping[str, Host]
+    run: Run,
+    experiment: Experiment,
+    team: tuple[str, ...],
+    fleet: Mapping[str, Host],
+    in_legs: Callable[[Trial], Steps] | None = None,
 ) -> tuple[tuple[Decision, ...], Steps]:
-    """How its transport was chosen, and its trials. `team` is whom the scheduler gave it."""
+    """How its transport was chosen, and its trials. `team` is whom the scheduler gave it.
+
+    `in_legs` makes the trials of an experiment that can go on without a lost host.
+    """
     members = [fleet[name] for name in team if name in fleet]
     transport = run.transports[0]
     decisions: tuple[Decision, ...] = ()
@@ -53,6 +61,8 @@ def begin_experiment(
         transport, decisions = choose_transport(experiment.traffic, run.transports, members)
     # Patterns choose by position, so they must see the whole placement, and not only whom they use.
     hosts = experiment.placement.hosts if experiment.placement.count is None else team
+    if in_legs:
+        return decisions, in_legs(Trial(experiment.traffic, hosts, transport, experiment.seed))
     return decisions, _steps(run, experiment, hosts, fleet, transport)
 
 

@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 import asyncio
+import functools
 import logging
+import math
+import time
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import Callable
 
 from .. import codec
 from ..benchmark.scan_modes import with_scan_modes
@@ -16,7 +20,10 @@ from ..forecast.needs import needs_of
 from ..forecast.outlook import Outlook
 from ..forecast.room import refuse_past_limits
 from ..model.fleet import HostDescription
+from ..model.plan import Trial
 from ..model.record import Failure, Phase, RunRecord
+from ..model.steps import Steps
+from ..planning.legs import can_run_in_legs, leg_steps
 from ..planning.scheduler import Refused, Scheduler
 from ..preflight.rails import choose_rails
 from ..store.journal_format import Absent, ExperimentBegan, ExperimentEnded, RunEnded, ScanModes
@@ -25,6 +32,7 @@ from .agenda import begin_experiment, begin_preflight, bookings
 from .live_metrics import LiveMetrics
 from .patience import Patience, too_long_a_silence
 from .recorder import Recorder
+from .resumed_legs import legs_in
 from .resuming import EarlierRounds
 from .roster import Member, Roster
 from .trials import Trials
@@ -35,7 +43,7 @@ class Conductor:
     def __init__(self, run_dir: Path, record: RunRecord, roster: Roster, patience: Patience) -> None:
         """`record` is the journal so far: what is asked for, who was not deployed, and what is done."""
         self.run = record.run
-        self._results_dir = run_dir.parent
+        self._run_dir = run_dir
         self.recorder = Recorder(run_dir, on_error=self.stop)
         self._metrics = LiveMetrics(run_dir, self.run.metrics_file, record)
         self.incidents = self._metrics.incidents
@@ -51,7 +59,8 @@ class Conductor:
         self._outlook = Outlook(self.run.benchmark.experiments)
         self.trials = Trials(roster, self.recorder, self._metrics, self._outlook)
         self._earlier_fleet = record.fleet
-        self._absent = {failure.host for failure in record.absent}
+        # Each absent host, with the Unix time at which it was last heard.
+        self._absent = {str(failure.host): 0.0 for failure in record.absent}
         self._activity = "waiting for the followers"
         self._phase: Phase = "quorum"
         self._changed = Signal()
@@ -164,7 +173,8 @@ class Conductor:
 
     def _mark_absent(self, failure: Failure, member: Member | None = None) -> None:
         if failure.host not in self._absent:
-            self._absent.add(failure.host)
+            silent_s = self._roster.clock.now() - member.heard_at if member else math.inf
+            self._absent[str(failure.host)] = max(0, time.time() - silent_s)
             self.recorder.write(Absent(failure))
             self.notices.append(str(failure))
         if member:
@@ -185,7 +195,7 @@ class Conductor:
             self.recorder.write(ScanModes(modes))
             self.run = replace(run, benchmark=with_scan_modes(run.benchmark, modes))
         self._forecasts = await asyncio.to_thread(forecaster.forecasts, self.run.benchmark)
-        await asyncio.to_thread(refuse_past_limits, needs_of(self._forecasts), self._results_dir)
+        await asyncio.to_thread(refuse_past_limits, needs_of(self._forecasts), self._run_dir.parent)
 
     async def _run_experiments(self) -> None:
         if self.stopped:
@@ -215,7 +225,8 @@ class Conductor:
                 # A host that has gone since keeps its place in the rounds, so that they stay the same rounds.
                 fleet = {**self._earlier_fleet, **fleet}
                 earlier = EarlierRounds(Path(self.run.resumed_from), index)
-            decisions, steps = begin_experiment(self.run, experiment, team, fleet)
+            in_legs = await self._in_legs(index) if can_run_in_legs(experiment) else None
+            decisions, steps = begin_experiment(self.run, experiment, team, fleet, in_legs)
             self.recorder.write(ExperimentBegan(index, decisions))
             failure = await self.trials.follow(steps, index, not experiment.overlap, earlier)
         except RdmalabError as error:
@@ -228,6 +239,11 @@ class Conductor:
         self.scheduler.finish(index)
         del self.running[index]
         self._changed.notify()
+
+    async def _in_legs(self, index: int) -> Callable[[Trial], Steps]:
+        carried = await asyncio.to_thread(legs_in, self._run_dir) if self.run.resumed_from else {}
+        interrupted = carried[index][-1] if index in carried else None
+        return functools.partial(leg_steps, last_heard=self._absent.copy, interrupted=interrupted)
 
     def _end(self, index: int, failure: Failure | None) -> None:
         self.recorder.write(ExperimentEnded(index, failure))

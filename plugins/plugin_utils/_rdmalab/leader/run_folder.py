@@ -20,6 +20,7 @@ from ..model.record import Failure, Run
 from ..store import journal
 from ..store.journal_format import JOURNAL, Absent
 from ..store.replay import LEADER_GONE, read_run, replay
+from .resumed_legs import unfinished_lines
 from .resuming import finished_lines, resumed_run
 
 if TYPE_CHECKING:
@@ -75,7 +76,7 @@ def create(submission: Submission) -> Path:
         metrics_file=submission.metrics_file,
     )
     run = resumed_run(resume, run) if resume else run
-    carried = finished_lines(resume) if resume else []
+    carried = itertools.chain(finished_lines(resume), unfinished_lines(resume)) if resume else ()
     run_dir = _new_folder(Path(submission.results_dir), run)
     journal.append(run_dir, itertools.chain([run], map(Absent, submission.absent), carried))
     if submission.switch_counters:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from ..model.benchmark import Experiment, Transport
 from ..model.findings import Status
@@ -14,6 +15,7 @@ from ..model.results import EntryResult, Event, ExperimentResult, HostResult
 from .counters import CounterTallies, port_readings
 from .entries import entry_result, unmeasured_entry
 from .hosts import HostReports, host_results
+from .legs import JoinedLegs
 from .metrics import grouped
 from .observations import Observations
 from .outages import outages_of, timelines_of
@@ -26,17 +28,37 @@ MOST_EVENTS = 32
 def measure(
     experiment: Experiment, record: ExperimentRecord, fleet: Mapping[str, Host]
 ) -> tuple[ExperimentResult, Observations]:
-    """`record` holds one trial, or a scan's many, or none if the experiment never began."""
+    """`record` holds one trial, a burn-in's legs, a scan's many trials, or none if the experiment never began."""
+    if record.outcomes[1:] and experiment.traffic[0].on_error == "reconnect":
+        return _measure_legs(experiment, record, fleet)
     tally = ExperimentTally(experiment, fleet)
     for outcome in record.outcomes:
         tally.add(outcome)
     return tally.result(record), tally.observations
 
 
+def _measure_legs(
+    experiment: Experiment, record: ExperimentRecord, fleet: Mapping[str, Host]
+) -> tuple[ExperimentResult, Observations]:
+    legs = JoinedLegs(record.outcomes)
+    tally = ExperimentTally(experiment, fleet, legs)
+    tally.add(legs.outcome)
+    tally.observations.part_timers = legs.part_timers
+    result = tally.result(record)
+    return replace(
+        result,
+        events=tuple(replace(one, time=legs.unix_time(one.at_s)) for one in result.events),
+        outages=tuple(replace(one, time=legs.unix_time(one.start_s)) for one in result.outages),
+    ), tally.observations
+
+
 class ExperimentTally:
     """Takes an experiment's trials in order. It keeps none of a scan's."""
 
-    def __init__(self, experiment: Experiment, fleet: Mapping[str, Host]) -> None:
+    def __init__(
+        self, experiment: Experiment, fleet: Mapping[str, Host], legs: JoinedLegs | None = None
+    ) -> None:
+        self._legs = legs
         self.observations = Observations()
         self._experiment, self._fleet = experiment, fleet
         self._scan = ScanTally(experiment.traffic[0]) if experiment.is_scan else None
@@ -52,7 +74,7 @@ class ExperimentTally:
         self._timelines: list[PortTimeline] = []
         self._reports, self._counters = HostReports(), CounterTallies()
         # These keep each value once, in the order in which they came.
-        self._failures: dict[Failure, None] = {}
+        self._failures: dict[Failure, None] = dict.fromkeys(legs.failures if legs else ())
         self._decisions: dict[Decision, None] = {}
         self._hosts: dict[str, None] = {}
         self._idle: dict[str, None] = {}
@@ -124,6 +146,8 @@ class ExperimentTally:
     def _add_flows(self, outcome: Outcome) -> list[FlowReading]:
         if self._scan is None:
             readings = read_trial(outcome, self._fleet)
+            if self._legs:
+                self._legs.spread_over_the_window(readings)
             self._outcomes.append(outcome)
             self._readings += readings
             self._outages += outages_of(outcome, readings)

@@ -37,6 +37,18 @@ def merge_flows(counts: Iterable[FlowCount]) -> dict[int, FlowCount]:
     return {flow: same[0] if len(same) == 1 else _add_flows(same) for flow, same in parts.items()}
 
 
+def without_faults(count: FlowCount) -> FlowCount:
+    """Without the errors of a broken connection. Corrupt data always counts."""
+    corrupt = count.errors.get("corrupt_data", 0)
+    return dataclasses.replace(
+        count,
+        errors={"corrupt_data": corrupt} if corrupt else {},
+        queue_pairs=tuple(
+            dataclasses.replace(one, errors=min(one.errors, corrupt)) for one in count.queue_pairs
+        ),
+    )
+
+
 def _add_seconds(counts: Sequence[FlowCount]) -> Sequence[tuple[int, int]]:
     timed = [count.seconds for count in counts if count.seconds]
     if len(timed) < 2:

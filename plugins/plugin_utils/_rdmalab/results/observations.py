@@ -39,6 +39,9 @@ class Observations:
         )  # Has every end of a planned flow, even one that moved none.
         self.passed_hosts: set[str] = set()  # Those with a flow that passed.
         self.path_doubts: dict[tuple[str, ...], dict[str, None]] = defaultdict(dict)  # The hosts of each.
+        self.part_timers: set[str] = (
+            set()
+        )  # The hosts that a burn-in went on without, for a time or for good.
         # These two hold no measurements.
         self.troubled: list[FlowReading] = []  # The flows that did not pass.
         self.failed: list[Outcome] = []

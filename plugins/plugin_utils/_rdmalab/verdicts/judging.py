@@ -110,7 +110,7 @@ class Judging:
         locator = self._locator if on_verbs else self._tcp_locator
         found = (*found, *outage_faults(result, self._downs, locator), *self._downs_in(seen))
         causes = explain(found, locator)
-        absent = (failure.host for failure in self._record.absent if failure.host)
+        absent = {failure.host for failure in self._record.absent if failure.host} | seen.part_timers
         culprits = Culprits.of([*self._preflight, *causes], absent, locator.fabric)
         problems, caused = flow_problems(result, seen, self._record.absent, culprits, locator)
 
@@ -123,7 +123,7 @@ class Judging:
         self._report(index, cautions(result, seen, searching=experiment.search is not None))
         self._report(index, counter_faults(seen, culprits, self._locator))
         self._report(index, port_changes(seen.ports, {*culprits.faulty, *self._downs}, self._locator))
-        return index, status_of(causes) != "passed"
+        return index, status_of(causes) != "passed" or bool(seen.part_timers)
 
     def _downs_in(self, seen: Observations) -> list[Fault]:
         """The links that went down in this experiment, or at another time of the run if their flows broke here."""
