@@ -51,6 +51,9 @@ class HostMemoryChecks:
         if not again:
             return None
         best, mark = max(one.gbps for one in again), self._marks[slow]
+        # The far card refused the GPU's memory and took the host's. No cable can cause that, so the rate is moot.
+        if best and "remote_access" in slow.errors:
+            return HostMemoryCheck("gpu_path", slow.from_, slow.to, best)
         reachable_gbps = min(
             self._capacities.alone_gbps(slow.from_), self._capacities.alone_gbps(slow.to, False)
         )
