@@ -13,7 +13,7 @@ def port(host, rail):
     return Port(
         f"mlx5_{rail}",
         mtu=4096,
-        link_gbps=400,
+        link_gbps=400.0,
         gids=(Gid(3, f"::ffff:10.{rail}.0.{HOSTS.index(host) + 1}", "roce_v2"),),
         pkeys=(0xFFFF,),
         capabilities=Capabilities(("rc", "uc", "ud"), True, True, True, 220, 16, *[1 << 15] * 8),

@@ -2,7 +2,8 @@ from dataclasses import replace
 
 import pytest
 from _rdmalab.model.fleet import PcieSwitch
-from _rdmalab.preflight.gpus import gpu_findings
+from _rdmalab.model.record import RunRecord
+from support.findings import preflight_findings
 from support.gpu_hosts import gpu, gpu_fleet, with_gpus
 from support.preflight_fleets import run_of, with_port
 
@@ -13,7 +14,7 @@ ACS = (PcieSwitch("s0", "s0>gpu1", acs_redirects=True),)
 
 
 def found(fleet, entry=SCAN):
-    return list(gpu_findings(run_of(entry), fleet))
+    return preflight_findings(RunRecord(run_of(entry), fleet))
 
 
 @pytest.mark.parametrize(
@@ -65,9 +66,7 @@ def test_what_is_harmless_is_not_reported():
 
 def test_a_gpu_that_has_left_the_bus_is_missed():
     findings = found(with_gpus(FLEET, "b", OTHER))
-    assert [finding.evidence for finding in findings if "Fewer NVIDIA GPUs" in finding.message] == [
-        ("b has 1",)
-    ]
+    assert [finding.hosts for finding in findings if "1 of the 2 NVIDIA GPUs" in finding.message] == [("b",)]
 
 
 def test_only_the_end_that_uses_a_gpu_needs_one():

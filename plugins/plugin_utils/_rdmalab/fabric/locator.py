@@ -94,6 +94,11 @@ class Locator:
             return self.path(ways)
         return self.rail(rails.pop(), ways) if len(rails) == 1 else self.everywhere(ways)
 
+    def among(self, ends: Iterable[Endpoint]) -> Place:
+        """Ports that each have the same fault of their own. Two of them are not the ends of a path."""
+        ways = dict.fromkeys(ends)
+        return self.around(ways) if len(hosts_of(ways)) == 1 else self.everywhere(ways)
+
     def _place(
         self,
         kind: PlaceKind,

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from ..fabric.locator import Locator
 from ..model.faults import Fault
-from ..model.findings import Finding, FindingKind
+from ..model.findings import FindingKind
 from ..text import counted, listed
 from .words import Words, words
 
@@ -72,8 +72,3 @@ def _strict(evidence: Strict, fault: Fault, locator: Locator) -> Words:
         kind="strict",
         action="Do what each of those warnings says.",
     )
-
-
-@words.register
-def _preflight(evidence: Finding, fault: Fault, locator: Locator) -> Words:
-    return Words(evidence.message, evidence.evidence, evidence.kind, "")

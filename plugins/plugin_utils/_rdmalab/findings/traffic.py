@@ -18,6 +18,7 @@ from ..model.results import Event, SlowHop
 from ..results.readings import FlowReading, add_errors
 from ..text import counted, listed, natural_order, number, utc
 from .places import place_name, port_names
+from .preflight import problem_and_fix
 from .words import Words, capitalised, words
 
 _COUNTERS: dict[Topic, tuple[str, str]] = {
@@ -87,7 +88,8 @@ def _failed_operations(evidence: FailedOperations, fault: Fault, locator: Locato
 def _untested_flows(evidence: UntestedFlows, fault: Fault, locator: Locator) -> Words:
     readings = evidence.readings
     flows = f"{counted(len(readings), 'flow')} could not be tested ({listed(_flow_names(readings), 2)})"
-    return Words(f"{flows}: {readings[0].problem}", kind="untested", action="")
+    problem, fix = problem_and_fix(readings[0].problem or "")
+    return Words(f"{flows}: {problem}", kind="untested", action=fix)
 
 
 @words.register

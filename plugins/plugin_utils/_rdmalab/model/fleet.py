@@ -160,6 +160,9 @@ class Port:
     flow_control: Optional[FlowControl] = None  # None where the driver does not say.
     missing: bool = False  # It only holds the rail of a card that other hosts have, and this one lacks.
     ipoib_address: Optional[str] = None  # InfiniBand only. rdma_cm needs it.
+    no_link: bool = (
+        False  # Its `problem` is that no link has come up, for which a cable or a switch may be to blame.
+    )
     chip: Optional[int] = None  # The vendor's number for it.
     virtual: bool = False  # It is a virtual function.
     # Each counter of the link's health that was not zero when the host was described, with its value.

@@ -1,78 +1,73 @@
-"""What stands between a run's ports and their GPUs. A run in host memory has none of these findings."""
+"""What stands between a run's ports and their GPUs. A run in host memory has none of these faults."""
 
 from __future__ import annotations
 
 import contextlib
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal
 
 from ..benchmark.flow_ends import flow_ends
 from ..errors import RdmalabError
+from ..fabric.locator import Locator
 from ..model.benchmark import Entry, Memory, Placement
-from ..model.findings import MOST_EVIDENCE, Finding, FindingKind
+from ..model.faults import Fault
 from ..model.fleet import Endpoint, Host, Port
-from ..model.gpu_vendors import VENDOR_OF, VENDORS
-from ..model.port_names import hosts_of, port_of, port_ref
+from ..model.gpu_vendors import VENDOR_OF, Vendor
+from ..model.port_names import port_of
 from ..model.record import Run
 from ..planning.gpus import GpuPath, gpu_path
 from ..planning.reach import UnreachableError
-from ..text import listed
 from .hops import ports_and_hops
 
-_FAR = {
-    "cpu": "No GPU shares a PCIe switch with {where}, so GPU traffic crosses the CPU, which is often slower.",
-    "sockets": "The GPU of {where} is on another NUMA node, so its traffic may cross between the CPUs, which is "
-    "much slower.",
-}
-_FAR_FIX = " Compare the cards' slots with `nvidia-smi topo -m` or `lstopo`, and check `gpus` if it is set."
-_ACS = (
-    "PCIe ACS redirects the traffic between {where} and the GPU through the CPU, which slows or breaks it. "
-    "Unless the host runs virtual machines, turn ACS off in the BIOS. `lspci -vvv` shows it as ACSCtl."
-)
-_IOMMU = (
-    "The IOMMU translates the addresses of {where}, which can slow or break access to GPU memory. "
-    "Unless the host runs virtual machines, boot it with iommu=pt."
-)
-_NARROW = (
-    "A PCIe link on the way to the GPU of {where} has fewer lanes than both of its ends support. "
-    "Reseat the GPU or its riser. `lspci -vv` shows the link as LnkSta."
-)
-_NO_REGISTRATION = (
-    "GPU memory will probably fail to register on {where}: no peer-memory module is loaded, and "
-)
+Hindrance = Literal[
+    "card_takes_no_dma_buf", "gpu_gives_no_dma_buf", "cpu", "sockets", "acs", "narrow", "iommu"
+]
 
 
-def gpu_findings(run: Run, fleet: Mapping[str, Host]) -> Iterator[Finding]:
-    """One finding for each cause, however many ports have it."""
-    unusable: dict[str, dict[Endpoint, None]] = defaultdict(dict)
-    warnings: dict[tuple[FindingKind, str], dict[Endpoint, str]] = defaultdict(dict)
-    hosts: dict[Memory, dict[str, None]] = defaultdict(dict)
+@dataclass(frozen=True)
+class NoGpu:
+    problem: str
+
+
+@dataclass(frozen=True)
+class HinderedPaths:
+    hindrance: Hindrance
+    paths: Mapping[Endpoint, tuple[GpuPath, Sequence[str]]]  # Each with the PCI devices at fault, if any are.
+
+
+@dataclass(frozen=True)
+class FewerGpus:
+    vendor: Vendor
+    count: int
+    usual: int
+
+
+def gpu_faults(run: Run, locator: Locator) -> Iterator[Fault]:
+    """One fault for each cause, however many ports have it."""
+    fleet = locator.fleet
+    unusable: dict[str, list[Endpoint]] = defaultdict(list)
+    hindered: dict[Hindrance, dict[Endpoint, tuple[GpuPath, Sequence[str]]]] = defaultdict(dict)
+    hosts: dict[Memory, dict[str, Host]] = defaultdict(dict)
     for entry, end, memory in _gpu_ends(run, fleet):
         try:
             path = gpu_path(fleet[end.host], end.rail, entry, memory)
         except UnreachableError as error:
-            unusable[str(error)][end] = None
+            unusable[str(error)].append(end)
             continue
         assert path is not None
-        hosts[memory][end.host] = None
-        for kind, template, detail in _port_warnings(fleet[end.host].ports[end.rail], path):
-            warnings[kind, template][end] = (
-                f"{end} with GPU {path.gpu.index} ({path.gpu.pci_address}){detail}"
-            )
+        hosts[memory][end.host] = fleet[end.host]
+        for hindrance, devices in _hindrances(fleet[end.host].ports[end.rail], path):
+            hindered[hindrance][end] = path, devices
     for problem, ends in unusable.items():
-        message = f"{listed(ends)} cannot be tested from GPU memory: {problem}"
-        ports = tuple(port_ref(fleet, end) for end in ends)
-        yield Finding("untested", "error", message, hosts_of(ends), ports, verdict="error")
-    for (kind, template), details in warnings.items():
-        ports, evidence = (
-            tuple(port_ref(fleet, end) for end in details),
-            tuple(details.values())[:MOST_EVIDENCE],
+        yield Fault(locator.among(ends).about(problem), "untested", NoGpu(problem))
+    for hindrance, paths in hindered.items():
+        yield Fault(
+            locator.among(paths).about(hindrance), "misconfigured", HinderedPaths(hindrance, paths), "warning"
         )
-        yield Finding(
-            kind, "warning", template.format(where=listed(details)), hosts_of(details), ports, evidence
-        )
-    for memory, names in hosts.items():
-        yield from _missing_gpus([fleet[name] for name in names], memory)
+    for memory, its in hosts.items():
+        yield from _missing_gpus(list(its.values()), VENDOR_OF[memory], locator)
 
 
 def _gpu_ends(run: Run, fleet: Mapping[str, Host]) -> Iterator[tuple[Entry, Endpoint, Memory]]:
@@ -103,39 +98,34 @@ def _ends(entry: Entry, placement: Placement, fleet: Mapping[str, Host]) -> list
     return list(dict.fromkeys(pair for flow in flows for pair in zip((flow.from_, flow.to), entry.memories)))
 
 
-def _port_warnings(port: Port, path: GpuPath) -> Iterator[tuple[FindingKind, str, str]]:
-    """Each one's kind, its message with a gap for the ports, and what this port adds to the evidence."""
+def _hindrances(port: Port, path: GpuPath) -> Iterator[tuple[Hindrance, Sequence[str]]]:
     gpu = path.gpu
     if not gpu.peer_memory and (port.dma_buf is False or not gpu.dma_buf):
-        lacks = "the kernel or the card cannot take" if gpu.dma_buf else "the GPU's driver cannot export"
-        yield "driver", f"{_NO_REGISTRATION}{lacks} a dma-buf. {VENDORS[gpu.vendor].registration_fix}", ""
-    if path.distance in _FAR:
-        yield "pcie", _FAR[path.distance] + _FAR_FIX, ""
+        yield "card_takes_no_dma_buf" if gpu.dma_buf else "gpu_gives_no_dma_buf", ()
+    if path.distance == "sockets":
+        yield "sockets", ()
+    elif path.distance == "cpu" and not gpu.c2c:
+        yield "cpu", ()
     switches = (*port.pcie_switches, *gpu.pcie_switches)
     if redirecting := [
         each.port for each in switches if each.acs_redirects and each.port in path.switch_ports
     ]:
-        yield "pcie", _ACS, f": ACS is on at {listed(redirecting)}"
-    for link in path.gpu_links:
-        if link.width < (width := min(link.max_width, link.slot_width or link.max_width)):
-            yield "pcie", _NARROW, f": {link.device} is x{link.width}, not x{width}"
+        yield "acs", redirecting
+    if narrow := [str(link.device) for link in path.gpu_links if link.width < link.best[1]]:
+        yield "narrow", narrow
     if port.iommu_translates:
-        yield "pcie", _IOMMU, ""
+        yield "iommu", ()
 
 
-def _missing_gpus(hosts: list[Host], memory: Memory) -> Iterator[Finding]:
+def _missing_gpus(hosts: Sequence[Host], vendor: Vendor, locator: Locator) -> Iterator[Fault]:
     """A GPU that has dropped off the bus is not listed at all, and its rail would quietly use a neighbour's."""
-    vendor = VENDOR_OF[memory]
     alike: dict[int, dict[str, int]] = defaultdict(dict)
     for host in hosts:
         alike[len(host.ports)][host.name] = sum(gpu.vendor == vendor for gpu in host.gpus)
     for counts in alike.values():
         _, usual = max((times, count) for count, times in Counter(counts.values()).items())
-        if short := [name for name, count in counts.items() if count < usual]:
-            message = (
-                f"Fewer {VENDORS[vendor].name} GPUs were found on {listed(short)} than the {usual} on other hosts "
-                "with as many rails, so a rail may be using another rail's GPU. Look for the missing one with "
-                "`lspci` and `dmesg`."
-            )
-            evidence = tuple(f"{name} has {counts[name]}" for name in short[:MOST_EVIDENCE])
-            yield Finding("pcie", "warning", message, tuple(short), evidence=evidence)
+        for name, count in counts.items():
+            if count < usual:
+                yield Fault(
+                    locator.host(name).about("GPUs"), "missing", FewerGpus(vendor, count, usual), "warning"
+                )

@@ -1,16 +1,22 @@
-"""Findings about ports that were not taken as rails, where that may have been the wrong guess."""
+"""Ports that were not taken as rails, where that may have been the wrong guess."""
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 
-from ..model.findings import MOST_EVIDENCE, Finding
-from ..model.fleet import Host, LeftOutPort, device_port_name
-from ..text import listed
+from ..fabric.locator import Locator
+from ..model.faults import Fault
+from ..model.fleet import Host, LeftOutPort
 
 
-def left_out_findings(hosts: Sequence[Host]) -> Iterator[Finding]:
+@dataclass(frozen=True)
+class LeftOut:
+    ports: Mapping[str, Sequence[LeftOutPort]]  # By host.
+    beat_the_rails: bool
+
+
+def left_out_faults(hosts: Sequence[Host], locator: Locator) -> Iterator[Fault]:
     guessed = [host for host in hosts if host.ports and not host.rails_named]
     # A rail that trained at a low rate is a fault of its own, and does not make the other ports better.
     rails = sorted((port for host in guessed for port in host.ports), key=lambda port: port.link_gbps or 0)
@@ -21,20 +27,9 @@ def left_out_findings(hosts: Sequence[Host]) -> Iterator[Finding]:
         for host in guessed
     }
     if any(better.values()):
-        names, hosts_named, evidence = _describe(better)
-        message = (
-            f"Cabled ports that can carry more than the rails were not tested: {names} on {listed(hosts_named)}. "
-            "If they belong to the fabric, give them addresses or list them in rdmalab_devices. If they do not, "
-            "list the real rails there."
-        )
-        yield Finding("rails", "error", message, evidence=evidence, verdict="error")
+        yield Fault(locator.everywhere().about("faster ports"), "untested", LeftOut(better, True))
     if any(alike.values()):
-        names, hosts_named, evidence = _describe(alike)
-        message = (
-            f"Ports that could be rails were left out, and not tested: {names} on {listed(hosts_named)}. To "
-            "include them, or to confirm that they are not part of the fabric, list the rails in rdmalab_devices."
-        )
-        yield Finding("rails", "warning", message, evidence=evidence)
+        yield Fault(locator.everywhere().about("other ports"), "untested", LeftOut(alike, False), "warning")
 
 
 def _better_than_rails(host: Host, board_gbps: Mapping[str | None, float]) -> list[LeftOutPort]:
@@ -47,18 +42,3 @@ def _better_than_rails(host: Host, board_gbps: Mapping[str | None, float]) -> li
     if sum(port.link_gbps or 0 for port in others) > 2 * fastest * len(host.ports):
         return others
     return [port for port in cabled if (port.link_gbps or 0) > fastest]
-
-
-def _describe(ports: dict[str, list[LeftOutPort]]) -> tuple[str, list[str], tuple[str, ...]]:
-    """The ports' names, their hosts, and a line for each reason."""
-    reasons = defaultdict(list)
-    for host, its_ports in ports.items():
-        for port in its_ports:
-            rate = f" ({port.link_gbps:g} Gb/s)" if port.link_gbps else ""
-            reasons[rate, port.reason].append((host, device_port_name(port.device, port.number)))
-    evidence = tuple(
-        f"{listed((name for _, name in same), 16)}{rate} on {listed(host for host, _ in same)}: each {reason}."
-        for (rate, reason), same in reasons.items()
-    )
-    names = listed(name for same in reasons.values() for _, name in same)
-    return names, [host for host, its_ports in ports.items() if its_ports], evidence[:MOST_EVIDENCE]

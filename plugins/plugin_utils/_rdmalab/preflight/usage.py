@@ -49,6 +49,7 @@ class PortUsage:
     ports: tuple[Endpoint, ...]  # With those that cannot carry traffic.
     hops: tuple[ProbedPath, ...]
     addressing: Addressing
+    in_default_class: bool = False  # rdma_cm chooses the traffic class, as the site has set it.
 
 
 def verbs_uses(run: Run, fleet: Mapping[str, Host]) -> list[PortUsage]:
@@ -74,6 +75,7 @@ def _shape(experiment: Experiment) -> object:
             e.bidirectional,
             e.connection,
             Addressing.of(e),
+            _in_default_class(e),
             tuple((op.op, op.hosts) for op in e.ops),
         )
         for e in experiment.traffic
@@ -86,10 +88,14 @@ def _uses(experiment: Experiment, run: Run, fleet: Mapping[str, Host]) -> Iterat
     for entry in experiment.traffic:
         with contextlib.suppress(RdmalabError):  # The experiment will say why.
             ports, hops = ports_and_hops(entry, experiment.placement, fleet)
-            uses.append(PortUsage(tuple(ports), tuple(hops), Addressing.of(entry)))
+            uses.append(PortUsage(tuple(ports), tuple(hops), Addressing.of(entry), _in_default_class(entry)))
     members = dict.fromkeys(end.host for use in uses for end in use.ports)
     if _takes_verbs(experiment.traffic, members, run, fleet):
         yield from uses
+
+
+def _in_default_class(entry: Entry) -> bool:
+    return entry.setup == "rdma_cm" and not (entry.traffic_class or entry.insists_on_class_0)
 
 
 def _takes_verbs(traffic: Sequence[Entry], hosts: Iterable[str], run: Run, fleet: Mapping[str, Host]) -> bool:

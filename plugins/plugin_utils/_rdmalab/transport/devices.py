@@ -152,6 +152,7 @@ def _describe(context: Any, name: str, number: int, device: Any, capabilities: C
         else None,
         firmware=None if soft else device.fw_version or None,
         driver=SOFT_ROCE_DRIVER if soft else None,
+        no_link=not cabled and not (virtual if ethernet else state.phys_state == _PHYSICAL_DISABLED),
         chip=None if soft else device.vendor_part_id,
         virtual=virtual,
     )

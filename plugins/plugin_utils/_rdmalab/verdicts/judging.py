@@ -17,13 +17,13 @@ from ..fabric.locator import Locator
 from ..findings.limits import NoRateFound
 from ..findings.runs import NothingToRetest
 from ..model.benchmark import Experiment, Search
-from ..model.faults import Fault, Place, in_run
-from ..model.findings import Finding, Status
+from ..model.faults import Fault, in_run
+from ..model.findings import Status
 from ..model.fleet import Endpoint
 from ..model.impact import Impact
 from ..model.record import ExperimentRecord, RunRecord
 from ..model.results import Check, ExperimentResult, Results, SearchResult
-from ..preflight.findings import preflight_findings
+from ..preflight.faults import preflight_faults
 from ..results.experiments import measure
 from ..results.impact import impact_of
 from ..results.names import setting_name
@@ -35,23 +35,6 @@ from .coverage import scan_ports
 from .expectations import expectation_name, judge
 from .scans import MeasuredExperiment
 from .statuses import apply_faults, apply_judgements, excuse_partners, mark_hosts, status_of
-
-
-def _as_fault(finding: Finding, locator: Locator) -> Fault:
-    ends = [port.end for port in finding.ports]
-    place = locator.around(ends) if ends else Place("fleet", "fleet:all", finding.hosts)
-    if finding.kind in ("port_unusable", "port_missing") and len(place.hosts) <= max(
-        1, len(locator.fleet) / 2
-    ):
-        place = dataclasses.replace(place, kind="port")
-    down = finding.kind in ("port_unusable", "port_missing", "no_path")
-    untested = finding.kind in ("untested", "rails", "no_verbs", "probe")
-    return Fault(
-        place.about(finding.message),
-        "down" if down else "untested" if untested else "misconfigured",
-        finding,
-        finding.severity,
-    )
 
 
 class Judging:
@@ -72,7 +55,7 @@ class Judging:
         self._scans = scans
         self._baseline = by_setting(baseline.experiments if baseline else ())
         self._locator, self._tcp_locator = locator, Locator(record.fleet, verbs=False)
-        self._preflight = [_as_fault(one, locator) for one in dict.fromkeys(preflight_findings(record))]
+        self._preflight = preflight_faults(record, locator)
         self._seen: list[Fault] = []
         # A trial that a link breaks may send no counters, so another trial can be the one that tells of it.
         logs = [

@@ -1,13 +1,13 @@
 from dataclasses import replace
 
 import pytest
-from _rdmalab.model.fleet import Endpoint, Gid, PcieLink
+from _rdmalab.model.fleet import Endpoint, FlowControl, Gid, PcieLink
 from _rdmalab.model.measurement import ErrorEvent, FlowCount, Measurement
 from _rdmalab.model.plan import Flow, Plan
 from _rdmalab.model.record import Failure, Outcome, RunRecord
-from _rdmalab.preflight.findings import preflight_findings
 from _rdmalab.preflight.probes import FULL, TINY, probe_steps
 from support.benchmarks import load
+from support.findings import preflight_findings
 from support.preflight_fleets import HOSTS, healthy_fleet, run_of, with_port
 
 FLEET = healthy_fleet()
@@ -66,7 +66,7 @@ def test_a_healthy_fleet_has_no_findings():
         ),
         ({"link_layer": "infiniband"}, "addressing", "error", "rdmalab_devices"),
         ({"mtu": 1024}, "mtu", "warning", "1024 on c rail 1, against 4096 elsewhere"),
-        ({"link_gbps": 100}, "link_rate", "warning", "100 Gb/s on c rail 1, against 400 Gb/s"),
+        ({"link_gbps": 100.0}, "link_rate", "warning", "100 Gb/s on c rail 1, against 400 Gb/s"),
         ({"firmware": "28.39"}, "firmware", "warning", "28.39 on c rail 1, against 28.40"),
         ({"driver": "mlx5_core 24.10"}, "driver", "warning", "24.10"),
         ({"numa_node": 0}, "numa", "warning", "0 on c rail 1, against 1"),
@@ -121,12 +121,13 @@ def test_all_problems_are_listed_at_once_and_each_once():
     findings = check(fleet, probes=probed({TINY: "ab0"}))
     assert [finding.kind for finding in findings] == [
         "port_unusable",
+        "port_unusable",
         "no_path",
         "mtu",
         "firmware",
         "memlock",
     ]
-    assert places(findings[0]) == ["b1", "c1"]
+    assert [places(finding) for finding in findings[:2]] == [["b1"], ["c1"]]
 
 
 def test_firmware_is_compared_only_on_the_same_board():
@@ -205,3 +206,21 @@ def test_an_idle_host_with_more_rails_does_not_make_the_busy_ones_lack_a_card():
     ).experiments
     run = run_of()
     assert check(fleet, replace(run, benchmark=replace(run.benchmark, experiments=(experiment,)))) == []
+
+
+def test_the_class_that_rdma_cm_leaves_to_the_site_is_not_taken_for_0():
+    fleet = with_port(FLEET, "a", 0, flow_control=FlowControl((3,), True, (26,)))
+    assert [finding.kind for finding in check(fleet, run_of({}))] == ["pfc"]
+    assert check(fleet, run_of({"setup": "rdma_cm"})) == []
+
+
+def test_the_action_for_a_port_with_no_link_depends_on_how_many_have_none():
+    def action(hosts):
+        fleet = FLEET
+        for host in hosts:
+            fleet = with_port(fleet, host, 1, problem="mlx5_1:1 is down. Check the cable.", no_link=True)
+        (finding,) = check(fleet)
+        return finding.action
+
+    assert "the cable is plugged in" in action("c")
+    assert "that rail's switches" in action(HOSTS)
