@@ -47,7 +47,7 @@ CASE_KEYS = {
 }
 WANT_KEYS = {"passes", "errors", "kinds", "blamed", "says", "never", "rails", "gpus"}
 STARTED_AT = 1_700_000_000.0
-_UPTIME_S = 86_400
+_UPTIME_S = 7 * 86_400
 _CORES = tuple(range(256))
 
 

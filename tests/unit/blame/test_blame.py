@@ -50,22 +50,19 @@ def test_two_faults_are_told_apart_in_a_full_scan(wide, narrow):
 def test_a_port_is_named_with_evidence_and_commands():
     site = site_of(noise=QUIET)
     fault = faults.lossy_port(site, PORT, 0.3, "receive")
-    number = site.ports_of[PORT.host][PORT.rail]
-    site.redescribe(number, pcie=dataclasses.replace(site.ports[number].pcie, width=8))
     (finding,) = assert_blamed(site, fault, traffic_class=104)
     assert (finding.hosts, finding.verdict) == (("node0002",), "failed")
     assert finding.ports == (
         PortRef("node0002", 1, "mlx5_1", "receive", "0000:28:00.0", "a088:c203:0002:0001"),
     )
     assert finding.message.startswith(
-        "The port at node0002 rail 1 (mlx5_1, PCI 0000:28:00.0, GUID a088:c203:0002:0001) loses packets and gets "
-        "69% of the expected rate when receiving."
+        "The port at node0002 rail 1 (mlx5_1, PCI 0000:28:00.0, GUID a088:c203:0002:0001) damages bits"
     )
     evidence = "\n".join(finding.evidence)
+    assert "loses packets and gets 69% of the expected rate when receiving." in evidence
     assert "In the rounds, 11 of its 11 flows fell short" in evidence
     assert evidence.count(", alone: ") == 3
     assert "node0002 rail 1 out_of_sequence" in evidence
-    assert "PCIe runs at 32 GT/s x8" in evidence
     server, client = finding.reproduce
     options = "-d mlx5_1 -i 1 -x 3 -m 4096 -s 65536 -q 4 -D 10 --report_gbits -F --tclass=104"
     assert server == f"ib_write_bw {options}  # on node0002"
@@ -87,10 +84,10 @@ def dead_ports(site, rails):
     ("plant", "words"),
     [
         (lambda site: faults.dead_port(site, PORT), "carries no traffic in both directions"),
-        (lambda site: faults.lossy_port(site, PORT, 0.07, "receive"), "loses packets"),
+        (lambda site: faults.lossy_port(site, PORT, 0.07, "send"), "loses packets"),
         (lambda site: faults.collapsing_port(site, PORT), "stalls for part of the time"),
         (lambda site: faults.late_port(site, PORT, 10), "times the usual READ latency"),
-        (lambda site: faults.trained_low(site, PORT), "of the expected rate in both directions"),
+        (lambda site: faults.trained_low(site, PORT), "trained at 200 Gb/s"),
         (lambda site: dead_ports(site, [1]), "Rail 1, on every host, carries no traffic"),
         (lambda site: dead_ports(site, [0, 1]), "The whole fleet carries no traffic"),
         (lambda site: faults.slow_fleet(site, 0.97), "The whole fleet gets 3% of the expected rate"),

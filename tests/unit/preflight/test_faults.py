@@ -65,13 +65,18 @@ def test_a_healthy_fleet_has_no_findings():
             "to or from c rail 1 (mlx5_1): the GIDs",
         ),
         ({"link_layer": "infiniband"}, "addressing", "error", "rdmalab_devices"),
-        ({"mtu": 1024}, "mtu", "warning", "1024 on c rail 1, against 4096 elsewhere"),
-        ({"link_gbps": 100.0}, "link_rate", "warning", "100 Gb/s on c rail 1, against 400 Gb/s"),
+        ({"mtu": 1024}, "mtu", "error", "1024 on c rail 1, against 4096 elsewhere"),
+        (
+            {"link_gbps": 100.0},
+            "port",
+            "error",
+            "trained at 100 Gb/s, where like cards in this fleet reach 400",
+        ),
         ({"firmware": "28.39"}, "firmware", "warning", "28.39 on c rail 1, against 28.40"),
         ({"driver": "mlx5_core 24.10"}, "driver", "warning", "24.10"),
         ({"numa_node": 0}, "numa", "warning", "0 on c rail 1, against 1"),
-        ({"pcie": PcieLink(32, 8, 32, 16)}, "pcie", "warning", "32 GT/s x8 (of the card's 32 GT/s x16)"),
-        ({"pcie": PcieLink(16, 16, 32, 16)}, "pcie", "warning", "16 GT/s x16"),
+        ({"pcie": PcieLink(32, 8, 32, 16)}, "port", "error", "32 GT/s x8, and the card can do 32 GT/s x16"),
+        ({"pcie": PcieLink(16, 16, 32, 16)}, "port", "error", "16 GT/s x16"),
         ({"bonded": True}, "bond", "warning", "One queue pair uses one member"),
     ],
 )
@@ -84,7 +89,7 @@ def test_a_ports_problem_names_that_port(fields, kind, severity, words):
         ["c1"],
     )
     assert words in finding.message
-    assert severity == "warning" or finding.verdict == "error"
+    assert severity == "warning" or finding.verdict == ("failed" if kind == "port" else "error")
 
 
 @pytest.mark.parametrize(

@@ -34,9 +34,9 @@ def found(fleet, entry=SCAN):
         (with_gpus(FLEET, "b", OTHER, replace(NEAR, pcie_switches=ACS)), "warning", [0], "ACS"),
         (
             with_gpus(FLEET, "b", OTHER, replace(NEAR, pcie=replace(NEAR.pcie, width=8))),
-            "warning",
+            "error",
             [0],
-            "fewer lanes",
+            "x8, and the GPU can do 32 GT/s x16",
         ),
         (with_port(FLEET, "b", 1, iommu_translates=True), "warning", [1], "iommu=pt"),
     ],
@@ -56,10 +56,7 @@ def test_each_fault_is_one_finding_and_only_in_a_run_that_uses_gpus(fleet, sever
 def test_what_is_harmless_is_not_reported():
     assert found(FLEET) == []
     assert found(with_gpus(FLEET, "b", OTHER, replace(NEAR, dma_buf=False, peer_memory=True))) == []
-    assert (
-        found(with_gpus(FLEET, "b", OTHER, replace(NEAR, pcie=replace(NEAR.pcie, width=8, slot_width=8))))
-        == []
-    )
+    assert found(with_gpus(FLEET, "b", OTHER, replace(gpu(1, "elsewhere"), c2c=True))) == []
     above_the_path = (*NEAR.pcie_switches, PcieSwitch("top", "top>s0", acs_redirects=True))
     assert found(with_gpus(FLEET, "b", OTHER, replace(NEAR, pcie_switches=above_the_path))) == []
 

@@ -43,7 +43,7 @@ def test_data_counters_count_words():
     ("before", "after", "state", "amount", "meaning", "advice"),
     [
         (65535, 65535, "stuck", None, "an unknown number of", ["stuck"]),
-        (65530, 65535, "stuck", 5, "at least 5", ["cable", "stuck"]),
+        (65530, 65535, "stuck", 5, "at least 5", ["cable"]),
         (900, 3, "reset", None, "an unknown number of", ["reset"]),
     ],
 )
@@ -60,11 +60,6 @@ def test_a_stuck_or_reset_counter_is_not_read_as_clean(before, after, state, amo
 @pytest.mark.parametrize(
     ("names", "words"),
     [
-        (
-            "symbol_error port_rcv_errors link_error_recovery local_link_integrity_errors "
-            "rx_crc_errors_phy rx_pcs_symbol_err_phy",
-            "cable",
-        ),
         (
             "out_of_sequence packet_seq_err local_ack_timeout_err duplicate_request roce_adp_retrans "
             "out_of_seq_request rcvd_seq_err completer_retry_err",

@@ -21,13 +21,13 @@ def judged(offered_by="ab", per="flow", most=0, transport="verbs", **readings):
 @pytest.mark.parametrize(
     ("case", "status", "said"),
     [
-        ({"b": (4, 7)}, "failed", "counters.symbol_error at most 0 per port, but b rail 0 counted 3"),
+        ({"b": (4, 6)}, "failed", "counters.symbol_error at most 0 per port, but b rail 0 counted 2"),
         ({"a": (0, 2), "b": (0, 2), "most": 3, "per": "total"}, "failed", "the total counted 4"),
-        ({"a": (0, 2), "b": (0, 2), "most": 3}, "passed", "physical errors"),
+        ({"a": (0, 2), "b": (0, 2), "most": 3}, "passed", "thin margin"),
         ({"offered_by": ""}, "error", "no port in use offers symbol_error"),
         ({"transport": "tcp"}, "error", "no port in use offers symbol_error"),
         ({"offered_by": "a"}, "passed", "not judged on b rail 0"),
-        ({"b": (65535, 65535)}, "error", "stuck at its maximum"),
+        ({"b": (65535, 65535)}, "error", "stuck at their maximum"),
     ],
 )
 def test_limits_on_a_counter(case, status, said):

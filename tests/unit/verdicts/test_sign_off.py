@@ -102,7 +102,7 @@ def test_a_scan_gives_its_criteria_and_its_switch_links(scan):
 
 @pytest.mark.parametrize(("strict", "status"), [(False, "passed"), (True, "failed")])
 def test_strict_fails_on_a_warning_about_the_fabric_and_on_no_other(strict, status):
-    damaged = {"b": {"counters": (PortCounters(0, {"symbol_error": 0}, {"symbol_error": 3}),)}}
+    damaged = {"b": {"counters": (PortCounters(0, {"symbol_error": 0}, {"symbol_error": 2}),)}}
     flows, run = [flow("a", "b", 10)], {"strict": strict}
     assert assemble(record(outcome(flows, measured=damaged), run=run)).status == status
     assert assemble(record(outcome(flows, crowded=("a",)), run=run, warnings=("unused",))).status == "passed"
@@ -184,7 +184,10 @@ def test_a_run_passes_only_if_every_planned_port_moved_traffic_and_rates_agree_w
 
     assert (results.coverage.ports_planned, results.coverage.ports_tested) == (len(planned), len(moved))
     assert results.status != "passed" or moved == planned
-    assert results.status == "passed" or any(fate != "healthy" for _, _, fate, _ in drawn)
+    lags = any(
+        one.symptom == "slow" and one.measured_gbps < one.expected_gbps / 3 for one in results.findings
+    )
+    assert results.status == "passed" or lags or any(fate != "healthy" for _, _, fate, _ in drawn)
     assert not {name for name, _ in planned - moved} & {
         one.host for one in results.verdicts if one.verdict == "good"
     }

@@ -1,7 +1,7 @@
 """What each port, and each thing that ports share, should be able to carry.
 
-Capacities are those of the design, and not of the present state. A link that trained at half its rate keeps its
-full capacity here, so that the traffic falls short and the link is blamed.
+A port's link counts at the rate that it trained at, and a PCIe link at the most that both of its ends support.
+Whether those are as high as they should be needs no traffic, and is judged in preflight/ceilings.py.
 """
 
 from __future__ import annotations
@@ -14,14 +14,10 @@ from ..model.benchmark import Entry
 from ..model.fleet import Endpoint, Host, PcieLink, Port
 from ..model.ops import mean_bytes
 from ..planning.gpus import GpuPath, gpu_path
+from ..planning.link_standards import pcie_payload_gbps
 from ..planning.reach import UnreachableError
 from .ceiling import payload_ceiling_gbps
 from .crossings import Crossing, CrossingKind
-
-# PCIe carries 80 to 90% of its raw rate as payload. Expecting the low end accuses no healthy host.
-_PCIE_PAYLOAD_SHARE = 0.8
-# A port should do as well as the best quarter of the ports on its kind of board.
-_LIKE_SHARE = 0.25
 
 
 class Capacities:
@@ -41,10 +37,6 @@ class Capacities:
             for rail in self.rails
             if _works(host, rail, verbs)
         }
-        self._by_board: dict[object, list[Port]] = defaultdict(list)
-        for port in filter(None, self.ports.values()):
-            self._by_board[port.board, port.link_layer, port.bonded].append(port)
-        self._like = {board: _best_of_like(ports) for board, ports in self._by_board.items()}
         self.has_rates = bool(self.ports) and all(port and port.link_gbps for port in self.ports.values())
         self._chains: dict[tuple[Endpoint, bool], tuple[Crossing, ...]] = {}
         shared = [
@@ -66,9 +58,6 @@ class Capacities:
             return gpu_path(self._fleet[end.host], end.rail, self._entry, memory)
         except UnreachableError:
             return None
-
-    def intended_link_gbps(self, port: Port) -> float | None:
-        return port.link_gbps and max(port.link_gbps, self._like[port.board, port.link_layer, port.bonded][0])
 
     def payload_gbps(self, port: Port, link_gbps: float | None) -> float:
         """What a link of that rate carries of this scan's messages, as this port sends them."""
@@ -106,20 +95,24 @@ class Capacities:
             return
         own, cable_gbps = (
             f"{port.device}:{port.number}",
-            self.payload_gbps(port, self.intended_link_gbps(port)),
+            self.payload_gbps(port, port.link_gbps),
         )
         yield "cable", port.cable or own, cable_gbps
-        card = port.pci_address.rpartition(".")[0] if port.pci_address else port.device
-        if port.pcie:
-            like_gbps = self._like[port.board, port.link_layer, port.bonded][1]
-            yield "PCIe link", port.pcie.device or card, max(_pcie_gbps(port.pcie), like_gbps)
-        else:
-            yield "PCIe link", card, math.inf
         # A GPU's traffic turns round at the switch that it shares with the card, and never reaches the CPU.
         path = self.gpu_path(end, sends)
-        for link in port.pcie_upstream:
-            if path is None or link in path.port_links:
-                yield "PCIe bridge", str(link.device), _pcie_gbps(link)
+        if not port.pcie:
+            yield (
+                "PCIe link",
+                port.pci_address.rpartition(".")[0] if port.pci_address else port.device,
+                math.inf,
+            )
+        own_link = port.data_direct.pcie if path and path.data_direct and port.data_direct else port.pcie
+        for link in path.port_links if path else filter(None, (port.pcie, *port.pcie_upstream)):
+            yield (
+                "PCIe link" if link == own_link else "PCIe bridge",
+                link.device or port.device,
+                _pcie_gbps(link),
+            )
         for link in path.gpu_links if path else ():
             yield "PCIe link to a GPU", str(link.device), _pcie_gbps(link)
 
@@ -149,19 +142,6 @@ def _works(host: Host, rail: int, verbs: bool) -> bool:
     return rail < max(1, len(host.addresses))
 
 
-def _best_of_like(ports: Sequence[Port]) -> tuple[float, float]:
-    """The link rate and the PCIe capacity that the best of these have. Ports of an unknown board have no like."""
-    if ports[0].board is None:
-        return 0, 0
-    place = math.ceil(len(ports) * _LIKE_SHARE) - 1
-    links = sorted((port.link_gbps or 0 for port in ports), reverse=True)
-    slots = sorted((_pcie_gbps(port.pcie) if port.pcie else 0 for port in ports), reverse=True)
-    return links[place], slots[place]
-
-
 def _pcie_gbps(link: PcieLink) -> float:
     """The payload of a link that has trained as high as both of its ends allow."""
-    gt_per_s = min(link.max_gt_per_s, link.slot_gt_per_s or math.inf)
-    lanes = min(link.max_width, link.slot_width or link.max_width)
-    line_coding = 8 / 10 if gt_per_s < 8 else 128 / 130
-    return gt_per_s * lanes * line_coding * _PCIE_PAYLOAD_SHARE
+    return pcie_payload_gbps(*link.best)

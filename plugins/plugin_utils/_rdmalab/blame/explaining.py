@@ -60,7 +60,11 @@ def explain(faults: Iterable[Fault], locator: Locator) -> list[Fault]:
         effects[same_place or _cause_of(fault, causes)].append(fault)
 
     def with_effects(fault: Fault) -> Fault:
-        return _fold(fault, [with_effects(one) for one in effects.get(fault, ())])
+        own = effects.get(fault, ())
+        # A port counts only the damage that arrives, and its traffic may show that the other direction is bad too.
+        same = [one.place for one in own if one.place.id == fault.place.id and one.severity == "error"]
+        whole = dataclasses.replace(fault, place=_joined([fault.place, *same])) if same else fault
+        return _fold(whole, [with_effects(one) for one in own])
 
     return [with_effects(fault) for fault in effects[None]]
 

@@ -22,6 +22,8 @@ from .survey import Survey
 Grade = Literal["short", "fair", "good"]
 
 DEFAULT_FLOOR_PERCENT = 94
+# Healthy hosts reach less from GPU memory. docs/gpu-memory.md has the published pass marks that this lies under.
+_GPU_FLOOR_PERCENT = 88
 DEFAULT_SENSITIVITY_PERCENT = 10
 # The mark lies this far down towards the smallest fault that must be seen, which leaves the rest for noise.
 _MARK_OF_SENSITIVITY = 0.55
@@ -72,7 +74,8 @@ class Grading:
         self.floor_percent = percent_floor
         self.sensitivity_percent = entry.sensitivity_percent
         if self.by_capacity:
-            self.floor_percent = percent_floor if entry.floor else DEFAULT_FLOOR_PERCENT
+            default_percent = _GPU_FLOOR_PERCENT if entry.uses_gpu else DEFAULT_FLOOR_PERCENT
+            self.floor_percent = percent_floor if entry.floor else default_percent
             self.sensitivity_percent = entry.sensitivity_percent or DEFAULT_SENSITIVITY_PERCENT
         self.least_loss = (
             _MARK_OF_SENSITIVITY * self.sensitivity_percent / 100 if self.sensitivity_percent else _LEAST_LOSS

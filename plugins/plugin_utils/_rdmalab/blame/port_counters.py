@@ -23,9 +23,8 @@ _LEAST_LOSSES_PER_PACKET = 1e-6
 # When more ports than this lose alike, the cause is in what they share, and naming them all helps nobody.
 _MOST_LOSSY_PORTS = 4
 # Congestion is normal under load, so it shows in the results but is no finding.
-Topic = Literal["cable", "loss", "receiver", "stuck", "reset"]
+Topic = Literal["loss", "receiver", "stuck", "reset"]
 _SYMPTOMS: dict[Topic, Symptom] = {
-    "cable": "damaged",
     "loss": "lossy",
     "receiver": "cpu_limited",
     "stuck": "unsettled",
@@ -40,7 +39,7 @@ class CountersMoved:
 
 
 def counter_faults(seen: Observations, culprits: Culprits, locator: Locator) -> Iterator[Fault]:
-    """One warning for each thing that the counters point to, however many ports show it."""
+    """One fault for each thing that counters point to, however many ports show it. Errors are in link_errors.py."""
 
     def is_news(port: PortReading, name: str) -> bool:
         kind = counter_kind(name)
@@ -65,8 +64,15 @@ def counter_faults(seen: Observations, culprits: Culprits, locator: Locator) -> 
         changes = sorted(groups[topic], key=lambda change: -(change.change or 0))
         ends = dict.fromkeys(map(_end, changes))
         widespread = topic == "loss" and len(ends) > _MOST_LOSSY_PORTS
-        place = locator.everywhere() if widespread else locator.around(ends)
-        yield Fault(place.about(topic), _SYMPTOMS[topic], CountersMoved(topic, changes), "warning")
+        place = locator.everywhere() if widespread else locator.among(ends)
+        # A cable whose errors could not have shown was not tested.
+        blind = topic == "stuck" and any(change.points_to == "cable" for change in changes)
+        yield Fault(
+            place.about(topic),
+            _SYMPTOMS[topic],
+            CountersMoved(topic, changes),
+            "error" if blind else "warning",
+        )
 
 
 def _worst_losses(changes: Sequence[CounterChange], packets: Counter[Endpoint]) -> list[CounterChange]:

@@ -181,8 +181,6 @@ def _shortfall(
     in_rounds = [one for one in cause.shorts if not one.step.is_recheck]
     rechecks = list({one.step: one for one in cause.shorts if one.step.is_recheck}.values())
     paths = {end: capacities.gpu_path(end, way != "receive") for end, way in own.items()}
-    ports = {end: port for end in own if (port := capacities.ports.get(end))}
-    intended = {end: capacities.intended_link_gbps(port) for end, port in ports.items()}
     either_end = cause.kind == "path" and any(one.place.kind != "path" for one in cause.suspects)
     return Shortfall(
         sample_of(telling, marks),
@@ -195,7 +193,6 @@ def _shortfall(
         rechecks=[one_flow(one, marks) for one in rechecks[-_MOST_RECHECKS_SHOWN:]],
         check=check,
         gpu_paths={end: path for end, path in paths.items() if path},
-        intended_gbps={end: gbps for end, gbps in intended.items() if gbps and gbps != ports[end].link_gbps},
         best_mtu=max((port.mtu for port in capacities.ports.values() if port), default=0),
         counters=counters_of(survey, cause.shorts, ends),
         replays=replays_of(survey, [*cause.shorts, *telling], cause.by_latency),

@@ -74,7 +74,6 @@ class Shortfall:
     rechecks: Sequence[OneFlow]
     check: HostMemoryCheck | None
     gpu_paths: Mapping[Endpoint, GpuPath]
-    intended_gbps: Mapping[Endpoint, float]  # The link rate of each port that has a lower one.
     best_mtu: int
     counters: Sequence[CounterChange]
     replays: Sequence[Replay]

@@ -114,8 +114,8 @@ _ACTIONS: dict[PlaceKind, dict[Symptom | None, Actions]] = {  # None stands for 
     },
     "fleet": {
         "slow": Actions(
-            "Check what all hosts share: PCIe slots and ACS, the IOMMU, routes, the MTU, flow control and switch "
-            "settings.",
+            "Check what all hosts share: PCIe slots and ACS, relaxed ordering in the cards and the BIOS, the IOMMU, "
+            "routes, the MTU, flow control and switch settings.",
             "If the hosts are built for no more than this, set a lower `floor`.",
         ),
         None: Actions("Check what these hosts share: the switches, their settings and the subnet manager."),

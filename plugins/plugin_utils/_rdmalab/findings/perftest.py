@@ -7,8 +7,9 @@ from collections.abc import Collection, Mapping, Sequence
 
 from ..blame.shortfalls import Replay
 from ..model.benchmark import ATOMICS
-from ..model.fleet import Endpoint, Gpu, Host
+from ..model.fleet import Endpoint, Gpu, Host, Port
 from ..model.port_names import port_of
+from ..planning.gpus import path_between
 from ..planning.reach import pkey_index
 
 
@@ -45,14 +46,16 @@ def perftest_commands(
         if port and entry.pkey is not None and (index := pkey_index(port, entry.pkey)) is not None:
             own.append(f"--pkey_index={index}")
         if gpu:
-            own += _gpu_options(gpu)
+            own += _gpu_options(gpu, port)
         return f"{shlex.join(map(str, (program, *own, *shared, *server)))}  # on {' '.join(end.host.split())}"
 
     return command(1), command(0, address)
 
 
-def _gpu_options(gpu: Gpu) -> list[str]:
+def _gpu_options(gpu: Gpu, port: Port | None) -> list[str]:
     """perftest registers by peer memory unless it is told otherwise."""
     name = "use_cuda" if gpu.vendor == "nvidia" else "use_rocm"
     choice = f"--use_cuda_bus_id={gpu.pci_address}" if gpu.vendor == "nvidia" else f"--use_rocm={gpu.index}"
+    if port and path_between(port, gpu).data_direct:
+        return [choice, "--use_cuda_dmabuf", "--use_data_direct"]
     return [choice] if gpu.peer_memory else [choice, f"--{name}_dmabuf"]

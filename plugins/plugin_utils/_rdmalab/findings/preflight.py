@@ -11,7 +11,7 @@ from ..model.fleet import device_port_name
 from ..model.port_names import port_of
 from ..preflight.faults import BrokenBond, NoVerbs, UnusablePort
 from ..preflight.left_out import LeftOut
-from ..preflight.paths import BadPaths, UnfinishedProbes
+from ..preflight.paths import BadPaths, CrossedRails, UnfinishedProbes
 from ..text import listed
 from .places import port_names
 from .words import Words, words
@@ -119,3 +119,24 @@ def _bad_paths(evidence: BadPaths, fault: Fault, locator: Locator) -> Words:
 @words.register
 def _unfinished_probes(evidence: UnfinishedProbes, fault: Fault, locator: Locator) -> Words:
     return Words(f"Preflight's probes did not finish: {evidence.failure}", kind="probe", action="")
+
+
+@words.register
+def _crossed_rails(evidence: CrossedRails, fault: Fault, locator: Locator) -> Words:
+    ports, reached = fault.place.ports, evidence.reached
+    leads = listed((f"{port_names((port,))} reaches only rail {reached[port.end]}" for port in ports), 8)
+    if {end.rail for end in reached} != set(reached.values()):
+        what, move = (
+            f"A cable of {fault.hosts[0]} is in the wrong rail's switch",
+            "Move it to the switch of its own rail",
+        )
+    elif len(ports) == 2:
+        what, move = f"Two cables of {fault.hosts[0]} are swapped", "Swap them back"
+    else:
+        what, move = (
+            f"The cables of {fault.hosts[0]} are crossed",
+            "Move each cable to the port of the rail that it reaches",
+        )
+    return Words(
+        f"{what}: {leads}.", kind="cabling", action=f"{move}, or correct the order of its rdmalab_devices."
+    )

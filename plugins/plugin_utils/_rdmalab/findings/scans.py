@@ -170,14 +170,12 @@ def _hardware_lines(evidence: Shortfall, place: Place, locator: Locator) -> Iter
     facts: dict[str, list[Endpoint]] = {}
     for end in (port.end for port in place.ports if port.device):
         port = port_of(locator.fleet, end)
-        for fact in _port_facts(port, evidence.intended_gbps.get(end), evidence.best_mtu) if port else ():
+        for fact in _port_facts(port, evidence.best_mtu) if port else ():
             facts.setdefault(fact, []).append(end)
     return (f"On {listed(where)}, {fact}" for fact, where in facts.items())
 
 
-def _port_facts(port: Port, intended_gbps: float | None, best_mtu: int) -> Iterator[str]:
-    if intended_gbps:
-        yield f"the link runs at {port.link_gbps:g} Gb/s, but at {intended_gbps:g} on other cards of its kind"
+def _port_facts(port: Port, best_mtu: int) -> Iterator[str]:
     if port.mtu < best_mtu:
         yield f"the MTU is {port.mtu}, not {best_mtu}"
     if port.pcie and port.pcie.is_narrow:

@@ -8,7 +8,7 @@ from ..fabric.locator import Locator
 from ..model.faults import Fault
 from ..model.findings import MOST_EVIDENCE, FindingKind
 from ..model.fleet import FlowControl
-from ..model.gpu_vendors import VENDORS
+from ..model.gpu_vendors import DATA_DIRECT_NEEDS, VENDORS
 from ..preflight.gpus import FewerGpus, HinderedPaths, Hindrance, NoGpu
 from ..preflight.lossless import WrongClass
 from ..preflight.settings import Costly, CostlySetting, Differs, SkewedSetting
@@ -20,10 +20,6 @@ _USUAL_DSCP = 26
 _SAME_EVERYWHERE = "Use the same on every host."
 _SKEWS: dict[SkewedSetting, tuple[str, str]] = {
     "mtu": ("The active MTU", "Each pair uses the lower of its two. Set the same MTU on every port."),
-    "link_rate": (
-        "The link rate",
-        "Check the slower ports' cables, and the speed set on their switch ports.",
-    ),
     "firmware": ("Firmware for the same board", "Install one version on all of them."),
     "driver": ("The driver", "Install one version on all hosts."),
     "numa": (
@@ -36,16 +32,6 @@ _SKEWS: dict[SkewedSetting, tuple[str, str]] = {
     "governor": ("The CPU governor", _SAME_EVERYWHERE),
 }
 _COSTS: dict[CostlySetting, tuple[FindingKind, str, str]] = {
-    "narrow_pcie": (
-        "pcie",
-        "PCIe runs at {value} on {ports}, which may not fill the port.",
-        "Reseat the card, or move it to a faster slot.",
-    ),
-    "narrow_bridge": (
-        "pcie",
-        "The PCIe switch {value.device}, above {ports}, reaches the CPU at {value}.",
-        "Reseat its board or cable.",
-    ),
     "small_mtu": (
         "mtu",
         "The active MTU is under {value} on {ports}, which costs bandwidth: 6% at 1024.",
@@ -97,9 +83,9 @@ _HINDRANCES: dict[Hindrance, tuple[str, str | None]] = {  # None: the fix is tha
         "PCIe ACS redirects the traffic between {} and the GPU through the CPU, which slows or breaks it.",
         "Unless the host runs virtual machines, turn ACS off in the BIOS. `lspci -vvv` shows it as ACSCtl.",
     ),
-    "narrow": (
-        "A PCIe link on the way to the GPU of {} has fewer lanes than both of its ends support.",
-        "Reseat the GPU or its riser. `lspci -vv` shows the link as LnkSta.",
+    "data_direct": (
+        "The Data Direct function of {} cannot be used, and any other way to the GPU gives about half the rate.",
+        DATA_DIRECT_NEEDS,
     ),
     "iommu": (
         "The IOMMU translates the addresses of {}, which can slow or break access to GPU memory.",
@@ -171,7 +157,7 @@ def _ports(fault: Fault) -> str:
 
 def _value(value: object) -> str:
     if not isinstance(value, FlowControl):
-        return f"{value:g} Gb/s" if isinstance(value, float) else str(value)
+        return str(value)
     pfc = f"PFC for priority {listed(value.pfc_priorities, 8)}" if value.pfc_priorities else "no PFC"
     dscps = f" (DSCP {_spans(value.lossless_dscps)})" if value.lossless_dscps else ""
     return f"{pfc} {'with' if value.trusts_dscp else 'without'} DSCP trust{dscps}"

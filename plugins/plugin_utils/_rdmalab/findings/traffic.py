@@ -22,7 +22,6 @@ from .preflight import problem_and_fix
 from .words import Words, capitalised, words
 
 _COUNTERS: dict[Topic, tuple[str, str]] = {
-    "cable": ("Counters show physical errors on {}.", "Reseat, clean or replace the cable and its optics."),
     "loss": (
         "Counters show lost or repeated packets on {}.",
         "Look for drops on the switches on their way, and check PFC and ECN for this traffic class.",

@@ -23,7 +23,7 @@ def unlisted_ports(listed: Sequence[FoundPort]) -> list[FoundPort]:
     found = []
     for device in children(sysfs.SYS / "class/infiniband"):
         problem = (
-            f"{device.name} is on this host, but libibverbs does not list it. A container needs its device file in "
+            f"{device.name} is on this host, but libibverbs does not list it. In a container, pass in its file from "
             "/dev/infiniband. Otherwise install its provider (ibverbs-providers), and check `ibv_devices`."
         )
         for folder in children(device / "ports") if device.name not in known else ():

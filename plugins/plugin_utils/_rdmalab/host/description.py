@@ -13,7 +13,7 @@ from pathlib import Path
 from ..engine import binding
 from ..errors import RdmalabError
 from ..model.fleet import FoundPort, Gid, HostDescription, has_roce_v2_ipv4, ip_address
-from ..model.link_signals import signal_of
+from ..model.link_signals import HEALTH_SIGNALS, signal_of
 from ..transport.devices import find_ports
 from ..transport.regions import takes_dma_buf
 from . import interfaces, port_counters, sysfs
@@ -24,10 +24,6 @@ from .gpus import find_gpus
 
 PROC = Path("/proc")
 _CAP_IPC_LOCK = 1 << 14
-_HEALTH = (
-    "bits", "raw_errors", "effective_errors", "symbol_errors", "damaged_packets", "flaps", "retrains",
-    "integrity_errors", "overruns",
-)  # fmt: skip
 _Addresses = Mapping[str, Sequence[interfaces.Address]]
 
 
@@ -136,7 +132,9 @@ def _with_settings(found: FoundPort) -> FoundPort:
     port = dataclasses.replace(
         port,
         counters=tuple(name for name, _ in counters),
-        counted=tuple((name, value) for name, value in counters if value and signal_of(name) in _HEALTH),
+        counted=tuple(
+            (name, value) for name, value in counters if value and signal_of(name) in HEALTH_SIGNALS
+        ),
         counters_known=sysfs.link_target(sysfs.port_dir(port)) is not None,
         flow_control=read_flow_control(port),
     )

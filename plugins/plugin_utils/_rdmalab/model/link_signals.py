@@ -29,6 +29,11 @@ LinkSignal = Literal[
     "receive_discards",
 ]
 
+# Those by which a link's own health is judged.
+HEALTH_SIGNALS: tuple[LinkSignal, ...] = (
+    "bits", "raw_errors", "effective_errors", "symbol_errors", "damaged_packets", "flaps", "retrains",
+    "integrity_errors", "overruns",
+)  # fmt: skip
 _COUNTERS: dict[LinkSignal, str] = {
     "bits": "rx_bits_phy rx_bits",
     "raw_errors": "rx_corrected_bits_phy rx_corrected_bits",

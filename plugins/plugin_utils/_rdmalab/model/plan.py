@@ -41,7 +41,7 @@ class Trial:
     @property
     def steers(self) -> bool:
         """Whether what it measures decides the next trials."""
-        return self.purpose not in ("traffic", "probe")
+        return self.purpose != "traffic"
 
     @property
     def traffic_s(self) -> float:

@@ -59,6 +59,17 @@ class ScanCriteria:
 
 
 @dataclass(frozen=True)
+class LinkRateCriteria:
+    """The rate that some of the tested ports had to have trained at."""
+
+    gbps: float
+    ports: int
+    standard: Literal[
+        "variable", "plan", "like"
+    ]  # rdmalab_link_rate, the cabling plan, or the best of like cards.
+
+
+@dataclass(frozen=True)
 class Criteria:
     """What a pass meant, beyond every planned port moving traffic without an error."""
 
@@ -67,6 +78,7 @@ class Criteria:
     baseline: Optional[str] = None
     tolerance_percent: Optional[float] = None
     strict: bool = False
+    link_rates: tuple[LinkRateCriteria, ...] = ()  # The highest first.
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,8 @@ from typing import Literal, NamedTuple
 
 from ..model.fleet import Endpoint, Host, Port
 
+# PCIe carries 80 to 90% of its raw rate as payload. Expecting the low end accuses no healthy host.
+_PCIE_PAYLOAD_SHARE = 0.8
 # InfiniBand's older speeds are sold by their rate before the line coding, and Port.link_gbps is after it.
 _INFINIBAND_GBPS = {40.0: 32.0, 56.0: 54.56}
 # The fastest port of NVIDIA's chips: ConnectX-4, -5, -5 Ex, -6, -6 Dx, -7 and -8, and BlueField-2 and -3.
@@ -100,3 +102,8 @@ def _lone_cards(ports: Mapping[Endpoint, Port], fleet: Mapping[str, Host]) -> di
                 most_gbps = _CHIP_GBPS.get(ports[end].chip or 0, math.inf) if older else math.inf
                 standards[end] = min(rates[-2], most_gbps * ports[end].bond_members)
     return standards
+
+
+def pcie_payload_gbps(gt_per_s: float, lanes: int) -> float:
+    line_coding = 8 / 10 if gt_per_s < 8 else 128 / 130
+    return gt_per_s * lanes * line_coding * _PCIE_PAYLOAD_SHARE

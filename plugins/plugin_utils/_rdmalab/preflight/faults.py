@@ -11,12 +11,14 @@ from ..model.faults import Fault
 from ..model.fleet import Endpoint, Host
 from ..model.port_names import hosts_of, port_of
 from ..model.record import RunRecord
+from ..planning.link_standards import link_standards
+from .ceilings import ceiling_faults
 from .gpus import gpu_faults
 from .left_out import left_out_faults
 from .lossless import lossless_faults
 from .paths import path_faults
 from .settings import host_skews, port_settings, verbs_host_settings
-from .usage import verbs_uses
+from .usage import ports_in_use, verbs_uses
 
 
 @dataclass(frozen=True)
@@ -37,19 +39,18 @@ class BrokenBond:
 def preflight_faults(record: RunRecord, locator: Locator) -> list[Fault]:
     fleet = record.fleet
     uses = verbs_uses(record.run, fleet)
-    order = {host: place for place, host in enumerate(record.run.hosts)}
-    ends = sorted(
-        {end for use in uses for end in use.ports}, key=lambda end: (order.get(end.host, 0), end.rail)
-    )
+    ends = ports_in_use(record.run, uses)
     hosts = [fleet[host] for host in hosts_of(ends)]
+    standards = link_standards(fleet)
     working = {end: port for end in ends if (port := port_of(fleet, end)) and not port.problem}
     return [
         *_without_verbs(hosts, ends, locator),
         *_unusable_ports([end for end in ends if fleet[end.host].ports], locator),
         *left_out_faults(hosts, locator),
+        *ceiling_faults(working, standards, locator),
         *path_faults(record, uses, locator),
         *gpu_faults(record.run, locator),
-        *port_settings(working, [hop for use in uses for hop in use.hops], locator),
+        *port_settings(working, uses, locator),
         *lossless_faults(working, uses, locator),
         *verbs_host_settings([fleet[host] for host in hosts_of(working)], locator),
         *host_skews([fleet[host] for host in record.run.hosts if host in fleet], locator),

@@ -13,16 +13,17 @@ from ..errors import RdmalabError
 from ..fabric.locator import Locator
 from ..model.benchmark import Entry, Memory, Placement
 from ..model.faults import Fault
-from ..model.fleet import Endpoint, Host, Port
+from ..model.fleet import Endpoint, Host, PcieLink, Port
 from ..model.gpu_vendors import VENDOR_OF, Vendor
 from ..model.port_names import port_of
 from ..model.record import Run
 from ..planning.gpus import GpuPath, gpu_path
 from ..planning.reach import UnreachableError
+from .ceilings import pcie_faults
 from .hops import ports_and_hops
 
 Hindrance = Literal[
-    "card_takes_no_dma_buf", "gpu_gives_no_dma_buf", "cpu", "sockets", "acs", "narrow", "iommu"
+    "card_takes_no_dma_buf", "gpu_gives_no_dma_buf", "cpu", "sockets", "acs", "data_direct", "iommu"
 ]
 
 
@@ -50,6 +51,7 @@ def gpu_faults(run: Run, locator: Locator) -> Iterator[Fault]:
     unusable: dict[str, list[Endpoint]] = defaultdict(list)
     hindered: dict[Hindrance, dict[Endpoint, tuple[GpuPath, Sequence[str]]]] = defaultdict(dict)
     hosts: dict[Memory, dict[str, Host]] = defaultdict(dict)
+    links: dict[Endpoint, Sequence[PcieLink]] = {}
     for entry, end, memory in _gpu_ends(run, fleet):
         try:
             path = gpu_path(fleet[end.host], end.rail, entry, memory)
@@ -57,6 +59,7 @@ def gpu_faults(run: Run, locator: Locator) -> Iterator[Fault]:
             unusable[str(error)].append(end)
             continue
         assert path is not None
+        links[end] = path.gpu_links
         hosts[memory][end.host] = fleet[end.host]
         for hindrance, devices in _hindrances(fleet[end.host].ports[end.rail], path):
             hindered[hindrance][end] = path, devices
@@ -66,6 +69,9 @@ def gpu_faults(run: Run, locator: Locator) -> Iterator[Fault]:
         yield Fault(
             locator.among(paths).about(hindrance), "misconfigured", HinderedPaths(hindrance, paths), "warning"
         )
+    yield from pcie_faults(
+        "gpu_path", links, {end: fleet[end.host].ports[end.rail] for end in links}, locator
+    )
     for memory, its in hosts.items():
         yield from _missing_gpus(list(its.values()), VENDOR_OF[memory], locator)
 
@@ -106,13 +112,16 @@ def _hindrances(port: Port, path: GpuPath) -> Iterator[tuple[Hindrance, Sequence
         yield "sockets", ()
     elif path.distance == "cpu" and not gpu.c2c:
         yield "cpu", ()
-    switches = (*port.pcie_switches, *gpu.pcie_switches)
+    switches = (
+        *(port.data_direct if path.data_direct and port.data_direct else port).pcie_switches,
+        *gpu.pcie_switches,
+    )
     if redirecting := [
         each.port for each in switches if each.acs_redirects and each.port in path.switch_ports
     ]:
         yield "acs", redirecting
-    if narrow := [str(link.device) for link in path.gpu_links if link.width < link.best[1]]:
-        yield "narrow", narrow
+    if port.data_direct and not port.data_direct.usable:
+        yield "data_direct", ()
     if port.iommu_translates:
         yield "iommu", ()
 
@@ -126,6 +135,4 @@ def _missing_gpus(hosts: Sequence[Host], vendor: Vendor, locator: Locator) -> It
         _, usual = max((times, count) for count, times in Counter(counts.values()).items())
         for name, count in counts.items():
             if count < usual:
-                yield Fault(
-                    locator.host(name).about("GPUs"), "missing", FewerGpus(vendor, count, usual), "warning"
-                )
+                yield Fault(locator.host(name).about("GPUs"), "missing", FewerGpus(vendor, count, usual))

@@ -13,8 +13,9 @@ from ..model.faults import Fault, Place, in_run
 from ..model.fleet import Endpoint
 from ..model.record import Failure, Outcome, RunRecord
 from ..results.merging import flow_counts
+from .crossed_rails import rails_reached
 from .hops import ProbedPath
-from .probes import FULL, TINY
+from .probes import FULL, OTHER_RAIL, TINY, tiny_answers
 from .usage import PortUsage
 
 
@@ -22,6 +23,11 @@ from .usage import PortUsage
 class BadPaths:
     why: Literal["addressing", "no_path", "path_mtu"]
     errors: Mapping[ProbedPath, str]  # Empty for a path whose error was not kept.
+
+
+@dataclass(frozen=True)
+class CrossedRails:
+    reached: Mapping[Endpoint, int]  # The rail that each of a host's ports leads to.
 
 
 @dataclass(frozen=True)
@@ -42,6 +48,7 @@ def path_faults(record: RunRecord, uses: Sequence[PortUsage], locator: Locator) 
     for outcome in record.probes:
         if outcome.failure is None:
             yield from _failed_probes(outcome, locator)
+            yield from _crossed_rails(outcome, locator)
         elif not outcome.failure.cancelled:
             # A benchmark goes on to prove the paths itself, but a preflight alone has then proved nothing.
             place = in_run("probes", (outcome.failure.host,) if outcome.failure.host else ())
@@ -49,6 +56,14 @@ def path_faults(record: RunRecord, uses: Sequence[PortUsage], locator: Locator) 
             yield Fault(
                 place, "untested", evidence, "warning" if record.run.benchmark.experiments else "error"
             )
+
+
+def _crossed_rails(outcome: Outcome, locator: Locator) -> Iterator[Fault]:
+    by_host: dict[str, dict[Endpoint, int]] = defaultdict(dict)
+    for end, rail in sorted(rails_reached(tiny_answers(outcome, OTHER_RAIL)).items()):
+        by_host[end.host][end] = rail
+    for reached in by_host.values():
+        yield Fault(locator.part("port", dict.fromkeys(reached, "both")), "miscabled", CrossedRails(reached))
 
 
 def _failed_probes(outcome: Outcome, locator: Locator) -> Iterator[Fault]:

@@ -10,13 +10,15 @@ from ..errors import RdmalabError
 from ..model.benchmark import Entry, ExplicitFlow, Op
 from ..model.fleet import Host
 from ..model.plan import Trial
-from ..model.record import Run
+from ..model.record import Outcome, Run
 from ..model.steps import Steps
+from ..results.merging import flow_counts
+from .crossed_rails import other_rail_hops
 from .hops import ProbedPath
 from .usage import Addressing, PortUsage, verbs_uses
 
-TINY, FULL = "tiny_probe", "full_mtu_probe"
-_SIZES_BYTES = {TINY: 8, FULL: 4096}  # The largest MTU, so that any path gets a full packet.
+TINY, FULL, OTHER_RAIL = "tiny_probe", "full_mtu_probe", "other_rail_probe"
+_SIZES_BYTES = {TINY: 8, OTHER_RAIL: 8, FULL: 4096}  # The largest MTU, so that any path gets a full packet.
 _WRITES = 4
 _RETRIES = 5  # Soft-RoCE takes 7 to mean for ever.
 _MOST_TRIALS = 3  # A sweep over an addressing key is not probed at every point.
@@ -33,9 +35,27 @@ def probe_steps(run: Run, fleet: Mapping[str, Host]) -> Steps:
         hops = dict.fromkeys(hop for use in uses for hop in use.hops)
         possible = [hop for hop in hops if _has_path(addressing, hop, fleet)]
         if possible:
-            team = {end.host for hop in possible for end in hop}
-            hosts = tuple(host for host in run.hosts if host in team)
-            yield [Trial(_traffic(addressing, possible), hosts, "verbs", purpose="probe")]
+            outcomes = yield [_trial(run, addressing, possible, (TINY, FULL))]
+            crossings = [hop for one in outcomes or () for hop in other_rail_hops(tiny_answers(one))]
+            if crossings := [hop for hop in crossings if _has_path(addressing, hop, fleet)]:
+                yield [_trial(run, addressing, crossings, (OTHER_RAIL,))]
+
+
+def tiny_answers(outcome: Outcome, entry: str = TINY) -> dict[ProbedPath, bool]:
+    """Whether each hop that was probed got an answer."""
+    flows = outcome.plan.flows if outcome.plan and not outcome.failure else ()
+    counts = flow_counts(outcome)
+    return {
+        (flow.from_, flow.to): not any(counts[flow.id].errors.values())
+        for flow in flows
+        if flow.entry == entry and flow.id in counts
+    }
+
+
+def _trial(run: Run, addressing: Addressing, hops: Sequence[ProbedPath], entries: Sequence[str]) -> Trial:
+    team = {end.host for hop in hops for end in hop}
+    hosts = tuple(host for host in run.hosts if host in team)
+    return Trial(_traffic(addressing, hops, entries), hosts, "verbs", purpose="probe")
 
 
 def _has_path(addressing: Addressing, hop: ProbedPath, fleet: Mapping[str, Host]) -> bool:
@@ -46,13 +66,13 @@ def _has_path(addressing: Addressing, hop: ProbedPath, fleet: Mapping[str, Host]
     return True
 
 
-def _traffic(addressing: Addressing, hops: Sequence[ProbedPath]) -> tuple[Entry, ...]:
+def _traffic(addressing: Addressing, hops: Sequence[ProbedPath], entries: Sequence[str]) -> tuple[Entry, ...]:
     """Each size has its own queue pairs, so one that fails leaves the other to tell why."""
     flows_per_port = max(Counter(sender for sender, _ in hops).values())
     return tuple(
         Entry(
             name,
-            (Op("write", size_bytes, size_bytes),),
+            (Op("write", _SIZES_BYTES[name], _SIZES_BYTES[name]),),
             pattern="explicit",
             flows=tuple(ExplicitFlow(a.host, b.host, a.rail, b.rail) for a, b in hops),
             count=_WRITES * flows_per_port,
@@ -61,5 +81,5 @@ def _traffic(addressing: Addressing, hops: Sequence[ProbedPath]) -> tuple[Entry,
             retries=_RETRIES,
             **dataclasses.asdict(addressing),
         )
-        for name, size_bytes in _SIZES_BYTES.items()
+        for name in entries
     )

@@ -12,14 +12,13 @@ from ..model.counter_names import SHOWS_LOSS
 from ..model.faults import Fault
 from ..model.fleet import Endpoint, Host, Port
 from .hops import ProbedPath
+from .usage import PortUsage
 
 HostOrPort = TypeVar("HostOrPort", str, Endpoint)
 Ports = Mapping[Endpoint, Port]
-SkewedSetting = Literal[
-    "mtu", "link_rate", "firmware", "driver", "numa", "pfc", "rdma_core", "kernel", "governor"
-]
+SkewedSetting = Literal["mtu", "firmware", "driver", "numa", "pfc", "rdma_core", "kernel", "governor"]
 CostlySetting = Literal[
-    "narrow_pcie", "narrow_bridge", "small_mtu", "bond", "no_loss_counter", "shared_subnet", "stray_subnet", "memlock",
+    "small_mtu", "bond", "no_loss_counter", "shared_subnet", "stray_subnet", "memlock",
 ]  # fmt: skip
 
 _AMPLE_MEMLOCK_BYTES = 64 << 20
@@ -27,8 +26,6 @@ _LARGEST_MTU = 4096
 
 # Each one's value, and the ports that should agree on it.
 _PORT_SKEWS: dict[SkewedSetting, Callable[[Endpoint, Port], tuple[Hashable, Hashable]]] = {
-    "mtu": lambda end, port: (port.mtu, end.rail),
-    "link_rate": lambda _, port: (port.link_gbps, (port.board, port.link_layer, port.bond_members)),
     "firmware": lambda _, port: (port.firmware, port.board),
     "driver": lambda _, port: (port.driver, port.board),
     "numa": lambda end, port: (port.numa_node, (end.rail, port.board)),
@@ -49,7 +46,9 @@ class Costly:
     value: object = None
 
 
-def port_settings(ports: Ports, hops: Sequence[ProbedPath], locator: Locator) -> Iterator[Fault]:
+def port_settings(ports: Ports, uses: Sequence[PortUsage], locator: Locator) -> Iterator[Fault]:
+    yield from _low_mtus(ports, uses, locator)
+    hops = [hop for use in uses for hop in use.hops]
     for setting, read in _PORT_SKEWS.items():
         yield from port_skew(setting, {end: read(end, port) for end, port in ports.items()}, locator)
     alike = defaultdict(list)
@@ -86,6 +85,26 @@ def port_skew(
         yield Fault(place.about(setting), "misconfigured", Differs(setting, odd), "warning")
 
 
+def _low_mtus(ports: Ports, uses: Sequence[PortUsage], locator: Locator) -> Iterator[Fault]:
+    """A port's expected rate follows its own MTU, so traffic would never show one that is lower than its rail's."""
+    best: dict[int, int] = defaultdict(int)
+    for end, port in ports.items():
+        best[end.rail] = max(best[end.rail], port.mtu)
+    asked = max((use.addressing.mtu or _LARGEST_MTU for use in uses), default=0)
+    odd: dict[tuple[Hashable, Hashable], list[Endpoint]] = defaultdict(list)
+    for end, port in ports.items():
+        if port.mtu < best[end.rail]:
+            odd[port.mtu, best[end.rail]].append(end)
+    if ends := [end for its in odd.values() for end in its]:
+        costs = any(ports[end].link_gbps and ports[end].mtu < asked for end in ends)
+        yield Fault(
+            locator.among(ends).about("mtu"),
+            "misconfigured",
+            Differs("mtu", odd),
+            "error" if costs else "warning",
+        )
+
+
 def _host_skew(setting: SkewedSetting, hosts: Iterable[Host], locator: Locator) -> Iterator[Fault]:
     if odd := _odd_ones({host.name: (getattr(host, setting), None) for host in hosts}):
         place = locator.everywhere(hosts=(name for names in odd.values() for name in names))
@@ -111,11 +130,6 @@ def _slow_settings(ports: Ports) -> Iterator[tuple[Endpoint, Costly]]:
     # Where only some ports of a rail are low, the skew has said so.
     full_rails = {end.rail for end, port in ports.items() if port.mtu >= _LARGEST_MTU}
     for end, port in ports.items():
-        if port.pcie and port.pcie.is_narrow:
-            yield end, Costly("narrow_pcie", str(port.pcie))
-        for link in port.pcie_upstream:
-            if link.slot_width and (link.gt_per_s, link.width) != link.best:
-                yield end, Costly("narrow_bridge", link)
         if port.link_gbps and end.rail not in full_rails:
             yield end, Costly("small_mtu", _LARGEST_MTU)
         if port.bonded:

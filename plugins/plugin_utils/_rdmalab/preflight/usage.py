@@ -62,6 +62,13 @@ def verbs_uses(run: Run, fleet: Mapping[str, Host]) -> list[PortUsage]:
     )
 
 
+def ports_in_use(run: Run, uses: Iterable[PortUsage]) -> list[Endpoint]:
+    order = {host: place for place, host in enumerate(run.hosts)}
+    return sorted(
+        {end for use in uses for end in use.ports}, key=lambda end: (order.get(end.host, 0), end.rail)
+    )
+
+
 def _shape(experiment: Experiment) -> object:
     entries = tuple(
         (

@@ -13,6 +13,12 @@ from ..verdicts.host_verdicts import WORST_FIRST
 
 _MOST_REASONS = 4
 
+_STANDARDS = {
+    "variable": "as rdmalab_link_rate says",
+    "plan": "as the cabling plan says",
+    "like": "the best that like cards have in this run (rdmalab_link_rate is not set)",
+}
+
 
 def statements(results: Results) -> list[tuple[str, str]]:
     """Each has a heading and its sentences. Results that release 0.1.0 stored have only the first."""
@@ -78,6 +84,8 @@ def _criteria(criteria: Criteria) -> Iterator[str]:
         yield f"Expected: {listed(criteria.expectations, 12)}."
     if criteria.baseline:
         yield f"No regression of {criteria.tolerance_percent or 0:g}% or more against {criteria.baseline}."
+    for rate in criteria.link_rates:
+        yield f"{counted(rate.ports, 'port')} must have a link of {rate.gbps:g} Gb/s, {_STANDARDS[rate.standard]}."
     if criteria.strict:
         yield "No warning about the fabric (rdmalab_strict)."
     if not (criteria.scans or criteria.expectations or criteria.baseline):

@@ -37,6 +37,7 @@ class Observations:
         self.packets: Counter[Endpoint] = (
             Counter()
         )  # Has every end of a planned flow, even one that moved none.
+        self.watched_s: dict[Endpoint, float] = defaultdict(float)  # For how long its counters were watched.
         self.passed_hosts: set[str] = set()  # Those with a flow that passed.
         self.path_doubts: dict[tuple[str, ...], dict[str, None]] = defaultdict(dict)  # The hosts of each.
         self.part_timers: set[str] = (
@@ -57,6 +58,10 @@ class Observations:
                 self.passed_hosts.update(hosts)
             if flow.path and flow.path.warnings:
                 self.path_doubts[flow.path.warnings].update(dict.fromkeys(hosts))
+        counts = (one.count for one in readings if one.count)
+        trial_s = max((outcome.trial.traffic_s, *(count.began_s + count.measured_s for count in counts)))
+        for end in {end for one in readings for end in (one.flow.from_, one.flow.to)}:
+            self.watched_s[end] += trial_s
         troubled = [one for one in readings if one.status != "passed"]
         self.ports.add(outcome, {end for one in troubled for end in (one.flow.from_, one.flow.to)})
         if not (troubled or outcome.failure):

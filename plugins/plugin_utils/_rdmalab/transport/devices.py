@@ -179,9 +179,9 @@ def _link_problem(state: Any, ethernet: bool, virtual: bool, gids: tuple[Gid, ..
         return "has a link, but no subnet manager has made it active. Start one (opensm), and check `sminfo`."
     if state.phys_state == _PHYSICAL_UP:
         return (
-            "is Down although its link is up, so the cable is not the cause. A virtual function is held down until "
-            "its link state is on and it has GUIDs (`ip link set PF vf N state auto`, `node_guid`, `port_guid`), "
-            "and the subnet manager has virtualization on (`virt_enabled 2`)."
+            "is Down although its link is up, as a virtual function is when it is held down. On the machine that "
+            "has the card, turn its link on and give it GUIDs (`ip link set PF vf N state auto`, `node_guid`, "
+            "`port_guid`), and check that the subnet manager has virtualization on (`virt_enabled 2`)."
         )
     if state.phys_state == _PHYSICAL_DISABLED:
         return "is disabled. Enable it with `ibportstate`."

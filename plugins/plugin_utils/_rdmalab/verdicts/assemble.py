@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
 from ..blame.explaining import explain
@@ -16,10 +16,12 @@ from ..findings.compose import findings_of
 from ..findings.runs import BenchmarkWarning, Unfinished
 from ..model.faults import Fault, in_run
 from ..model.findings import Finding, Status
-from ..model.record import ExperimentRecord, Run, RunRecord
+from ..model.record import ExperimentRecord, RunRecord
 from ..model.results import FORMAT, ExperimentResult, Results
-from ..model.sign_off import Criteria, RetestOf, ScanCriteria
+from ..model.sign_off import Criteria, LinkRateCriteria, RetestOf, ScanCriteria
 from ..model.topology import SwitchCounters
+from ..planning.link_standards import link_standards
+from ..preflight.usage import ports_in_use, verbs_uses
 from ..results.collector import collector_paused
 from ..results.readings import worst
 from .comparison import baseline_faults, compare, comparison_faults
@@ -81,7 +83,7 @@ def assemble(
         fleet=tuple(fleet.values()),
         searches=tuple(judging.searches),
         ended_at=record.ended_at,
-        criteria=_criteria(run, experiments),
+        criteria=_criteria(record, experiments),
         coverage=coverage,
         switches=map_switches(run.topology, record.fleet),
         impacts=tuple(judging.impacts),
@@ -140,7 +142,11 @@ def _concluded(results: Results) -> Results:
     )
 
 
-def _criteria(run: Run, experiments: Sequence[ExperimentResult]) -> Criteria:
+def _criteria(record: RunRecord, experiments: Sequence[ExperimentResult]) -> Criteria:
+    run, standards = record.run, link_standards(record.fleet)
+    rates = Counter(
+        standards[end] for end in ports_in_use(run, verbs_uses(run, record.fleet)) if end in standards
+    )
     scans = (
         ScanCriteria(one.name, one.scan.floor_percent, one.scan.floor_gbps, one.scan.sensitivity_percent)
         for one in experiments
@@ -153,6 +159,10 @@ def _criteria(run: Run, experiments: Sequence[ExperimentResult]) -> Criteria:
         run.baseline,
         100 * run.tolerance if run.baseline else None,
         run.strict,
+        tuple(
+            LinkRateCriteria(gbps, ports, source)
+            for (gbps, source), ports in sorted(rates.items(), reverse=True)
+        ),
     )
 
 

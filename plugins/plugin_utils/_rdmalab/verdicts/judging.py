@@ -10,6 +10,8 @@ from ..blame.cautions import cautions
 from ..blame.culprits import Culprits
 from ..blame.explaining import explain
 from ..blame.flow_problems import Stopped, ends_in, flow_problems, stopped
+from ..blame.laggards import laggards
+from ..blame.link_errors import errors_since_boot, errors_under_load
 from ..blame.outages import outage_faults
 from ..blame.port_counters import counter_faults
 from ..blame.port_events import links_down, port_changes
@@ -24,6 +26,7 @@ from ..model.impact import Impact
 from ..model.record import ExperimentRecord, RunRecord
 from ..model.results import Check, ExperimentResult, Results, SearchResult
 from ..preflight.faults import preflight_faults
+from ..preflight.usage import ports_in_use, verbs_uses
 from ..results.experiments import measure
 from ..results.impact import impact_of
 from ..results.names import setting_name
@@ -51,11 +54,17 @@ class Judging:
         self.scanned: set[Endpoint] = set()  # The ports that scans were asked to test.
         self.impacts: list[Impact] = []
         self._idle_runs = IdleRuns()
-        self._record = record
+        self.watched_s: dict[Endpoint, float] = {}  # For how long each port's counters were watched.
+        self._record, self._limits = record, record.run.link_limits
         self._scans = scans
         self._baseline = by_setting(baseline.experiments if baseline else ())
         self._locator, self._tcp_locator = locator, Locator(record.fleet, verbs=False)
         self._preflight = preflight_faults(record, locator)
+        self._since_boot = list(
+            errors_since_boot(
+                ports_in_use(record.run, verbs_uses(record.run, record.fleet)), self._limits, locator
+            )
+        )
         self._seen: list[Fault] = []
         # A trial that a link breaks may send no counters, so another trial can be the one that tells of it.
         logs = [
@@ -82,7 +91,14 @@ class Judging:
         """Every sighting, over preflight and all the experiments so far."""
         failures = filter(None, (*self._record.absent, self._record.failure))
         stops = (stopped(failure, self._locator) for failure in failures)
-        return [*self._preflight, *stops, *self._seen, *self._downs.values()]
+        # Errors that are too few to prove anything in one experiment may add up over a sweep.
+        changes = [change for one in self.experiments for change in one.counters]
+        overall = (
+            errors_under_load(changes, self.watched_s, self._limits, self._locator)
+            if self.experiments[1:]
+            else ()
+        )
+        return [*self._preflight, *stops, *self._seen, *self._downs.values(), *overall, *self._since_boot]
 
     def _measure(self, experiment: Experiment, record: ExperimentRecord) -> tuple[int, bool]:
         """Add an experiment's numbers. Returns its place, and whether an error has named a cause."""
@@ -92,6 +108,13 @@ class Judging:
         on_verbs = result.transport == "verbs"
         locator = self._locator if on_verbs else self._tcp_locator
         found = (*found, *outage_faults(result, self._downs, locator), *self._downs_in(seen))
+        if on_verbs:
+            for end, watched_s in seen.watched_s.items():
+                self.watched_s[end] = self.watched_s.get(end, 0) + watched_s
+            found += (
+                *errors_under_load(result.counters, seen.watched_s, self._limits, locator),
+                *laggards(result, locator),
+            )
         causes = explain(found, locator)
         absent = {failure.host for failure in self._record.absent if failure.host} | seen.part_timers
         culprits = Culprits.of([*self._preflight, *causes], absent, locator.fabric)
