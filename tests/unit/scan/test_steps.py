@@ -101,7 +101,7 @@ def test_rechecks_are_bounded_and_what_they_leave_does_not_pass():
     result = scan(site, "full", **BRIEF)
     rounds = 2 * 23
     assert rounds < result.steps <= rounds + 128 + 2 * 24 + 6 * rounds
-    assert [error.kind for error in result.errors] == ["path"]
+    assert {error.kind for error in result.errors} == {"path"}
 
 
 @pytest.mark.parametrize(

@@ -26,7 +26,7 @@ _WHEN: dict[Direction | None, str] = {
     None: "",
 }
 _FROM_HOST_MEMORY = {
-    "gpu_path": "It does well from host memory, so the fault is on the way to the GPU, and not in the cable.",
+    "gpu_path": "It does well from host memory, so the fault is between the card and its GPU, and not in the cable.",
     "network": "It does badly from host memory too, so the GPU is not the cause.",
     "either": "Host memory is too slow on this server to tell the way to the GPU from the cable, so suspect both.",
 }
