@@ -11,11 +11,18 @@ groups:
           summary: The last run of {{ $labels.benchmark }} ended as {{ $labels.state }}. Read its report.
 
       - alert: RdmalabHostBad
-        expr: rdmalab_host_verdict{verdict="bad"} == 1
+        expr: max without (benchmark) (rdmalab_host_bad) == 1
         labels:
           severity: critical
         annotations:
-          summary: The last run of {{ $labels.benchmark }} found {{ $labels.host }} bad. Its bad_hosts.txt says why.
+          summary: "{{ $labels.host }} is bad, and no later run has cleared it. repairs.csv says why."
+
+      - alert: RdmalabFaultOpen
+        expr: max without (benchmark) (rdmalab_fault_open) == 1
+        labels:
+          severity: warning
+        annotations:
+          summary: "The fault {{ $labels.id }} is open. repairs.csv says where it is, and what to do."
 
       - alert: RdmalabCableErrors
         expr: rdmalab_port_hardware_events_total{points_to="cable"} > 0

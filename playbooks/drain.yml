@@ -1,5 +1,5 @@
 ---
-- name: Drain the hosts that a run found bad, and resume those that a retest cleared
+- name: Drain the hosts that have an open fault, and resume those whose faults were cleared
   hosts: "{{ lookup('rdmalab.bench.followers', otherwise='localhost') }}"
   gather_facts: false
   run_once: true

@@ -1,4 +1,4 @@
-"""Drain in Slurm the hosts that a run found bad, and resume those that a retest cleared."""
+"""Drain in Slurm the hosts that have an open fault, and resume those whose faults were cleared."""
 
 from __future__ import annotations
 
@@ -11,11 +11,12 @@ from ..modules.drain import DOCUMENTATION
 from ..plugin_utils._actions.base import BenchAction, Options, Result
 from ..plugin_utils._actions.stored_runs import earlier_run
 from ..plugin_utils._rdmalab.benchmark.units import parse_percentage
+from ..plugin_utils._rdmalab.campaign.ledger import Ledger, follow
 from ..plugin_utils._rdmalab.errors import RdmalabError
 from ..plugin_utils._rdmalab.report.bad_hosts import one_line
-from ..plugin_utils._rdmalab.report.files import read_results
 from ..plugin_utils._rdmalab.slurm.drain import DrainPlan, plan_drain
 from ..plugin_utils._rdmalab.slurm.nodes import read_nodes
+from ..plugin_utils._rdmalab.store.runs import runs_around
 from ..plugin_utils._rdmalab.text import listed
 
 _NOT_FOUND = 127
@@ -28,9 +29,9 @@ class ActionModule(BenchAction):
 
     def perform(self, options: Options) -> Result:
         limit_percent = _limit_percent(options["limit"])
-        results = read_results(Path(str(earlier_run("run", options["run"] or os.curdir))))
+        ledger, hosts = _open_faults(Path(str(earlier_run("run", options["run"] or os.curdir))))
         nodes = read_nodes(self._scontrol("--all", "show", "nodes"))
-        plan = plan_drain(results, nodes, limit_percent)
+        plan = plan_drain(ledger, hosts, nodes, limit_percent)
         done = DrainPlan(left=plan.left, unknown=plan.unknown)
         problems = []
         try:
@@ -44,7 +45,7 @@ class ActionModule(BenchAction):
             problems.append(str(error))
         if plan.unknown:
             problems.append(
-                f"The run found {listed(map(one_line, plan.unknown))} bad, but no single node of Slurm has such a "
+                f"Runs found {listed(map(one_line, plan.unknown))} bad, but no single node of Slurm has such a "
                 "name or address. Drain by hand, and give the inventory Slurm's names."
             )
         return {
@@ -89,6 +90,18 @@ class ActionModule(BenchAction):
             )
             raise RdmalabError(f"`scontrol {' '.join(arguments[:3])}` failed: {said}. {advice}")
         return str(answer["stdout"])
+
+
+def _open_faults(run: Path) -> tuple[Ledger, list[str]]:
+    """With the hosts of that run and of the largest, so that a small retest does not shrink the limit."""
+    run_dir = (run if run.is_dir() else run.parent).resolve()
+    stored = runs_around(run_dir)
+    for one in stored.unread:
+        if one.run_dir == str(run_dir) and not (one.is_going and stored.runs):
+            raise RdmalabError(f"rdmalab_run: {run} has no results to act on: {one.problem}")
+    named = [one for one in stored.runs if one.summary.run_dir == str(run_dir)]
+    largest = max(stored.runs, key=lambda one: one.summary.host_count)
+    return follow(stored.runs), [host for one in (*named, largest) for host in one.sight().followers]
 
 
 def _limit_percent(value: object) -> float:

@@ -82,10 +82,13 @@ class ActionModule(BenchAction):
         tolerance = variables.tolerance(options["tolerance"])
         if options["preflight_only"]:
             benchmark = Benchmark("preflight", ())
+        elif found_by := self._benchmark_to_retest(earlier["retest"], options, hosts):
+            benchmark = found_by
         else:
             program = leaders or Supply(options["wheels"]).own_program()
             request = {**self._request(options, inventory), "transports": transports}
             benchmark = codec.from_plain(Benchmark, program.ask(["check"], request, os.environ))
+        topology = read_topology(Path(options["topology"])) if options["topology"] else None
         return Submission(
             holder=daemons.holder,
             benchmark=benchmark,
@@ -97,7 +100,8 @@ class ActionModule(BenchAction):
             tolerance=tolerance,
             patience_s=variables.patience_s(options["patience"]),
             strict=options["strict"],
-            topology=read_topology(Path(options["topology"])) if options["topology"] else None,
+            topology=topology,
+            locations=variables.locations(inventory, self.variables["hostvars"], topology),
             link_limits=read_link_limits(options["link_limits"]),
             switch_counters=options["switch_counters"],
             metrics_file=second_place(options["metrics_file"]),
@@ -105,6 +109,16 @@ class ActionModule(BenchAction):
             retest=earlier["retest"],
             resume=earlier["resume"],
         )
+
+    def _benchmark_to_retest(
+        self, retest: str | None, options: Options, hosts: tuple[str, ...]
+    ) -> Benchmark | None:
+        """A retest that names no benchmark runs those that found its faults."""
+        if retest is None or options["benchmark"] or options["set"]:
+            return None
+        from ..plugin_utils._rdmalab.store.earlier_runs import benchmark_that_found, faults_to_retest
+
+        return benchmark_that_found(faults_to_retest(Path(retest)), hosts)
 
     def _request(self, options: Options, inventory: HostVariables) -> dict[str, Any]:
         return {

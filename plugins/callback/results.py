@@ -25,7 +25,7 @@ from ..plugin_utils._rdmalab.errors import RdmalabError
 
 _EXPERIMENT = "rdmalab.bench.experiment"
 _REPORT = "rdmalab.bench.report"
-_FIRST_RUN = "rdmalab.bench.first_run"
+_WITH_SUMMARY = ("rdmalab.bench.first_run", "rdmalab.bench.sign_off", "rdmalab.bench.history")
 
 
 class CallbackModule(CallbackBase):  # type: ignore[misc]
@@ -37,7 +37,7 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
     def __init__(self) -> None:
         super().__init__()
         self._run_dirs: dict[str, bool] = {}  # Whether each holds only a comparison.
-        self._summary = ""  # What first_run has to say after the tables.
+        self._summary = ""  # What one of `_WITH_SUMMARY` has to say after the tables.
         # Ansible never flushes during a task, so a pipe or a log would get no progress until the run's end.
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(line_buffering=True)
@@ -47,7 +47,7 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
         task, returned = (
             (result.task, result.result) if hasattr(result, "task") else (result._task, result._result)
         )
-        if task.resolved_action == _FIRST_RUN:
+        if task.resolved_action in _WITH_SUMMARY:
             self._summary = returned.get("summary", "")
         if task.resolved_action in (_EXPERIMENT, _REPORT) and not task.check_mode:
             for item in returned.get("results", [returned]):
@@ -60,8 +60,13 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
         self.v2_runner_on_ok(result)
 
     def v2_playbook_on_stats(self, stats: Any) -> None:
-        if not self._run_dirs:
-            return
+        if self._run_dirs:
+            self._print_tables()
+        if self._summary:
+            self._display.display(f"\n{self._summary}")
+        self._summary = ""
+
+    def _print_tables(self) -> None:
         # Not at the top: playbooks that print no table should not wait for these imports.
         from ..plugin_utils._rdmalab.report.table import render_comparison, render_table
         from ..plugin_utils._rdmalab.store.results_file import read_results
@@ -73,5 +78,3 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
             except RdmalabError as error:
                 self._display.warning(str(error))
         self._run_dirs.clear()
-        if self._summary:
-            self._display.display(f"\n{self._summary}")

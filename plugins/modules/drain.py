@@ -4,16 +4,16 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: drain
-short_description: Drain in Slurm the hosts that a run found bad, and resume them after a retest
+short_description: Drain in Slurm the hosts that have an open fault, and resume them once it is cleared
 version_added: 0.2.0
 description:
-  - Drains each host whose verdict is V(bad), with the reason. Running jobs finish.
-  - Resumes a node only if this module drained it, and the run is a later retest that found its fault fixed.
+  - Drains each host that a run found V(bad) and no later run has cleared, with the reason. Running jobs finish.
+  - Resumes a node only if this module drained it, and later runs have cleared all its faults.
   - Never changes a node that someone else drained or set down.
 author: The rdmalab.bench contributors
 options:
   run:
-    description: A run's folder on the control node, or its results.json.
+    description: A run's folder on the control node, or its results.json. All the runs of its results folder count.
     type: path
     required: true
   limit:

@@ -39,7 +39,9 @@ options:
     description: An earlier run's folder, to compare with.
     type: path
   retest:
-    description: An earlier run's folder. Scans test only what it flagged.
+    description:
+      - An earlier run's folder, whose faults this run must clear. For C(latest), all that are open.
+      - Without O(benchmark) and O(set), it runs the benchmarks that found them.
     type: path
   resume:
     description: An interrupted run's folder, to finish.

@@ -104,6 +104,7 @@ def test_no_stored_key_or_choice_is_lost(release):
     # These are migrated, and the stored journals of the first release test that.
     now["TrialBegan.trial.purpose"].append("retest")
     now["TrialEnded"].append("measurements")
+    now["Run"].append("retest_scans")  # A retest now keeps the whole standard of each fault.
     released = record_of(release, "stored_keys.json")
     released = {
         at: keys

@@ -2,17 +2,25 @@
 
 import dataclasses
 import json
+from pathlib import Path
 
 import pytest
 from _rdmalab import codec
+from _rdmalab.campaign.history import history
+from _rdmalab.campaign.ledger import follow
+from _rdmalab.campaign.sign_off import SignOffRequest, sign_off
 from _rdmalab.fabric.routes import Fabric
-from _rdmalab.model.findings import Finding, PortRef
 from _rdmalab.model.fleet import Endpoint
+from _rdmalab.model.open_faults import Location
 from _rdmalab.model.outages import FlowOutage, Outage, PortTimeline
 from _rdmalab.model.topology import Topology
+from _rdmalab.report.campaign_pages import write_history, write_sign_off
 from _rdmalab.report.html import render_html
+from _rdmalab.store.runs import run_dirs_in, stored_runs
 from _rdmalab.verdicts.assemble import assemble
+from simulator.faults import slow_cable
 from support.browser import chromium, prints_whole
+from support.campaigns import Campaign
 from support.fabric_runs import LARGEST, built, fabric_results, link_finding, upward_links
 from support.findings import topology_findings
 from support.records import STARTED_AT, entry, experiment, flow, host, outcome, record
@@ -44,7 +52,7 @@ def browser():
 
 @pytest.fixture
 def show(browser, tmp_path):
-    """Opens a report offline. No script may fail, and nothing else may be fetched."""
+    """Opens a report, or another of our pages, offline. No script may fail, and nothing else may be fetched."""
     context = browser.new_context(offline=True, viewport={"width": 1400, "height": 900})
     context.set_default_timeout(120_000)
     page, file, problems, requests = context.new_page(), tmp_path / "report.html", [], []
@@ -53,7 +61,7 @@ def show(browser, tmp_path):
     page.on("request", lambda request: requests.append(request.url))
 
     def open_report(results):
-        file.write_bytes(render_html(results))
+        file.write_bytes(results.read_bytes() if isinstance(results, Path) else render_html(results))
         page.goto(file.as_uri())
         return page
 
@@ -74,7 +82,7 @@ def test_the_impact_of_load_has_idle_and_loaded_on_one_chart(show):
 def test_a_scan_leads_with_its_verdict_and_shows_the_slow_port(show):
     page = show(assemble(scan_run(6, 2)))
     assert page.text_content("#verdict") == "failed"
-    assert "node03" in page.inner_text("main > section:first-child .finding.error")
+    assert "node03" in page.inner_text("#findings .finding.error")
     assert page.locator("#maps canvas").count() == 2
     assert page.locator("#fabric").count() == 0
     healthy, slow = page.evaluate(CELL, [1, 0, 3]), page.evaluate(CELL, [1, 3, 0])
@@ -127,22 +135,28 @@ def test_a_preflight_shows_the_fleet(show):
     assert "mlx5_0:1" in page.inner_text("#fleet")
 
 
-def test_the_page_states_what_was_tested_and_what_became_of_each_earlier_finding(show):
-    earlier = (Finding("port", "error", MARKUP, ("node01",), (PortRef("node01", 0),)),)
-    scan = scan_run(6, 2)
-    run = dataclasses.replace(scan.run, retest=earlier, retest_of="/runs/1")
-    page = show(assemble(dataclasses.replace(scan, run=run, ended_at=run.started_at + 60)))
+def test_the_pages_of_a_campaign_say_what_is_open_and_print_whole(show, tmp_path):
+    ports = [Endpoint("node0001", 0), Endpoint("node0004", 1)]
+    campaign = Campaign(tmp_path / "results", lambda site: [slow_cable(site, port, 0.5) for port in ports])
+    campaign.scan()
+    del ports[0]
+    page = show(campaign.scan(retest=campaign.latest, locations={"node0004": Location(MARKUP, 7)}))
     assert "a retest" in page.inner_text("h1")
-    assert page.locator("#retest td").all_inner_texts()[:2] == ["fixed", MARKUP]
-    stated = page.inner_text("#sign-off")
-    for words in (
-        "ended 2023-11-14 22:14:20 UTC",
-        "90% of link",
-        "12 of 12 planned ports",
-        "would have shown",
-    ):
-        assert words in stated
-    assert page.locator("#sign-off td").all_inner_texts()[:2] == ["node03", "bad"]
+    assert page.locator("#retest td.status").all_inner_texts() == ["still bad", "fixed"]
+    assert f"rack {MARKUP}, unit 7" in page.inner_text("main > section:first-child tbody tr")
+    for words in ("94% of what its path", "12 of 12 planned ports", "would have shown", "node0004\tbad"):
+        assert words in page.inner_text("#sign-off")
+
+    stored = stored_runs(run_dirs_in(campaign.results_dir))
+    (fault,) = follow(stored.runs).open
+    signed = sign_off(stored.runs, [], SignOffRequest(STARTED_AT, "ada", "0.3.0", {fault: MARKUP}))
+    write_sign_off(signed, tmp_path)
+    write_history(history(stored.runs), [], tmp_path)
+    paper = prints_whole(show(tmp_path / "sign-off.html"), tmp_path / "sign-off.pdf")
+    for text in ("PASSED", f"Accepted:{MARKUP}", signed.runs[-1].sha256, "Signature"):
+        assert text.replace(" ", "") in paper
+    assert "still open" in show(tmp_path / "history.html").inner_text("#cables tbody tr")
+    assert page.locator("#cables path.rate").count() == 12
 
 
 def listed_cables(page):

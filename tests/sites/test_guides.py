@@ -1,5 +1,6 @@
 """Each guide's commands, typed as they stand, on Soft-RoCE. `pytest -s` prints the output that the guides quote."""
 
+import csv
 import json
 import re
 import signal
@@ -9,6 +10,7 @@ from pathlib import Path
 
 import pytest
 from support import manual
+from support.browser import chromium, prints_whole
 from support.lab_scans import cable_ends
 from support.playbooks import TABLE_HEADING, wait_until
 from support.slurm import slurm_cluster
@@ -96,12 +98,49 @@ class TestOnACluster:
             follow(reader, drain).passes()
             assert list(slurm.drained()) == ["node2"]
 
-    def test_accepting_a_cluster(self, reader, open_guide):
-        preflight, discover, check, scan = open_guide("accept-a-cluster", FABRIC_HOSTS)
-        follow(reader, preflight).passes()
-        follow(reader, discover).passes().says("7 switches")
-        follow(reader, check).passes().says("Plan of acceptance")
-        follow(reader, scan).passes().says("10 of 10 planned ports").says("Hosts: 5 good")
+    @pytest.mark.timeout(3600)
+    def test_accepting_a_cluster(self, lab, reader, open_guide):
+        preflight, discover, check, scan, discover_again, retest, burn_in, sign_off, history = open_guide(
+            "accept-a-cluster", FABRIC_HOSTS
+        )
+        reader.write("night.yml", (reader.folder / "night.yml").read_text().replace("12h", "1m"))
+
+        def still_open():
+            follow(reader, sign_off).fails()
+            with (reader.results_dir / "repairs.csv").open(encoding="utf-8-sig") as file:
+                rows = [row for row in csv.DictReader(file) if row["state"] == "open"]
+            return {f"{row['a_device']} to {row['b_device']} {row['b_port']}" for row in rows}
+
+        rest = {"gpu3 to leaf2 swp2", "leaf1 to spine2 swp1"}
+        with lab.fault("gpu3:1", loss_percent=3), lab.fault("leaf1:spine2", loss_percent=3):
+            with lab.fault("gpu2:0", rate_mbps=20):
+                follow(reader, preflight)
+                follow(reader, discover).passes().says("7 switches")
+                follow(reader, check).passes().says("Plan of acceptance")
+                follow(reader, scan).fails().says("Repairs, rack by rack")
+                assert still_open() >= {"gpu2 to leaf1 swp3", *rest}
+            follow(reader, discover_again).passes()
+            follow(reader, retest).fails().says("STILL BAD").says("FIXED")
+            assert still_open() & {"gpu2 to leaf1 swp3", *rest} == rest
+        follow(reader, discover_again).passes()
+        follow(reader, retest).passes().says("Open faults: None")
+        follow(reader, sign_off).fails().says("of burn-in")
+        follow(reader, burn_in).passes()
+        follow(reader, sign_off).passes().says("10 of 10 ports").says("24 of 24")
+        follow(reader, history).passes().says("22 cables")
+
+        signed = json.loads((reader.results_dir / "sign-off.json").read_text())
+        with chromium() as browser:
+            page = browser.new_page()
+            page.goto((reader.results_dir / "sign-off.html").as_uri())
+            paper = prints_whole(page, reader.folder / "sign-off.pdf")
+        for text in (
+            "PASSED",
+            "Signature",
+            *(one["sha256"] for one in signed["runs"]),
+            *(one["id"] for one in signed["faults"]),
+        ):
+            assert text in paper
 
     def test_finding_confirming_and_repairing_a_bad_cable(self, lab, reader, open_guide):
         discover, scan, discover_again, retest = open_guide("find-a-bad-cable", FABRIC_HOSTS)

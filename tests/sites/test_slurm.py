@@ -78,19 +78,21 @@ def test_outside_a_job_nothing_runs_even_beside_another_inventory(user):
     user.run("-i", other, "-i", allocation).fails().says("not a Slurm job").says("There are no followers")
 
 
-def test_a_real_retest_resumes_the_node_and_a_plain_pass_does_not(user, slurm):
+def test_a_real_retest_resumes_the_node_and_a_preflight_does_not(user, slurm):
     inventory = ("-i", user.inventory({name: {} for name in HOSTS[:2]}))
     user.run(*inventory).passes()
     # Loopback has no cable to spoil, so the fault is written into the results.
     results, first = user.results(), (user.results_dir / "latest").resolve()
-    results["findings"] = [{"kind": "host", "severity": "error", "message": "Slow.", "hosts": ["gpu2"]}]
+    results["findings"] = [
+        {"kind": "host", "severity": "error", "message": "Slow.", "hosts": ["gpu2"], "experiment": 0}
+    ]
     results["verdicts"][1].update(verdict="bad", reason="Slow.")
     (first / "results.json").write_text(json.dumps(results))
     user.play("playbooks/drain.yml", *inventory).passes().says("changed=1")
     user.play("playbooks/drain.yml", *inventory).passes().says("changed=0")
 
-    user.run(*inventory).passes()
-    user.play("playbooks/drain.yml", *inventory).passes().says("not a retest of its fault")
+    user.play("playbooks/preflight.yml", *inventory).passes()
+    user.play("playbooks/drain.yml", *inventory).passes().says("is open")
     user.run(*inventory, rdmalab_retest=str(first), **TINY).passes()
     user.play("playbooks/drain.yml", *inventory, "--check").passes().says("Would resume gpu2")
     assert list(slurm.drained()) == ["gpu2"]
@@ -99,10 +101,10 @@ def test_a_real_retest_resumes_the_node_and_a_plain_pass_does_not(user, slurm):
 
 
 def test_a_node_that_went_down_for_its_repair_is_resumed_too(user, slurm):
-    failed = scan_results("gpu2")
-    user.play("playbooks/drain.yml", rdmalab_run=stored(failed, user.folder / "failed")).passes()
+    stored(scan_results("gpu2"), user.results_dir / "latest")
+    user.play("playbooks/drain.yml").passes()
     slurm.update("gpu2", "DOWN", slurm.drained()["gpu2"])
-    retest = stored(scan_results(retest_of=failed, hour=1), user.folder / "retest")
+    retest = stored(scan_results(hour=1), user.results_dir / "retest")
     user.play("playbooks/drain.yml", rdmalab_run=retest).passes()
     assert slurm.drained() == {}
 

@@ -41,6 +41,6 @@ def prints_whole(page, file):
     page.emulate_media(media="print")
     page.set_viewport_size({"width": 703, "height": 1000})  # 186 mm.
     assert page.evaluate("document.documentElement.scrollWidth") <= 703
-    page.emulate_media(media="screen")
+    page.emulate_media(media="null")
     page.set_viewport_size(size)
     return paper

@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
+import os
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 from ansible import template
 
 from .._rdmalab.errors import RdmalabError
 from .._rdmalab.store.results_file import RESULTS_FILE, StoredFlows, read_outline, with_flows
+
+if TYPE_CHECKING:
+    from .._rdmalab.store.runs import StoredRuns
 
 FINDINGS_SHOWN = 5
 # Ansible copies and inspects a task's result several times, at about 0.6 s and 10 MB for each megabyte of JSON. So
@@ -29,6 +33,33 @@ def earlier_run(variable: str, path: str | None) -> str | None:
     if not found.exists():
         raise RdmalabError(f"rdmalab_{variable}: there is no {found}. Name an earlier run's folder.")
     return str(found)
+
+
+def results_folders(value: object) -> list[Path]:
+    """One folder or a list of them. From `-e`, a list comes as `a,b`, which is one folder only if that exists."""
+    names = [str(one) for one in value] if isinstance(value, (list, tuple)) else [str(value)]
+    if len(names) == 1 and not Path(names[0]).exists():
+        names = [name.strip(" '\"") for name in names[0].strip("[]").split(",")]
+    if not (names and all(names)):
+        raise RdmalabError("rdmalab_results_dir is empty. Name the folder that holds the runs.")
+    return [Path(os.path.expandvars(name)).expanduser().absolute() for name in names]
+
+
+def runs_of(folders: Sequence[Path]) -> StoredRuns:
+    from .._rdmalab.store.runs import run_dirs_in, stored_runs
+
+    run_dirs = []
+    for folder in folders:
+        if (folder / RESULTS_FILE).exists():
+            raise RdmalabError(
+                f"rdmalab_results_dir: {folder} is one run. Name the folder that holds the runs."
+            )
+        if not (own := list(run_dirs_in(folder))):
+            raise RdmalabError(
+                f"rdmalab_results_dir: there is no run in {folder}. Name the folder that holds the runs."
+            )
+        run_dirs += own
+    return stored_runs(run_dirs)
 
 
 def stored_verdict(run_dir: str, fail: bool) -> dict[str, Any]:

@@ -17,10 +17,13 @@ from .._deployment.collection import role_variables
 from .._rdmalab.benchmark import units
 from .._rdmalab.errors import RdmalabError
 from .._rdmalab.model.benchmark import Transport
+from .._rdmalab.model.open_faults import Location
+from .._rdmalab.model.topology import Topology
 from .._rdmalab.text import listed
 
 HOST_VARIABLES = (
     "rdmalab_rack",
+    "rdmalab_unit",
     "rdmalab_devices",
     "rdmalab_addresses",
     "rdmalab_link_rate",
@@ -35,6 +38,8 @@ PLAYBOOK_VARIABLES = (
     "rdmalab_force",
     "rdmalab_prefix",
     "rdmalab_remove_node_check",
+    "rdmalab_accept",
+    "rdmalab_burn_in",
     "rdmalab_drain_limit",
     "rdmalab_slurm_host",
     "rdmalab_result",
@@ -82,6 +87,28 @@ def patience_s(value: object) -> float | None:
     return seconds
 
 
+def burn_in_s(value: object) -> float:
+    return _parse("rdmalab_burn_in", units.parse_duration, value) if value else 0
+
+
+def accepted(value: object) -> dict[str, str]:
+    """The reason for each id."""
+    if not isinstance(value, Mapping) and value:
+        raise RdmalabError(
+            f"rdmalab_accept is {value!r}. Give each id with its reason, in a file or as "
+            """-e '{"rdmalab_accept": {"slow-3fa9c21b07": "A new cable is on order."}}'."""
+        )
+    reasons = {
+        str(id_).strip(): str(reason or "").strip()
+        for id_, reason in (value.items() if isinstance(value, Mapping) else ())
+    }
+    if bare := [id_ for id_, reason in reasons.items() if not reason]:
+        raise RdmalabError(
+            f"rdmalab_accept gives no reason for {listed(bare)}. The sign-off shows one for each."
+        )
+    return reasons
+
+
 def _parse(name: str, parse: Callable[[object], float], value: object) -> float:
     try:
         return parse(value)
@@ -91,6 +118,32 @@ def _parse(name: str, parse: Callable[[object], float], value: object) -> float:
 
 def rack(value: object) -> str | None:
     return None if value in (None, "") else str(value)
+
+
+def unit(value: object) -> int | None:
+    if value in (None, ""):
+        return None
+    if not (height := re.fullmatch(r"(?:R?U ?)?(\d{1,3})", str(value).strip(), re.IGNORECASE)):
+        raise RdmalabError(f"rdmalab_unit is {value!r}. Give the height in the rack, such as 12 or U12.")
+    return int(height[1])
+
+
+def locations(
+    followers: Mapping[str, Mapping[str, Any]], hostvars: Mapping[str, Any], topology: Topology | None
+) -> dict[str, Location]:
+    """Of the followers, and of the topology's switches that the inventory has under the same name."""
+    switches = {
+        one.name: hostvars[one.name]
+        for one in (topology.switches if topology else ())
+        if one.name in hostvars
+    }
+    found = {}
+    for name, its in {**switches, **followers}.items():
+        try:
+            found[name] = Location(rack(its.get("rdmalab_rack")), unit(its.get("rdmalab_unit")))
+        except RdmalabError as error:
+            raise RdmalabError(f"{name}: {error}") from None
+    return {name: location for name, location in found.items() if location != Location()}
 
 
 def devices(value: object) -> tuple[str, ...] | None:
@@ -183,6 +236,7 @@ def _bad_values(found: Mapping[str, Mapping[str, Any]]) -> Iterable[str]:
 def _problems_of(name: str, value: object) -> list[str]:
     try:
         readers = {
+            "rdmalab_unit": unit,
             "rdmalab_devices": devices,
             "rdmalab_addresses": addresses,
             "rdmalab_link_rate": link_rate_gbps,

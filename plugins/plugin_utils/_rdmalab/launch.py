@@ -11,6 +11,7 @@ from __future__ import annotations
 
 import contextlib
 import fcntl
+import getpass
 import hashlib
 import os
 import shutil
@@ -24,6 +25,7 @@ from . import codec
 from .errors import RdmalabError
 from .model.benchmark import Benchmark, Transport
 from .model.link_limits import LinkLimits
+from .model.open_faults import Location
 from .model.record import Failure
 from .model.topology import Topology
 
@@ -119,6 +121,7 @@ class Submission:
     topology: Optional[Topology] = None
     link_limits: LinkLimits = field(default_factory=LinkLimits)
     switch_counters: bool = False  # They will be added to the run's folder when it has ended.
+    locations: dict[str, Location] = field(default_factory=dict)
     metrics_file: Optional[str] = None  # A second place for metrics.prom.
     patience_s: Optional[float] = None  # How long any daemon may be silent. None: see leader/patience.py.
 
@@ -245,6 +248,13 @@ class DaemonFolder:
     def _clear(self) -> None:
         shutil.rmtree(self.keys, ignore_errors=True)
         self.ready.unlink(missing_ok=True)
+
+
+def user_name() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # A container may run as a user who has no name.
+        return f"uid {os.getuid()}"
 
 
 def program_digest() -> str:

@@ -80,6 +80,9 @@ argument_specs:
       rdmalab_rack:
         description: The host's rack.
         type: str
+      rdmalab_unit:
+        description: The height of the host, or of a switch, in its rack.
+        type: raw
       rdmalab_devices:
         description: The host's ports in rail order. By default they are found.
         type: raw

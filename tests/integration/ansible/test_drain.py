@@ -10,9 +10,10 @@ AWKWARD = """It's "slow" {{ 6 * 7 }} $(echo x) `y` [a@b] State=RESUME é"""
 
 def test_bad_hosts_are_drained_and_resumed_and_no_others(user):
     failed = scan_results("gpu2", "gpu3", "gpu5")
-    verdicts = tuple(dataclasses.replace(one, reason=f"{AWKWARD}\n{one.host}") for one in failed.verdicts)
-    stored(dataclasses.replace(failed, verdicts=verdicts), user.results_dir / "latest")
-    retest = stored(scan_results(retest_of=failed, hour=1), user.results_dir / "retest")
+    findings = tuple(
+        dataclasses.replace(one, message=f"{AWKWARD}\n{one.hosts[0]}") for one in failed.findings if one.hosts
+    )
+    stored(dataclasses.replace(failed, findings=findings), user.results_dir / "latest")
 
     with slurm_cluster(user.folder / "slurm", HOSTS) as slurm:
         user.environment.update(slurm.variables)
@@ -32,5 +33,6 @@ def test_bad_hosts_are_drained_and_resumed_and_no_others(user):
         }
 
         slurm.update("gpu2", "DRAIN", "mine now")
+        retest = stored(scan_results(hour=1), user.results_dir / "retest")
         user.play("playbooks/drain.yml", rdmalab_run=retest).passes().says("Resumed gpu3")
         assert slurm.drained() == {"gpu2": "mine now", "gpu5": "new disk"}

@@ -7,6 +7,7 @@ from _rdmalab.launch import Holder, Submission
 from _rdmalab.leader import run_folder
 from _rdmalab.model.benchmark import Benchmark
 from _rdmalab.report.files import read_results
+from _rdmalab.report.statements import statements
 from _rdmalab.store import journal
 from _rdmalab.store.journal_format import ExperimentBegan, ExperimentEnded, RunEnded
 from support import records
@@ -77,6 +78,24 @@ def test_a_retry_against_latest_does_not_turn_a_regression_green(measure, tmp_pa
 
     accepted = measure(5, baseline=tries[-1].run_dir)
     assert (accepted.status, str((tmp_path / "latest_passed").resolve())) == ("passed", accepted.run_dir)
+
+
+@pytest.mark.parametrize("link", ["latest", "latest_passed"])
+def test_no_run_in_between_makes_a_regression_the_baseline(submit, measure, tmp_path, link):
+    good, baseline = measure(100), str(tmp_path / link)
+    assert measure(5, baseline=baseline).status == "failed"
+    for between in (lambda: run_folder.conclude(submit()), lambda: measure(5)):
+        between()
+        tries = [measure(5, baseline=baseline) for _ in range(2)]
+        assert [(one.status, one.comparison.baseline) for one in tries] == [("failed", good.run_dir)] * 2
+
+
+def test_a_run_that_has_finished_is_not_resumed_and_a_real_resume_says_what_is_older(measure):
+    first = measure(100)
+    with pytest.raises(RdmalabError, match="has finished, so resuming it would measure nothing"):
+        measure(100, resume=first.run_dir)
+    # Its reading is from 2023, as one that was carried over would be.
+    assert "older readings of test, which date from 2023-11-14" in dict(statements(first))["When"]
 
 
 def test_results_say_when_the_run_ended_and_which_run_it_retested(measure):

@@ -20,7 +20,8 @@ tests:
     interval: 1m
     input_series:
       - {series: 'rdmalab_run_state{benchmark="b",state="failed"}', values: 1x5}
-      - {series: 'rdmalab_host_verdict{benchmark="b",host="h",verdict="bad"}', values: 1x5}
+      - {series: 'rdmalab_host_bad{benchmark="b",host="h"}', values: 1x5}
+      - {series: 'rdmalab_fault_open{benchmark="b",id="slow-1"}', values: 1x5}
       - series: 'rdmalab_port_hardware_events_total{host="h",rail="1",counter="symbol_error",points_to="cable"}'
         values: 7x5
     promql_expr_test:
@@ -29,6 +30,7 @@ tests:
         exp_samples:
           - {labels: '{alertname="RdmalabRunDidNotPass"}', value: 1}
           - {labels: '{alertname="RdmalabHostBad"}', value: 1}
+          - {labels: '{alertname="RdmalabFaultOpen"}', value: 1}
           - {labels: '{alertname="RdmalabCableErrors"}', value: 1}
     alert_rule_test:
       - alertname: RdmalabCableErrors

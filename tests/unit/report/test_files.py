@@ -22,6 +22,7 @@ FILES = [
     "hosts.csv",
     "junit.xml",
     "metrics.prom",
+    "repairs.csv",
     "report.html",
     "results.json",
     "traffic.csv",

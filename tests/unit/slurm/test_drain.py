@@ -4,25 +4,25 @@ import dataclasses
 import functools
 
 import pytest
-from _rdmalab import codec
+from _rdmalab.campaign.digest import digest_of
+from _rdmalab.campaign.ledger import follow
+from _rdmalab.errors import RdmalabError
+from _rdmalab.slurm.drain import plan_drain
+from _rdmalab.slurm.nodes import SlurmNode, allocated_nodes, nodes_of, read_nodes
 from hypothesis import given
 from hypothesis import strategies as st
 from support.faulty_runs import HOSTS, scan_results
-
-from plugins.plugin_utils._rdmalab import codec as plugins_codec
-from plugins.plugin_utils._rdmalab.errors import RdmalabError
-from plugins.plugin_utils._rdmalab.model.findings import Finding
-from plugins.plugin_utils._rdmalab.model.results import Results
-from plugins.plugin_utils._rdmalab.slurm.drain import plan_drain
-from plugins.plugin_utils._rdmalab.slurm.nodes import SlurmNode, allocated_nodes, nodes_of, read_nodes
 
 IDLE, DRAINED = frozenset({"IDLE"}), frozenset({"IDLE", "DRAIN"})
 
 
 @functools.cache
-def run(*slow, retests=None, **settings):
-    earlier = scan_results(*retests) if retests else None
-    return plugins_codec.loads(Results, codec.dumps(scan_results(*slow, retest_of=earlier, **settings)))
+def run(*slow, **settings):
+    return digest_of(scan_results(*slow, **settings))
+
+
+def plan(runs, nodes, limit_percent=10):
+    return plan_drain(follow(runs), HOSTS, nodes, limit_percent)
 
 
 def cluster(spare=0, **reasons):
@@ -30,36 +30,33 @@ def cluster(spare=0, **reasons):
     return [SlurmNode(name, DRAINED if name in reasons else IDLE, reasons.get(name, "")) for name in names]
 
 
-def after(*slow, **settings):
-    return cluster(**plan_drain(run(*slow, **settings), cluster(), 100).drain)
+def after(*runs):
+    return cluster(**plan(runs, cluster(), 100).drain)
 
 
 def test_only_the_bad_host_is_drained_and_only_once():
-    plan = plan_drain(run("gpu3"), cluster(), 10)
-    reason = f"rdmalab: {run('gpu3').verdicts[2].reason} (run of 2023-11-14T22:13:20Z, acceptance)"
-    assert (plan.drain, plan.resume) == ({"gpu3": reason}, [])
-    assert plan_drain(run("gpu3"), after("gpu3"), 10).drain == {}
+    failed = run("gpu3")
+    reason = (
+        f"rdmalab: {failed.summary.sightings[0].finding.message} (run of 2023-11-14T22:13:20Z, acceptance)"
+    )
+    assert (plan([failed], cluster()).drain, plan([failed], cluster()).resume) == ({"gpu3": reason}, [])
+    assert plan([failed], after(failed)).drain == {}
 
 
-def test_a_retest_resumes_the_fixed_host_and_not_the_other():
-    plan = plan_drain(run("gpu5", retests=("gpu3", "gpu5"), hour=1), after("gpu3", "gpu5"), 10)
-    assert plan.resume == ["gpu3"]
-    assert list(plan.drain) == ["gpu5"] and "23:13:20Z" in plan.drain["gpu5"]
+def test_a_later_run_resumes_the_fixed_host_and_not_the_other():
+    failed = run("gpu3", "gpu5")
+    planned = plan([failed, run("gpu5", hour=1)], after(failed))
+    assert planned.resume == ["gpu3"]
+    assert list(planned.drain) == ["gpu5"] and "23:13:20Z" in planned.drain["gpu5"]
 
 
-@pytest.mark.parametrize(
-    ("settings", "why"),
-    [
-        ({"hour": 2}, "not a retest of its fault"),
-        ({"hour": 2, "retests": ("gpu5",)}, "not a retest of its fault"),
-        ({"hour": 2, "retests": ("gpu3",), "name": "smoke"}, "retest with that one"),
-        ({"hour": 0, "retests": ("gpu3",)}, "older than the one that found it bad"),
-    ],
-)
-def test_a_pass_that_says_nothing_of_the_fault_resumes_nothing(settings, why):
-    assert run(**settings).status == "passed"
-    plan = plan_drain(run(**settings), after("gpu3", hour=1), 10)
-    assert plan.resume == [] and why in plan.left["gpu3"]
+def test_a_pass_that_says_nothing_of_the_fault_neither_resumes_the_host_nor_spares_it():
+    failed = run("gpu3", hour=1)
+    for other in (run(hour=2, hosts=HOSTS[3:]), run(hour=0)):
+        assert list(plan([failed, other], cluster()).drain) == ["gpu3"]
+        planned = plan([failed, other], after(failed))
+        assert planned.resume == [] and "is open" in planned.left["gpu3"]
+    assert "not in this results folder" in plan([run(hour=2)], after(failed)).left["gpu3"]
 
 
 @pytest.mark.parametrize(
@@ -71,44 +68,38 @@ def test_a_pass_that_says_nothing_of_the_fault_resumes_nothing(settings, why):
     ],
 )
 def test_what_slurm_adds_to_our_reason_leaves_the_node_ours(added, resumed):
-    reason = plan_drain(run("gpu3"), cluster(), 10).drain["gpu3"]
-    assert plan_drain(run(retests=("gpu3",), hour=1), cluster(gpu3=reason + added), 10).resume == resumed
+    reason = plan([run("gpu3")], cluster()).drain["gpu3"]
+    assert plan([run("gpu3"), run(hour=1)], cluster(gpu3=reason + added)).resume == resumed
 
 
-def test_a_retest_that_leaves_doubt_resumes_nothing():
-    retest = run(retests=("gpu3",), hour=1)
-    (fixed,) = retest.retest_of.findings
-    open_still = dataclasses.replace(
-        retest.retest_of, findings=(dataclasses.replace(fixed, outcome="not_tested"),)
+def test_a_run_that_leaves_doubt_resumes_nothing():
+    failed, again = run("gpu3"), scan_results("gpu3", hour=1)
+    doubts = tuple(
+        dataclasses.replace(one, id="other", severity="warning", certainty="suspected")
+        for one in again.findings
     )
-    assert plan_drain(retest, after("gpu3"), 10).resume == ["gpu3"]
-    for change in (
-        {"verdicts": tuple(dataclasses.replace(one, verdict="suspect") for one in retest.verdicts)},
-        {"retest_of": open_still},
-        {"findings": (Finding("fleet", "error", "All are slow."),)},
-    ):
-        plan = plan_drain(dataclasses.replace(retest, **change), after("gpu3"), 10)
-        assert (plan.resume, list(plan.left)) == ([], ["gpu3"])
+    planned = plan([failed, digest_of(dataclasses.replace(again, findings=doubts))], after(failed))
+    assert (planned.resume, list(planned.left)) == ([], ["gpu3"])
 
 
 @given(st.text(), st.sampled_from(["IDLE+DRAIN", "DOWN", "MIXED+FAIL"]), st.sampled_from(["", "rdmalab: "]))
 def test_what_someone_else_took_out_of_service_is_never_touched(reason, state, prefix):
     nodes = [SlurmNode("gpu3", frozenset(state.split("+")), prefix + reason)]
-    for results in (run("gpu3"), run(retests=("gpu3",), hour=1)):
-        plan = plan_drain(results, nodes, 100)
-        assert (plan.drain, plan.resume, list(plan.left)) == ({}, [], ["gpu3"])
+    for runs in ([run("gpu3")], [run("gpu3"), run(hour=1)]):
+        planned = plan(runs, nodes, 100)
+        assert (planned.drain, planned.resume, list(planned.left)) == ({}, [], ["gpu3"])
 
 
 def test_the_limit_holds_for_the_run_and_for_the_cluster():
     with pytest.raises(RdmalabError, match=r"2 of the 8 hosts of the run.*rdmalab_drain_limit=25%"):
-        plan_drain(run("gpu3", "gpu5"), cluster(spare=100), 24)
-    assert list(plan_drain(run("gpu3", "gpu5"), cluster(), 25).drain) == ["gpu3", "gpu5"]
+        plan([run("gpu3", "gpu5")], cluster(spare=100), 24)
+    assert list(plan([run("gpu3", "gpu5")], cluster(), 25).drain) == ["gpu3", "gpu5"]
     with pytest.raises(RdmalabError, match="allows 0 nodes"):
-        plan_drain(run("gpu3"), cluster(), 0)
-    ours = after("gpu3")[2].reason
+        plan([run("gpu3")], cluster(), 0)
+    ours = after(run("gpu3"))[2].reason
     with pytest.raises(RdmalabError, match="2 of the 10 nodes of the cluster"):
-        plan_drain(run("gpu3"), cluster(spare=2, cpu0=ours), 10)
-    assert plan_drain(run("gpu3"), cluster(spare=2, cpu0="new disk"), 10).drain
+        plan([run("gpu3")], cluster(spare=2, cpu0=ours))
+    assert plan([run("gpu3")], cluster(spare=2, cpu0="new disk")).drain
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""Coverage, the hosts' verdicts, strict runs and retests."""
+"""Coverage, the hosts' verdicts and strict runs."""
 
 import dataclasses
 import itertools
@@ -7,26 +7,23 @@ import pytest
 from _rdmalab.fabric.locator import Locator
 from _rdmalab.model.benchmark import Placement
 from _rdmalab.model.faults import in_run
-from _rdmalab.model.findings import Finding, PortRef
 from _rdmalab.model.fleet import Endpoint
 from _rdmalab.model.measurement import PortCounters
-from _rdmalab.model.record import ExperimentRecord, Failure
+from _rdmalab.model.record import Failure
 from _rdmalab.model.scan_summary import LinkResult, ScanSummary
 from _rdmalab.model.topology import Link, LinkEnd
 from _rdmalab.report.table import render_table
 from _rdmalab.verdicts import scans
 from _rdmalab.verdicts.assemble import assemble
-from _rdmalab.verdicts.retests import scans_of
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support.findings import fault, finding
+from support.findings import fault
 from support.records import entry, flow, host, outcome, record
 from support.sample_runs import scan_of, scan_turn
 
 UPLINK = Link(LinkEnd("1", switch="leaf"), LinkEnd("2", switch="spine"))
 PLACES = Locator({name: host(name) for name in "abc"})
 B, C = Endpoint("b", 0), Endpoint("c", 0)
-SLOW_PORT = finding(PLACES.port(B))
 
 
 @pytest.fixture
@@ -106,56 +103,6 @@ def test_strict_fails_on_a_warning_about_the_fabric_and_on_no_other(strict, stat
     flows, run = [flow("a", "b", 10)], {"strict": strict}
     assert assemble(record(outcome(flows, measured=damaged), run=run)).status == status
     assert assemble(record(outcome(flows, crowded=("a",)), run=run, warnings=("unused",))).status == "passed"
-
-
-def test_a_retest_shows_each_earlier_finding_before_and_after(scan):
-    other = dataclasses.replace(finding(PLACES.port(C)), message="c was slow.")
-    results = scan(fault(PLACES.port(C)), run={"retest": (SLOW_PORT, other)})
-    fixed, still_bad = results.retest_of.findings
-    assert (fixed.outcome, fixed.before) == ("fixed", SLOW_PORT.message)
-    assert "385.0 Gb/s" in fixed.after
-    assert (still_bad.outcome, still_bad.after) == ("still_bad", results.findings[0].message)
-    assert "STILL BAD. Before: c was slow.\n    Now: The port at c" in render_table(results)
-    assert scan(run={"retest": (SLOW_PORT, other)}).status == "passed"
-
-
-@pytest.mark.parametrize(
-    ("earlier", "now", "said"),
-    [
-        (Finding("port", "error", "", ("z",), (PortRef("z", 0),)), {}, "does not include z"),
-        (Finding("unclear", "warning", "", ("a", "z")), {}, "does not include z"),
-        (Finding("port", "error", "", ("b",), (PortRef("b", 1),)), {}, "no traffic through b rail 1"),
-        (SLOW_PORT, {"transport": "tcp"}, "no traffic through b rail 0 (mlx5_0)"),
-        (Finding("link", "error", "", links=(UPLINK,)), {}, "the link from leaf port 1"),
-        (Finding("expectation", "error", ""), {}, "judged no expectation"),
-        (Finding("strict", "error", "", ("b",)), {}, "not strict"),
-        (Finding("cancelled", "error", ""), {}, "cut short"),
-    ],
-)
-def test_a_retest_that_does_not_reach_an_earlier_finding_does_not_pass(scan, earlier, now, said):
-    results = scan(run={"retest": (earlier,)}, **now)
-    assert (results.status, results.retest_of.findings[0].outcome) == ("error", "not_tested")
-    assert said in results.findings[0].message
-
-
-@pytest.mark.parametrize(
-    ("earlier", "status"), [((), "passed"), ((dataclasses.replace(SLOW_PORT, hosts=("z",)),), "error")]
-)
-def test_a_retest_that_sends_nothing_passes_only_if_nothing_was_flagged(earlier, status):
-    asked, _ = scan_of([scan_turn("a", "b", [385])])
-    results = assemble(record((asked, ExperimentRecord(0, ended=True)), run={"retest": earlier}))
-    assert (results.status, {one.kind for one in results.findings}) == (status, {"retest"})
-
-
-def test_only_a_like_scan_clears_what_a_scan_found(scan):
-    earlier = scan(fault(PLACES.port(B)))
-    run = {"retest": earlier.findings, "retest_scans": scans_of(earlier)}
-    assert scan(run=run).status == "passed"
-    other_traffic = assemble(record(outcome([flow("a", "b", 190)]), run=run))
-    from_host_memory = scan(run={**run, "retest_scans": {0: True}})
-    for results, said in ((other_traffic, "has no scan"), (from_host_memory, "from GPU memory")):
-        assert (results.status, results.retest_of.findings[0].outcome) == ("error", "not_tested")
-        assert said in results.findings[0].message
 
 
 FATES = st.sampled_from(["healthy"] * 6 + ["silent", "unreported", "untested", "died"])

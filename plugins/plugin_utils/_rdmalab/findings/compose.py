@@ -60,6 +60,7 @@ def _finding(fault: Fault, locator: Locator, blamed: Collection[Endpoint]) -> Fi
         symptom=fault.symptom,
         certainty=fault.certainty,
         action=action or actions_for(place.kind, fault.symptom).first,
+        switches=place.switches,
         measured_gbps=gbps[0],
         expected_gbps=gbps[1],
     )

@@ -110,6 +110,7 @@ class LiveMetrics:
         """Runs on a thread, so that a large fleet's file delays no barrier."""
         page = Exposition(self._run.benchmark.name, "running", self._run.started_at, time.time())
         page.add(Metric.RUN_PROGRESS_RATIO, progress)
+        page.add_repairs(self._run.open_repairs)
         for name in self._run.hosts:
             # A host that may yet join is neither up nor down.
             if name in self._fleet or name in self._absent:

@@ -12,7 +12,7 @@ from ..benchmark.scan_modes import unsettled_scans, with_scan_modes
 from ..errors import RdmalabError
 from ..model.fleet import Host
 from ..model.plan import Trial
-from ..model.record import ExperimentRecord, Outcome, Run, TrialRecord
+from ..model.record import ExperimentRecord, Outcome, Run, RunEnd, TrialRecord
 from ..planning.plan import make_plan
 from ..store.journal import trial_lines
 from ..store.journal_format import JOURNAL, ExperimentBegan, ExperimentEnded, JournalLine
@@ -56,6 +56,15 @@ def finished_lines(earlier_dir: Path) -> Iterator[JournalLine]:
             and not (event.failure or event.index in broken)
         ):
             finished[event.index] = event
+        elif (
+            isinstance(event, RunEnd)
+            and not event.failure
+            and len(finished) == len(read_run(earlier_dir).benchmark.experiments)
+        ):
+            raise RdmalabError(
+                f"rdmalab_resume: {earlier_dir} has finished, so resuming it would measure nothing. "
+                "To test again, run without rdmalab_resume."
+            )
     return itertools.chain(hosts.values(), _lines_of(earlier_dir, finished) if finished else ())
 
 

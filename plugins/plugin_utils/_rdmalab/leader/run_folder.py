@@ -8,18 +8,19 @@ import itertools
 import os
 import re
 import time
+from collections.abc import Iterator
 from dataclasses import astuple, dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..errors import RdmalabError
 from ..fabric import switch_counters
-from ..launch import Holder, Submission
+from ..launch import Holder, Submission, user_name
 from ..model.findings import Status
-from ..model.record import Failure, Run
+from ..model.record import Run
 from ..store import journal
 from ..store.journal_format import JOURNAL, Absent
-from ..store.replay import LEADER_GONE, read_run, replay
+from ..store.replay import LEADER_GONE, read_run
 from .resumed_legs import unfinished_lines
 from .resuming import finished_lines, resumed_run
 
@@ -27,8 +28,7 @@ if TYPE_CHECKING:
     from ..model.results import Results
 
 SO_FAR = "so-far"
-_STILL_GOING = "the run is still going, and this is what it has measured so far"
-_CUT_SHORT = "its journal stops here, as when the disk is full or the control node crashes"
+_FOLDER_LOCK = ".lock"
 
 
 @dataclass(frozen=True)
@@ -39,40 +39,44 @@ class Conclusion:
 
 def create(submission: Submission) -> Path:
     """Make the folder, with a journal that says what is to be run and what a resumed run has done."""
-    # All three may be spelt `latest`, which is about to move.
-    baseline = _earlier_run(submission.baseline, "rdmalab_baseline")
-    retest = _earlier_run(submission.retest, "rdmalab_retest")
-    resume = _earlier_run(submission.resume, "rdmalab_resume")
-    resume = resume.parent if resume and not resume.is_dir() else resume
-    findings = passed_over = None
-    scans: dict[int, bool] = {}
-    if baseline or retest:
-        from ..report.files import read_baseline, read_results
-        from ..verdicts.retests import scans_of
+    # Imported late: most operators' commands never need them, and they are slow to load.
+    from ..campaign.ledger import follow
+    from ..campaign.repairs import repair_list
+    from ..campaign.retests import scan_targets
+    from ..store.earlier_runs import choose_baseline, faults_to_retest, resolved
+    from ..store.results_file import read_results
+    from ..store.runs import LATEST, run_dirs_in, stored_runs
 
-        if submission.baseline:
-            chosen, passed_over = read_baseline(Path(submission.baseline))
-            baseline = Path(str(chosen.run_dir)) if passed_over else baseline
-        if retest:
-            earlier = read_results(retest)
-            findings, scans = tuple(earlier.findings), scans_of(earlier)
+    # All three may be spelt `latest`, which is about to move.
+    baseline = (
+        choose_baseline(Path(submission.baseline), submission.benchmark.name) if submission.baseline else None
+    )
+    retest = faults_to_retest(Path(submission.retest)) if submission.retest else None
+    resume = resolved(Path(submission.resume), "rdmalab_resume") if submission.resume else None
+    resume = resume.parent if resume and not resume.is_dir() else resume
+    if baseline:
+        read_results(baseline.path, flows_on_disk=True)  # One that cannot be read is refused now.
+    still_open = follow(stored_runs(run_dirs_in(Path(submission.results_dir))).runs).open.values()
     run = Run(
         submission.benchmark,
         submission.hosts,
         submission.transports,
         started_at=time.time(),
         version=submission.version,
-        baseline=str(baseline) if baseline else None,
+        baseline=str(baseline.path) if baseline else None,
         tolerance=submission.tolerance,
-        retest=findings,
-        retest_of=str(retest) if retest else None,
-        retest_scans=scans,
-        passed_over=passed_over,
+        retest=scan_targets(retest or ()),
+        retest_of=str(Path(submission.retest).resolve()) if submission.retest else None,
+        retest_faults=None if retest is None else tuple(one.as_open_fault() for one in retest),
+        passed_over=baseline.passed_over if baseline else None,
         strict=submission.strict,
         topology=submission.topology,
         link_limits=submission.link_limits,
         submitter=astuple(Holder.of(os.getpid())),
         resumed_from=str(resume) if resume else None,
+        user=user_name(),
+        locations=submission.locations,
+        open_repairs=repair_list(still_open, {}),
         metrics_file=submission.metrics_file,
     )
     run = resumed_run(resume, run) if resume else run
@@ -81,31 +85,53 @@ def create(submission: Submission) -> Path:
     journal.append(run_dir, itertools.chain([run], map(Absent, submission.absent), carried))
     if submission.switch_counters:
         (run_dir / switch_counters.FOLDER).mkdir()
-    _point("latest", run_dir)
+    _point(LATEST, run_dir)
     return run_dir
 
 
 def conclude(run_dir: Path, interruption: str = LEADER_GONE) -> Conclusion:
     """Write results.json and the reports from the journal, as far as it goes."""
-    # Imported late: most operators' commands never need them, and they are slow to load.
+    from ..campaign.digest import digest_of
+    from ..campaign.parts import Labels
+    from ..campaign.repairs import with_repairs
     from ..report.files import write_reports
     from ..report.metrics_file import copy_metrics
+    from ..store.from_journal import judge_journal
+    from ..store.runs import runs_beside, save_index
 
     run = read_run(run_dir)
     try:
-        with (run_dir / JOURNAL).open("ab") as lock:
-            # If the leader dies at this point, the operator concludes too. Not every file system has locks.
-            with contextlib.suppress(OSError):
-                fcntl.flock(lock, fcntl.LOCK_EX)
-            results = _judge(run_dir, interruption)
-            write_reports(results, run_dir)
+        # If the leader dies at this point, the operator concludes too.
+        with _locked(run_dir / JOURNAL):
+            results = judge_journal(run_dir, interruption)
+            digest = digest_of(results, Labels(results, run)).stored(run_dir=str(run_dir))
+            # Of two runs that end together, the second then lists the faults of both.
+            with _locked(run_dir.parent / _FOLDER_LOCK):
+                others = runs_beside(run_dir)
+                write_reports(with_repairs(results, digest, others.runs, others.damaged), run_dir)
+                save_index(run_dir, digest)
+                point_latest_passed(run_dir)
     except OSError as error:
         raise _unwritable(run_dir, error) from None
-    # A preflight alone has no numbers, so it would be of no use as a baseline.
-    if results.status == "passed" and results.experiments:
-        _point("latest_passed", run_dir)
     copy_metrics(run_dir, run.metrics_file)
     return Conclusion(results.status, str(run_dir))
+
+
+def point_latest_passed(run_dir: Path) -> None:
+    """Call it whenever the verdict on this run may have changed."""
+    from ..store.earlier_runs import latest_passed
+    from ..store.runs import LATEST_PASSED, run_dirs_in, stored_runs
+
+    run_dir, link = run_dir.resolve(), run_dir.resolve().with_name(LATEST_PASSED)
+    was_this = link.is_symlink() and link.resolve() == run_dir
+    if not (was_this or latest_passed(stored_runs([run_dir]))):
+        return
+    if passed := latest_passed(
+        stored_runs(one for one in run_dirs_in(run_dir.parent) if not one.is_symlink())
+    ):
+        _point(LATEST_PASSED, passed)
+    else:
+        link.unlink()
 
 
 def results_of(path: Path) -> Results:
@@ -114,45 +140,37 @@ def results_of(path: Path) -> Results:
     Their `run_dir` is where reports belong. While the run is going that is a folder within its own, since a
     results.json beside the journal says that the run is over.
     """
-    from ..report.files import read_results
-    from ..store.results_file import RESULTS_FILE
+    from ..campaign.digest import digest_of
+    from ..campaign.parts import Labels
+    from ..campaign.repairs import with_repairs
+    from ..store.from_journal import CUT_SHORT, STILL_GOING, is_going, judge_journal
+    from ..store.results_file import RESULTS_FILE, read_results
+    from ..store.runs import runs_beside
 
     journal_alone = (path / JOURNAL).exists() and not (path / RESULTS_FILE).exists()
-    if not (journal_alone or path.name == JOURNAL):
-        return read_results(path)
-    run_dir = (path if journal_alone else path.parent).resolve()
-    submitter = read_run(run_dir).submitter
-    if submitter and Holder(*submitter).alive():
-        return replace(_judge(run_dir, _STILL_GOING), run_dir=str(run_dir / SO_FAR))
-    return replace(_judge(run_dir, _CUT_SHORT), run_dir=str(run_dir))
+    if journal_alone or path.name == JOURNAL:
+        run_dir = (path if journal_alone else path.parent).resolve()
+        run = read_run(run_dir)
+        going = is_going(run)
+        results = judge_journal(run_dir, STILL_GOING if going else CUT_SHORT)
+        results = replace(results, run_dir=str(run_dir / SO_FAR if going else run_dir))
+        labels = Labels(results, run)
+    else:
+        results = read_results(path)
+        if results.open_faults is not None:
+            return results
+        run_dir, labels = Path(str(results.run_dir)), Labels(results)
+    digest, others = digest_of(results, labels).stored(run_dir=str(run_dir)), runs_beside(run_dir)
+    earlier = [one for one in others.runs if one.summary.over_at <= digest.summary.over_at]
+    return with_repairs(results, digest, earlier, others.damaged)
 
 
-def _judge(run_dir: Path, interruption: str) -> Results:
-    from ..report.files import read_results
-    from ..results.collector import collector_paused
-    from ..verdicts.assemble import assemble
-    from ..verdicts.scans import MeasuredExperiment, without_scan_trials
-
-    scans: dict[int, MeasuredExperiment] = {}
-    with collector_paused():
-        record = journal.collect(without_scan_trials(replay(run_dir, interruption), scans))
-    baseline = None
-    if record.run.baseline:
-        # A baseline that has gone since the run began must not cost the run its results.
-        try:
-            baseline = read_results(Path(record.run.baseline))
-        except RdmalabError as error:
-            record = replace(record, failure=record.failure or Failure("finish", str(error)))
-    return assemble(record, baseline, switch_counters.read_switch_counters(run_dir), scans)
-
-
-def _earlier_run(path: str | None, variable: str) -> Path | None:
-    if path is None:
-        return None
-    try:
-        return Path(path).resolve(strict=True)
-    except (OSError, RuntimeError):
-        raise RdmalabError(f"{variable}: there is no run at {path}. Name an earlier run's folder.") from None
+@contextlib.contextmanager
+def _locked(file: Path) -> Iterator[None]:
+    with contextlib.ExitStack() as held:
+        with contextlib.suppress(OSError):  # Not every file system has locks.
+            fcntl.flock(held.enter_context(file.open("ab")), fcntl.LOCK_EX)
+        yield
 
 
 def _new_folder(results_dir: Path, run: Run) -> Path:

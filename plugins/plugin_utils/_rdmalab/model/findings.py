@@ -100,5 +100,6 @@ class Finding:
     symptom: Symptom = "unsettled"
     certainty: Certainty = "confirmed"
     action: str = ""  # The first thing to do. The message ends with it.
+    switches: tuple[str, ...] = ()  # Those that it is in, or at the ends of its cables.
     measured_gbps: Optional[float] = None  # This and the next only where a rate fell short.
     expected_gbps: Optional[float] = None

@@ -10,6 +10,7 @@ from .findings import Finding
 from .fleet import Host
 from .link_limits import LinkLimits
 from .measurement import Measurement
+from .open_faults import Location, OpenFault, Repair
 from .plan import Decision, Plan, Trial
 from .topology import Topology
 
@@ -59,10 +60,9 @@ class Run:
     version: str = ""
     baseline: Optional[str] = None  # An earlier run's folder.
     tolerance: float = 0.05
-    retest: Optional[tuple[Finding, ...]] = None  # An earlier run's findings: scans keep to these.
-    retest_of: Optional[str] = None  # That run's folder.
-    # Which of that run's experiments were scans, and whether each used GPU memory.
-    retest_scans: dict[int, bool] = field(default_factory=dict)
+    retest: Optional[tuple[Finding, ...]] = None  # Scans keep to these. None: they run whole.
+    retest_of: Optional[str] = None  # The folder that rdmalab_retest named.
+    retest_faults: Optional[tuple[OpenFault, ...]] = None  # What a retest must clear.
     passed_over: Optional[str] = (
         None  # The run that `latest` named, when `baseline` is that run's own baseline.
     )
@@ -72,6 +72,9 @@ class Run:
     # The launch.Holder of the process that submitted it, which lives until the run has its results.
     submitter: Optional[tuple[int, int]] = None
     resumed_from: Optional[str] = None  # The folder of the run that this one goes on from.
+    user: Optional[str] = None
+    locations: dict[str, Location] = field(default_factory=dict)  # Of hosts and switches, from the inventory.
+    open_repairs: tuple[Repair, ...] = ()  # As they were at its start, for its metrics while it goes.
     metrics_file: Optional[str] = None  # A second place for metrics.prom.
 
 

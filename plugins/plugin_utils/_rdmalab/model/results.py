@@ -16,6 +16,7 @@ from .fleet import Endpoint, Host
 from .histogram import Histogram
 from .impact import Impact
 from .measurement import ErrorClass, GpuRegistration, QueuePairCount
+from .open_faults import Repair
 from .outages import Outage, PortTimeline
 from .packed import Packed
 from .patterns import TRAITS, Traits
@@ -387,3 +388,8 @@ class Results:
     retest_of: Optional[RetestOf] = None
     switches: tuple[MappedSwitch, ...] = ()  # Only where the run had a topology.
     impacts: tuple[Impact, ...] = ()  # One for each entry that ran both alone and beside other traffic.
+    user: Optional[str] = None  # Who ran it, on the control node.
+    # These three are of the whole results folder, as it was when this run ended.
+    open_faults: Optional[int] = None
+    repairs: tuple[Repair, ...] = ()
+    damaged_runs: tuple[str, ...] = ()

@@ -91,6 +91,7 @@ class RetestedFinding:
     outcome: RetestOutcome
     before: str
     after: str
+    id: str = ""
 
 
 @dataclass(frozen=True)

@@ -30,7 +30,7 @@ def fabric_drawing(results: Results) -> dict[str, Any] | None:
     hosts = [host for host in dict.fromkeys((*results.followers, *sorted(plugged))) if host in plugged]
     host_nodes = {host: node for node, host in enumerate(hosts)}
     switch_nodes = {switch.name: node for node, switch in enumerate(results.switches, len(hosts))}
-    percents, used = _lowest_percents(results), _used_ports(results)
+    percents, used = lowest_percents(results), _used_ports(results)
     devices = {
         Endpoint(host.name, rail): f"{port.device}:{port.number}, "
         for host in results.fleet
@@ -67,7 +67,7 @@ def fabric_drawing(results: Results) -> dict[str, Any] | None:
     }
 
 
-def _lowest_percents(results: Results) -> dict[LinkEnd, float]:
+def lowest_percents(results: Results) -> dict[LinkEnd, float]:
     """Each tested link's result in the scan where it did worst, by the port that the link leaves from."""
     lowest: dict[LinkEnd, float] = {}
     for one in (

@@ -13,8 +13,8 @@ from ..model.results import ExperimentResult, Results
 from ..results import names
 from ..results.readings import rank
 from ..search.judgement import describe_search
-from ..text import counted, listed, number, rate_cell
-from . import cables, commands, phrases, sign_off
+from ..text import counted, listed, number, rate, rate_cell, time_span, utc
+from . import cables, commands, phrases, repairs, statements
 from .charts import experiment_charts, sweep_charts
 from .drawing import fabric_drawing
 from .heat_maps import heat_map
@@ -57,7 +57,7 @@ def render_html(results: Results) -> bytes:
         },
     }
     page = (
-        _environment()
+        page_environment()
         .get_template("page.html.j2")
         .render(
             results=results,
@@ -66,19 +66,19 @@ def render_html(results: Results) -> bytes:
             impacts=impact_texts(results),
             data=data,
             drawn={number for number, _, _ in fabric["marks"]} if fabric else (),
-            styles=[_read(name) for name in _STYLES],
-            scripts=[_read(name) for name in _SCRIPTS],
-            licence=_read("uplot/LICENSE"),
+            styles=[page_file(name) for name in _STYLES],
+            scripts=[page_file(name) for name in _SCRIPTS],
+            licence=page_file("uplot/LICENSE"),
         )
     )
     return page.encode(errors="replace")
 
 
-def _read(name: str) -> str:
+def page_file(name: str) -> str:
     return (_PAGE_DIR / name).read_text(encoding="utf-8")
 
 
-def _environment() -> jinja2.Environment:
+def page_environment() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_PAGE_DIR),
         autoescape=True,
@@ -101,12 +101,18 @@ def _environment() -> jinja2.Environment:
         phrases.op_name,
         phrases.worst_hosts_first,
         cables.cable_lines,
+        repairs.end_location,
+        repairs.end_name,
+        repairs.open_statement,
+        repairs.part_marks,
+        repairs.part_name,
+        repairs.symptom_of,
         commands.pasteable,
-        sign_off.hosts_not_good,
-        sign_off.retest_statement,
-        sign_off.spoken,
-        sign_off.statements,
-        sign_off.unfixed_first,
+        statements.hosts_not_good,
+        statements.retest_statement,
+        statements.spoken,
+        statements.statements,
+        statements.unfixed_first,
         traffic.describe_errors,
         traffic.describe_event,
         describe_search,
@@ -115,7 +121,10 @@ def _environment() -> jinja2.Environment:
         names.experiment_name,
         names.flow_name,
         number,
+        rate,
         rate_cell,
+        time_span,
+        utc,
         names.setting_name,
         listed,
     ):

@@ -10,8 +10,10 @@ from collections.abc import Iterable, Iterator
 from ..model.fleet import Endpoint
 from ..model.results import EntryResult, Results
 from ..model.sign_off import Verdict
+from ..model.topology import LinkEnd
 from ..verdicts.host_verdicts import verdict_of
 from .bad_hosts import verdicts_of
+from .drawing import lowest_percents
 from .prometheus import BYTES_PER_GIGABIT, ENDS, End, Exposition, Metric
 
 
@@ -30,6 +32,9 @@ def render_metrics(results: Results) -> bytes:
         page.add_choice(Metric.HOST_VERDICT, "verdict", typing.get_args(Verdict), one.verdict, host=one.host)
     if "verbs" in ({one.transport for one in results.experiments if one.transport} or results.transports[:1]):
         page.add_devices(results.fleet)
+        _add_cables(page, results)
+    if results.open_faults is not None:
+        page.add_repairs(results.repairs)
     entries = [entry for experiment in results.experiments for entry in experiment.traffic]
     ports = _add_traffic(page, entries)
     _add_latencies(page, entries)
@@ -39,6 +44,42 @@ def render_metrics(results: Results) -> bytes:
     for port in sorted({*ports, *blamed}):
         page.add(Metric.PORT_BLAMED, port in blamed, port)
     return page.render()
+
+
+def _add_cables(page: Exposition, results: Results) -> None:
+    plugged = {
+        Endpoint(host, rail): (one.name, port)
+        for one in results.switches
+        for port, host, rail in one.host_cables
+    }
+    for host in results.fleet:
+        for rail, port in enumerate(host.ports):
+            end = Endpoint(host.name, rail)
+            switch, switch_port = plugged.get(end, ("", ""))
+            guid = port.port_guid or port.guid or ""
+            page.add(Metric.PORT_CABLE_INFO, 1, end, guid=guid, switch=switch, switch_port=switch_port)
+    percents = lowest_percents(results)
+    for one in results.switches:
+        for own_port, other, other_port in one.switch_cables:
+            near, far = LinkEnd(own_port, one.name), LinkEnd(other_port, other)
+            page.add(Metric.SWITCH_CABLE_INFO, 1, None, **_link_labels(near, far))
+            for from_, to in ((near, far), (far, near)):
+                if from_ in percents:
+                    page.add(
+                        Metric.SWITCH_LINK_CARRIED_RATIO,
+                        percents[from_] / 100,
+                        None,
+                        **_link_labels(from_, to),
+                    )
+
+
+def _link_labels(from_: LinkEnd, to: LinkEnd) -> dict[str, str]:
+    return {
+        "switch": from_.switch or "",
+        "switch_port": from_.port,
+        "to_switch": to.switch or "",
+        "to_port": to.port,
+    }
 
 
 def _blamed(results: Results) -> Iterator[Endpoint]:

@@ -1,6 +1,7 @@
 """The metrics that we export, and Prometheus' text format.
 
-A metric's labels name a run, a host or a port, and never a pair or an experiment, so that series grow only with ports.
+A metric's labels name a run, a host, a port or a cable, and never a pair or an experiment, so that series grow only
+with the fabric.
 prometheus_client is not used, because `report` runs in Ansible's own Python, and because a site's
 `rdmalab_wheels` folder would lack it.
 """
@@ -13,6 +14,7 @@ from collections.abc import Iterable, Mapping
 from typing import Literal
 
 from ..model.fleet import Endpoint, Host
+from ..model.open_faults import PartEnd, Repair
 from .phrases import printable
 
 STATES = ("running", "passed", "failed", "error", "not_run")
@@ -31,9 +33,13 @@ class Metric(enum.Enum):
     RUN_FINDINGS = "The run's findings, by severity."
     RUN_PLANNED_PORTS = "The ports that the run was to test."
     RUN_TESTED_PORTS = "The ports that moved traffic."
+    OPEN_FAULTS = "The faults of the results folder that no later run has cleared."
+    FAULT_OPEN = "1 for each cable or part with an open fault."
+    HOST_BAD = "1 for each host with an open fault that makes it bad."
     HOST_UP = "1 while the host's follower takes part in the run."
     HOST_VERDICT = "1 for the run's verdict on the host, and 0 for the others."
     PORT_INFO = "The device that is the host's rail."
+    PORT_CABLE_INFO = "The port's GUID, and the switch port that it is cabled to."
     PORT_LINK_BYTES_PER_SECOND = "The rate of the port's link."
     PORT_PAYLOAD_BYTES_TOTAL = "The measured payload of the flows that have the port at this end."
     PORT_RATE_BYTES_PER_SECOND = "The latest rate of the flows that have the port at this end."
@@ -43,6 +49,10 @@ class Metric(enum.Enum):
     PORT_OUTAGES_TOTAL = "The outages of the flows that have the port at either end."
     PORT_HARDWARE_EVENTS_TOTAL = "How much one of the port's own counters rose in the run."
     PORT_BLAMED = "1 if the run found the fault in this port."
+    SWITCH_CABLE_INFO = "A cable between two switches."
+    SWITCH_LINK_CARRIED_RATIO = (
+        "What one direction of such a cable carried in a scan, as a share of a healthy link."
+    )
 
 
 class Exposition:
@@ -75,6 +85,17 @@ class Exposition:
                 self.add(Metric.PORT_INFO, 1, end, device=port.name)
                 if port.link_gbps:
                     self.add(Metric.PORT_LINK_BYTES_PER_SECOND, port.link_gbps * BYTES_PER_GIGABIT, end)
+
+    def add_repairs(self, repairs: Iterable[Repair]) -> None:
+        """They go into every run's metrics, so that no run makes an alert about them end."""
+        still_open = [one for one in repairs if one.state == "open"]
+        self.add(Metric.OPEN_FAULTS, sum(1 + len(one.other_ids) for one in still_open))
+        for one in still_open:
+            a, b = one.part.a or PartEnd(""), one.part.b or PartEnd("")
+            ends = {"a_device": a.device, "a_port": a.port, "b_device": b.device, "b_port": b.port}
+            self.add(Metric.FAULT_OPEN, 1, None, id=one.id, symptom=one.symptom, rack=a.rack or "", **ends)
+            for host in one.bad_hosts:
+                self.add(Metric.HOST_BAD, 1, host=host)
 
     def add_ends(self, metric: Metric, port: Endpoint, values: Mapping[End, float]) -> None:
         for end, value in values.items():

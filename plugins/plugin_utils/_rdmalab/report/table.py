@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from ..findings.limits import change_name, describe_interval
 from ..model.findings import Finding
+from ..model.open_faults import Repair
 from ..model.results import Comparison, EntryResult, ExperimentResult, HostResult, Results
 from ..results.entries import fell_short
 from ..results.names import experiment_name, point_name, setting_name
@@ -33,7 +34,8 @@ from .phrases import (
     verdict_line,
     worst_hosts_first,
 )
-from .sign_off import hosts_not_good, retest_statement, spoken, statements, unfixed_first
+from .repairs import REPAIRS_FILE, open_statement, part_name, symptom_of
+from .statements import hosts_not_good, retest_statement, spoken, statements, unfixed_first
 
 WIDTH = 100
 MOST_HOSTS = 16
@@ -50,18 +52,19 @@ def render_table(results: Results) -> str:
 
 def render_comparison(results: Results) -> str:
     """Only the comparison, its findings and the verdict."""
-    blocks = [list(_comparison(results.comparison)), list(_findings(results)), _wrap(verdict_line(results))]
+    blocks = [list(_comparison(results.comparison)), list(_findings(results)), wrapped(verdict_line(results))]
     return "\n\n".join("\n".join(lines) for lines in blocks if lines)
 
 
 def _blocks(results: Results) -> Iterator[Iterator[str]]:
+    yield repair_lines(results.repairs)
     if not results.experiments:
         yield _preflight(results)
     for name, same in by_name(results).items():
         yield _experiment(same[0]) if len(same) == 1 else _sweep(name, same)
         for search in results.searches:
             if search.name == name:
-                yield iter(_wrap(f"Search {setting_name(name, search.point)}: {describe_search(search)}."))
+                yield iter(wrapped(f"Search {setting_name(name, search.point)}: {describe_search(search)}."))
     yield _impacts(results)
     yield _comparison(results.comparison)
     yield _findings(results)
@@ -69,16 +72,32 @@ def _blocks(results: Results) -> Iterator[Iterator[str]]:
     yield _sign_off(results)
 
 
+def repair_lines(repairs: Sequence[Repair]) -> Iterator[str]:
+    to_do = [one for one in repairs if one.state == "open"]
+    if to_do:
+        yield f"Repairs, rack by rack ({len(to_do):,})"
+    for one in to_do[:MOST_FINDINGS]:
+        what = (
+            f"{part_name(one.part)}: {symptom_of(one)}."
+            if one.part.a
+            else one.message.removesuffix(one.action)
+        )
+        then = f" If that was tried: {one.next_action}" if one.next_action else ""
+        yield from wrapped(f"{one.id}  {what}\n{one.action}{then}")
+    if len(to_do) > MOST_FINDINGS:
+        yield f"... and {len(to_do) - MOST_FINDINGS:,} more in {REPAIRS_FILE}"
+
+
 def _preflight(results: Results) -> Iterator[str]:
     ports = sum(len(host.ports) for host in results.fleet)
-    yield from _wrap(
+    yield from wrapped(
         f"Preflight ({', '.join(results.transports)}): {len(results.fleet):,} of "
         f"{counted(len(results.followers), 'host')} checked, with {counted(ports, 'RDMA port')}"
     )
 
 
 def _experiment(experiment: ExperimentResult) -> Iterator[str]:
-    yield from _wrap(
+    yield from wrapped(
         f"{experiment_name(experiment)}: {', '.join([*experiment_facts(experiment), _status(experiment)])}"
     )
     if not experiment.hosts:
@@ -91,7 +110,7 @@ def _experiment(experiment: ExperimentResult) -> Iterator[str]:
         yield f"... and {counted(len(hidden), 'host')}, none worse: {_tally(host.status for host in hidden)}"
     yield from lines[1 + len(shown) :]
     for entry in experiment.traffic:
-        yield from _wrap(f"{entry_label(entry)}: {'; '.join([describe_entry(entry), *entry_facts(entry)])}")
+        yield from wrapped(f"{entry_label(entry)}: {'; '.join([describe_entry(entry), *entry_facts(entry)])}")
     if any(host.other_latency_us for host in shown):
         yield "* This host's entries time different things. This is the latency of its first."
     yield from _few(
@@ -140,7 +159,7 @@ def _remarks(experiments: Sequence[ExperimentResult]) -> Iterator[str]:
 def _sweep(name: str, experiments: Sequence[ExperimentResult]) -> Iterator[str]:
     transports = dict.fromkeys(one.transport for one in experiments if one.transport)
     over = f"transport {' and '.join(transports)}, " if transports else ""
-    yield from _wrap(f"{name}: {over}{_tally(one.status for one in experiments)}")
+    yield from wrapped(f"{name}: {over}{_tally(one.status for one in experiments)}")
     chosen = {id(one) for one in sorted(experiments, key=lambda one: rank(one.status))[:MOST_POINTS]}
     shown = [one for one in experiments if id(one) in chosen]
     entries = [(one, entry) for one in shown for entry in one.traffic]
@@ -184,7 +203,7 @@ def _impacts(results: Results) -> Iterator[str]:
     if texts:
         yield "Impact of load"
     for text in texts[:MOST_FINDINGS]:
-        yield from _wrap(text.heading)
+        yield from wrapped(text.heading)
         yield from _few([f"  {line}" for line in (text.answer, *text.details)], 2 * MOST_LINES)
     if len(texts) > MOST_FINDINGS:
         yield f"... and {len(texts) - MOST_FINDINGS:,} more in the reports"
@@ -193,7 +212,7 @@ def _impacts(results: Results) -> Iterator[str]:
 def _comparison(comparison: Comparison | None) -> Iterator[str]:
     if comparison is None:
         return
-    yield from _wrap(
+    yield from wrapped(
         f"Against {comparison.baseline or 'the baseline'} (tolerance {comparison.tolerance_percent:g}%)"
     )
     changes, shown = comparison.changes, notable_changes(comparison)[: 2 * MOST_HOSTS]
@@ -232,7 +251,7 @@ def _findings(results: Results) -> Iterator[str]:
 
 def _finding(finding: Finding, results: Results) -> Iterator[str]:
     place = finding_place(finding, results)
-    yield from _wrap(f"{finding.severity.upper()}: {finding.message}{f' (In {place}.)' if place else ''}")
+    yield from wrapped(f"{finding.severity.upper()}: {finding.message}{f' (In {place}.)' if place else ''}")
     cables = cable_lines(finding)
     if blames_cables(finding) and len(cables) > 1:  # The message itself names a single cable.
         yield from _few([f"  - {line}" for line in cables], 4)
@@ -245,35 +264,37 @@ def _finding(finding: Finding, results: Results) -> Iterator[str]:
 def _retest(results: Results) -> Iterator[str]:
     if results.retest_of is None:
         return
-    yield from _wrap(retest_statement(results) or "")
+    yield from wrapped(retest_statement(results) or "")
     earlier = unfixed_first(results.retest_of.findings)
     for one in earlier[:MOST_FINDINGS]:
-        yield from _wrap(f"{spoken(one.outcome).upper()}. Before: {one.before}\nNow: {one.after}")
+        yield from wrapped(f"{spoken(one.outcome).upper()}. Before: {one.before}\nNow: {one.after}")
     if len(earlier) > MOST_FINDINGS:
         yield f"... and {len(earlier) - MOST_FINDINGS:,} more in the reports"
 
 
 def _sign_off(results: Results) -> Iterator[str]:
     for heading, text in statements(results):
-        yield from _wrap(f"{heading}: {text}")
+        yield from wrapped(f"{heading}: {text}")
     hosts: dict[str, list[str]] = {}
     for one in hosts_not_good(results):
         hosts.setdefault(one.verdict, []).append(one.host)
     for verdict, names in hosts.items():
-        yield from _wrap(f"  {spoken(verdict)}: {listed(names, MOST_HOSTS)}")
-    yield from _wrap(verdict_line(results))
+        yield from wrapped(f"  {spoken(verdict)}: {listed(names, MOST_HOSTS)}")
+    if still_open := open_statement(results):
+        yield from wrapped(f"Open faults: {still_open}")
+    yield from wrapped(verdict_line(results))
     if results.run_dir:
         yield f"Results: {results.run_dir}"  # Never wrapped, so that it can be copied.
 
 
 def _few(lines: Sequence[str], most: int = MOST_LINES) -> Iterator[str]:
     for line in lines[:most]:
-        yield from _wrap(line)
+        yield from wrapped(line)
     if len(lines) > most:
         yield f"  ... and {len(lines) - most:,} more in the reports"
 
 
-def _wrap(text: str) -> list[str]:
+def wrapped(text: str) -> list[str]:
     first, *rest = [printable(line) for line in text.splitlines()] or [""]
     return [
         part

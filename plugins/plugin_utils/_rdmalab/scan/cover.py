@@ -26,8 +26,14 @@ _PARTNERS_FOR_EACH_PORT = 2  # With one, a slow port could not be told from its 
 
 class Cover:
     def __init__(
-        self, survey: Survey, links: Sequence[Link], ports: Collection[Endpoint], draw: random.Random
+        self,
+        survey: Survey,
+        links: Sequence[Link],
+        ports: Collection[Endpoint],
+        draw: random.Random,
+        avoided: Collection[Endpoint] = (),
     ) -> None:
+        self._avoided = avoided  # Ports that no flow may use.
         self._survey = survey
         self._routing = survey.routing
         self._draw = draw
@@ -119,7 +125,7 @@ class Cover:
         self, from_: Endpoint, to: Endpoint, also_loaded: set[Link]
     ) -> tuple[Transfer, SwitchLinks] | None:
         ports = self._survey.capacities.ports
-        if from_ not in ports or to not in ports:
+        if any(end not in ports or end in self._avoided for end in (from_, to)):
             return None
         free = [
             (transfer, route)
@@ -143,6 +149,8 @@ class Cover:
         )
 
     def _is_allowed(self, transfer: Transfer) -> bool:
+        if transfer.from_ in self._avoided or transfer.to in self._avoided:
+            return False
         return self._survey.hosts.allows(transfer.from_.host, transfer.to.host)
 
     def _gain(self, flows: Sequence[tuple[Transfer, SwitchLinks]]) -> int:

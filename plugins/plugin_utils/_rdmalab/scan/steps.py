@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import itertools
 import random
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from ..blame.crossings import Transfer
 from ..blame.gaps import was_loaded
@@ -53,7 +53,7 @@ def scan_steps(
     retest: Sequence[Finding] | None,
     topology: Topology | None = None,
 ) -> Steps:
-    """With `retest`, an earlier run's findings, only what they flagged is tested."""
+    """With `retest`, the open faults, it keeps to their places."""
     survey = Survey(experiment.traffic[0], hosts, fleet, transport == "verbs", topology)
     draw = random.Random(experiment.seed)
     planned = itertools.chain(round_steps(survey, retest, draw), _recheck_steps(survey, draw))
@@ -72,11 +72,9 @@ def round_steps(
             "playbook and give its folder to rdmalab_topology, or use `mode: quick` or `mode: full`."
         )
     if retest is not None:
-        flagged = [finding for finding in retest if finding.severity == "error" or finding.kind == "unclear"]
-        yield from _both_ways(survey, _retest_rounds(hosts, flagged))
-        links = {way for finding in flagged for link in finding.links for way in (link, link.reverse)}
-        if routing.fabric and any(link.from_.switch and link.to.switch for link in links):
-            yield from _cover(survey, [link for link in routing.fabric.links if link in links], (), draw)
+        yield from _retest_steps(
+            survey, [one for one in retest if one.severity == "error" or one.certainty == "suspected"], draw
+        )
     elif entry.mode == "cover" and routing.fabric and routing.trusted:
         _refuse_without_pairs(survey)
         # One round runs with no care for collisions. Whether they happen as predicted tests the routes.
@@ -142,12 +140,16 @@ def _recheck_steps(survey: Survey, draw: random.Random) -> Iterator[PlannedStep]
 
 
 def _cover(
-    survey: Survey, links: Sequence[Link], ports: Sequence[Endpoint], draw: random.Random
+    survey: Survey,
+    links: Sequence[Link],
+    ports: Sequence[Endpoint],
+    draw: random.Random,
+    avoided: Collection[Endpoint] = (),
 ) -> Iterator[PlannedStep]:
     if survey.routing.by_traces:
         yield from tracing_steps(survey, draw)
     unloaded = [link for link in links if not was_loaded(survey, survey.link_place(link))]
-    yield from Cover(survey, unloaded, ports, draw).steps()
+    yield from Cover(survey, unloaded, ports, draw, avoided).steps()
 
 
 def _both_ways(survey: Survey, rounds: Sequence[Round]) -> Iterator[PlannedStep]:
@@ -189,6 +191,21 @@ def _rounds_for_the_unread(survey: Survey) -> list[Round]:
         if len(survey.through.get(survey.port(end, sends), ())) < 2
     }
     return partner_rounds(survey.hosts, unread - survey.broken_off, [])
+
+
+def _retest_steps(survey: Survey, flagged: Sequence[Finding], draw: random.Random) -> Iterator[PlannedStep]:
+    """With `mode: cover` it loads every switch link, since a bad port may have kept the first scan from some."""
+    fabric = survey.routing.fabric
+    named = {way for finding in flagged for link in finding.links for way in (link, link.reverse)}
+    is_cover = survey.entry.mode == "cover" and survey.routing.trusted
+    links = [link for link in fabric.links if is_cover or link in named] if fabric else []
+    if links:
+        # A flow from a port that is still bad says nothing of the links that it crosses.
+        doubtful = {port.end for finding in flagged for port in finding.ports}
+        yield from _cover(survey, links, (), draw, doubtful)
+        unloaded = [link for link in links if not was_loaded(survey, survey.link_place(link))]
+        yield from Cover(survey, unloaded, (), draw).steps()
+    yield from _both_ways(survey, _retest_rounds(survey.hosts, flagged))
 
 
 def _retest_rounds(hosts: ScanHosts, flagged: Sequence[Finding]) -> list[Round]:

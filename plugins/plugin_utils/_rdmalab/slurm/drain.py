@@ -1,8 +1,8 @@
-"""Which nodes to drain and which to resume, from a run's verdicts and Slurm's state. No I/O.
+"""Which nodes to drain and which to resume, from the open faults and Slurm's state. No I/O.
 
 Slurm's own reason is the only record of what we drained: `rdmalab: WHY (run of TIME, BENCHMARK)`. Slurm asks for
-a reason with every drain, so a node stops being ours as soon as someone else drains it. TIME and BENCHMARK are
-those of the latest run that found the host bad. They keep an older or a weaker run from resuming the node.
+a reason with every drain, so a node stops being ours as soon as someone else drains it. TIME is that of the latest
+run that found the host bad. Only a series of runs that includes that one can resume the node.
 """
 
 from __future__ import annotations
@@ -10,13 +10,15 @@ from __future__ import annotations
 import math
 import re
 import time
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from ..campaign.digest import RunSummary
+from ..campaign.ledger import Episode, Ledger
 from ..errors import RdmalabError
-from ..model.results import Results
-from ..model.sign_off import HostVerdict
-from ..report.bad_hosts import one_line, verdicts_of
+from ..model.faults import BETWEEN_SWITCHES
+from ..report.bad_hosts import one_line
 from ..text import counted, listed
 from .nodes import SlurmNode, nodes_of
 
@@ -31,12 +33,6 @@ _OURS = re.compile(
 _MOST_REASON_CHARACTERS = 300
 
 
-@dataclass(frozen=True)
-class _RunMark:
-    began: str  # In UTC, so that it sorts as text.
-    benchmark: str
-
-
 @dataclass
 class DrainPlan:
     """Each is by the node's name, except `unknown`."""
@@ -47,38 +43,48 @@ class DrainPlan:
     unknown: list[str] = field(default_factory=list)  # Bad hosts that match no single node.
 
 
-def plan_drain(results: Results, nodes: Sequence[SlurmNode], limit_percent: float) -> DrainPlan:
-    verdicts = verdicts_of(results)
-    of_host = nodes_of((one.host for one in verdicts), nodes)
-    this = _RunMark(
-        time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(results.started_at)), _shortened(results.name)
+def plan_drain(
+    ledger: Ledger, tested: Sequence[str], nodes: Sequence[SlurmNode], limit_percent: float
+) -> DrainPlan:
+    """`tested` has the hosts of the run that was named, and those of the largest run."""
+    by_host = defaultdict(list)
+    for episode in ledger.episodes:
+        for host in episode.finding.hosts:
+            by_host[host].append(episode)
+    hosts = list(
+        dict.fromkeys([*tested, *(host for one in ledger.episodes for host in one.sighting.bad_hosts)])
     )
-    plan = DrainPlan()
-    for one in verdicts:
-        if (node := of_host.get(one.host)) is None:
-            plan.unknown += [one.host] if one.verdict == "bad" else []
+    of_host, plan = nodes_of(hosts, nodes), DrainPlan()
+    for host in hosts:
+        bad = [one for one in by_host[host] if host in one.sighting.bad_hosts and not one.cleared_in]
+        if (node := of_host.get(host)) is None:
+            plan.unknown += [host] if bad else []
             continue
-        drained_by = _drained_by(node)
-        if node.is_out_of_service and not drained_by:
+        drained_at = _drained_at(node)
+        latest = max(bad, key=lambda one: one.seen_in[-1].started_at, default=None)
+        if node.is_out_of_service and not drained_at:
             plan.left[node.name] = f"Someone else took it out of service: {one_line(node.reason)}"
-        elif one.verdict == "bad" and (not drained_by or drained_by.began < this.began):
-            plan.drain[node.name] = (
-                f"rdmalab: {_shortened(one.reason)} (run of {this.began}, {this.benchmark})"
-            )
-        elif drained_by:
-            if why := _why_it_stays(one, results, this, drained_by):
-                plan.left[node.name] = why
-            else:
-                plan.resume.append(node.name)
-    _check_limit(plan, list(of_host.values()), len(verdicts), "hosts of the run", limit_percent)
+        elif latest and (drained_at or "") < _began(run := latest.seen_in[-1]):
+            why = _shortened(latest.finding.message)
+            plan.drain[node.name] = f"rdmalab: {why} (run of {_began(run)}, {_shortened(run.benchmark)})"
+        elif drained_at and (why := _why_it_stays(by_host[host], drained_at)):
+            plan.left[node.name] = why
+        elif drained_at:
+            plan.resume.append(node.name)
+    _check_limit(plan, list(of_host.values()), len(hosts), "hosts of the run", limit_percent)
     _check_limit(plan, nodes, len(nodes), "nodes of the cluster", limit_percent)
     return plan
 
 
-def _drained_by(node: SlurmNode) -> _RunMark | None:
-    """None unless the node's drain is ours."""
+def _began(run: RunSummary) -> str:
+    """In UTC, so that it sorts as text."""
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(run.started_at))
+
+
+def _drained_at(node: SlurmNode) -> str | None:
+    """When the run began for which it was drained. None unless the node's drain is ours."""
     ours = _OURS.fullmatch(node.reason)
-    return _RunMark(ours[1], ours[2]) if ours and node.is_out_of_service else None
+    return ours[1] if ours and node.is_out_of_service else None
 
 
 def _shortened(reason: str) -> str:
@@ -86,37 +92,21 @@ def _shortened(reason: str) -> str:
     return text if len(text) <= _MOST_REASON_CHARACTERS else f"{text[: _MOST_REASON_CHARACTERS - 3]}..."
 
 
-def _why_it_stays(verdict: HostVerdict, results: Results, this: _RunMark, drained_by: _RunMark) -> str | None:
-    if verdict.verdict == "bad":
-        return "It is already drained."
-    if this.began <= drained_by.began:
-        return "This run is older than the one that found it bad."
-    if verdict.verdict != "good":
-        return f"Its verdict is {verdict.verdict}: {one_line(verdict.reason)}"
-    # A host can be good in a run that could not have shown its fault.
-    earlier = results.retest_of.findings if results.retest_of else ()
-    its_own = [one for one in earlier if verdict.host in one.hosts]
-    if not any(
-        one.kind in ("port", "host", "gpu_path", "port_unusable", "port_missing", "no_path")
-        for one in its_own
-    ):
-        return "This run is not a retest of its fault. Set rdmalab_retest to the run that found it bad."
-    # Any traffic retests a port that was down, but a slow one shows only in the benchmark that found it.
-    if this.benchmark != drained_by.benchmark and any(one.kind in ("port", "host") for one in its_own):
-        return f"The benchmark {drained_by.benchmark} found its fault, so retest with that one."
-    if unsettled := next((one for one in its_own if one.outcome != "fixed"), None):
-        return f"The retest did not clear it: {one_line(unsettled.after)}"
-    for finding in results.findings:
-        if finding.severity == "error" and not (finding.hosts or finding.links):
-            return f"The retest did not pass: {one_line(finding.message)}"
-    return None
+def _why_it_stays(episodes: Sequence[Episode], drained_at: str) -> str:
+    """Empty if it need not. A fault that only makes it a suspect keeps it out too, since it may be the same one."""
+    for one in episodes:
+        if not one.cleared_in and one.finding.place.kind not in BETWEEN_SWITCHES:
+            return one_line(f"Its fault {one.finding.id} is open. {one.note or one.finding.message}")
+    if not any(_began(run) == drained_at for one in episodes for run in one.seen_in):
+        return "The run that found it bad is not in this results folder, so nothing here can clear it."
+    return ""
 
 
 def _check_limit(
     plan: DrainPlan, nodes: Sequence[SlurmNode], size: int, what: str, limit_percent: float
 ) -> None:
     """What we hold already counts too, so that many small runs cannot drain a fleet bit by bit."""
-    held = {node.name for node in nodes if _drained_by(node)}.difference(plan.resume)
+    held = {node.name for node in nodes if _drained_at(node)}.difference(plan.resume)
     new = [name for name in plan.drain if name not in held]
     allowed = max(math.floor(size * limit_percent / 100 + 1e-9), 1 if limit_percent else 0)
     if new and (total := len(held) + len(new)) > allowed:

@@ -18,7 +18,7 @@ from ..model.faults import Fault, in_run
 from ..model.findings import Finding, Status
 from ..model.record import ExperimentRecord, RunRecord
 from ..model.results import FORMAT, ExperimentResult, Results
-from ..model.sign_off import Criteria, LinkRateCriteria, RetestOf, ScanCriteria
+from ..model.sign_off import Criteria, LinkRateCriteria, ScanCriteria
 from ..model.topology import SwitchCounters
 from ..planning.link_standards import link_standards
 from ..preflight.usage import ports_in_use, verbs_uses
@@ -29,7 +29,6 @@ from .coverage import coverage_faults, coverage_of
 from .expectations import expectation_name
 from .host_verdicts import host_verdicts
 from .judging import Judging
-from .retests import retest_findings, retested
 from .scans import MeasuredExperiment, measure_scan
 from .statuses import mark_hosts, status_of, withdraw_findings
 from .strict import strict_faults
@@ -87,17 +86,12 @@ def assemble(
         coverage=coverage,
         switches=map_switches(run.topology, record.fleet),
         impacts=tuple(judging.impacts),
+        user=run.user,
     )
     if baseline is not None and any(one.measured_s for one in experiments):
         baseline = dataclasses.replace(baseline, run_dir=run.baseline)
         results = with_comparison(results, baseline, run.tolerance, run.passed_over)
-    if run.retest is not None:
-        earlier = retested(run.retest, run.retest_scans, results)
-        findings = [*results.findings, *retest_findings(earlier, results)]
-        results = dataclasses.replace(
-            results, findings=tuple(findings), retest_of=RetestOf(run.retest_of, earlier)
-        )
-    return _concluded(results)
+    return concluded(results)
 
 
 def with_comparison(
@@ -116,7 +110,7 @@ def with_comparison(
     criteria = results.criteria and dataclasses.replace(
         results.criteria, baseline=comparison.baseline, tolerance_percent=comparison.tolerance_percent
     )
-    return _concluded(
+    return concluded(
         dataclasses.replace(
             results,
             experiments=experiments,
@@ -127,7 +121,7 @@ def with_comparison(
     )
 
 
-def _concluded(results: Results) -> Results:
+def concluded(results: Results) -> Results:
     """With the status and the hosts' verdicts that its findings give."""
     # For the run as a whole, an experiment that never ran is something planned that was not tested.
     statuses: list[Status] = [

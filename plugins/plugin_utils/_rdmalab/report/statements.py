@@ -42,11 +42,12 @@ def retest_statement(results: Results) -> str | None:
     if results.retest_of is None:
         return None
     counts = Counter(one.outcome for one in unfixed_first(results.retest_of.findings))
-    tally = listed(f"{count:,} {spoken(outcome)}" for outcome, count in counts.items()) or "none"
-    return (
-        f"This is a retest of {results.retest_of.run or 'an earlier run'}, so its scans cover only what that "
-        f"run flagged. Earlier findings: {tally}."
-    )
+    tally = listed(f"{count:,} {spoken(outcome)}" for outcome, count in counts.items())
+    if not counts:
+        return (
+            f"This is a retest of {results.retest_of.run or 'an earlier run'}, which had left nothing open."
+        )
+    return f"This is a retest of the faults that were open after {results.retest_of.run or 'an earlier run'}: {tally}."
 
 
 def unfixed_first(findings: Iterable[RetestedFinding]) -> list[RetestedFinding]:

@@ -1,0 +1,222 @@
+"""The standard that a run sets for each of its faults: what a later run must do to have looked for it."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import statistics
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import PurePath
+
+from ..model.faults import BETWEEN_SWITCHES
+from ..model.findings import Finding, Symptom
+from ..model.open_faults import Standard
+from ..model.results import Results
+from .sight import Exposure, PortKeys, Sight
+
+# Only the workload that showed one of these is sure to show it again.
+_OF_SPEED: tuple[Symptom, ...] = (
+    "slow", "late", "unsettled", "congested", "cpu_limited", "missed_limit", "regressed",
+)  # fmt: skip
+# These may show once in a night. One that slows a scan's flows is steady, and counts as a fault of speed.
+_COME_AND_GO: tuple[Symptom, ...] = ("flapping", "stalling", "lossy", "damaged", "broken", "down", "lost")
+_OF_WIRING: tuple[Symptom, ...] = ("miscabled", "missing", "trained_low")
+_LEAST_TOLERANCE = 0.1  # A rate within this share of what was expected is left to the scan's own floor.
+_LEAST_RECOVERY = 0.25  # However noisy the run, a repair must win back this share of what was lost.
+_JUST_OVER = 1.01
+
+
+class Standards:
+    def __init__(self, results: Results, sight: Sight) -> None:
+        self._results, self._sight = results, sight
+        self._keys = PortKeys(results.fleet)
+        self._port_counts = {host.name: len(host.ports) for host in results.fleet}
+        self._followers = set(results.followers)
+
+    def of(self, finding: Finding) -> tuple[Standard, ...]:
+        exposures = self._sight.exposures
+        places = [place for place in (finding.experiment, *finding.also_in) if place is not None]
+        shown_in = [exposures[place] for place in places]
+        in_a_scan = any(one.workload.is_scan for one in shown_in)
+        if finding.symptom in _OF_SPEED or (
+            in_a_scan and (finding.expected_gbps or finding.symptom == "lossy")
+        ):
+            standards = [self._of_speed(finding, place) for place in self._distinct(places)]
+            return tuple(standards or [self._of_any_traffic(finding, exposures)])
+        if shown_in or finding.symptom in (*_COME_AND_GO, "missing"):
+            return (self._of_any_traffic(finding, shown_in or exposures),)
+        return (self._of_place(finding, None),)
+
+    def _distinct(self, places: Sequence[int]) -> list[int]:
+        """One of each experiment's repeats."""
+        return list({self._sight.exposures[place].workload.name: place for place in places}.values())
+
+    def _of_place(self, finding: Finding, exposure: Exposure | None) -> Standard:
+        sight, kind = self._sight, finding.place.kind
+        transport = exposure.workload.transport if exposure else sight.transport
+        named = [host for host in finding.hosts if host in self._followers]
+        is_everywhere = kind == "run" or (kind in ("fleet", "rail") and not named)
+        hosts = tuple(exposure.hosts if exposure else sight.racks) if is_everywhere else tuple(named)
+        keys = (
+            {}
+            if kind == "run"
+            else {self._keys.key(port.end, transport): port.host for port in finding.ports}
+        )
+        ports = {key: host for key, host in keys.items() if key in sight.port_at and key}
+        # A card that is missing has no key, so it is looked for by counting the host's ports.
+        counted = {port.host for port in finding.ports} if kind != "run" and transport == "verbs" else set()
+        if finding.symptom == "missing":
+            ports, counted = {}, set(hosts)
+        elif exposure and not ports:
+            wanted, table = set(hosts), sight.ports
+            ports = {
+                table.keys[port]: table.hosts[port] for port in exposure.ports if table.hosts[port] in wanted
+            }
+        links = tuple(link for link in finding.links if link.from_.switch and link.to.switch)
+        ends = [*ports, *(str(end) for link in links for end in (link.from_, link.to))]
+        is_of_wiring = finding.symptom in _OF_WIRING and finding.experiment is None
+        standard = Standard(
+            hosts,
+            ports,
+            {host: self._port_counts[host] for host in sorted(counted) if host in self._port_counts},
+            links
+            if finding.symptom != "miscabled"
+            else (),  # That cable will not be there once it is put right.
+            tuple(switch for switch in finding.switches if switch in sight.switches),
+            is_path=kind == "path",
+            transport=transport if hosts and finding.symptom != "lost" else None,
+            needs_topology=bool(sight.switches)
+            and (kind in BETWEEN_SWITCHES or finding.symptom == "miscabled"),
+            needs_plan=sight.has_plan and is_of_wiring,
+            needs_signals=finding.experiment is None
+            and not is_of_wiring
+            and not self._signals_read.isdisjoint(ends),
+            strict=finding.kind == "strict",
+            fellows=self._fellows.get(finding.kind, ()) if finding.symptom == "misconfigured" else (),
+        )
+        return self._with_trained_rates(standard, finding) if finding.symptom == "trained_low" else standard
+
+    def _of_any_traffic(self, finding: Finding, exposures: Sequence[Exposure]) -> Standard:
+        if not exposures:
+            return self._of_place(finding, None)
+        standard = self._of_place(finding, exposures[0])
+        if finding.symptom == "missing" and finding.place.kind in BETWEEN_SWITCHES:
+            return standard
+        workload = exposures[0].workload
+        # Only a scan looks for seconds in which a port's rate collapses.
+        needs_scan = workload.is_scan and finding.symptom == "stalling"
+        standard = dataclasses.replace(standard, workload=workload, needs_same_workload=needs_scan)
+        if finding.symptom not in _COME_AND_GO:
+            return standard
+        ports = [self._sight.port_at[key] for key in standard.ports]
+        # Of a host or a port that was gone from the start, nothing was watched.
+        if standard.hosts and not ports:
+            return standard
+        return dataclasses.replace(
+            standard, watch_s=watched_s(ports, exposures), watch_bytes=moved_bytes(ports, exposures)
+        )
+
+    def _of_speed(self, finding: Finding, place: int) -> Standard:
+        exposure, experiment = self._sight.exposures[place], self._results.experiments[place]
+        standard = dataclasses.replace(
+            self._of_place(finding, exposure), workload=exposure.workload, needs_same_workload=True
+        )
+        rows = [exposure.row_of.get(self._sight.port_at[key]) for key in standard.ports]
+        both_ways = all(row is None or exposure.both_ways[row] for row in rows)
+        standard = dataclasses.replace(standard, needs_both_ways=both_ways and exposure.workload.is_scan)
+        if finding.symptom == "missed_limit":
+            failed = tuple(check.name for check in experiment.checks if check.status != "passed")
+            return dataclasses.replace(standard, checks=failed)
+        if finding.symptom == "regressed" and (comparison := self._results.comparison):
+            return dataclasses.replace(
+                standard,
+                baseline=run_name(comparison.baseline),
+                tolerance_percent=comparison.tolerance_percent,
+                repeats=sum(one.workload.name == exposure.workload.name for one in self._sight.exposures),
+            )
+        measured, expected = finding.measured_gbps, finding.expected_gbps
+        if not expected and finding.symptom in ("slow", "lossy"):
+            measured, expected = self._beside_its_like(standard, exposure)
+        if not (expected and exposure.workload.is_scan):
+            return standard
+        tolerance = max(_LEAST_TOLERANCE, (exposure.smallest_fault_percent or 0) / 100)
+        least = max(
+            expected * (1 - tolerance), (measured or 0) + _LEAST_RECOVERY * (expected - (measured or 0))
+        )
+        return dataclasses.replace(standard, measured_gbps=measured, expected_gbps=expected, least_gbps=least)
+
+    def _beside_its_like(self, standard: Standard, exposure: Exposure) -> tuple[float | None, float | None]:
+        """What its slowest port got, and the median of those with the same board, if that is more."""
+        boards = self._sight.ports.boards
+        rates = {port: gbps for port, gbps in zip(exposure.ports, exposure.best_gbps) if gbps}
+        own = [
+            port
+            for port in map(self._sight.port_at.get, standard.ports)
+            if port in rates and port is not None
+        ]
+        if not own:
+            return None, None
+        slowest = min(own, key=rates.__getitem__)
+        usual = statistics.median(gbps for port, gbps in rates.items() if boards[port] == boards[slowest])
+        return (rates[slowest], usual) if usual > rates[slowest] else (None, None)
+
+    def _with_trained_rates(self, standard: Standard, finding: Finding) -> Standard:
+        """More than it has now, and as much as the finding expected, or else as its like have."""
+        table = self._sight.ports
+        in_slot = finding.place.kind == "slot" or finding.kind == "pcie"
+        column = table.pcie_gt_per_s if in_slot else table.link_gbps
+        own = [port for port in map(self._sight.port_at.__getitem__, standard.ports) if column[port]]
+        if not own:
+            return standard
+        lowest = min(own, key=lambda port: column[port] or 0)
+        like = [
+            value for value, board in zip(column, table.boards) if value and board == table.boards[lowest]
+        ]
+        expected = (
+            statistics.median_high(like) if in_slot else finding.expected_gbps or statistics.median_high(like)
+        )
+        least = max(expected, _JUST_OVER * (column[lowest] or 0))
+        return (
+            dataclasses.replace(standard, pcie_gt_per_s=least)
+            if in_slot
+            else dataclasses.replace(standard, link_gbps=least)
+        )
+
+    @functools.cached_property
+    def _signals_read(self) -> frozenset[str]:
+        return frozenset(self._sight.signals_read)
+
+    @functools.cached_property
+    def _fellows(self) -> dict[str, tuple[str, ...]]:
+        """For each kind of wrong setting that a minority of the hosts have, those hosts."""
+        hosts: dict[str, set[str]] = defaultdict(set)
+        for finding in self._results.findings:
+            if finding.symptom == "misconfigured":
+                hosts[finding.kind].update(finding.hosts)
+        return {
+            kind: tuple(sorted(same)) for kind, same in hosts.items() if 2 * len(same) < len(self._followers)
+        }
+
+
+def run_name(path: str | None) -> str:
+    """It stays the same when the results folder is moved."""
+    return PurePath((path or "").removesuffix("/results.json")).name
+
+
+def watched_s(ports: Sequence[int], exposures: Sequence[Exposure]) -> float:
+    """How long the least watched of the ports carried traffic. With no ports, how long the busiest one did."""
+    if not ports:
+        return sum(max(one.seconds, default=0) for one in exposures)
+    return min(
+        sum(one.seconds[one.row_of[port]] for one in exposures if port in one.row_of) for port in ports
+    )
+
+
+def moved_bytes(ports: Sequence[int], exposures: Sequence[Exposure]) -> int:
+    """As `watched_s`."""
+    if not ports:
+        return sum(max(one.moved_bytes, default=0) for one in exposures)
+    return min(
+        sum(one.moved_bytes[one.row_of[port]] for one in exposures if port in one.row_of) for port in ports
+    )
