@@ -4,22 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
 
 from ..fabric.signals.margins import describe_margin
+from ..model.findings import Symptom
 from ..model.fleet import Gpu, Host, HostDescription, PcieLink, Port, ip_address
 from ..model.link_limits import Margin
 from ..text import listed
-
-_Symptom = Literal[
-    "missing", "down", "trained_low", "misconfigured", "flapping", "damaged", "stalling", "broken"
-]
 
 
 @dataclass(frozen=True)
 class NodeFault:
     device: str  # A port as rdmalab_devices names it, or a GPU's PCI address. Empty: the whole host.
-    symptom: _Symptom
+    symptom: Symptom
     message: str
 
 
@@ -72,11 +68,11 @@ def gpu_faults(accepted: Host, now: Host) -> Iterator[NodeFault]:
 def counter_faults(margins: Mapping[str, Sequence[Margin]]) -> Iterator[NodeFault]:
     for name, its in margins.items():
         for margin in (each for each in its if each.state == "past"):
-            symptom: _Symptom = "flapping" if margin.measure in ("flaps", "retrains") else "damaged"
+            symptom: Symptom = "flapping" if margin.measure in ("flaps", "retrains") else "damaged"
             yield NodeFault(name, symptom, f"{name} {describe_margin(margin, during='since the last check')}")
 
 
-def _worse(was: Port, port: Port) -> Iterator[tuple[_Symptom, str]]:
+def _worse(was: Port, port: Port) -> Iterator[tuple[Symptom, str]]:
     if port.bond_members_down:
         yield "down", f"has lost {listed(port.bond_members_down)} from its bond"
     elif was.link_gbps and port.link_gbps and port.link_gbps < was.link_gbps:

@@ -31,9 +31,6 @@ def accepted_hosts(runs: Sequence[Path], scans_only: bool) -> dict[str, Accepted
 
 
 def _good_hosts(results: Results, scans_only: bool) -> set[str]:
-    """A fleet that is slow everywhere blames no one host, and accepts none."""
-    if any(one.severity == "error" and one.kind in ("fleet", "rail") for one in results.findings):
-        return set()
     tested = {
         host.name
         for experiment in results.experiments

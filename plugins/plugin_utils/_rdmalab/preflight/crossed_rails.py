@@ -2,7 +2,11 @@
 
 The ports that answered each other form islands, and a rail's largest island is taken to be that rail. Each port
 outside it is probed once more, against a port of every rail. One that reaches another rail, and not its own, is
-miscabled. Where the rails do reach each other, only a topology can show this (fabric/wiring.py).
+miscabled.
+
+A few ports of each island are probed in the same way, as controls. If any port reaches two rails, the rails are
+joined, and a probe that failed may only have taken a bad route. There, only a topology can show a cable in the wrong
+switch (fabric/wiring.py).
 """
 
 from __future__ import annotations
@@ -14,6 +18,7 @@ from ..model.fleet import Endpoint
 from .hops import ProbedPath
 
 _MOST_STRAYS = 256  # A probe that gets no answer holds its queue pair until it times out.
+_CONTROLS = 2
 
 
 def other_rail_hops(answers: Mapping[ProbedPath, bool]) -> list[ProbedPath]:
@@ -35,10 +40,13 @@ def other_rail_hops(answers: Mapping[ProbedPath, bool]) -> list[ProbedPath]:
         for end, island in islands.items()
         if end.rail in broken and rails.get(end.rail, island) is not island
     ]
+    if not strays or len(rails) < 2:
+        return []
+    controls = [end for island in rails.values() for end in island[:_CONTROLS]]
     return [
-        (stray, island[turn % len(island)])
-        for turn, stray in enumerate(strays[:_MOST_STRAYS])
-        for island in (rails.values() if len(rails) > 1 else ())
+        (source, next(peer for peer in (island[turn % len(island)], *island[:2]) if peer != source))
+        for turn, source in enumerate([*strays[:_MOST_STRAYS], *controls])
+        for island in rails.values()
     ]
 
 
@@ -48,4 +56,6 @@ def rails_reached(answers: Mapping[ProbedPath, bool]) -> dict[Endpoint, int]:
     for (stray, peer), answered in answers.items():
         if answered:
             reached[stray].append(peer.rail)
-    return {end: rails[0] for end, rails in reached.items() if len(rails) == 1 and rails[0] != end.rail}
+    if any(len(rails) > 1 for rails in reached.values()):
+        return {}
+    return {end: rail for end, (rail,) in reached.items() if rail != end.rail}
