@@ -52,7 +52,7 @@ def plug_in(host, its_gpus, ports):
 
 
 def _add_function(host, switch, address, port, gpu):
-    slot = f"{switch}/c{address}/{address}"
+    slot, gpu = f"{switch}/c{address}/{address}", {**gpu, "pcie": [64, 16, 64, 16]}
     _write(host, f"{switch}/c{address}", gpu)
     _write(host, slot, gpu, vendor="0x15b3", device="0x2100")
     host.link(f"bus/pci/devices/{address}", slot)

@@ -223,3 +223,25 @@ def test_pods_that_are_given_virtual_functions_pass_beside_their_machines_cards(
 def test_a_virtual_function_that_is_down_is_not_sent_to_the_cable(usual, state):
     results = holds(only_n3("(?i)virtual function"), {**usual, "part": 4126}, {"state": state}, **PREFLIGHT)
     assert "vf N state" in results.findings[0].action
+
+
+def test_cables_swapped_between_ethernet_subnets_among_three_hosts():
+    holds(only_n3("swapped"), ROCE, {"fabric": "{1 - i}"}, hosts=3, rails=2)
+
+
+def test_a_container_in_a_virtual_machine_that_lacks_a_device_file():
+    odd = {"verbs": "{'unlisted' if i else 'listed'}"}
+    holds(
+        only_n3("/dev/infiniband", never=["(?i)is missing"]),
+        {"pci": "{h}00{i}:00:00.0"},
+        odd,
+        rails=2,
+        **PREFLIGHT,
+    )
+
+
+@pytest.mark.parametrize(("gbps", "passes"), [(780, True), (380, False)])
+def test_a_token_link_sets_no_ceiling_with_data_direct_either(gbps, passes):
+    gpu = {"pci": "0009:06:00.0", "grace": True, "pcie": [16, 1, 16, 1], "numa": 0, "gbps": 380}
+    card = {**GEN5, "link": 800, "gbps": gbps, "numa": 0, "data_direct": gpu["pci"]}
+    holds({"passes": passes}, card, hosts=3, benchmark="gpu_acceptance", gpus=[gpu])

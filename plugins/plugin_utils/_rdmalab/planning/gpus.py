@@ -73,7 +73,8 @@ def path_between(port: Port, gpu: Gpu) -> GpuPath:
         for switch in (device.pcie_switches[: place.switches.index(shared[0]) + 1] if shared else ())
     ]
     # Between a Grace and its GPU the traffic takes C2C, whatever PCIe link the GPU shows.
-    gpu_links = () if gpu.c2c and not shared else _links(gpu, shared)
+    # A link that has only one lane by design is the token one, wherever it is.
+    gpu_links = tuple(link for link in _links(gpu, shared) if not gpu.c2c or (shared and link.max_width > 1))
     return GpuPath(
         gpu, ours.distance(theirs), _links(near, shared), gpu_links, tuple(entered), near is direct
     )

@@ -115,6 +115,9 @@ def _absent(slot: Slot, host: HostDescription) -> Port:
     """What holds the rail of a host that has no candidate in `slot`, so that its other rails still line up."""
     usual = slot.first.port
     for each in host.found:
+        # Virtual machines may each have other PCI addresses.
+        if each.role == "unlisted" and each.port.name == usual.name and each.port.board == usual.board:
+            return each.port
         if usual.pci_address and each.port.pci_address == usual.pci_address:
             if not each.opens:
                 return dataclasses.replace(each.port, number=usual.number)
