@@ -17,6 +17,7 @@ from _rdmalab.model.benchmark import Entry
 from _rdmalab.model.results import Results
 from _rdmalab.report.files import read_results, write_reports
 from _rdmalab.store.journal_format import LINE_TYPES
+from _rdmalab.store.replay import read_run
 from _rdmalab.verdicts.assemble import with_comparison
 from support.cluster import Cluster, Follower
 from support.engine import refnic_path
@@ -145,6 +146,18 @@ def test_the_trials_of_a_scan_in_format_1_get_their_steps_and_purposes():
     ]
     assert steps[:6] == [["scan"] * 2] * 6  # Four hosts meet in three rounds, each in both directions.
     assert set(map(tuple, steps[6:])) == {("recheck",)}
+
+
+@pytest.mark.parametrize("run", RUNS)
+def test_stored_findings_get_an_id_a_symptom_and_an_action(run):
+    findings = [*read_results(RELEASED / run).findings, *(read_run(RELEASED / run).retest or ())]
+    assert [one.message for one in findings if not (one.id and one.symptom and one.action)] == []
+
+
+def test_results_that_were_stored_without_verdicts_name_their_bad_host_and_call_none_good():
+    results = read_results(RELEASED / "cf7c3d8/scan")
+    (bad,) = {host for one in results.findings if one.severity == "error" for host in one.hosts}
+    assert {one.host: one.verdict for one in results.verdicts if one.verdict != "not_tested"} == {bad: "bad"}
 
 
 def test_stored_switch_counters_still_name_their_cable(tmp_path):

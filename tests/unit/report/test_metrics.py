@@ -1,6 +1,5 @@
 """metrics.prom and bad_hosts.txt of a run that has ended, and the alert rules."""
 
-import dataclasses
 import os
 import re
 
@@ -44,12 +43,6 @@ def test_a_failed_scan_names_its_bad_host_and_port():
     assert samples.value("port_info", device="mlx5_1", **port) == 1
     assert render_bad_hosts(results).decode() == f"gpu3\t{results.verdicts[2].reason}\n"
     assert render_bad_hosts(scan_results()) == b""
-
-
-def test_results_without_verdicts_still_list_their_bad_host():
-    released = dataclasses.replace(scan_results("gpu3"), verdicts=(), coverage=None, ended_at=None)
-    assert render_bad_hosts(released).startswith(b"gpu3\t")
-    assert checked(released).total("host_verdict", verdict="bad") == 1
 
 
 def test_flows_that_run_together_add_up_and_both_ends_count_errors():

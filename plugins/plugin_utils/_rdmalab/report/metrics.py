@@ -12,7 +12,6 @@ from ..model.results import EntryResult, Results
 from ..model.sign_off import Verdict
 from ..model.topology import LinkEnd
 from ..verdicts.host_verdicts import verdict_of
-from .bad_hosts import verdicts_of
 from .drawing import lowest_percents
 from .prometheus import BYTES_PER_GIGABIT, ENDS, End, Exposition, Metric
 
@@ -28,7 +27,7 @@ def render_metrics(results: Results) -> bytes:
     if results.coverage:
         page.add(Metric.RUN_PLANNED_PORTS, results.coverage.ports_planned)
         page.add(Metric.RUN_TESTED_PORTS, results.coverage.ports_tested)
-    for one in verdicts_of(results):
+    for one in results.verdicts:
         page.add_choice(Metric.HOST_VERDICT, "verdict", typing.get_args(Verdict), one.verdict, host=one.host)
     if "verbs" in ({one.transport for one in results.experiments if one.transport} or results.transports[:1]):
         page.add_devices(results.fleet)
@@ -84,7 +83,7 @@ def _link_labels(from_: LinkEnd, to: LinkEnd) -> dict[str, str]:
 
 def _blamed(results: Results) -> Iterator[Endpoint]:
     """The ports of bad hosts that a finding names as the fault, and not merely as taking part in one."""
-    reasons = {one.host: one.reason for one in verdicts_of(results) if one.verdict == "bad"}
+    reasons = {one.host: one.reason for one in results.verdicts if one.verdict == "bad"}
     for finding in results.findings:
         blames = verdict_of(finding) == "bad"
         for port in finding.ports:

@@ -21,7 +21,7 @@ _STANDARDS = {
 
 
 def statements(results: Results) -> list[tuple[str, str]]:
-    """Each has a heading and its sentences. Results that release 0.1.0 stored have only the first."""
+    """Each has a heading and its sentences. One that the results have nothing for is left out."""
     lines = [("When", _when(results))]
     if results.criteria and results.experiments:
         lines.append(("Criteria", " ".join(_criteria(results.criteria))))

@@ -19,6 +19,7 @@ from ..errors import RdmalabError
 from ..model.benchmark import Entry
 from ..model.results import FORMAT, EntryResult, ExperimentResult, FlowResult, Results, packed_flows
 from ..results.collector import collector_paused
+from ..verdicts.host_verdicts import host_verdicts
 from .old_findings import with_ids
 
 RESULTS_FILE = "results.json"
@@ -107,10 +108,14 @@ def read_results(path: Path, *, flows_on_disk: bool = False) -> Results:
         experiments.append(dataclasses.replace(experiment, traffic=tuple(traffic)))
     if missing := next(_missing_parts(results), None):
         raise RdmalabError(f"{file} is not whole: it refers to {missing}, which it does not hold. {_ADVICE}")
-    findings = with_ids(results.findings, results.fleet)
-    return dataclasses.replace(
-        results, experiments=tuple(experiments), findings=findings, run_dir=str(file.resolve().parent)
+    results = dataclasses.replace(
+        results,
+        experiments=tuple(experiments),
+        findings=with_ids(results.findings, results.fleet),
+        run_dir=str(file.resolve().parent),
     )
+    # Release 0.1.0 stored no verdicts, which must not read as a run with no bad host.
+    return dataclasses.replace(results, verdicts=results.verdicts or host_verdicts(results, results.coverage))
 
 
 def read_outline(file: Path) -> dict[str, Any]:

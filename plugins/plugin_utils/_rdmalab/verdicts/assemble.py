@@ -131,8 +131,7 @@ def concluded(results: Results) -> Results:
         results,
         status=worst([*statuses, status_of(results.findings)]),
         findings=tuple(sorted(results.findings, key=lambda finding: finding.severity != "error")),
-        # Results that release 0.1.0 stored have no coverage, and without it no host can be called good.
-        verdicts=host_verdicts(results, results.coverage) if results.coverage else (),
+        verdicts=host_verdicts(results, results.coverage),
     )
 
 

@@ -19,7 +19,7 @@ _DEFECTS: tuple[Symptom, ...] = (
 _NOT_TESTED: tuple[Symptom, ...] = ("untested", "lost")
 
 
-def host_verdicts(results: Results, coverage: Coverage) -> tuple[HostVerdict, ...]:
+def host_verdicts(results: Results, coverage: Coverage | None) -> tuple[HostVerdict, ...]:
     claims = defaultdict(list)
     for claim in _claims(results, coverage):
         claims[claim.host].append(claim)
@@ -28,14 +28,17 @@ def host_verdicts(results: Results, coverage: Coverage) -> tuple[HostVerdict, ..
     )
 
 
-def _claims(results: Results, coverage: Coverage) -> Iterator[HostVerdict]:
+def _claims(results: Results, coverage: Coverage | None) -> Iterator[HostVerdict]:
     """All that can be said of each host. Among equal verdicts, the first gives the reason."""
     for finding in results.findings:
         verdict = verdict_of(finding)
         if verdict != "good":
             hosts = results.followers if leaves_all_untested(finding) else finding.hosts
             yield from (HostVerdict(host, verdict, finding.message) for host in hosts)
-    for port in coverage.untested_ports:
+    if coverage is None:
+        reason = "The results do not say which of its ports were tested."
+        yield from (HostVerdict(name, "not_tested", reason) for name in results.followers)
+    for port in coverage.untested_ports if coverage else ():
         yield HostVerdict(port.host, "not_tested", f"Its rail {port.rail} moved no traffic.")
     took_part = set()
     for experiment in results.experiments:
