@@ -273,3 +273,30 @@ def test_a_hosts_cable_and_a_switchs_fail_a_scan_and_its_retest_alike(tmp_path):
     first, again = campaign.scan("mode=cover"), campaign.scan("mode=cover", retest=campaign.latest)
     assert (first.status, again.status, outcomes(again)) == ("failed", "failed", ["still_bad"] * 2)
     assert [one.id for one in first.repairs] == [one.id for one in again.repairs]
+
+
+def test_a_run_that_steers_round_a_wrong_setting_does_not_clear_it(tmp_path):
+    def small_mtu(site):
+        number = site.ports_of[PORT.host][PORT.rail]
+        site.ports[number] = dataclasses.replace(site.ports[number], mtu=1024)
+
+    campaign = Campaign(tmp_path, small_mtu)
+    (fault,) = (one.id for one in campaign.preflight().repairs)
+    campaign.scan("mode=quick,rails=0")
+    campaign.scan("mode=quick,mtu=1024")
+    assert [one.id for one in campaign.preflight(hosts=(PORT.host,)).repairs if one.state == "open"] == [
+        fault
+    ]
+    campaign.faults.clear()
+    assert campaign.preflight().open_faults == 0
+
+
+def test_a_flap_in_a_scan_is_cleared_by_the_same_scan_and_not_by_a_shorter_one(tmp_path):
+    for mode in ("full", "cover"):
+        campaign = Campaign(
+            tmp_path / mode, lambda site: faults.collapsing_port(site, PORT, link_drops=True), **FABRIC
+        )
+        assert "flapping" in {one.symptom for one in campaign.scan(f"mode={mode}").repairs}
+        campaign.faults.clear()
+        assert campaign.scan(f"mode={mode},duration=100ms", retest=campaign.latest).open_faults
+        assert campaign.scan(f"mode={mode}", retest=campaign.latest).open_faults == 0

@@ -44,6 +44,7 @@ class Examiner:
 
     def __init__(self, run: RunSummary, sight: Sight) -> None:
         self._run, self._sight = run, sight
+        self._warnings = frozenset(run.warnings)
         self._by_part = {part_id(one.finding): one.finding for one in run.sightings}
 
     def found_again(self, finding: Finding) -> Finding | None:
@@ -53,6 +54,8 @@ class Examiner:
     def rule(self, finding: Finding, standard: Standard) -> Ruling:
         if again := self.found_again(finding):
             return Ruling("still_bad", again.message)
+        if finding.id in self._warnings:
+            return Ruling("not_tested", "This run still has a warning about it.")
         ports = self._ports(standard)
         absent = self._why_absent(standard, ports)
         if not absent and (reason := self._trained_too_low(standard, ports)):
@@ -63,6 +66,9 @@ class Examiner:
         ruling = Ruling("fixed", "The same checks now pass.")
         if standard.workload:
             ruling = self._by_traffic(standard, standard.workload, ports)
+        elif self._sight.exposures and standard.hosts:  # A benchmark has only the ports that it uses checked.
+            reason = self._why_not_reached(standard, ports, self._sight.exposures)
+            ruling = Ruling("not_tested", reason) if reason else ruling
         if hidden:  # A rate that falls short is worth saying, though the other fault may be its cause.
             return Ruling(
                 "not_tested", f"{ruling.words} {hidden}" if ruling.outcome == "still_bad" else hidden

@@ -51,6 +51,7 @@ class RunSummary:
     was_compared: bool
     tolerance_percent: Optional[float]
     sightings: tuple[Sighting, ...]
+    warnings: tuple[str, ...]  # Their ids.
     retest_of: Optional[str]
     # The rest are of where it is stored.
     run_dir: str = ""
@@ -137,6 +138,7 @@ def digest_of(results: Results, labels: Labels | None = None) -> Digest:
         bool(comparison and comparison.changes and not comparison.refused),
         comparison.tolerance_percent if comparison else None,
         sightings,
+        tuple(one.id for one in results.findings if one.severity == "warning"),
         results.retest_of.run if results.retest_of else None,
         run_dir=results.run_dir or "",
     )

@@ -39,12 +39,16 @@ def _row(episodes: list[Episode], accepted: Mapping[str, str]) -> Repair:
     same = [one for one in episodes if state_of(one, accepted) == state]
     first = max(same, key=lambda one: (one.finding.severity == "error", one.seen_in[-1].over_at))
     finding = first.finding
+    actions = actions_for(finding.place.kind, finding.symptom)
     return Repair(
         finding.id,
         state,
         finding.symptom,
         finding.action,
-        actions_for(finding.place.kind, finding.symptom).next,
+        # What a suspect needs first is another test.
+        actions.first
+        if finding.certainty == "suspected" and actions.first != finding.action
+        else actions.next,
         finding.message,
         first.sighting.part,
         first.seen_in[0].name,

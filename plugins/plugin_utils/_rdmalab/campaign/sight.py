@@ -20,6 +20,7 @@ from ..model.faults import IN_A_HOST
 from ..model.fleet import Endpoint, Host, device_port_name
 from ..model.open_faults import Workload
 from ..model.results import EntryResult, ExperimentResult, Results
+from ..model.scan_summary import ScanSummary
 from ..model.topology import Link, LinkEnd
 from ..results.names import setting_name
 
@@ -282,14 +283,17 @@ def _preferred(results: Results) -> Transport:
 
 
 def _workload(experiment: ExperimentResult, results: Results) -> Workload:
-    scan = experiment.scan
+    scan = experiment.scan or ScanSummary()
     return Workload(
         setting_name(experiment.name, experiment.point),
         experiment.transport or _preferred(results),
         any(entry.traits.is_scan for entry in experiment.traffic),
         tuple(map(_settings, experiment.traffic)),
         max((entry.parameters["duration_s"] or 0 for entry in experiment.traffic), default=0),
-        *((scan.floor_percent, scan.floor_gbps, scan.sensitivity_percent) if scan else ()),
+        scan.floor_percent,
+        scan.floor_gbps,
+        scan.sensitivity_percent,
+        is_cover=any(entry.parameters["mode"] == "cover" for entry in experiment.traffic),
     )
 
 

@@ -25,6 +25,7 @@ _OF_WIRING: tuple[Symptom, ...] = ("miscabled", "missing", "trained_low")
 _LEAST_TOLERANCE = 0.1  # A rate within this share of what was expected is left to the scan's own floor.
 _LEAST_RECOVERY = 0.25  # However noisy the run, a repair must win back this share of what was lost.
 _JUST_OVER = 1.01
+_FLOWS_OF_A_COVER = 4  # `mode: cover` gives each port two flows each way. Any more were by chance.
 
 
 class Standards:
@@ -44,9 +45,7 @@ class Standards:
         ):
             standards = [self._of_speed(finding, place) for place in self._distinct(places)]
             return tuple(standards or [self._of_any_traffic(finding, exposures)])
-        if shown_in or finding.symptom in (*_COME_AND_GO, "missing"):
-            return (self._of_any_traffic(finding, shown_in or exposures),)
-        return (self._of_place(finding, None),)
+        return (self._of_any_traffic(finding, shown_in or exposures),)
 
     def _distinct(self, places: Sequence[int]) -> list[int]:
         """One of each experiment's repeats."""
@@ -93,15 +92,20 @@ class Standards:
             and not is_of_wiring
             and not self._signals_read.isdisjoint(ends),
             strict=finding.kind == "strict",
-            fellows=self._fellows.get(finding.kind, ()) if finding.symptom == "misconfigured" else (),
+            fellows=self._fellows.get(finding.kind, ()) if _is_by_comparison(finding) else (),
         )
-        return self._with_trained_rates(standard, finding) if finding.symptom == "trained_low" else standard
+        return (
+            self._with_trained_rates(standard, finding)
+            if finding.symptom == "trained_low" and kind != "gpu_path"
+            else standard
+        )
 
     def _of_any_traffic(self, finding: Finding, exposures: Sequence[Exposure]) -> Standard:
+        """What is checked before a run depends on its traffic, so even a fault of those checks needs some like it."""
         if not exposures:
             return self._of_place(finding, None)
         standard = self._of_place(finding, exposures[0])
-        if finding.symptom == "missing" and finding.place.kind in BETWEEN_SWITCHES:
+        if finding.experiment is None and finding.symptom in _OF_WIRING and not standard.hosts:
             return standard
         workload = exposures[0].workload
         # Only a scan looks for seconds in which a port's rate collapses.
@@ -113,9 +117,10 @@ class Standards:
         # Of a host or a port that was gone from the start, nothing was watched.
         if standard.hosts and not ports:
             return standard
-        return dataclasses.replace(
-            standard, watch_s=watched_s(ports, exposures), watch_bytes=moved_bytes(ports, exposures)
-        )
+        watch_s, watch_bytes = watched_s(ports, exposures), moved_bytes(ports, exposures)
+        if workload.is_cover and watch_s > (promised_s := _FLOWS_OF_A_COVER * workload.duration_s):
+            watch_s, watch_bytes = promised_s, round(watch_bytes * promised_s / watch_s)
+        return dataclasses.replace(standard, watch_s=watch_s, watch_bytes=watch_bytes)
 
     def _of_speed(self, finding: Finding, place: int) -> Standard:
         exposure, experiment = self._sight.exposures[place], self._results.experiments[place]
@@ -189,14 +194,20 @@ class Standards:
 
     @functools.cached_property
     def _fellows(self) -> dict[str, tuple[str, ...]]:
-        """For each kind of wrong setting that a minority of the hosts have, those hosts."""
+        """For each kind of difference that a minority of the hosts have, those hosts."""
         hosts: dict[str, set[str]] = defaultdict(set)
         for finding in self._results.findings:
-            if finding.symptom == "misconfigured":
+            if _is_by_comparison(finding):
                 hosts[finding.kind].update(finding.hosts)
         return {
             kind: tuple(sorted(same)) for kind, same in hosts.items() if 2 * len(same) < len(self._followers)
         }
+
+
+def _is_by_comparison(finding: Finding) -> bool:
+    """Whether only other hosts showed it, and a digest has no figure to hold a later run to."""
+    of_gpus = not finding.ports or finding.place.kind == "gpu_path"
+    return finding.symptom == "misconfigured" or (finding.symptom in ("missing", "trained_low") and of_gpus)
 
 
 def run_name(path: str | None) -> str:

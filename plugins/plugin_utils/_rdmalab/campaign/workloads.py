@@ -21,6 +21,10 @@ def takes_another_way(found: Workload, now: Workload) -> str | None:
         return "It was found from GPU memory, which this run did not use."
     if _values(found, "validate") - {False} - _values(now, "validate"):
         return "It was found with `validate`, which this run did not use."
+    if max(entry["mtu"] or 0 for entry in now.entries) < min(
+        (entry["mtu"] or 0 for entry in found.entries), default=0
+    ):
+        return "It was found with a larger `mtu` than this run used."
     for key in _ROUTE:
         if not _values(found, key) <= _values(now, key):
             return f"It was found with another {key}, which the switches may treat differently."

@@ -24,6 +24,7 @@ class Workload:
     floor_percent: Optional[float] = None
     floor_gbps: Optional[float] = None
     sensitivity_percent: Optional[float] = None
+    is_cover: bool = False
 
 
 @dataclass(frozen=True)
