@@ -28,7 +28,7 @@ MODULES = """
 """.split()  # noqa: SIM905
 PACKAGES = """
     base-files bash coreutils dash diffutils findutils grep gzip hostname libc-bin mawk mount procps sed tar
-    util-linux iproute2 openssh-server podman crun lldpd ethtool
+    util-linux iproute2 openssh-server podman crun lldpd snmpd ethtool
     libstdc++6 python3 python3-pyverbs ibverbs-providers ibverbs-utils perftest
 """.split()  # noqa: SIM905
 UNUSED = (

@@ -16,7 +16,7 @@ from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Literal
 
-from . import machine, queues
+from . import machine, network, queues
 from .cables import UPLINKS, find_cable
 from .commands import LabError, call, find_program
 from .faults import DELAY, LOSS, MTU, PRIORITY, PULLED, SLOW, PlantedFaults, faults_on
@@ -95,6 +95,15 @@ class Lab:
             groups["switches"] = {"hosts": switches, "vars": connection}
         path.write_text(json.dumps(groups, indent=2) + "\n")
         return path
+
+    def start_snmp(self) -> dict[str, dict[str, object]]:
+        """Start an SNMP agent on each switch. Returns their `rdmalab_snmp`: v2c for leaves, and v3 for spines."""
+        self.start(list(SWITCHES))
+        self.run(GUEST, "\n".join(network.snmp_script()), timeout_s=BOOT_TIMEOUT_S)
+        ports = json.loads((self.folder / "lab.json").read_text())["ssh_ports"]
+        passwords = {"auth_password": "lab-auth-password", "privacy_password": "lab-privacy-password"}
+        v2c, v3 = {"community": "lab-community"}, {"user": "lab", "auth": "SHA-256", **passwords}
+        return {name: {"port": ports[name], **(v2c if "leaf" in name else v3)} for name in SWITCHES}
 
     def ssh_command(self, host: str, *options: str) -> list[str]:
         """The ssh command line, up to the remote command, for a connection of its own."""

@@ -47,6 +47,8 @@ def launch(folder: Path, suite: str) -> None:
     (folder / "lab.json").write_text(json.dumps({"suite": suite, "ssh_ports": outside}))
     settings.write_ssh_config(folder, outside)
     forwards = ",".join(f"hostfwd=tcp:127.0.0.1:{outside[name]}-{inside[name]}" for name in inside)
+    # A switch's SNMP agent has the number of its SSH port, on UDP.
+    forwards += "".join(f",hostfwd=udp:127.0.0.1:{outside[name]}-{at}:161" for name, at in SWITCHES.items())
     disk = str(image / "root.ext4").replace(",", ",,")
     call(
         "qemu-system-x86_64",

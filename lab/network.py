@@ -67,6 +67,17 @@ def fabric_script() -> Iterator[str]:
     yield f"touch {FABRIC_READY}"
 
 
+def snmp_script() -> Iterator[str]:
+    """A shell script that starts an SNMP agent on each switch of the running fabric."""
+    yield "set -e"
+    ends = _ends_by_owner(_FABRIC_CABLES)
+    yield from _at_once(
+        f"start-snmpd {name} {address} {','.join(end.link for end in ends[name])}"
+        for name, address in SWITCHES.items()
+    )
+    yield meet_neighbours(_FABRIC_CABLES)
+
+
 def leaf_routes(pulled: Collection[str]) -> Iterator[str]:
     """Shell commands that do the work of a routing protocol, given the names of the pulled cables.
 

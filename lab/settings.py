@@ -10,7 +10,7 @@ from .commands import call, cpio_archive
 from .topology import GUEST, HOSTS, USER
 
 GUEST_FILES = Path(__file__).parent / "guest"
-SCRIPTS = ("boot", "start-host", "start-switch", "start-lldpd", "meet-neighbours")
+SCRIPTS = ("boot", "start-host", "start-switch", "start-lldpd", "start-snmpd", "meet-neighbours")
 # The disk's files belong to whoever built it, who must not be the containers' user.
 USER_ID = 61000
 

@@ -14,6 +14,7 @@ from urllib.parse import quote
 from ..modules.discovery import DOCUMENTATION
 from ..plugin_utils._actions.answers import QueryAnswer
 from ..plugin_utils._actions.base import BenchAction, Options, Result, show
+from ..plugin_utils._actions.snmp import snmp_agents, walk_switches
 from ..plugin_utils._rdmalab import codec
 from ..plugin_utils._rdmalab.errors import RdmalabError
 from ..plugin_utils._rdmalab.fabric.folder import (
@@ -23,9 +24,16 @@ from ..plugin_utils._rdmalab.fabric.folder import (
     SubnetReader,
     read_topology,
 )
+from ..plugin_utils._rdmalab.fabric.signals.limits import read_link_limits
+from ..plugin_utils._rdmalab.fabric.signals.snmp import COUNTER_OIDS, TOPOLOGY_OIDS
+from ..plugin_utils._rdmalab.fabric.signals.sweep import read_sweep
 from ..plugin_utils._rdmalab.fabric.summary import describe_topology
+from ..plugin_utils._rdmalab.model.link_readings import LinkReadings
 from ..plugin_utils._rdmalab.text import listed
+from ..plugin_utils._rdmalab.verdicts.assemble import assemble
+from ..plugin_utils._rdmalab.verdicts.inspection import inspection_of
 
+_FINDINGS_SHOWN = 50
 # The folder within the topology's, the machine that answered, and its answer.
 Part = tuple[str, str, QueryAnswer]
 
@@ -41,7 +49,11 @@ class ActionModule(BenchAction):
         if not options["dest"]:
             return {"readers": codec.to_plain(readers)}
 
-        surveyed = self._answers(switches if options["switch_answers"] else [], options["switch_answers"])
+        limits = read_link_limits(options["link_limits"])
+        agents = snmp_agents(switches, self.variables["hostvars"])
+        linux = [name for name in switches if name not in agents and options["switch_answers"]]
+        surveyed = self._answers(linux, options["switch_answers"])
+        surveyed.update(walk_switches(agents, (*COUNTER_OIDS, *TOPOLOGY_OIDS)))
         parts: list[Part] = [
             *((f"hosts/{quote(name, safe='')}", name, answer) for name, answer in hosts.items()),
             *((f"switches/{quote(name, safe='')}", name, answer) for name, answer in surveyed.items()),
@@ -60,12 +72,14 @@ class ActionModule(BenchAction):
             folder = Path(scratch) if self._task.check_mode else dest
             _write(folder, discovery, parts)
             try:
-                topology = read_topology(folder)
+                topology, saved = read_topology(folder), read_sweep(folder, forgiving=True)
             except RdmalabError as error:
                 raise RdmalabError("\n".join([str(error), *notes])) from None
+        findings = assemble(inspection_of(topology, saved, limits), readings=LinkReadings(saved)).findings
         lines = [
             describe_topology(topology),
-            *(f"Warning: {caveat}" for caveat in topology.caveats),
+            *(f"{one.severity.capitalize()}: {one.message}" for one in findings[:_FINDINGS_SHOWN]),
+            *(["The inspect playbook lists the rest."] if findings[_FINDINGS_SHOWN:] else []),
             *notes,
             "Nothing was written." if self._task.check_mode else f"To use it, add -e rdmalab_topology={dest}",
         ]
@@ -108,6 +122,4 @@ def _write(folder: Path, discovery: Discovery, parts: Iterable[Part]) -> None:
         if (folder / name).exists():
             shutil.rmtree(folder / name)
     for place, _, answer in parts:
-        for name, data in answer.files.items():
-            (folder / place / name).parent.mkdir(parents=True, exist_ok=True)
-            (folder / place / name).write_bytes(data)
+        answer.write(folder / place)

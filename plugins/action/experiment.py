@@ -20,11 +20,13 @@ from ..plugin_utils._rdmalab.benchmark.scan_modes import with_scan_modes
 from ..plugin_utils._rdmalab.errors import RdmalabError
 from ..plugin_utils._rdmalab.fabric.folder import read_topology
 from ..plugin_utils._rdmalab.fabric.signals.limits import read_link_limits
+from ..plugin_utils._rdmalab.fabric.signals.sweep import read_sweep
 from ..plugin_utils._rdmalab.forecast.experiments import Forecaster
 from ..plugin_utils._rdmalab.forecast.needs import needs_of
 from ..plugin_utils._rdmalab.forecast.room import refuse_past_limits
 from ..plugin_utils._rdmalab.launch import Submission
 from ..plugin_utils._rdmalab.model.benchmark import Benchmark
+from ..plugin_utils._rdmalab.model.link_readings import Sweep
 from ..plugin_utils._rdmalab.model.record import Failure
 from ..plugin_utils._rdmalab.report.metrics_file import second_place
 
@@ -89,6 +91,8 @@ class ActionModule(BenchAction):
             request = {**self._request(options, inventory), "transports": transports}
             benchmark = codec.from_plain(Benchmark, program.ask(["check"], request, os.environ))
         topology = read_topology(Path(options["topology"])) if options["topology"] else None
+        is_needed = leaders and options["topology"]
+        saved = read_sweep(Path(options["topology"]), forgiving=True) if is_needed else Sweep()
         return Submission(
             holder=daemons.holder,
             benchmark=benchmark,
@@ -103,6 +107,7 @@ class ActionModule(BenchAction):
             topology=topology,
             locations=variables.locations(inventory, self.variables["hostvars"], topology),
             link_limits=read_link_limits(options["link_limits"]),
+            saved_readings=saved,
             switch_counters=options["switch_counters"],
             metrics_file=second_place(options["metrics_file"]),
             baseline=earlier["baseline"],

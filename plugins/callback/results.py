@@ -24,6 +24,7 @@ from ansible.plugins.callback import CallbackBase
 from ..plugin_utils._rdmalab.errors import RdmalabError
 
 _EXPERIMENT = "rdmalab.bench.experiment"
+_INSPECT = "rdmalab.bench.inspect"
 _REPORT = "rdmalab.bench.report"
 _WITH_SUMMARY = ("rdmalab.bench.first_run", "rdmalab.bench.sign_off", "rdmalab.bench.history")
 
@@ -49,7 +50,7 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
         )
         if task.resolved_action in _WITH_SUMMARY:
             self._summary = returned.get("summary", "")
-        if task.resolved_action in (_EXPERIMENT, _REPORT) and not task.check_mode:
+        if task.resolved_action in (_EXPERIMENT, _INSPECT, _REPORT) and not task.check_mode:
             for item in returned.get("results", [returned]):
                 if item.get("run_dir"):
                     self._run_dirs[item["run_dir"]] = task.resolved_action == _REPORT and bool(

@@ -8,6 +8,7 @@ short_description: Write the answers of fabric_query as a topology folder
 version_added: 0.2.0
 description:
   - The role C(discover) uses this module. Without O(dest), it only chooses a host on each InfiniBand subnet.
+  - It reads the members of the group C(switches) that have C(rdmalab_snmp) itself.
   - It replaces a folder that it wrote before, and refuses any other that is not empty.
 author: The rdmalab.bench contributors
 options:
@@ -29,6 +30,10 @@ options:
   adaptive_routing:
     description: Whether the switches route adaptively. By default, InfiniBand switches that can are taken to.
     type: bool
+  link_limits:
+    description: Overrides of the limits that the printed findings hold links to, such as V(raw_ber=1e-7).
+    type: raw
+    version_added: 0.3.0
 extends_documentation_fragment:
   - rdmalab.bench.options.check_mode
   - rdmalab.bench.options.control_node

@@ -72,7 +72,7 @@ options:
     version_added: 0.3.0
   switch_counters:
     description:
-      - Expect M(rdmalab.bench.switch_counters) to add the switches' error counters to this run afterwards.
+      - Expect M(rdmalab.bench.switch_counters) to add the links' counters to this run afterwards.
       - Until it has, the results warn that the counters were not read.
     type: bool
     default: false

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: fabric_query
-short_description: Read cables, routes or switch counters with the standard tools
+short_description: Read cables, routes or links' counters with the standard tools
 version_added: 0.2.0
 description:
   - The roles C(discover) and C(run) use this module. It only reads, and never resets a counter.
@@ -13,18 +13,21 @@ author: The rdmalab.bench contributors
 requirements:
   - For InfiniBand, C(infiniband-diags) and access to C(/dev/infiniband/umad*), which usually needs root
   - For Ethernet, a running C(lldpd). C(ethtool) is optional.
+  - For bit error rates on NVIDIA cards, root and C(mlxlink) or C(mstlink)
 options:
   query:
-    description: Whether to read a host, a switch, an InfiniBand subnet or its counters.
+    description: Whether to read a host, a switch or an InfiniBand subnet, or only the signals of its links.
     type: str
     required: true
     choices:
-      host: The LLDP neighbours and transceivers of the RoCE ports, and the subnet of each InfiniBand port.
-      switch: A Linux switch's LLDP neighbours, addresses, speeds and transceivers.
-      subnet: The switches, cables and forwarding tables of the InfiniBand subnet of O(port).
-      counters: The error counters of the switches in that subnet.
+      host: The LLDP neighbours of the RoCE ports, the subnet of each InfiniBand port, and all of V(host_links).
+      host_links: The rate, counters, bit errors and light of each port.
+      switch: A Linux switch's addresses and speeds, and all of V(switch_links).
+      switch_links: A Linux switch's LLDP neighbours, and the counters and light of their ports.
+      subnet: The forwarding tables of the InfiniBand subnet of O(port), and all of V(counters).
+      counters: The switches and cables of that subnet, and the switches' counters.
   devices:
-    description: With O(query=host), the ports to look at, each as V(mlx5_0) or V(mlx5_0:1). By default, all.
+    description: On a host, the ports to look at, each as V(mlx5_0) or V(mlx5_0:1). By default, all.
     type: raw
   port:
     description: The InfiniBand port to read a subnet from, such as V(mlx5_0:1).
@@ -66,18 +69,30 @@ import base64
 import contextlib
 import os
 import re
+import time
 import zlib
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from urllib.parse import quote
 
 from ansible.module_utils.basic import AnsibleModule
 
+from ..module_utils._link_files import NETDEVS, link_files, read_value
+
 DEVICES = Path("/sys/class/infiniband")
 _ANSWERS_FROM_ENTRY_PORT = Path("/proc/sys/net/ipv4/icmp_errors_use_inbound_ifaddr")
 _AS_ROOT = "It usually needs root: add -e rdmalab_become=true."
 _NO_SUBNET = "InfiniBand subnets cannot be read from there."
-_PACKAGES = {"lldpctl": "lldpd", "ethtool": "ethtool", "ip": "iproute2"}
+_PACKAGES = {
+    "lldpctl": "lldpd",
+    "ethtool": "ethtool",
+    "ip": "iproute2",
+    "tc": "iproute2",
+    "mstlink": "mstflint",
+}
+_QUERIES = ["host", "host_links", "switch", "switch_links", "subnet", "counters"]
+_OF_ONE_QUEUE = re.compile(r"^\s*(?:rx|tx|ch)[0-9]+_.*\n", re.MULTILINE)  # There are thousands.
 
 
 class ToolError(Exception):
@@ -100,39 +115,95 @@ class Query:
             self._find_subnets()
         if netdevs := sorted(set(self._roce_netdevs())):
             self._neighbours(*netdevs)
-            self._ethtool("ethtool-m", netdevs, "-m")
+        self.host_links()
+
+    def host_links(self) -> None:
+        ports = sorted(
+            port for port in DEVICES.glob("*/ports/*") if self._is_wanted(port.parents[1].name, port.name)
+        )
+        self._links(ports, sorted(set(self._roce_netdevs())))
+        # A virtual function has no link of its own.
+        cards = {
+            port.parents[1]
+            for port in ports
+            if read_value(port.parents[1] / "device/vendor") == "0x15b3"
+            and not (port.parents[1] / "device/physfn").exists()
+        }
+        if cards and os.geteuid():
+            self.notes.append(
+                "mlxlink was not run, so bit error rates may not be known. Add -e rdmalab_become=true."
+            )
+        elif cards:
+            with ThreadPoolExecutor(len(cards)) as pool:
+                list(pool.map(self._mlxlink, cards))
 
     def switch(self) -> None:
-        neighbours = self._neighbours()
         try:
             self._keep("ip-address.json", self._run("ip", "-details", "-json", "address"))
         except ToolError as error:
             self.problems.append(f"{error} Routes through it cannot be traced.")
         self._keep(
-            "sysctl.txt", f"net.ipv4.{_ANSWERS_FROM_ENTRY_PORT.name} = {_read(_ANSWERS_FROM_ENTRY_PORT)}\n"
+            "sysctl.txt",
+            f"net.ipv4.{_ANSWERS_FROM_ENTRY_PORT.name} = {read_value(_ANSWERS_FROM_ENTRY_PORT)}\n",
         )
-        cabled = [
-            path.name for path in sorted(Path("/sys/class/net").glob("*")) if f'"{path.name}"' in neighbours
-        ]
-        self._ethtool("ethtool", cabled)
-        self._ethtool("ethtool-m", cabled, "-m")
+        self._ethtool("ethtool", self.switch_links(), "Its links' rates")
+
+    def switch_links(self) -> list[str]:
+        """Returns the ports that have a neighbour. Those that are down are read too, in case they once had one."""
+        neighbours = self._neighbours()
+        names = [path.name for path in sorted(NETDEVS.glob("*/"))]
+        cabled = [name for name in names if f'"{name}"' in neighbours]
+        self._links([], cabled, names)
+        with self._optional("What its queues drop is not known."):
+            self._keep("tc-qdisc.json", self._run("tc", "-s", "-json", "qdisc", "show"))
+        return cabled
 
     def subnet(self) -> None:
-        for tool, options, cost in (("ibnetdiscover", (), "switches"), ("dump_fts", ("-n",), "routes")):
-            try:
-                self._keep(f"{tool}.txt", self._run(tool, *options, *self._from_port, complaints=True))
-            except ToolError as error:
-                self.problems.append(f"{error} The {cost} of its subnet are not known.")
+        self._ask_subnet(
+            "ibnetdiscover", "ibnetdiscover", self.problems, "The switches of its subnet are not known."
+        )
+        self._ask_subnet("dump_fts", "dump_fts -n", self.problems, "The routes of its subnet are not known.")
+        self._switch_counters(self.notes)
 
     def counters(self) -> None:
-        # With no thresholds it lists every counter that is not zero, and then exits with status 1.
-        options = ("--switch", "--skip-sl", "--threshold-file", os.devnull, *self._from_port)
+        self._switch_counters(self.problems)
+        if not self.problems:
+            self._ask_subnet("ibnetdiscover", "ibnetdiscover", self.problems, "A moved cable would not show.")
+
+    def _switch_counters(self, complaints: list[str]) -> None:
+        # With no thresholds it lists every error counter that is not zero, and then exits with status 1.
+        command = f"ibqueryerrors --switch --skip-sl --threshold-file {os.devnull}"
+        self._keep("clock.txt", f"{time.time()}\n")
+        if self._ask_subnet("ibqueryerrors", command, complaints, "Its switches' counters are not known."):
+            lost = "Its switches' bytes are not known."
+            self._ask_subnet("ibqueryerrors-counters", f"{command} --counters", complaints, lost)
+
+    def _ask_subnet(self, name: str, command: str, complaints: list[str], cost: str) -> bool:
         try:
-            self._keep(
-                "counters", self._run("ibqueryerrors", *options, complaints=True, success="## Summary")
-            )
+            output = self._run(*command.split(), *self._from_port, complaints=True, success="## Summary")
         except ToolError as error:
-            self.problems.append(str(error))
+            complaints.append(f"{error} {cost}")
+            return False
+        self._keep(f"{name}.txt", output)
+        return True
+
+    def _links(self, ports: list[Path], netdevs: list[str], all_netdevs: list[str] | None = None) -> None:
+        if ports or netdevs or all_netdevs:
+            self._keep("clock.txt", f"{time.time()}\n")
+            self._keep("sysfs.txt", link_files(ports, all_netdevs or netdevs))
+        self._ethtool("ethtool-s", netdevs, "Its driver's counters", "-S")
+        self._ethtool("ethtool-fec", netdevs, "Its FEC counters", "-I", "--show-fec")
+        self._ethtool("ethtool-m", netdevs, "Cables' vendors, serial numbers and optical power", "-m")
+
+    def _mlxlink(self, card: Path) -> None:
+        tool = "mlxlink" if self._module.get_bin_path("mlxlink") else "mstlink"
+        options = ("-d", (card / "device").resolve().name, "-m", "-c", "--json")
+        with self._optional("Its bit error rates may not be known."):
+            try:
+                output = self._run(tool, *options, "--rx_fec_histogram", "--show_histogram")
+            except ToolError:  # Older tools and cards have no histogram.
+                output = self._run(tool, *options, success='"status"')
+            self._keep(f"mlxlink/{quote(card.name, safe='')}.json", output)
 
     def _find_subnets(self) -> None:
         has_infiniband = any(layer == "InfiniBand" for _, layer in self._ports())
@@ -156,14 +227,14 @@ class Query:
     def _roce_netdevs(self) -> Iterator[str]:
         for device, layer in self._ports():
             if layer == "Ethernet":
-                parent = _read(device / "parent")  # Soft-RoCE's interface.
+                parent = read_value(device / "parent")  # Soft-RoCE's interface.
                 yield from [parent] if parent else (path.name for path in device.glob("device/net/*"))
 
     def _ports(self) -> Iterator[tuple[Path, str]]:
         """The device and the link layer of each port that is wanted."""
         for port in DEVICES.glob("*/ports/*"):
             if self._is_wanted(port.parents[1].name, port.name):
-                yield port.parents[1], _read(port / "link_layer")
+                yield port.parents[1], read_value(port / "link_layer")
 
     def _is_wanted(self, device: str, number: str) -> bool:
         return not self._wanted or device in self._wanted or f"{device}:{number}" in self._wanted
@@ -177,11 +248,11 @@ class Query:
         self._keep("lldpctl.json", output)
         return output
 
-    def _ethtool(self, folder: str, netdevs: list[str], *options: str) -> None:
-        lost = "Cables' vendors, serial numbers and optical power" if options else "Its links' rates"
+    def _ethtool(self, folder: str, netdevs: list[str], lost: str, *options: str) -> None:
         for netdev in netdevs:
             with self._optional(f"{lost} are not known."):
-                self._keep(f"{folder}/{quote(netdev, safe='')}.txt", self._run("ethtool", *options, netdev))
+                output = _OF_ONE_QUEUE.sub("", self._run("ethtool", *options, netdev))
+                self._keep(f"{folder}/{quote(netdev, safe='')}.txt", output)
 
     @contextlib.contextmanager
     def _optional(self, cost: str) -> Iterator[None]:
@@ -209,17 +280,10 @@ class Query:
         self.files[name] = base64.b64encode(zlib.compress(output.encode(errors="replace"))).decode()
 
 
-def _read(path: Path) -> str:
-    try:
-        return path.read_text().strip()
-    except OSError:
-        return ""
-
-
 def main() -> None:
     module = AnsibleModule(
         argument_spec={
-            "query": {"type": "str", "required": True, "choices": ["host", "switch", "subnet", "counters"]},
+            "query": {"type": "str", "required": True, "choices": _QUERIES},
             "devices": {"type": "raw"},
             "port": {"type": "str"},
         },

@@ -1,7 +1,6 @@
 """Findings as the product words them, from a topology alone or from faults that a test makes up."""
 
 from _rdmalab.blame.explaining import explain
-from _rdmalab.blame.switch_counters import switch_counter_faults
 from _rdmalab.blame.wiring import wiring_faults
 from _rdmalab.fabric.locator import Locator
 from _rdmalab.findings.compose import findings_of
@@ -25,8 +24,3 @@ def preflight_findings(record):
 def topology_findings(fabric):
     locator = Locator(fabric.fleet, fabric)
     return findings_of(list(wiring_faults(fabric, locator)), locator)
-
-
-def switch_counter_findings(fabric, counters):
-    locator = Locator(fabric.fleet, fabric)
-    return findings_of(list(switch_counter_faults(fabric, counters, locator)), locator)

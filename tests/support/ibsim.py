@@ -12,6 +12,7 @@ import pytest
 from .playbooks import wait_until
 
 TOOLS = ("ibstat", "smpquery", "ibnetdiscover", "dump_fts", "ibqueryerrors")
+QUERY_ERRORS = ("ibqueryerrors", "--switch", "--skip-sl", "--threshold-file", os.devnull)
 _PATH = os.pathsep.join([*os.get_exec_path(), "/usr/sbin", "/sbin"])
 
 
@@ -35,7 +36,7 @@ class Net:
         for number, (name, ports) in enumerate(self.ports.items()):
             kind, guid = ("Hca", "caguid") if "mlx5" in name else ("Switch", "switchguid")
             lines += [f"{guid}={first_guid + 256 * number:#x}", f'{kind} {len(ports)} "{name}"']
-            for port, (far, far_port, rate) in enumerate(ports, 1):
+            for port, (far, far_port, rate) in (each for each in enumerate(ports, 1) if each[1]):
                 lines.append(f'[{port}] "{far}"[{far_port}] # "{far}" lid 0 {rate}')
             lines.append("")
         return "\n".join(lines) + "\n"

@@ -7,6 +7,7 @@ import re
 import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from .._rdmalab.errors import RdmalabError
@@ -45,6 +46,16 @@ class QueryAnswer:
             tuple(map(printable, result["problems"])),
             tuple(map(printable, result["notes"])),
         )
+
+    def packed(self) -> dict[str, Any]:
+        """As the module would have returned it."""
+        files = {name: base64.b64encode(zlib.compress(data, 1)).decode() for name, data in self.files.items()}
+        return {"files": files, "subnets": {}, "problems": list(self.problems), "notes": list(self.notes)}
+
+    def write(self, folder: Path) -> None:
+        for name, data in self.files.items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_bytes(data)
 
 
 def _unpack(name: str, packed: str) -> bytes:

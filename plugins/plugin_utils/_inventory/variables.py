@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import difflib
+import functools
 import ipaddress
 import json
 import re
@@ -44,6 +45,7 @@ PLAYBOOK_VARIABLES = (
     "rdmalab_slurm_host",
     "rdmalab_result",
     "rdmalab_adaptive_routing",
+    "rdmalab_snmp",
 )
 _NAMES_SHOWN = 4
 _LEAST_PATIENCE_S = 10  # Heartbeats can be 4 s apart.
@@ -64,10 +66,14 @@ def transports(value: object) -> tuple[Transport, ...]:
 
 
 def tunnel(value: object) -> bool | Literal["auto"]:
+    return _switch("rdmalab_tunnel", value)
+
+
+def _switch(name: str, value: object) -> bool | Literal["auto"]:
     try:
         return "auto" if str(value).lower() == "auto" else units.parse_boolean(value)
     except RdmalabError:
-        raise RdmalabError(f"rdmalab_tunnel is {value!r}. Use auto, true or false.") from None
+        raise RdmalabError(f"{name} is {value!r}. Use auto, true or false.") from None
 
 
 def tolerance(value: object) -> float:
@@ -235,9 +241,10 @@ def _bad_values(found: Mapping[str, Mapping[str, Any]]) -> Iterable[str]:
 
 def _problems_of(name: str, value: object) -> list[str]:
     try:
-        readers = {
+        readers: dict[str, Callable[[object], object]] = {
             "rdmalab_unit": unit,
             "rdmalab_devices": devices,
+            "rdmalab_switch_counters": functools.partial(_switch, name),
             "rdmalab_addresses": addresses,
             "rdmalab_link_rate": link_rate_gbps,
         }

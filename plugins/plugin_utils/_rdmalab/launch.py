@@ -25,6 +25,7 @@ from . import codec
 from .errors import RdmalabError
 from .model.benchmark import Benchmark, Transport
 from .model.link_limits import LinkLimits
+from .model.link_readings import Sweep
 from .model.open_faults import Location
 from .model.record import Failure
 from .model.topology import Topology
@@ -120,6 +121,7 @@ class Submission:
     strict: bool = False
     topology: Optional[Topology] = None
     link_limits: LinkLimits = field(default_factory=LinkLimits)
+    saved_readings: Sweep = field(default_factory=Sweep)  # What the links said to the discover playbook.
     switch_counters: bool = False  # They will be added to the run's folder when it has ended.
     locations: dict[str, Location] = field(default_factory=dict)
     metrics_file: Optional[str] = None  # A second place for metrics.prom.

@@ -15,6 +15,9 @@ argument_specs:
       rdmalab_devices:
         description: The host's ports. By default, all of them.
         type: raw
+      rdmalab_link_limits:
+        description: Overrides of the limits on bit errors, light and flaps, as a mapping or as V(raw_ber=1e-7).
+        type: raw
   switches:
     short_description: Ask Linux switches about their cables, in a play before that of the followers
     options:

@@ -35,4 +35,5 @@
     host_answers: _rdmalab_host_survey
     switch_answers: _rdmalab_switch_survey
     subnet_answers: "{{ _rdmalab_subnet_surveys.results }}"
+    link_limits: "{{ rdmalab_link_limits | default(omit) }}"
     adaptive_routing: "{{ rdmalab_adaptive_routing | default(omit) }}"

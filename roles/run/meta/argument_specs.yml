@@ -45,10 +45,10 @@ argument_specs:
         description: Overrides of the limits on bit errors, light and flaps, as a mapping or as V(raw_ber=1e-7).
         type: raw
       rdmalab_switch_counters:
-        description: Read the InfiniBand switches' error counters before and after the run.
-        type: bool
+        description: Read the switches and links before and after the run. V(true), V(false) or, by default, V(auto).
+        type: raw
       rdmalab_become:
-        description: Become root to read the switches' error counters, and for nothing else.
+        description: Become root to read the switches and the hosts' links, and for nothing else.
         type: bool
       rdmalab_preflight_only:
         description: Check the hosts and their paths, and run no benchmark.

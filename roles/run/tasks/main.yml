@@ -18,16 +18,11 @@
     strict: "{{ rdmalab_strict | default(omit) }}"
     topology: "{{ rdmalab_topology | default(omit) }}"
     link_limits: "{{ rdmalab_link_limits | default(omit) }}"
-    switch_counters: "{{ rdmalab_switch_counters | default(omit) }}"
+    switch_counters: "{{ _rdmalab_reads_links | bool and _rdmalab_links.expected | default(false) }}"
     preflight_only: "{{ rdmalab_preflight_only | default(omit) }}"
     wheels: "{{ rdmalab_wheels | default(omit) }}"
     # A failed task would print every flow, so the verdict has a task of its own.
     fail: false
-
-- name: Read the switches' counters before the run
-  when: rdmalab_switch_counters | default(false) | bool and not ansible_check_mode
-  run_once: true
-  ansible.builtin.include_tasks: counters_before.yml
 
 # With --check, only the benchmark's own task runs. It then prints the plan.
 - name: Run on the daemons
@@ -48,15 +43,18 @@
         name: rdmalab.bench.follower
         rolespec_validate: false
 
+    - name: Read the links' counters before the load
+      when: _rdmalab_reads_links | bool
+      ansible.builtin.import_tasks: counters_before.yml
+
     - name: Run the benchmark
       run_once: true
       rdmalab.bench.experiment: *benchmark
       register: rdmalab_result
 
-    - name: Add the switches' counters to the results
-      when: rdmalab_switch_counters | default(false) | bool and not ansible_check_mode
-      run_once: true
-      ansible.builtin.include_tasks: counters_after.yml
+    - name: Add the links' counters to the results
+      when: _rdmalab_reads_links | bool and _rdmalab_links.expected
+      ansible.builtin.import_tasks: counters_after.yml
 
     # Ansible prints a failure's message twice, so it leaves the findings to the table where there will be one.
     - name: Fail unless the run passed

@@ -7,12 +7,9 @@ import sys
 import pytest
 from _rdmalab.fabric.folder import read_discovery, read_topology
 from _rdmalab.fabric.routes import Fabric
-from _rdmalab.fabric.switch_counters import FOLDER, read_switch_counters
 from _rdmalab.model.fleet import Endpoint, Host, Port
 from support import ibsim
-from support.findings import switch_counter_findings, topology_findings
-
-COUNTERS = ("ibqueryerrors", "--switch", "--skip-sl", "--threshold-file", "/dev/null")
+from support.findings import topology_findings
 
 
 def fleet_of(*subnets):
@@ -64,62 +61,39 @@ def test_routes_agree_with_ibtracert_and_a_healthy_fabric_has_no_findings(tmp_pa
 
 
 @pytest.mark.parametrize(
-    ("net", "pulled", "noisy", "want"),
+    ("net", "pulled", "want"),
     [
         (
             ibsim.two_tiers(narrow=[("leaf3", "spine2")]),
             '"leaf1"[6]',
-            '"spine3"[5]',
-            [
-                "leaf3 port 7 to spine2 port 4",
-                "leaf1 has no working cable to spine1",
-                "leaf4 port 8 to spine3 port 5",
-            ],
+            ["leaf3 port 7 to spine2 port 4", "leaf1 has no working cable to spine1"],
         ),
         (
             ibsim.three_tiers(narrow=[("spine4", "core5")]),
             '"leaf7"[4]',
-            '"core0"[2]',
-            [
-                "core5 port 2 to spine4 port 6",
-                "leaf7 has no working cable to spine6",
-                "spine3 port 4 to core0 port 2",
-            ],
+            ["core5 port 2 to spine4 port 6", "leaf7 has no working cable to spine6"],
         ),
         (
             ibsim.three_tiers(narrow=[("leaf0", "spine1")]),
             '"spine8"[5]',
-            '"leaf2"[3]',
-            [
-                "leaf0 port 5 to spine1 port 1",
-                "core7 has no working cable to spine8",
-                "gpu9 port mlx5_0:1 to leaf2 port 3",
-            ],
+            ["leaf0 port 5 to spine1 port 1", "core7 has no working cable to spine8"],
         ),
     ],
     ids=["two tiers", "three tiers", "three tiers again"],
 )
-def test_a_narrow_link_a_missing_link_and_symbol_errors_are_each_named(tmp_path, net, pulled, noisy, want):
+def test_a_narrow_link_and_a_missing_link_are_each_named(tmp_path, net, pulled, want):
     with ibsim.subnet(tmp_path / "sim", net) as subnet:
         subnet.tell(f"Unlink {pulled}")
         subnet.route()
         fabric = Fabric(read_topology(subnet.save(tmp_path / "topology")), fleet_of(subnet))
         check_routes(fabric, subnet, some_pairs(fabric, 20))
 
-        (tmp_path / FOLDER).mkdir()
-        subnet.tell('PerformanceSet "leaf0"[1] PortCounters.SymbolErrorCounter=5')  # From long ago.
-        for moment, count in (("before", 12), ("after", 812)):
-            subnet.tell(f"PerformanceSet {noisy} PortCounters.SymbolErrorCounter={count}")
-            (tmp_path / FOLDER / f"subnet.{moment}.txt").write_text(subnet.run(*COUNTERS))
-
     narrow, missing = topology_findings(fabric)
-    [errors] = switch_counter_findings(fabric, read_switch_counters(tmp_path))
-    assert [finding.severity for finding in (narrow, missing, errors)] == ["error", "error", "warning"]
+    assert [finding.severity for finding in (narrow, missing)] == ["error", "error"]
     assert (
         f"{want[0]} trained at 25 Gb/s on 1 lane, and the cables beside it at 100 Gb/s on 4" in narrow.message
     )
     assert want[1] in missing.message
-    assert f"{want[2]} during the run: SymbolErrorCounter rose by 800." in errors.message
 
 
 @pytest.fixture
@@ -171,6 +145,29 @@ def test_discover_reads_each_subnet_once_from_a_host_whose_tools_work(user, two_
     again = Fabric(read_topology(folder), fabric.fleet)
     assert not again.has_tables
     assert again.caveats[0].startswith("On gpu2, dump_fts failed: status 3.")
+
+
+def test_a_run_reads_what_discover_read_and_notices_errors_and_moved_cables(user, two_subnets):
+    first, second = two_subnets
+    site, folder = inventory(user, two_subnets), str(user.folder / "topology")
+    first.tell('PerformanceSet "spine1"[2] PortCounters.SymbolErrorCounter=40')
+    play = user.play("playbooks/discover.yml", *site, rdmalab_topology=folder).passes()
+    play.says("spine1 port 2 counted 40 symbol errors since its counters were last cleared")
+
+    for command in ('Unlink "leaf100"[3]', 'Unlink "leaf100"[4]', 'Link "leaf100"[3] "spine101"[1]'):
+        second.tell(command)
+    second.route()
+    benchmark = {"traffic": [{"name": "pairs", "duration": "2s"}]}
+    play = user.play("run_benchmark.yml", *site, rdmalab_topology=folder, rdmalab_benchmark=benchmark)
+    play.says("Run the benchmark")
+    first.tell('PerformanceSet "spine1"[2] PortCounters.SymbolErrorCounter=840')
+    play.passes()  # Its traffic is on tcp, so it needs none of these cables.
+    play.says(
+        "The cable from leaf1 port 4 to spine1 port 2 damages bits: spine1 port 2 counted 800 symbol errors"
+    )
+    play.says("leaf100 port 3 now leads to spine101 port 1, and not to spine100 port 1")
+    play.says("spine100 port 1").says("was down when the run began")
+    assert user.results()["coverage"]["cables_watched"] == 6
 
 
 def test_discover_says_why_it_found_nothing_and_spares_a_folder_that_is_not_its_own(user):

@@ -5,16 +5,10 @@ from pathlib import Path
 import pytest
 from _rdmalab.errors import RdmalabError
 from _rdmalab.fabric.folder import read_topology
-from _rdmalab.fabric.routes import Fabric
 from _rdmalab.fabric.summary import preview_topology, rails_by_name
-from _rdmalab.fabric.switch_counters import (
-    FOLDER,
-    read_switch_counters,
-)
 from _rdmalab.model.fleet import Host
 from hypothesis import given
 from hypothesis import strategies as st
-from support.findings import switch_counter_findings
 
 SAMPLES = Path(__file__).parent / "samples"
 DUMP, TABLES = ((SAMPLES / name).read_text() for name in ("ibnetdiscover.txt", "dump_fts.txt"))
@@ -145,43 +139,3 @@ def test_check_says_what_it_found_by_name(tmp_path):
         "The topology has 3 switches, 2 cables between them (4 links, one for each direction), and 3 cables to "
         "hosts. By name, it has 1 port of 1 of the 2 hosts."
     )
-
-
-def counter_findings(folder, before, after, summary="## Summary: 3 nodes checked\n"):
-    (folder / FOLDER).mkdir()
-    for moment, ports in (("before", before), ("after", after)):
-        lines = [f"   GUID 0x2c90300000a00 port {port}: {counters}\n" for port, counters in ports.items()]
-        (folder / FOLDER / f"subnet.{moment}.txt").write_text("".join(lines) + summary)
-    fabric, counters = Fabric(read(folder), {}), read_switch_counters(folder)
-    return [finding.message for finding in switch_counter_findings(fabric, counters)]
-
-
-def test_only_errors_of_the_cable_that_rose_are_reported(tmp_path):
-    before = {1: "[SymbolErrorCounter == 9]", 2: "[LinkDownedCounter == 7]"}
-    after = {
-        "ALL": "[SymbolErrorCounter == 12]",
-        1: "[SymbolErrorCounter == 9] [PortXmitWait == 123456 (120.563K)]",
-        2: "[LinkDownedCounter == 1]",
-        33: "[SymbolErrorCounter == 3 (3.000)]",
-    }
-    [message] = counter_findings(tmp_path, before, after)
-    assert f"from {SPINE} port 1 to {LEAF} port 33 damages bits" in message
-    assert f"SymbolErrorCounter at {LEAF} port 33 is 3." in message
-
-
-def test_a_counter_that_can_rise_no_further_is_not_taken_for_health(tmp_path):
-    stuck = {33: "[SymbolErrorCounter == 65535]"}
-    [message] = counter_findings(tmp_path, stuck, stuck)
-    assert f"at its maximum at {LEAF} port 33" in message
-
-
-@pytest.mark.parametrize(
-    ("summary", "cause"),
-    [
-        ("## Summary:\n##  1 PMA query failures\n", "some ports did not answer"),
-        ("on gpu1, ibqueryerrors is missing.", "on gpu1, ibqueryerrors is missing."),
-    ],
-)
-def test_a_reading_that_failed_accuses_nobody(tmp_path, summary, cause):
-    [message] = counter_findings(tmp_path, {}, {33: "[SymbolErrorCounter == 500]"}, summary)
-    assert message.startswith(f"Switch counters could not be compared: {cause}")

@@ -4,10 +4,10 @@ import itertools
 import pytest
 from _rdmalab.model.benchmark import Rate
 from _rdmalab.model.fleet import Endpoint
+from _rdmalab.model.link_readings import EndReading, LinkReadings, Sweep
 from _rdmalab.model.measurement import ErrorEvent, WorkerCount
 from _rdmalab.model.plan import Decision, Path
 from _rdmalab.model.record import ExperimentRecord, Failure, Outcome
-from _rdmalab.model.topology import SwitchCounter, SwitchCounters
 from _rdmalab.verdicts.assemble import assemble
 from simulator.design import Design
 from simulator.faults import bad_link, slow_port
@@ -227,11 +227,14 @@ def test_a_cable_that_both_the_traffic_and_its_switch_accuse_is_one_error():
     topology = site.topology()
     switches = tuple(dataclasses.replace(one, guid=one.name) for one in topology.switches)
     run = {"topology": dataclasses.replace(topology, switches=switches)}
-    counters = SwitchCounters((SwitchCounter(link.to.switch, link.to.port, "SymbolErrorCounter", 0, 9),))
+    end = link.to.switch, link.to.port, "ibqueryerrors", False
+    before, after = (Sweep((EndReading(*end, {"SymbolErrorCounter": n}, clock_s=1 + n),)) for n in (0, 9))
+    counters = LinkReadings(before=before, after=after)
     stored = record((experiment_for(site, "cover"), ran), fleet=site.fleet().values(), run=run)
     (finding,) = [one for one in assemble(stored, None, counters).findings if one.links]
     assert (finding.severity, finding.links) == ("error", (link,))
-    assert f"the rise of SymbolErrorCounter at {link.to} is 9" in finding.evidence[-1]
+    assert "counted 9 symbol errors during the run" in finding.message
+    assert finding.evidence[0].startswith("It caused this: The cable from")
 
 
 def test_flows_that_a_blamed_switch_link_may_have_broken_accuse_no_host():

@@ -7,19 +7,17 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from ..fabric.locator import Locator
-from ..fabric.signals.margins import judge_rises, judge_totals
+from ..fabric.signals.margins import FAILS_SINCE_BOOT, judge_rises, judge_totals
 from ..model.counter_names import counter_kind
 from ..model.faults import Fault
 from ..model.findings import Severity, Symptom
 from ..model.fleet import Endpoint, Host
-from ..model.link_limits import LinkLimits, LinkMeasure, Margin
+from ..model.link_limits import LinkLimits, Margin
 from ..model.link_signals import HEALTH_SIGNALS, LinkTally, signal_of, signals_of
 from ..model.results import CounterChange
 from ..planning.link_standards import working_ports
+from .link_signals import SYMPTOMS
 
-_SYMPTOMS: Mapping[LinkMeasure, Symptom] = {"flaps": "flapping", "overruns": "lossy"}
-# Plugging a cable in causes errors of the other kinds, and the run itself shows whether those go on.
-_FAILS_SINCE_BOOT = ("flaps", "raw_ber")
 _FEWEST_ALIKE = 3
 
 
@@ -93,7 +91,7 @@ def errors_since_boot(ends: Iterable[Endpoint], limits: LinkLimits, locator: Loc
     margins = {end: its for totals in by_rail.values() for end, its in judge_totals(totals, limits).items()}
     for end in ends:
         for symptom, own in _by_symptom(one for one in margins.get(end, ()) if one.state != "good").items():
-            severity = _severity(one for one in own if one.measure in _FAILS_SINCE_BOOT)
+            severity = _severity(one for one in own if one.measure in FAILS_SINCE_BOOT)
             yield Fault(
                 locator.cable_of(end, "both" if symptom == "flapping" else "receive"),
                 symptom,
@@ -123,8 +121,8 @@ def _damaged_elsewhere(
 
 def _by_symptom(margins: Iterable[Margin]) -> dict[Symptom, list[Margin]]:
     groups = defaultdict(list)
-    for margin in sorted(margins, key=lambda one: (one.state != "past", -one.used)):
-        groups[_SYMPTOMS.get(margin.measure, "damaged")].append(margin)
+    for margin in sorted(margins, key=lambda one: one.rank, reverse=True):
+        groups[SYMPTOMS.get(margin.measure, "damaged")].append(margin)
     return groups
 
 

@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 
 from ..model.topology import HostCable, LinkEnd, Switch, SwitchCable, Topology, Transceiver
 from ..text import listed, natural_order
-from .linux_tools import Interface, Neighbour
+from .linux_tools import Interface, Neighbour, peers_of
 from .names import short_name, unique_names
 
 # Such as `et-0/0/1:2`, `Ethernet 1/3` or `swp7`. Any other description is something that a person typed.
@@ -122,6 +122,7 @@ class _Directory:
                 addresses=tuple(dict.fromkeys(addresses)),
                 answers_from_entry_port=survey.answers_from_entry_port,
                 fully_known=bool(survey.neighbours),
+                neighbours=tuple(peers_of(survey.neighbours).items()),
                 port_aliases=tuple(self._aliases.get(name, {}).items()),
             )
 

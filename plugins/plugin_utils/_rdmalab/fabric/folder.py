@@ -4,8 +4,9 @@
     infiniband/SUBNET/ibnetdiscover.txt      dump_fts.txt is beside it
     hosts/HOST/lldpctl.json                  ethtool-m/INTERFACE.txt is beside it
     switches/SWITCH/lldpctl.json             So are ip-address.json, sysctl.txt and ethtool/INTERFACE.txt
+    switches/SWITCH/snmp.txt                 In place of those, for a switch that was read by SNMP
 
-Each file is a tool's own output, and any may be missing.
+Each file is a tool's own output, and any may be missing. signals/sweep.py lists those with the links' counters.
 """
 
 from __future__ import annotations
@@ -28,9 +29,11 @@ from . import linux_tools
 from .ethernet import MachineFacts, ethernet_topology
 from .forwarding import read_forwarding
 from .ibnetdiscover import Subnets
+from .signals.snmp import Walk
 from .tool_output import read_output
 
 DISCOVERY = "discovery.json"
+SNMP_FILE = "snmp.txt"
 SUBFOLDERS = ("infiniband", "hosts", "switches")
 MOST_FILE_BYTES = 64 * 2**20
 MOST_TABLES_BYTES = 1024 * 2**20
@@ -85,6 +88,7 @@ def read_topology(path: Path) -> Topology:
         infiniband.switch_cables + ethernet.switch_cables,
         infiniband.host_cables + ethernet.host_cables,
         adaptive_routing=bool(discovery.adaptive_routing) or assumed,
+        adaptive_assumed=assumed,
         caveats=(*_problems(discovery), *ethernet.caveats, *_caveats(discovery, subnets, assumed)),
     )
 
@@ -117,6 +121,9 @@ def _survey(folder: Path) -> MachineFacts:
             file: read_output(file, MOST_FILE_BYTES) for file in folder.glob(pattern) if file.name[0] != "."
         }
 
+    if (folder / SNMP_FILE).exists():
+        walk = Walk(read_output(folder / SNMP_FILE, MOST_FILE_BYTES), str(folder / SNMP_FILE))
+        return MachineFacts(walk.neighbours(), walk.interfaces(), walk.speeds())
     survey = MachineFacts(
         speeds={
             unquote(file.stem): linux_tools.read_speed(text) for file, text in texts("ethtool/*.txt").items()

@@ -16,7 +16,7 @@ from .names import guid_text, printable, unique_names
 from .planes import box_name, first_planes
 
 # What a lane carries after its line coding, as in Port.link_gbps.
-_LANE_GBPS = {
+LANE_GBPS = {
     "SDR": 2,
     "DDR": 4,
     "QDR": 8,
@@ -102,13 +102,13 @@ class Subnets:
         """`tables` has each switch's `Switch.forwarding`, by its GUID."""
         cables = list(self._cables())
         first = _first_planes(cables)
-        xdr = [seen for _, seen in cables if seen.lanes and seen.gbps == seen.lanes * _LANE_GBPS["XDR"]]
+        xdr = [seen for _, seen in cables if seen.lanes and seen.gbps == seen.lanes * LANE_GBPS["XDR"]]
         self.shows_one_plane = not first and bool(xdr) and all(seen.lanes == 1 for seen in xdr)
         if first:
             cables = _whole_cables(cables, first)
         elif self.shows_one_plane:
             cables = [
-                (near, replace(seen, lanes=None, gbps=None) if seen.gbps == _LANE_GBPS["XDR"] else seen)
+                (near, replace(seen, lanes=None, gbps=None) if seen.gbps == LANE_GBPS["XDR"] else seen)
                 for near, seen in cables
             ]
         cables.sort(key=lambda seen: (natural_order(seen[0].description), seen[0].guid, seen[0].port))
@@ -179,7 +179,7 @@ class Subnets:
 
     def _add(self, near: _End, far: _End, lanes: str | None, speed: str | None, place: str) -> None:
         width = int(lanes or 0)
-        gbps = float(width * _LANE_GBPS.get((speed or "").upper(), 0))
+        gbps = float(width * LANE_GBPS.get((speed or "").upper(), 0))
         earlier = self._sightings.setdefault(near, _Sighting(far, width or None, gbps or None, place))
         if earlier.far != far:
             raise RdmalabError(

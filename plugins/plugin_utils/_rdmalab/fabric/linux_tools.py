@@ -54,6 +54,14 @@ def read_neighbours(text: str, file: str) -> list[Neighbour]:
         raise _wrong_shape(file, "lldpctl -f json0", error) from None
 
 
+def peers_of(neighbours: Sequence[Neighbour]) -> dict[str, str]:
+    """What each interface is plugged into, as its neighbours announce themselves."""
+    heard: dict[str, set[str]] = {}
+    for each in neighbours:
+        heard.setdefault(each.interface, set()).add(f"{each.name or each.chassis_id} port {each.port_id}")
+    return {interface: " and ".join(sorted(peers)) for interface, peers in heard.items()}
+
+
 def read_interfaces(text: str, file: str) -> dict[str, Interface]:
     document = _json(text, file)
     try:
@@ -80,9 +88,12 @@ def read_transceiver(text: str) -> Transceiver | None:
         powers = powers[_lanes_in_use(sent, powers)]
     # Passive copper has the fields too, with nothing in them.
     lit = tuple(power for power in powers if power is not None) if set(powers) - {_NO_LIGHT_DBM} else ()
-    least = _dbm(said.get("laser rx power low warning threshold", ""))
+    thresholds = (
+        _dbm(said.get(f"laser rx power low {level} threshold", "")) for level in ("warning", "alarm")
+    )
+    warning, alarm = (None if dbm == _NO_LIGHT_DBM else dbm for dbm in thresholds)
     vendor, part, serial = (said.get(f"vendor {key}") or None for key in ("name", "pn", "sn"))
-    module = Transceiver(vendor, part, serial, lit, None if least == _NO_LIGHT_DBM else least)
+    module = Transceiver(vendor, part, serial, lit, warning, alarm)
     return module if vendor or part or serial or lit else None
 
 

@@ -1,10 +1,9 @@
-"""The words for what a topology and its switches' counters show."""
+"""The words for what a topology shows."""
 
 from __future__ import annotations
 
 from dataclasses import replace
 
-from ..blame.switch_counters import StuckSwitchCounters, UnreadSwitchCounters
 from ..blame.wiring import Caveats, Doubt, Miswired, SwappedRails
 from ..fabric.locator import Locator
 from ..fabric.wiring import MissingCable, SlowCable
@@ -69,20 +68,6 @@ def _swapped_rails(evidence: SwappedRails, fault: Fault, locator: Locator) -> Wo
 @words.register
 def _caveats(evidence: Caveats, fault: Fault, locator: Locator) -> Words:
     return Words(" ".join(evidence.sentences), kind="topology", action="")
-
-
-@words.register
-def _unread_counters(evidence: UnreadSwitchCounters, fault: Fault, locator: Locator) -> Words:
-    return Words(f"Switch counters could not be compared: {evidence.problem}.", kind="counters")
-
-
-@words.register
-def _stuck_counters(evidence: StuckSwitchCounters, fault: Fault, locator: Locator) -> Words:
-    return Words(
-        f"An error counter is at its maximum at {listed(evidence.ends)}, so new errors there would not show.",
-        kind="counters",
-        action="`ibqueryerrors --clear-errors` resets the counters.",
-    )
 
 
 def _rate(cable: SwitchCable) -> str:

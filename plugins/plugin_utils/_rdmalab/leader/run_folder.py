@@ -14,12 +14,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..errors import RdmalabError
-from ..fabric import switch_counters
 from ..launch import Holder, Submission, user_name
 from ..model.findings import Status
-from ..model.record import Run
+from ..model.link_readings import Sweep
+from ..model.record import Run, RunRecord
 from ..store import journal
-from ..store.journal_format import JOURNAL, Absent
+from ..store.journal_format import JOURNAL, Absent, RunEnded
+from ..store.link_readings import begin_link_readings, is_awaiting_readings
 from ..store.replay import LEADER_GONE, read_run
 from .resumed_legs import unfinished_lines
 from .resuming import finished_lines, resumed_run
@@ -83,9 +84,20 @@ def create(submission: Submission) -> Path:
     carried = itertools.chain(finished_lines(resume), unfinished_lines(resume)) if resume else ()
     run_dir = _new_folder(Path(submission.results_dir), run)
     journal.append(run_dir, itertools.chain([run], map(Absent, submission.absent), carried))
-    if submission.switch_counters:
-        (run_dir / switch_counters.FOLDER).mkdir()
+    begin_link_readings(run_dir, submission.saved_readings, more_to_come=submission.switch_counters)
     _point(LATEST, run_dir)
+    return run_dir
+
+
+def keep_inspection(record: RunRecord, saved: Sweep, results_dir: Path) -> Path:
+    """Make the whole folder of a run that needs no daemons."""
+    from ..store.runs import LATEST
+
+    run_dir = _new_folder(results_dir, record.run)
+    journal.append(run_dir, [record.run, *record.fleet.values(), RunEnded(None)])
+    begin_link_readings(run_dir, saved, more_to_come=False)
+    _point(LATEST, run_dir)
+    conclude(run_dir)
     return run_dir
 
 
@@ -110,7 +122,8 @@ def conclude(run_dir: Path, interruption: str = LEADER_GONE) -> Conclusion:
                 others = runs_beside(run_dir)
                 write_reports(with_repairs(results, digest, others.runs, others.damaged), run_dir)
                 save_index(run_dir, digest)
-                point_latest_passed(run_dir)
+                if not is_awaiting_readings(run_dir):
+                    point_latest_passed(run_dir)
     except OSError as error:
         raise _unwritable(run_dir, error) from None
     copy_metrics(run_dir, run.metrics_file)

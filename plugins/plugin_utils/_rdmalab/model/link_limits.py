@@ -47,4 +47,9 @@ class Margin:
         """How much of the limit is used up, where 1 is all of it. It orders margins of different measures."""
         if self.value is None or (not self.limit and self.measure != "light"):
             return {"good": 0, "thin": 0.5, "past": 1}[self.state]
-        return 10 ** (self.limit - self.value) if self.measure == "light" else self.value / self.limit
+        return 10 ** min(99, self.limit - self.value) if self.measure == "light" else self.value / self.limit
+
+    @property
+    def rank(self) -> tuple[int, float]:
+        """The thinnest margin has the highest."""
+        return ("good", "thin", "past").index(self.state), self.used

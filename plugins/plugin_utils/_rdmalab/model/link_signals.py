@@ -5,6 +5,7 @@ A port counts only the errors that arrive. Those of the other direction are coun
 
 from __future__ import annotations
 
+import functools
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -24,6 +25,7 @@ LinkSignal = Literal[
     "sent_bytes",
     "received_bytes",
     "waits",  # The port had something to send, and could not. Each vendor has its own unit.
+    "pauses",  # The far end asked it to stop sending.
     "marks",  # Packets that got a congestion mark in the port's queue.
     "send_discards",
     "receive_discards",
@@ -37,6 +39,7 @@ HEALTH_SIGNALS: tuple[LinkSignal, ...] = (
 _COUNTERS: dict[LinkSignal, str] = {
     "bits": "rx_bits_phy rx_bits",
     "raw_errors": "rx_corrected_bits_phy rx_corrected_bits",
+    "near_misses": "",
     "effective_errors": "rx_pcs_symbol_err_phy rx_pcs_symbol_err rx_fec_uncorrectable_blocks",
     "symbol_errors": "symbol_error SymbolErrorCounter",
     "damaged_packets": (
@@ -50,28 +53,35 @@ _COUNTERS: dict[LinkSignal, str] = {
     "overruns": "excessive_buffer_overrun_errors ExcessiveBufferOverrunErrors",
     "sent_bytes": "port_xmit_data PortXmitData tx_bytes tx_bytes_phy HwIfOutOctets a_octets_transmitted_ok",
     "received_bytes": "port_rcv_data PortRcvData rx_bytes rx_bytes_phy HwIfInOctets a_octets_received_ok",
-    "waits": "port_xmit_wait PortXmitWait HwIfInPausePkt a_pause_mac_ctrl_frames_received",
+    "waits": "port_xmit_wait PortXmitWait qdisc_overlimits",
+    "pauses": "HwIfInPausePkt a_pause_mac_ctrl_frames_received",
     "marks": "ecn_marked",
-    "send_discards": "port_xmit_discards PortXmitDiscards tx_dropped HwIfOutDiscards HwIfOutQDrops",
+    "send_discards": "port_xmit_discards PortXmitDiscards tx_dropped HwIfOutDiscards HwIfOutQDrops qdisc_drops",
     "receive_discards": "rx_dropped rx_discards_phy HwIfInDiscards",
 }
 _SIGNALS = {name: signal for signal, names in _COUNTERS.items() for name in names.split()}
 _SIGNALS["CRC errors"] = "damaged_packets"  # irdma's names have spaces.
+_SIGNALS.update(
+    {signal: signal for signal in _COUNTERS}
+)  # Tools with names of their own are read into these.
 _IN_WORDS = ("port_xmit_data", "port_rcv_data", "PortXmitData", "PortRcvData")  # Of four bytes.
 _PAUSES_OF_A_PRIORITY = re.compile(r"HwIfInPfc[0-7]Pkt|rx_pause_prio_[0-7]")
 
 
+@functools.lru_cache(maxsize=4096)
 def signal_of(counter: str) -> LinkSignal | None:
     """`counter` is as sysfs, `ethtool -S` or infiniband-diags spells it."""
-    return _SIGNALS.get(counter) or ("waits" if _PAUSES_OF_A_PRIORITY.fullmatch(counter) else None)
+    return _SIGNALS.get(counter) or ("pauses" if _PAUSES_OF_A_PRIORITY.fullmatch(counter) else None)
 
 
 def signals_of(counters: Mapping[str, int]) -> dict[LinkSignal, int]:
     """Several counters may count the same thing, so each signal gets the largest of them and not their sum."""
     counts: dict[LinkSignal, int] = {}
     for name, value in counters.items():
-        if signal := signal_of(name):
-            counts[signal] = max(counts.get(signal, 0), 4 * value if name in _IN_WORDS else value)
+        if signal := _SIGNALS.get(name) or signal_of(name):
+            count = 4 * value if name in _IN_WORDS else value
+            if count >= counts.get(signal, 0):
+                counts[signal] = count
     return counts
 
 

@@ -69,6 +69,7 @@ class Run:
     strict: bool = False  # Any warning about the fabric fails the run.
     topology: Optional[Topology] = None
     link_limits: LinkLimits = field(default_factory=LinkLimits)
+    is_inspection: bool = False  # Its hosts are what the topology says of them. None was asked.
     # The launch.Holder of the process that submitted it, which lives until the run has its results.
     submitter: Optional[tuple[int, int]] = None
     resumed_from: Optional[str] = None  # The folder of the run that this one goes on from.

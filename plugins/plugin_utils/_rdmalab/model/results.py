@@ -9,6 +9,7 @@ from typing import Any, Literal, Optional
 from ..codec import stored_as
 from ..text import listed
 from .benchmark import OpName, Search, Transport
+from .cables import CableResult
 from .counter_names import PointsTo
 from .fabric_map import MappedSwitch
 from .findings import Finding, Status
@@ -393,3 +394,5 @@ class Results:
     open_faults: Optional[int] = None
     repairs: tuple[Repair, ...] = ()
     damaged_runs: tuple[str, ...] = ()
+    is_inspection: bool = False  # It judged a saved topology. `fleet` has only what that says of the hosts.
+    cables: tuple[CableResult, ...] = ()  # Only where the ends of links were read.

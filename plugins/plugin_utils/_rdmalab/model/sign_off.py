@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Literal, Optional
 
 from .findings import FindingKind, PortRef
+from .link_limits import LinkLimits
 from .topology import Link
 
 Verdict = Literal["good", "bad", "suspect", "not_tested"]
@@ -46,6 +47,9 @@ class Coverage:
     untested_links: tuple[Link, ...] = ()
     # The smallest loss of rate that every scan of the run would have reported.
     smallest_fault_percent: Optional[float] = None
+    switch_links_counted: int = 0  # Those whose switches' counters showed this run's load.
+    cables_known: int = 0  # Those in `cables`.
+    cables_watched: int = 0  # Those whose error counters were read at both ends, before and after the load.
 
 
 @dataclass(frozen=True)
@@ -79,6 +83,9 @@ class Criteria:
     tolerance_percent: Optional[float] = None
     strict: bool = False
     link_rates: tuple[LinkRateCriteria, ...] = ()  # The highest first.
+    link_limits: Optional[LinkLimits] = None
+    # Every end of a link that was watched, and that counted no error, has a bit error rate under this.
+    provable_ber: Optional[float] = None
 
 
 @dataclass(frozen=True)

@@ -39,6 +39,7 @@ class Transceiver:
     serial: Optional[str] = None
     receive_dbm: tuple[float, ...] = ()  # Optical power, for each lane in use. Copper has none.
     least_receive_dbm: Optional[float] = None  # The module's own warning threshold.
+    low_alarm_dbm: Optional[float] = None  # And its alarm threshold, which is lower.
 
 
 @dataclass(frozen=True)
@@ -88,6 +89,9 @@ class Switch:
     fully_known: bool = True  # False if it may have cables that discovery could not see.
     plane_guids: tuple[str, ...] = ()  # With a chip for each plane, those of the chips after the first.
     port_aliases: tuple[tuple[str, str], ...] = ()  # Another name that it announces, and the port's own.
+    neighbours: tuple[
+        tuple[str, str], ...
+    ] = ()  # A port, and what LLDP heard on it. A run looks for changes.
 
 
 @dataclass(frozen=True)
@@ -97,22 +101,4 @@ class Topology:
     host_cables: tuple[HostCable, ...] = ()
     adaptive_routing: bool = False
     caveats: tuple[str, ...] = ()  # What discovery could not learn, and what that costs.
-
-
-@dataclass(frozen=True)
-class SwitchCounter:
-    """An error counter of an InfiniBand switch's port that rose during a run, or that can rise no further."""
-
-    switch_guid: str
-    port: str
-    name: str  # As ibqueryerrors spells it.
-    before: int
-    after: int
-
-
-@dataclass(frozen=True)
-class SwitchCounters:
-    """What the switches counted during a run, where the user asked for that."""
-
-    counters: tuple[SwitchCounter, ...] = ()
-    problems: tuple[str, ...] = ()  # Why some could not be read.
+    adaptive_assumed: bool = False  # The switches can route adaptively, and nobody said whether they do.

@@ -7,7 +7,6 @@ from pathlib import Path
 
 from ..campaign.retests import with_retest
 from ..errors import RdmalabError
-from ..fabric.switch_counters import read_switch_counters
 from ..launch import Holder
 from ..model.record import Failure, Run
 from ..model.results import Results
@@ -15,6 +14,7 @@ from ..results.collector import collector_paused
 from ..verdicts.assemble import assemble
 from ..verdicts.scans import MeasuredExperiment, without_scan_trials
 from . import journal
+from .link_readings import read_link_readings
 from .replay import replay
 from .results_file import read_results
 
@@ -39,4 +39,4 @@ def judge_journal(run_dir: Path, interruption: str) -> Results:
             baseline = read_results(Path(record.run.baseline))
         except RdmalabError as error:
             record = replace(record, failure=record.failure or Failure("finish", str(error)))
-    return with_retest(assemble(record, baseline, read_switch_counters(run_dir), scans), record.run)
+    return with_retest(assemble(record, baseline, read_link_readings(run_dir), scans), record.run)

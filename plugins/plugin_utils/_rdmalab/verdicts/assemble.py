@@ -7,7 +7,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
 from ..blame.explaining import explain
-from ..blame.switch_counters import switch_counter_faults
+from ..blame.host_cables import host_cable_faults
+from ..blame.link_errors import port_tallies
 from ..blame.wiring import wiring_faults
 from ..fabric.locator import Locator
 from ..fabric.mapping import map_switches
@@ -16,14 +17,15 @@ from ..findings.compose import findings_of
 from ..findings.runs import BenchmarkWarning, Unfinished
 from ..model.faults import Fault, in_run
 from ..model.findings import Finding, Status
+from ..model.link_readings import LinkReadings
 from ..model.record import ExperimentRecord, RunRecord
 from ..model.results import FORMAT, ExperimentResult, Results
 from ..model.sign_off import Criteria, LinkRateCriteria, ScanCriteria
-from ..model.topology import SwitchCounters
 from ..planning.link_standards import link_standards
 from ..preflight.usage import ports_in_use, verbs_uses
 from ..results.collector import collector_paused
 from ..results.readings import worst
+from .cables import Cables, bytes_moved
 from .comparison import baseline_faults, compare, comparison_faults
 from .coverage import coverage_faults, coverage_of
 from .expectations import expectation_name
@@ -38,7 +40,7 @@ from .strict import strict_faults
 def assemble(
     record: RunRecord,
     baseline: Results | None = None,
-    switch_counters: SwitchCounters | None = None,
+    readings: LinkReadings | None = None,
     scans: Mapping[int, MeasuredExperiment] | None = None,
 ) -> Results:
     """`scans` has those whose trials `scans.without_scan_trials` took out of the record."""
@@ -55,14 +57,19 @@ def assemble(
         judging.add(experiment, began.get(index, ExperimentRecord(index)))
     experiments = tuple(judging.experiments)
     coverage = coverage_of(experiments, judging.scanned, record)
-    faults = judging.faults()
+    readings = readings or LinkReadings()
+    cables = Cables(record, readings, bytes_moved(experiments) if readings.after else ({}, None), locator)
+    changes = [change for one in experiments for change in one.counters]
+    cables.add_followers(port_tallies(changes, judging.watched_s, fleet), changes)
+    coverage = cables.covering(coverage, any(one.scan for one in experiments))
+    faults = list(host_cable_faults(locator)) if run.is_inspection else judging.faults()
     faults += (
         Fault(in_run(one), "misconfigured", BenchmarkWarning(one), "warning")
         for one in run.benchmark.warnings
     )
     if fabric:
         faults += wiring_faults(fabric, locator)
-        faults += switch_counter_faults(fabric, switch_counters or SwitchCounters(), locator)
+    faults += cables.faults
     faults = explain(faults, locator)
     faults += _unfinished(experiments, faults)
     faults += coverage_faults(coverage, experiments, faults)
@@ -82,11 +89,13 @@ def assemble(
         fleet=tuple(fleet.values()),
         searches=tuple(judging.searches),
         ended_at=record.ended_at,
-        criteria=_criteria(record, experiments),
+        criteria=_criteria(record, experiments, cables.provable_ber()),
         coverage=coverage,
         switches=map_switches(run.topology, record.fleet),
         impacts=tuple(judging.impacts),
         user=run.user,
+        is_inspection=run.is_inspection,
+        cables=cables.results,
     )
     if baseline is not None and any(one.measured_s for one in experiments):
         baseline = dataclasses.replace(baseline, run_dir=run.baseline)
@@ -135,7 +144,9 @@ def concluded(results: Results) -> Results:
     )
 
 
-def _criteria(record: RunRecord, experiments: Sequence[ExperimentResult]) -> Criteria:
+def _criteria(
+    record: RunRecord, experiments: Sequence[ExperimentResult], provable_ber: float | None
+) -> Criteria:
     run, standards = record.run, link_standards(record.fleet)
     rates = Counter(
         standards[end] for end in ports_in_use(run, verbs_uses(run, record.fleet)) if end in standards
@@ -156,6 +167,8 @@ def _criteria(record: RunRecord, experiments: Sequence[ExperimentResult]) -> Cri
             LinkRateCriteria(gbps, ports, source)
             for (gbps, source), ports in sorted(rates.items(), reverse=True)
         ),
+        run.link_limits,
+        provable_ber,
     )
 
 

@@ -31,6 +31,8 @@ _OUTLIER_FACTOR = 100
 _LEAST_FLAPS = 3
 # Where nothing says how long the counters have run, it takes this many to stand out.
 _LEAST_UNDATED = 10
+# Plugging a cable in causes errors of the other kinds, and a run shows whether those go on.
+FAILS_SINCE_BOOT = ("flaps", "raw_ber")
 # A link that counts no error in N bits has a rate under this many in N, with 95% confidence: the rule of three.
 _RULE_OF_THREE = 3
 
@@ -67,10 +69,7 @@ def judge_totals(totals: Mapping[K, LinkTally], limits: LinkLimits) -> dict[K, l
     flaps = [tally.counts["flaps"] for tally in totals.values() if "flaps" in tally.counts]
     typical = median_low(flaps) if flaps[1:] else 0
     return _against_the_fleet(
-        {
-            end: [replace(margin, since_boot=True) for margin in _of_totals(tally, limits, typical)]
-            for end, tally in totals.items()
-        }
+        {end: list(_of_totals(tally, limits, typical)) for end, tally in totals.items()}
     )
 
 
@@ -98,7 +97,9 @@ def describe_margin(margin: Margin, during: str = "during the run") -> str:
     noun, rate = _WORDS[margin.measure]
     when = "since its counters were last cleared" if margin.since_boot else during
     words = f"counted {counted(margin.count or 0, noun)} {when}"
-    if margin.value is not None and margin.limit:
+    if margin.value is not None and margin.since_boot and margin.measure.endswith("_ber"):
+        words = f"has had {rate.format(margin.value)} {when}, where the limit is {margin.limit:g}"
+    elif margin.value is not None and margin.limit:
         words += f", which is {rate.format(margin.value)}, where the limit is {margin.limit:g}"
     if margin.typical is not None:
         words += f". A typical link has {margin.typical:.3g}"
@@ -107,7 +108,7 @@ def describe_margin(margin: Margin, during: str = "during the run") -> str:
 
 def _of_rises(tally: LinkTally, limits: LinkLimits) -> Iterator[Margin]:
     counts = tally.counts
-    for margin in _rates(tally, limits):
+    for margin in _rates(tally, limits, since_boot=False):
         # A healthy link corrects bits all the time, but what reaches a packet is always worth a look.
         reached_packets = margin.count and margin.measure in ("symbol_ber", "damaged_packets")
         yield replace(margin, state="thin") if reached_packets and margin.state == "good" else margin
@@ -120,8 +121,12 @@ def _of_rises(tally: LinkTally, limits: LinkLimits) -> Iterator[Margin]:
 
 
 def _of_totals(tally: LinkTally, limits: LinkLimits, typical_flaps: int) -> Iterator[Margin]:
-    yield from _rates(tally, limits)
-    yield from (Margin(one, "thin", None, 0, tally.counts[one]) for one in _NEVER if tally.counts.get(one))
+    # A link may have stood idle for most of that time, so the bytes that it carried say nothing of its bits.
+    timed = LinkTally({**tally.counts, "received_bytes": 0}, tally.seconds, tally.gbps)
+    yield from _rates(timed, limits, since_boot=True)
+    yield from (
+        Margin(one, "thin", None, 0, tally.counts[one], True) for one in _NEVER if tally.counts.get(one)
+    )
     if "flaps" not in tally.counts:
         return
     count, limit = tally.counts["flaps"], limits.flaps_per_day
@@ -133,28 +138,30 @@ def _of_totals(tally: LinkTally, limits: LinkLimits, typical_flaps: int) -> Iter
         state = "thin" if excess >= _LEAST_UNDATED else "good"
     elif excess >= _LEAST_FLAPS and per_day > limit / _THIN_FACTOR:
         state = "past" if per_day > limit else "thin"
-    yield Margin("flaps", state, per_day, limit, count, typical=None if state == "good" else typical_flaps)
+    yield Margin("flaps", state, per_day, limit, count, True, None if state == "good" else typical_flaps)
 
 
-def _rates(tally: LinkTally, limits: LinkLimits) -> Iterator[Margin]:
+def _rates(tally: LinkTally, limits: LinkLimits, *, since_boot: bool) -> Iterator[Margin]:
     bits = tally.bits
     for signal, measure, key in _PER_BIT:
         if signal in tally.counts:
-            yield _rate(measure, tally.counts[signal], bits, getattr(limits, key))
+            yield _rate(measure, tally.counts[signal], bits, getattr(limits, key), since_boot)
     if "near_misses" in tally.counts:
         hours = tally.seconds and tally.seconds / 3600
-        yield _rate("near_misses", tally.counts["near_misses"], hours, limits.near_misses_per_hour)
+        yield _rate(
+            "near_misses", tally.counts["near_misses"], hours, limits.near_misses_per_hour, since_boot
+        )
 
 
-def _rate(measure: LinkMeasure, count: int, exposure: float | None, limit: float) -> Margin:
+def _rate(measure: LinkMeasure, count: int, exposure: float | None, limit: float, since_boot: bool) -> Margin:
     if not exposure:
         stands_out = count >= _LEAST_UNDATED and measure != "raw_ber"
-        return Margin(measure, "thin" if stands_out else "good", None, limit, count)
+        return Margin(measure, "thin" if stands_out else "good", None, limit, count, since_boot)
     proven = max(0, math.sqrt(count) - _DOUBT) ** 2 / exposure
     state: Literal["good", "thin", "past"] = (
         "past" if proven > limit else "thin" if proven > limit / _THIN_FACTOR else "good"
     )
-    return Margin(measure, state, count / exposure, limit, count)
+    return Margin(measure, state, count / exposure, limit, count, since_boot)
 
 
 def _against_the_fleet(margins: dict[K, list[Margin]]) -> dict[K, list[Margin]]:
