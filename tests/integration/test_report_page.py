@@ -193,7 +193,7 @@ def test_a_small_fabric_is_drawn_by_tier_with_each_state_of_a_cable(show):
         "90% or more (12)",
         "partly tested (1)",
         "not tested (1)",
-        "host port that moved traffic (16)",
+        "moved traffic (16)",
     ]
     assert f"Cable: from {bad.from_} to {bad.to}" in page.inner_text("#finding-1")
     assert touched_by(page, "#drawing .apart .cable.blamed") == ["Cables of leaf0", "Cables of spine0"]

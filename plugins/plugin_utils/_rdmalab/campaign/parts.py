@@ -64,8 +64,18 @@ class Labels:
 
     def serials(self, end: LinkEnd) -> str:
         """A cable whose optics can be unplugged has one at each end."""
-        modules = self._modules.get(end, ())
-        return " / ".join(dict.fromkeys(one.serial for one in modules if one and one.serial))
+        said = (*(one.serial for one in self._modules.get(end, ()) if one), *self._serials.get(end, ()))
+        return " / ".join(dict.fromkeys(filter(None, said)))
+
+    @functools.cached_property
+    def _serials(self) -> dict[LinkEnd, list[str | None]]:
+        """Those that the links themselves gave, which on InfiniBand are the only ones."""
+        return {
+            LinkEnd(end.port, end.switch, end.host): [one.serial for one in cable.ends]
+            for cable in self._results.cables
+            if any(one.serial for one in cable.ends)
+            for end in cable.ends
+        }
 
     def _in_a_host(self, finding: Finding) -> PhysicalPart:
         host = finding.hosts[0]

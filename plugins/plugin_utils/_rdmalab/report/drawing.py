@@ -8,7 +8,8 @@ A node is a host or a switch. `page/fabric_model.js` reads these rows:
     marks    [the finding's number from 1, whether it blames its cables, those cables]
 
 A switch link's result is its percentage. A host's cable has none, so its result is `true` if its port moved
-traffic. Either is null where nothing was tested.
+traffic, and so is that of a switch link whose load only the switches' counters showed. Either is null
+where nothing was tested.
 """
 
 from __future__ import annotations
@@ -31,6 +32,7 @@ def fabric_drawing(results: Results) -> dict[str, Any] | None:
     host_nodes = {host: node for node, host in enumerate(hosts)}
     switch_nodes = {switch.name: node for node, switch in enumerate(results.switches, len(hosts))}
     percents, used = lowest_percents(results), _used_ports(results)
+    loaded = {LinkEnd(end.port, end.switch): True for one in results.cables if one.loaded for end in one.ends}
     devices = {
         Endpoint(host.name, rail): f"{port.device}:{port.number}, "
         for host in results.fleet
@@ -49,7 +51,13 @@ def fabric_drawing(results: Results) -> dict[str, Any] | None:
             near, far = LinkEnd(port, switch.name), LinkEnd(other_port, other)
             cable_at[near] = cable_at[far] = len(cables)
             cables.append(
-                (node, port, switch_nodes[other], other_port, percents.get(near), percents.get(far))
+                (
+                    node,
+                    port,
+                    switch_nodes[other],
+                    other_port,
+                    *(percents.get(end, loaded.get(end)) for end in (near, far)),
+                )
             )
     return {
         "nodes": [*((host, 0) for host in hosts), *((one.name, one.tier) for one in results.switches)],

@@ -19,6 +19,7 @@ from .charts import experiment_charts, sweep_charts
 from .drawing import fabric_drawing
 from .heat_maps import heat_map
 from .impact import impact_charts, impact_texts
+from .margins import thinnest_margins
 from .timelines import port_timelines
 
 _PAGE_DIR = Path(__file__).with_name("page")
@@ -117,6 +118,7 @@ def page_environment() -> jinja2.Environment:
         traffic.describe_event,
         describe_search,
         port_timelines,
+        thinnest_margins,
         counted,
         names.experiment_name,
         names.flow_name,

@@ -13,6 +13,7 @@ from ..model.sign_off import Verdict
 from ..model.topology import LinkEnd
 from ..verdicts.host_verdicts import verdict_of
 from .drawing import lowest_percents
+from .margins import add_link_metrics
 from .prometheus import BYTES_PER_GIGABIT, ENDS, End, Exposition, Metric
 
 
@@ -39,6 +40,7 @@ def render_metrics(results: Results) -> bytes:
     _add_latencies(page, entries)
     _add_counters(page, results)
     _add_outages(page, results)
+    add_link_metrics(page, results)
     blamed = set(_blamed(results))
     for port in sorted({*ports, *blamed}):
         page.add(Metric.PORT_BLAMED, port in blamed, port)

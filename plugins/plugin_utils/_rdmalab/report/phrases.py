@@ -63,7 +63,11 @@ def finding_place(finding: Finding, results: Results) -> str | None:
 def verdict_line(results: Results) -> str:
     errors = sum(finding.severity == "error" for finding in results.findings)
     counts = [
-        counted(len(results.experiments), "experiment") if results.experiments else "preflight",
+        counted(len(results.experiments), "experiment")
+        if results.experiments
+        else "no traffic"
+        if results.is_inspection
+        else "preflight",
         *(["a retest"] if results.retest_of else []),
         *([counted(errors, "error")] if errors else []),
         *([counted(len(results.findings) - errors, "warning")] if len(results.findings) > errors else []),

@@ -49,6 +49,13 @@ class Metric(enum.Enum):
     PORT_OUTAGES_TOTAL = "The outages of the flows that have the port at either end."
     PORT_HARDWARE_EVENTS_TOTAL = "How much one of the port's own counters rose in the run."
     PORT_BLAMED = "1 if the run found the fault in this port."
+    LINK_WATCHED = "1 if this end of a cable gave its error counters before and after the load."
+    LINK_RAW_BIT_ERROR_RATIO = "The share of the bits arriving at this end that FEC corrected."
+    LINK_EFFECTIVE_BIT_ERROR_RATIO = (
+        "The errors that FEC could not correct, for each bit arriving at this end."
+    )
+    LINK_RECEIVED_LIGHT_DBM = "The light on this end's weakest lane."
+    LINK_LIMIT_USED_RATIO = "How much of its nearest limit this end has used. Over 1 is past it."
     SWITCH_CABLE_INFO = "A cable between two switches."
     SWITCH_LINK_CARRIED_RATIO = (
         "What one direction of such a cable carried in a scan, as a share of a healthy link."

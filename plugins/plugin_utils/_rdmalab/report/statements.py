@@ -10,6 +10,7 @@ from ..model.sign_off import Coverage, Criteria, HostVerdict, RetestedFinding, S
 from ..results.names import experiment_name
 from ..text import counted, listed, utc
 from ..verdicts.host_verdicts import WORST_FIRST
+from .margins import link_coverage, link_criteria
 
 _MOST_REASONS = 4
 
@@ -24,9 +25,13 @@ def statements(results: Results) -> list[tuple[str, str]]:
     """Each has a heading and its sentences. One that the results have nothing for is left out."""
     lines = [("When", _when(results))]
     if results.criteria and results.experiments:
-        lines.append(("Criteria", " ".join(_criteria(results.criteria))))
+        lines.append(("Criteria", " ".join((*_criteria(results.criteria), *link_criteria(results)))))
+    elif results.is_inspection:
+        lines.append(
+            ("Criteria", " ".join(("No cable is missing, slow or swapped.", *link_criteria(results))))
+        )
     if results.coverage:
-        lines.append(("Coverage", " ".join(_coverage(results.coverage))))
+        lines.append(("Coverage", " ".join((*_coverage(results.coverage), *link_coverage(results)))))
         if results.coverage.left_out:
             lines.append(("Left out", " ".join(_left_out(results.coverage))))
         if results.experiments:
@@ -114,7 +119,8 @@ def _coverage(coverage: Coverage) -> Iterator[str]:
     if coverage.untested_ports:
         yield f"Not tested: {listed(port.end for port in coverage.untested_ports)}."
     if not coverage.switch_links_planned:
-        yield "Which links between switches it crossed is not known."
+        if not coverage.switch_links_counted:
+            yield "Which links between switches it crossed is not known."
         return
     yield f"{coverage.switch_links_tested:,} of {counted(coverage.switch_links_planned, 'switch link')} carried it."
     if coverage.untested_links:

@@ -89,6 +89,9 @@ def repair_lines(repairs: Sequence[Repair]) -> Iterator[str]:
 
 
 def _preflight(results: Results) -> Iterator[str]:
+    if results.is_inspection:
+        yield f"A saved topology, with {counted(len(results.fleet), 'host')}. None was contacted."
+        return
     ports = sum(len(host.ports) for host in results.fleet)
     yield from wrapped(
         f"Preflight ({', '.join(results.transports)}): {len(results.fleet):,} of "

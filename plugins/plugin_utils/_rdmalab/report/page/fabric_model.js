@@ -13,7 +13,7 @@ const CABLE_STATES = {
   untested: "not tested",
   partly: "partly tested",
   good: `${GOOD_PERCENT}% or more`,
-  used: "host port that moved traffic",
+  used: "moved traffic",
 };
 const STATE_RANKS = Object.fromEntries(Object.keys(CABLE_STATES).map((state, rank) => [state, rank]));
 
