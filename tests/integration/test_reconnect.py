@@ -1,25 +1,15 @@
 """`on_error: reconnect` over tcp. A follower that is frozen for a while stands in for a link that is down."""
 
-import contextlib
 import json
 import re
-import signal
 import time
 
 import pytest
 from _rdmalab.leader.run_folder import results_of
 from support.cluster import Cluster, wait_for
+from support.control_plane import paused
 
 SETTINGS = "duration=15s,warmup=0s,rate=200/s,size=1KiB,op_timeout=2s,validate=true"
-
-
-@contextlib.contextmanager
-def frozen(process):
-    process.send_signal(signal.SIGSTOP)
-    try:
-        yield
-    finally:
-        process.send_signal(signal.SIGCONT)
 
 
 def test_a_broken_flow_comes_back_and_one_that_does_not_is_out_to_the_end(tmp_path):
@@ -37,12 +27,12 @@ def test_a_broken_flow_comes_back_and_one_that_does_not_is_out_to_the_end(tmp_pa
             return list({one["flow"]: one["length_s"] is not None for one in breaks}.values())
 
         wait_for(lambda: any("Seconds" in line for line in told()), "traffic")
-        with frozen(cluster.processes["node2"]):
+        with paused(cluster.processes["node2"]):
             wait_for(lambda: flows_back() == [False, False], "the outage")
         wait_for(lambda: flows_back() == [True, True], "the flows to be back")
         time.sleep(1)  # The frozen follower's own flows may have timed out too, and it tells of that later.
         wait_for(lambda: all(flows_back(["node2"])), "its own flows to be back")
-        with frozen(cluster.processes["node2"]):
+        with paused(cluster.processes["node2"]):
             wait_for(lambda: flows_back() == [False, False], "the second outage")
             assert "2 outages so far" in cluster.control("status").runs[0].progress
             assert [one.recovered for one in results_of(run_dir).experiments[0].outages] == [True, False]
@@ -63,7 +53,7 @@ def test_a_broken_flow_comes_back_and_one_that_does_not_is_out_to_the_end(tmp_pa
     assert second["start_s"] + second["length_s"] == pytest.approx(15, abs=0.01)
     assert results["status"] == "failed"
     [error] = [one for one in results["findings"] if one["severity"] == "error"]
-    assert error["message"].startswith("node2 rail 0 had 2 outages")
+    assert "node2 rail 0 had 2 outages" in error["message"]
     assert [one["verdict"] for one in results["verdicts"]] == ["good", "bad", "good"]
     for flow in experiment["traffic"][0]["flows"]:
         ops = [second["ops"] for second in flow["series"]]

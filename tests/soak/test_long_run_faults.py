@@ -1,6 +1,5 @@
 """What a night can bring to a burn-in, over tcp on loopback."""
 
-import contextlib
 import json
 import os
 import pty
@@ -11,18 +10,9 @@ from pathlib import Path
 import pytest
 from _rdmalab.launch import Holder
 from support.cluster import Cluster, wait_for
-from support.control_plane import await_seconds, errors, latest_record
+from support.control_plane import await_seconds, errors, latest_record, paused
 
 GENTLE = "warmup=0s,rate=200/s,size=1KiB"
-
-
-@contextlib.contextmanager
-def paused(process):
-    process.send_signal(signal.SIGSTOP)
-    try:
-        yield
-    finally:
-        process.send_signal(signal.SIGCONT)
 
 
 def test_traffic_goes_on_while_the_leader_is_paused(tmp_path):

@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+import signal
 import socket
 import threading
 
@@ -41,6 +42,15 @@ def await_journal(cluster, pattern):
 def await_seconds(cluster):
     """Wait until a whole second of traffic is in the journal."""
     await_journal(cluster, '{"Seconds":')
+
+
+@contextlib.contextmanager
+def paused(process):
+    process.send_signal(signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        process.send_signal(signal.SIGCONT)
 
 
 def latest_record(cluster):

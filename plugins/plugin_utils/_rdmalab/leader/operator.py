@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Callable, Optional
 
@@ -15,7 +15,7 @@ from ..launch import Credentials, DaemonFolder, Holder, LeaderSettings, LeaderSt
 from ..store.replay import LEADER_GONE
 from ..wire import control_pb2 as pb
 from ..wire.channel import calls, dial, keepalive
-from ..wire.status import decode_status, encode_holder
+from ..wire.values import from_message
 from . import run_folder
 from .patience import too_long_a_silence, usual_patience_with_leader_s
 
@@ -49,7 +49,7 @@ def submit(
 ) -> run_folder.Conclusion:
     run_dir = run_folder.create(submission)
     request = pb.SubmitRequest(
-        holder=encode_holder(submission.holder), run_dir=str(run_dir), patience_s=submission.patience_s
+        holder=asdict(submission.holder), run_dir=str(run_dir), patience_s=submission.patience_s
     )
     patience_s = submission.patience_s or usual_patience_with_leader_s(submission.benchmark)
     interruption = LEADER_GONE
@@ -77,22 +77,19 @@ def _message(action: str, request: bytes) -> Any:
     if action == "hold":
         settings = codec.loads(LeaderSettings, request)
         return pb.HoldRequest(
-            holder=encode_holder(settings.holder),
+            holder=asdict(settings.holder),
             version=settings.version,
             port=settings.port,
             loopback_only=settings.loopback_only,
             keep_s=settings.keep_s,
         )
     if action == "release":
-        return encode_holder(codec.loads(Holder, request))
+        return pb.Holder(**asdict(codec.loads(Holder, request)))
     if action == "cancel":
         run = codec.loads(_Cancel, request).run
         return pb.CancelRequest(run=str(Path(run).resolve()) if run and "/" in run else run)
     if action == "shutdown":
-        shutdown = codec.loads(_Shutdown, request)
-        return pb.ShutdownRequest(
-            holder=encode_holder(shutdown.holder) if shutdown.holder else None, force=shutdown.force
-        )
+        return pb.ShutdownRequest(**asdict(codec.loads(_Shutdown, request)))
     return pb.Empty()
 
 
@@ -104,7 +101,7 @@ def _ask(folder: DaemonFolder, call: str, request: Any) -> LeaderStatus:
     process = Holder.of(ready.pid)
     with dial(ready.address, credentials) as channel:
         try:
-            status = decode_status(calls(channel, "Operating")[call](request, timeout=_ANSWER_S))
+            status = from_message(LeaderStatus, calls(channel, "Operating")[call](request, timeout=_ANSWER_S))
         except grpc.RpcError as error:
             # The leader may have been exiting.
             if _wait_for(lambda: not process.alive(), _DYING_S):

@@ -5,18 +5,19 @@ from __future__ import annotations
 import functools
 import time
 from collections.abc import Awaitable
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Callable
 
 import grpc
 
 from ..errors import RdmalabError
-from ..launch import LOG_TAIL_BYTES, LeaderStatus
+from ..launch import LOG_TAIL_BYTES, Holder, LeaderStatus
 from ..wire import control_pb2 as pb
 from ..wire import roles
 from ..wire.channel import STREAMS, handlers
 from ..wire.clock import boot_id
-from ..wire.status import decode_holder, encode_status
+from ..wire.values import from_message
 from .leader import Leader
 from .roster import Member
 from .team import STAGES, Team
@@ -169,20 +170,23 @@ class _Operating:
         self._leader = leader
         self._calls: dict[str, Callable[[Any], LeaderStatus]] = {
             "Status": lambda _: leader.status(),
-            "Hold": lambda request: leader.hold(decode_holder(request.holder), request),
-            "Release": lambda holder: leader.release(decode_holder(holder)),
+            "Hold": lambda request: leader.hold(from_message(Holder, request.holder), request),
+            "Release": lambda holder: leader.release(from_message(Holder, holder)),
             "Cancel": lambda request: leader.cancel(request.run),
-            "Shutdown": lambda request: leader.shut_down(request.force, decode_holder(request.holder)),
+            "Shutdown": lambda request: leader.shut_down(request.force, from_message(Holder, request.holder)),
         }
 
     def handler(self, name: str) -> _Handler:
         async def handle(request: Any, context: Any) -> pb.LeaderStatus | None:
             await _require(roles.OPERATOR, context)
             if name != "Submit":
-                return encode_status(self._calls[name](request))
+                return pb.LeaderStatus(**asdict(self._calls[name](request)))
             try:
                 await self._leader.submit(
-                    Path(request.run_dir), decode_holder(request.holder), request.patience_s, context.write
+                    Path(request.run_dir),
+                    from_message(Holder, request.holder),
+                    request.patience_s,
+                    context.write,
                 )
             except RdmalabError as error:
                 await context.abort(grpc.StatusCode.FAILED_PRECONDITION, str(error))

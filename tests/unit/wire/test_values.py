@@ -1,7 +1,9 @@
+from dataclasses import asdict
+
 import pytest
 from _rdmalab.launch import FollowerStatus, Holder, LeaderStatus, RunStatus
 from _rdmalab.wire import control_pb2 as pb
-from _rdmalab.wire.status import decode_status, encode_status
+from _rdmalab.wire.values import from_message
 
 BUSY = LeaderStatus(
     running=True,
@@ -21,4 +23,5 @@ BUSY = LeaderStatus(
 
 @pytest.mark.parametrize("status", [LeaderStatus(), BUSY])
 def test_the_status_crosses_the_wire_whole(status):
-    assert decode_status(pb.LeaderStatus.FromString(encode_status(status).SerializeToString())) == status
+    sent = pb.LeaderStatus(**asdict(status)).SerializeToString()
+    assert from_message(LeaderStatus, pb.LeaderStatus.FromString(sent)) == status
