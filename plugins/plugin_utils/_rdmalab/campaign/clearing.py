@@ -45,6 +45,7 @@ class Examiner:
     def __init__(self, run: RunSummary, sight: Sight) -> None:
         self._run, self._sight = run, sight
         self._warnings = frozenset(run.warnings)
+        self._links_carried: dict[int, set[int]] = {}
         self._by_part = {part_id(one.finding): one.finding for one in run.sightings}
 
     def found_again(self, finding: Finding) -> Finding | None:
@@ -119,6 +120,7 @@ class Examiner:
         if standard.needs_plan and not sight.has_plan:
             return "It was found with rdmalab_plan, which this run did not have."
         missing = [switch for switch in standard.switches if switch not in sight.switches]
+        missing += [host for host in standard.plugged if host not in sight.plugged]
         missing += [
             f"the cable from {link.from_} to {link.to}"
             for link in standard.links
@@ -176,10 +178,8 @@ class Examiner:
                 f"It was found against the baseline {standard.baseline} with a tolerance of "
                 f"{standard.tolerance_percent or 0:g}%, and this run was not held to that."
             )
-        if standard.needs_signals:
-            ends = [*standard.ports, *(str(end) for link in standard.links for end in (link.from_, link.to))]
-            if not set(ends) & set(sight.signals_read):
-                return "The link's own signals showed it, and this run did not read them."
+        if unread := [end for end, read in standard.signals.items() if read & ~sight.signals.get(end, 0)]:
+            return f"The link's own signals showed it, and this run did not read them as fully at {listed(unread)}."
         fellows = set(standard.fellows)
         if 2 * len(fellows & sight.racks.keys()) > len(sight.racks):
             return (
@@ -221,10 +221,7 @@ class Examiner:
         if unnamed := set(standard.hosts) - {sight.ports.hosts[port] for port in ports}:
             names += sorted(unnamed - {sight.ports.hosts[port] for one in exposures for port in one.ports})
         for link in standard.links if standard.needs_same_workload else ():
-            place = sight.place_of(link)
-            if place is None or all(
-                not one.link_percents or one.link_percents[place] is None for one in exposures
-            ):
+            if not any(sight.place_of(link) in self._carried(one) for one in exposures):
                 names.append(f"the link from {link.from_} to {link.to}")
         if names:
             return f"This run sent no traffic through {listed(names)}."
@@ -262,10 +259,14 @@ class Examiner:
     def _link_share(self, standard: Standard, exposures: Sequence[Exposure]) -> float:
         """What its slowest link carried, as a share of what was usual in this run."""
         places = [place for place in map(self._sight.place_of, standard.links) if place is not None]
-        percents = (
-            max(one.link_percents[place] or 0 for one in exposures if one.link_percents) for place in places
-        )
-        return min(percents, default=100) / 100
+        percents = ([one.link_percents[place] for one in exposures if one.link_percents] for place in places)
+        # A link whose load only the counters showed has no percentage.
+        return min((max(filter(None, each), default=100) for each in percents), default=100) / 100
+
+    def _carried(self, exposure: Exposure) -> set[int]:
+        if id(exposure) not in self._links_carried:
+            self._links_carried[id(exposure)] = self._sight.carried(exposure)
+        return self._links_carried[id(exposure)]
 
     def _names(self, ports: Iterable[int]) -> str:
         table = self._sight.ports

@@ -16,7 +16,7 @@ from dataclasses import dataclass, field
 from ..text import natural_order
 from .digest import Digest, RunSummary
 from .ledger import Episode, Ledger, in_order
-from .sight import Exposure, Sight
+from .sight import Exposure, Sight, end_name
 
 _TREND_READINGS = (
     3  # The medians of up to this many readings at each end are compared, so one odd run is no trend.
@@ -130,6 +130,16 @@ class _Cables:
                 for cable, forwards, backwards in zip(links, percents[::2], percents[1::2]):
                     _lower(cable, run, forwards)
                     _lower(cable, run, backwards)
+        if counted := sight.link_errors:
+            both_ends = (
+                *zip(ports, map(end_name, table.hosts, table.names), table.switch_ports),
+                *zip(links, ends[::2], ends[1::2]),
+            )
+            for cable, near, far in both_ends:
+                if near in counted or far in counted:
+                    count = counted.get(near, 0) + counted.get(far or "", 0)
+                    # A host's own counters may have counted the same errors.
+                    cable.errors[run] = cable.errors[run] if cable.errors[run] > count else count
 
     def _cable(self, key: str, name: str) -> CableHistory:
         cable = self.by_key.get(key)

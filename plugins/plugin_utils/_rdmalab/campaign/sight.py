@@ -7,6 +7,8 @@ anew when a card is missing, and so do we with rails. A port without an address 
 
 from __future__ import annotations
 
+import dataclasses
+import enum
 import functools
 import itertools
 import statistics
@@ -29,6 +31,13 @@ _TELLING = (
     "pattern", "bidirectional", "burst", "rate", "connection", "queue_pairs", "threads", "validate", "memory",
     "to_memory", "mtu", "service_level", "traffic_class",
 )  # fmt: skip
+
+
+class Read(enum.IntFlag):
+    TOTALS = 1
+    RISES = 2  # Before and after the load.
+    LIGHT = 4
+    RAW_ERRORS = 8
 
 
 @dataclass(frozen=True)
@@ -87,8 +96,16 @@ class Sight:
     switches: tuple[str, ...]
     link_ends: list[str]  # The two ends of each cable between switches follow each other.
     exposures: tuple[Exposure, ...]
+    plugged: tuple[str, ...] = ()  # The hosts whose cables it knew.
     has_plan: bool = False
-    signals_read: tuple[str, ...] = ()  # The keys of the ports, and the switch ports, whose links were read.
+    # These three are only of links whose own ends were read. Ends are named as in `link_ends`.
+    signals: dict[str, int] = field(default_factory=dict)  # What was read there, as the bits of `Read`.
+    link_errors: dict[str, int] = field(
+        default_factory=dict
+    )  # The errors and flaps at each end that was watched.
+    counted_links: list[int] = field(
+        default_factory=list
+    )  # Those of `link_ends` whose counters showed the load.
 
     @functools.cached_property
     def port_at(self) -> dict[str, int]:
@@ -105,6 +122,11 @@ class Sight:
     @functools.cached_property
     def _end_at(self) -> dict[str, int]:
         return {name: place for place, name in enumerate(self.link_ends)}
+
+    def carried(self, exposure: Exposure) -> set[int]:
+        """The places in `link_ends` that a scan loaded, by its routes or by the switches' counters."""
+        routed = {place for place, percent in enumerate(exposure.link_percents) if percent is not None}
+        return routed.union(self.counted_links) if exposure.workload.is_scan else set()
 
     def place_of(self, link: Link) -> int | None:
         """The place in `link_ends` of the port that it leaves from, if the topology has that cable."""
@@ -124,6 +146,11 @@ class PortKeys:
         return f"{end.host} tcp {end.rail}" if transport == "tcp" else self.of_rails.get(end)
 
 
+def end_name(host: str, port_name: str) -> str:
+    """A host's port, as the end of a cable."""
+    return str(LinkEnd(port_name if ":" in port_name else f"{port_name}:1", host=host))
+
+
 def _keys_of(host: Host) -> dict[int, str]:
     sharers = Counter((port.pci_address, port.number) for port in host.ports)
     return {
@@ -137,6 +164,8 @@ def _keys_of(host: Host) -> dict[int, str]:
 
 def sight_of(results: Results) -> Sight:
     """`exposures` has an item for each of the run's experiments, in their order."""
+    if results.is_inspection:  # It asked no host, so it has seen none.
+        results = dataclasses.replace(results, followers=(), fleet=())
     table = _Table(results)
     link_ends = [
         str(end)
@@ -145,7 +174,7 @@ def sight_of(results: Results) -> Sight:
         for end in (LinkEnd(port, switch.name), LinkEnd(other_port, other))
     ]
     exposures = tuple(_exposure(one, results, table, link_ends) for one in results.experiments)
-    return Sight(
+    sight = Sight(
         _preferred(results),
         results.followers,
         {host.name: host.rack for host in results.fleet},
@@ -154,7 +183,26 @@ def sight_of(results: Results) -> Sight:
         tuple(switch.name for switch in results.switches),
         link_ends,
         exposures,
+        tuple(dict.fromkeys(host for switch in results.switches for _, host, _ in switch.host_cables)),
     )
+    _add_signals(sight, results)
+    return sight
+
+
+def _add_signals(sight: Sight, results: Results) -> None:
+    places = {name: place for place, name in enumerate(sight.link_ends)}
+    for cable in results.cables:
+        for end in cable.ends:
+            name = str(end)
+            read = {"watched": Read.TOTALS | Read.RISES, "totals": Read.TOTALS}.get(end.state, Read(0))
+            read |= Read.LIGHT if end.light_dbm is not None else 0
+            read |= Read.RAW_ERRORS if end.raw_ber is not None else 0
+            if read:
+                sight.signals[name] = int(read)
+            if end.state == "watched":
+                sight.link_errors[name] = (end.errors or 0) + (end.flaps or 0)
+            if cable.loaded and name in places:
+                sight.counted_links.append(places[name])
 
 
 class _Table:

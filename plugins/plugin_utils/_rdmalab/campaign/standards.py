@@ -12,8 +12,9 @@ from pathlib import PurePath
 from ..model.faults import BETWEEN_SWITCHES
 from ..model.findings import Finding, Symptom
 from ..model.open_faults import Standard
+from ..model.port_names import port_of
 from ..model.results import Results
-from .sight import Exposure, PortKeys, Sight
+from .sight import Exposure, PortKeys, Sight, end_name
 
 # Only the workload that showed one of these is sure to show it again.
 _OF_SPEED: tuple[Symptom, ...] = (
@@ -22,6 +23,7 @@ _OF_SPEED: tuple[Symptom, ...] = (
 # These may show once in a night. One that slows a scan's flows is steady, and counts as a fault of speed.
 _COME_AND_GO: tuple[Symptom, ...] = ("flapping", "stalling", "lossy", "damaged", "broken", "down", "lost")
 _OF_WIRING: tuple[Symptom, ...] = ("miscabled", "missing", "trained_low")
+_OF_SIGNALS: tuple[Symptom, ...] = ("damaged", "dim", "flapping", "lossy", "slow")
 _LEAST_TOLERANCE = 0.1  # A rate within this share of what was expected is left to the scan's own floor.
 _LEAST_RECOVERY = 0.25  # However noisy the run, a repair must win back this share of what was lost.
 _JUST_OVER = 1.01
@@ -32,18 +34,20 @@ class Standards:
     def __init__(self, results: Results, sight: Sight) -> None:
         self._results, self._sight = results, sight
         self._keys = PortKeys(results.fleet)
-        self._port_counts = {host.name: len(host.ports) for host in results.fleet}
-        self._followers = set(results.followers)
+        self._port_counts = {host.name: len(host.ports) for host in results.fleet if host.name in sight.racks}
+        self._fleet = {host.name: host for host in results.fleet}
+        self._followers = set(sight.followers)
 
     def of(self, finding: Finding) -> tuple[Standard, ...]:
         exposures = self._sight.exposures
         places = [place for place in (finding.experiment, *finding.also_in) if place is not None]
+        scans = [place for place, one in enumerate(exposures) if one.workload.is_scan]
         shown_in = [exposures[place] for place in places]
         in_a_scan = any(one.workload.is_scan for one in shown_in)
         if finding.symptom in _OF_SPEED or (
             in_a_scan and (finding.expected_gbps or finding.symptom == "lossy")
         ):
-            standards = [self._of_speed(finding, place) for place in self._distinct(places)]
+            standards = [self._of_speed(finding, place) for place in self._distinct(places or scans)]
             return tuple(standards or [self._of_any_traffic(finding, exposures)])
         return (self._of_any_traffic(finding, shown_in or exposures),)
 
@@ -73,7 +77,11 @@ class Standards:
                 table.keys[port]: table.hosts[port] for port in exposure.ports if table.hosts[port] in wanted
             }
         links = tuple(link for link in finding.links if link.from_.switch and link.to.switch)
-        ends = [*ports, *(str(end) for link in links for end in (link.from_, link.to))]
+        ends = [str(end) for link in finding.links for end in (link.from_, link.to)]
+        ends += (
+            end_name(port.host, own.name) for port in finding.ports if (own := port_of(self._fleet, port.end))
+        )
+        is_of_signals = finding.symptom in _OF_SIGNALS and finding.experiment is None
         is_of_wiring = finding.symptom in _OF_WIRING and finding.experiment is None
         standard = Standard(
             hosts,
@@ -83,14 +91,15 @@ class Standards:
             if finding.symptom != "miscabled"
             else (),  # That cable will not be there once it is put right.
             tuple(switch for switch in finding.switches if switch in sight.switches),
+            plugged=finding.hosts if self._results.is_inspection else (),
             is_path=kind == "path",
             transport=transport if hosts and finding.symptom != "lost" else None,
             needs_topology=bool(sight.switches)
-            and (kind in BETWEEN_SWITCHES or finding.symptom == "miscabled"),
+            and (kind in BETWEEN_SWITCHES or finding.symptom == "miscabled" or self._results.is_inspection),
             needs_plan=sight.has_plan and is_of_wiring,
-            needs_signals=finding.experiment is None
-            and not is_of_wiring
-            and not self._signals_read.isdisjoint(ends),
+            signals={end: sight.signals[end] for end in ends if end in sight.signals}
+            if is_of_signals
+            else {},
             strict=finding.kind == "strict",
             fellows=self._fellows.get(finding.kind, ()) if _is_by_comparison(finding) else (),
         )
@@ -187,10 +196,6 @@ class Standards:
             if in_slot
             else dataclasses.replace(standard, link_gbps=least)
         )
-
-    @functools.cached_property
-    def _signals_read(self) -> frozenset[str]:
-        return frozenset(self._sight.signals_read)
 
     @functools.cached_property
     def _fellows(self) -> dict[str, tuple[str, ...]]:

@@ -89,7 +89,8 @@ class Stocktaking:
         self._add_cables(sight.link_ends)
         if not (run.problem or run.obstacle):
             for exposure in sight.exposures:
-                self._add_traffic(exposure, records, sight.link_ends)
+                self._add_traffic(exposure, records)
+                self._loaded.update(sight.link_ends[place] for place in sight.carried(exposure))
 
     def expect(self, hosts: Iterable[str]) -> None:
         """Call it after the last run. An inventory that shares no host with the runs is of something else."""
@@ -116,7 +117,7 @@ class Stocktaking:
                     self._loaded.discard(end)
                 self._far_ends.update({a: b, b: a})
 
-    def _add_traffic(self, exposure: Exposure, records: Sequence[_PortRecord], ends: Sequence[str]) -> None:
+    def _add_traffic(self, exposure: Exposure, records: Sequence[_PortRecord]) -> None:
         workload, smallest = exposure.workload, exposure.smallest_fault_percent
         # A burn-in loads a port for its whole length, as fast as it will go.
         is_burn_in = any(entry["pattern"] != "pingpong" and not entry["rate"] for entry in workload.entries)
@@ -130,7 +131,6 @@ class Stocktaking:
                 record.smallest_fault_percent = min(
                     record.smallest_fault_percent, 100 if smallest is None else smallest
                 )
-        self._loaded.update(end for end, percent in zip(ends, exposure.link_percents) if percent is not None)
 
     def _counted_ports(self) -> dict[str, _PortRecord]:
         """Sockets say nothing of an RDMA port, so they count only where no host has one."""

@@ -37,12 +37,13 @@ class Standard:
     port_counts: dict[str, int] = field(default_factory=dict)  # How many ports a host had, or should have.
     links: tuple[Link, ...] = ()  # Between switches.
     switches: tuple[str, ...] = ()
+    plugged: tuple[str, ...] = ()  # Hosts that need only be in the topology, since no more was known of them.
     is_path: bool = False  # Its ports must talk to each other.
     # How.
     transport: Optional[Transport] = None  # The checks before a run depend on it.
     needs_topology: bool = False
     needs_plan: bool = False
-    needs_signals: bool = False
+    signals: dict[str, int] = field(default_factory=dict)  # What must be read again at each end of its link.
     workload: Optional[Workload] = None  # The one that showed it. None: it needs no traffic.
     needs_same_workload: bool = False
     needs_both_ways: bool = False
