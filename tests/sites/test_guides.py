@@ -104,6 +104,10 @@ class TestOnACluster:
             "accept-a-cluster", FABRIC_HOSTS
         )
         reader.write("night.yml", (reader.folder / "night.yml").read_text().replace("12h", "1m"))
+        # Five hosts and seven switches share two emulated processors.
+        inventory = json.loads((reader.folder / "hosts.yml").read_text())
+        inventory["all"]["vars"].update(rdmalab_keep=True, rdmalab_patience="2m")
+        reader.write("hosts.yml", inventory)
 
         def still_open():
             follow(reader, sign_off).fails()
@@ -112,8 +116,8 @@ class TestOnACluster:
             return {f"{row['a_device']} to {row['b_device']} {row['b_port']}" for row in rows}
 
         rest = {"gpu3 to leaf2 swp2", "leaf1 to spine2 swp1"}
-        with lab.fault("gpu3:1", loss_percent=3), lab.fault("leaf1:spine2", loss_percent=3):
-            with lab.fault("gpu2:0", rate_mbps=20):
+        with lab.fault("gpu3:1", loss_percent=5), lab.fault("leaf1:spine2", loss_percent=3):
+            with lab.fault("gpu2:0", loss_percent=5):
                 follow(reader, preflight)
                 follow(reader, discover).passes().says("7 switches")
                 follow(reader, check).passes().says("Plan of acceptance")

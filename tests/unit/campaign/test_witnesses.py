@@ -12,6 +12,7 @@ from _rdmalab.fabric.signals.sweep import read_sweep
 from _rdmalab.leader.run_folder import keep_inspection
 from _rdmalab.model.link_limits import LinkLimits
 from _rdmalab.model.link_readings import LinkReadings
+from _rdmalab.model.link_signals import signals_of
 from _rdmalab.store.results_file import read_results
 from _rdmalab.verdicts.inspection import inspection_of
 from simulator.counted import counted_run
@@ -42,6 +43,14 @@ def test_a_missing_cable_is_not_cleared_by_losing_the_whole_host(tmp_path):
     assert inspect(tmp_path, mlxlink=False).open_faults == 0
 
 
+def undamaged(end):
+    errors = ("damaged_packets", "symbol_errors")
+    counters = {
+        name: 0 if set(errors) & set(signals_of({name: 1})) else count for name, count in end.counters.items()
+    }
+    return dataclasses.replace(end, counters=counters)
+
+
 def test_what_the_switches_counted_covers_their_links_and_must_be_counted_again():
     def digest(run, at, loaded=True):
         results = run.results()
@@ -49,24 +58,14 @@ def test_what_the_switches_counted_covers_their_links_and_must_be_counted_again(
         stored = {"started_at": at, "read_from": at, "over_at": at + 0.5, "run_dir": str(at)}
         return digest_of(dataclasses.replace(results, cables=cables)).stored(**stored)
 
-    # The repaired fabric is the same one, with the rises of its error counters taken out.
     bad = counted_run("adaptive", "lossy", 1, leaves=2, gbps=400)
     unread = dataclasses.replace(bad, readings=LinkReadings())
-    before = {(one.machine, one.port): one.counters for one in bad.readings.before.ends}
-    ends = tuple(
-        dataclasses.replace(
-            one,
-            counters={
-                name: count if "bytes" in name or name == "bits" else before[one.machine, one.port][name]
-                for name, count in one.counters.items()
-            },
-        )
-        for one in bad.readings.after.ends
-    )
-    clean = dataclasses.replace(
-        bad,
-        readings=dataclasses.replace(bad.readings, after=dataclasses.replace(bad.readings.after, ends=ends)),
-    )
+    # The repaired fabric is the same one, with no damaged packets.
+    sweeps = [
+        dataclasses.replace(sweep, ends=tuple(map(undamaged, sweep.ends)))
+        for sweep in (bad.readings.before, bad.readings.after)
+    ]
+    clean = dataclasses.replace(bad, readings=LinkReadings(bad.readings.saved, *sweeps))
     runs = [digest(run, at) for at, run in enumerate((bad, unread, clean))]
     (episode,) = follow(runs[:2]).open.values()
     assert "did not read them" in episode.note

@@ -95,7 +95,9 @@ class UnreadRun:
 
 def is_fault(finding: Finding) -> bool:
     """Whether it stays open. What a run did not test, or did wrong, is a gap in the coverage and no fault."""
-    if finding.severity != "error" and finding.certainty != "suspected":
+    # A large healthy fleet has a few dips that do not happen again in every scan, and they would never all be cleared.
+    is_suspect = finding.certainty == "suspected" and finding.symptom != "unsettled"
+    if finding.severity != "error" and not is_suspect:
         return False
     if finding.place.kind == "run":
         return finding.symptom in ("missed_limit", "regressed")
