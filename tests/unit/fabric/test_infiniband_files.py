@@ -47,6 +47,8 @@ def test_a_dump_with_the_quirks_of_real_fabrics(tmp_path):
         lambda text: re.sub(r"\b(0x|[SHR]-)000", r"\1", text),
         lambda text: re.sub(r"(?m)^", "  ", text).rstrip(),
         lambda text: text + text,
+        # A terminal's log, which may lose the tabs.
+        lambda text: "=~=~=~= PuTTY log 2025.01.02 12:06:05 =~=~=~=\n" + text.replace("\t", ""),
     ],
 )
 def test_ways_to_save_the_same_output(tmp_path, respell):

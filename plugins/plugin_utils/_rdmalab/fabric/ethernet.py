@@ -9,7 +9,7 @@ from __future__ import annotations
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from ..model.topology import HostCable, LinkEnd, Switch, SwitchCable, Topology, Transceiver
 from ..text import listed, natural_order
@@ -71,13 +71,35 @@ def ethernet_topology(hosts: Mapping[str, MachineFacts], switches: Mapping[str, 
         for ends in uplinks
         if all(claims[end] == 1 for end in ends)
     ]
+    known = {cable.switch_end for cable in host_cables} | {end for c in switch_cables for end in (c.a, c.b)}
+    others = _other_neighbours(
+        directory, switches, {end for end in claims if isinstance(end, LinkEnd)}, known
+    )
     caveat = f"LLDP shows several neighbours on {listed(shared)}, so their cables are not known."
     return Topology(
-        tuple(directory.switches()),
+        tuple(
+            replace(each, other_neighbours=tuple(sorted(others[each.name].items())))
+            for each in directory.switches()
+        ),
         tuple(sorted(switch_cables, key=lambda cable: _order(cable.a))),
         tuple(sorted(host_cables, key=lambda cable: _order(cable.switch_end))),
         caveats=(caveat,) if shared else (),
     )
+
+
+def _other_neighbours(
+    directory: _Directory, switches: Mapping[str, MachineFacts], claimed: set[LinkEnd], known: set[LinkEnd]
+) -> dict[str | None, dict[str, str]]:
+    """By switch and port: the name of each machine that is heard where no cable is known."""
+    others: dict[str | None, dict[str, str]] = defaultdict(dict)
+    for switch, survey in switches.items():
+        ports = Counter(each.interface for each in survey.neighbours)
+        for each in survey.neighbours:
+            if (near := LinkEnd(each.interface, switch)) not in claimed and not directory.is_management(near):
+                others[switch][near.port] = each.name if ports[near.port] == 1 else ""
+    for end in claimed - known:
+        others[end.switch][end.port] = ""
+    return others
 
 
 class _Directory:

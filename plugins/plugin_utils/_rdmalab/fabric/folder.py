@@ -90,6 +90,7 @@ def read_topology(path: Path) -> Topology:
         adaptive_routing=bool(discovery.adaptive_routing) or assumed,
         adaptive_assumed=assumed,
         caveats=(*_problems(discovery), *ethernet.caveats, *_caveats(discovery, subnets, assumed)),
+        surveyed_hosts=tuple(sorted(unquote(file.parent.name) for file in path.glob("hosts/*/lldpctl.json"))),
     )
 
 

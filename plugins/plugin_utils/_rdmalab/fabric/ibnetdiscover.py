@@ -35,7 +35,7 @@ _NUMBER = r"([0-9]{1,5})"
 _NAME = rf'"([SHR?])-{_GUID}"'
 _SOCKET = rf"\[{_NUMBER}\](?:\[ext [0-9]+\])? ?(?:\({_GUID}\))?"
 _RATE = r"(?:([0-9]{1,2})x|\?\?) ?(\w+|\?\?\?)"
-_NODE = re.compile(rf'(?:Switch|Ca|Rt|\?\?\?) [0-9]+ {_NAME} ?# ?"(.*)".*', re.IGNORECASE)
+_NODE = re.compile(rf'(?:Switch|Ca|Rt|\?\?\?) ?[0-9]+ ?{_NAME} ?# ?"(.*)".*', re.IGNORECASE)
 _PORT = re.compile(
     rf'{_SOCKET} ?{_NAME}{_SOCKET} ?# ?(?:lid {_NUMBER} lmc [0-9]+ )?"(.*)" lid {_NUMBER}(?: {_RATE}.*)?',
     re.IGNORECASE,

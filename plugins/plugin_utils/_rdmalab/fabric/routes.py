@@ -14,6 +14,7 @@ from ..model.port_names import port_name
 from ..model.topology import HostCable, Link, LinkEnd, SwitchCable, Topology, Transceiver
 from ..text import counted, listed
 from .attachment import attach, is_stand_in
+from .plan.comparison import Cabling
 from .traces import TraceReader
 
 _MOST_HOPS = 64  # InfiniBand's own limit. A longer walk is a loop.
@@ -149,6 +150,12 @@ class Fabric:
         elif cable is not None:
             ends = [(link.from_ if link.from_.host else link.to, cable.transceiver)]
         return "; ".join(f"{_describe(module)} at {end}" for end, module in ends if module) or None
+
+    @cached_property
+    def cabling(self) -> Cabling | None:
+        """How the fabric differs from its plan, if it has one."""
+        plan = self.topology.plan
+        return Cabling(plan, self.topology, self.fleet) if plan else None
 
     @cached_property
     def caveats(self) -> Sequence[str]:

@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Optional
 
+from .cabling_plan import CablingPlan
+
 
 @dataclass(frozen=True)
 class LinkEnd:
@@ -92,6 +94,8 @@ class Switch:
     neighbours: tuple[
         tuple[str, str], ...
     ] = ()  # A port, and what LLDP heard on it. A run looks for changes.
+    # Each other port on which LLDP hears a machine, with its name. That is empty if it is not clear.
+    other_neighbours: tuple[tuple[str, str], ...] = ()
 
 
 @dataclass(frozen=True)
@@ -102,3 +106,5 @@ class Topology:
     adaptive_routing: bool = False
     caveats: tuple[str, ...] = ()  # What discovery could not learn, and what that costs.
     adaptive_assumed: bool = False  # The switches can route adaptively, and nobody said whether they do.
+    surveyed_hosts: tuple[str, ...] = ()  # Those that were asked for their LLDP neighbours, and answered.
+    plan: Optional[CablingPlan] = None  # What it should be.
