@@ -1,6 +1,7 @@
 """Names match as people write them, a swap shows through every spelling, and what is not ours accuses nobody."""
 
 import re
+import shutil
 from dataclasses import replace
 from pathlib import Path
 
@@ -214,3 +215,25 @@ def test_on_ethernet_only_what_lldp_could_see_is_judged(tmp_path):
     kept = tuple(cable for cable in whole.switch_cables if cable.b.switch != "spine2")
     off = replace(whole, switches=whole.switches[:3], switch_cables=kept)
     assert [absent.device for absent in faults(compare(tmp_path, plan, off))] == ["spine2"]
+
+
+def test_a_host_that_was_not_asked_is_not_absent_because_another_has_its_port(tmp_path):
+    whole = read_topology(CASES / "juniper-port-id-is-an-index")
+    stray = replace(whole.host_cables[0], switch_end=LinkEnd("et-0/0/7", "leaf1"))
+    topology = replace(whole, host_cables=(stray, whole.host_cables[1]))
+    [repair] = faults(compare(tmp_path, as_built(whole) + "leaf1,et-0/0/7,n7,eth0\n", topology))
+    assert [move.to for move in repair.moves] == [("leaf1", "et-0/0/1")]
+
+
+def test_machines_outside_the_inventory_are_judged_by_what_the_switches_hear(tmp_path):
+    plan = as_built(read_topology(CASES / "sonic-port-aliases"))
+    folder = shutil.copytree(CASES / "sonic-port-aliases", tmp_path / "topology")
+    for machine in ("hosts/n1", "hosts/n2", "switches/spine2"):
+        shutil.rmtree(folder / machine)
+    cabling = compare(tmp_path, plan, read_topology(folder))
+    assert (faults(cabling), cabling.matched) == ([], 8)
+
+    heard = folder / "switches/leaf1/lldpctl.json"
+    heard.write_text(re.sub(r'"n([12])"', lambda name: f'"n{3 - int(name[1])}"', heard.read_text()))
+    [repair] = faults(compare(tmp_path, plan, read_topology(folder)))
+    assert {move.to for move in repair.moves} == {("leaf1", "Ethernet0"), ("leaf1", "Ethernet8")}

@@ -50,14 +50,18 @@ class Cabling:
         self._ends_of: dict[str, list[End]] = defaultdict(list)  # In the plan.
         for end in self._planned:
             self._ends_of[end[0]].append(end)
-        self._series = Counter(map(stem, built.switches)), Counter(map(stem, built.host_names))
+        self._heard = {device for device, _ in built.overheard} - built.surveyed_hosts  # They run LLDP.
+        self._series = (
+            Counter(map(stem, built.switches)),
+            Counter(map(stem, built.host_names.keys() - self._heard)),
+        )
         self._host_ports = {port for end, port in built.peers if end not in built.switches}
         self._roles: dict[str, bool] = {}
         self._peers, self._unnamed = self._with_names_from_the_plan()
+        self._present = {device for device, _ in self._peers}
         self._ends_of_rails = {rail: end for end, rail in built.rails.items()}
 
         judged = {near: far for near, far in self._planned.items() if self._would_show(near, far)}
-        self._present = {device for device, _ in self._peers}
         self.absent = list(self._absent(judged))
         gone = {name for each in self.absent for name in (each.device, *each.cut_off)}
         self._unseen = [
@@ -209,7 +213,7 @@ class Cabling:
     def _would_show(self, a: End, b: End) -> bool:
         """Whether discovery would have seen this planned cable if it were there."""
         built = self.built
-        if a in self._peers or b in self._peers:
+        if (a in self._peers or b in self._peers) and a[0] in self._present and b[0] in self._present:
             return True
         if any(end in built.rails and end not in built.down for end in (a, b)):
             return False  # The port is up, so the topology lacks its part of the fabric.
@@ -220,7 +224,7 @@ class Cabling:
         if device in built.switches:
             if built.is_infiniband(device):
                 return True
-            return built.switches[device].fully_known and self.is_switch(far[0])
+            return built.switches[device].fully_known and (self.is_switch(far[0]) or far[0] in self._heard)
         if near in built.down:
             return far[0] in built.switches or self.is_switch(far[0])
         is_rail = near[1] in self._host_ports and near not in self._matching.foreign_ports
