@@ -7,6 +7,7 @@
     - name: Judge the cables and their signals
       rdmalab.bench.inspect:
         topology: "{{ rdmalab_topology | default(omit) }}"
+        plan: "{{ rdmalab_plan | default(omit) }}"
         link_limits: "{{ rdmalab_link_limits | default(omit) }}"
         results_dir: "{{ rdmalab_results_dir | default(omit) }}"
         strict: "{{ rdmalab_strict | default(omit) }}"

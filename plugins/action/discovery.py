@@ -24,6 +24,8 @@ from ..plugin_utils._rdmalab.fabric.folder import (
     SubnetReader,
     read_topology,
 )
+from ..plugin_utils._rdmalab.fabric.plan import as_built
+from ..plugin_utils._rdmalab.fabric.plan.joining import describe_plan, with_plan
 from ..plugin_utils._rdmalab.fabric.signals.limits import read_link_limits
 from ..plugin_utils._rdmalab.fabric.signals.snmp import COUNTER_OIDS, TOPOLOGY_OIDS
 from ..plugin_utils._rdmalab.fabric.signals.sweep import read_sweep
@@ -75,9 +77,19 @@ class ActionModule(BenchAction):
                 topology, saved = read_topology(folder), read_sweep(folder, forgiving=True)
             except RdmalabError as error:
                 raise RdmalabError("\n".join([str(error), *notes])) from None
+            # Someone may have kept the last one as the plan, where it lies.
+            if not (
+                options["plan"] and Path(options["plan"]).resolve() == (folder / as_built.FILE).resolve()
+            ):
+                (folder / as_built.FILE).write_bytes(as_built.as_built(topology).encode("utf-8-sig"))
+        of_the_plan: list[str] = []
+        if options["plan"]:
+            topology, cabling = with_plan(topology, Path(options["plan"]), names)
+            of_the_plan = describe_plan(cabling)
         findings = assemble(inspection_of(topology, saved, limits), readings=LinkReadings(saved)).findings
         lines = [
             describe_topology(topology),
+            *of_the_plan,
             *(f"{one.severity.capitalize()}: {one.message}" for one in findings[:_FINDINGS_SHOWN]),
             *(["The inspect playbook lists the rest."] if findings[_FINDINGS_SHOWN:] else []),
             *notes,

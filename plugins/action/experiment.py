@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 from ..module_utils._program import Program
 from ..modules.experiment import DOCUMENTATION
 from ..plugin_utils._actions.base import BenchAction, Options, Result, show
+from ..plugin_utils._actions.plans import planned_topology, require_topology
 from ..plugin_utils._actions.stored_runs import earlier_run, stored_verdict
 from ..plugin_utils._deployment.collection import BENCHMARKS_DIR, collection_version
 from ..plugin_utils._deployment.daemons import Daemons, end_with_the_playbook
@@ -18,7 +19,6 @@ from ..plugin_utils._inventory.stand_ins import stand_ins
 from ..plugin_utils._rdmalab import codec
 from ..plugin_utils._rdmalab.benchmark.scan_modes import with_scan_modes
 from ..plugin_utils._rdmalab.errors import RdmalabError
-from ..plugin_utils._rdmalab.fabric.folder import read_topology
 from ..plugin_utils._rdmalab.fabric.signals.limits import read_link_limits
 from ..plugin_utils._rdmalab.fabric.signals.sweep import read_sweep
 from ..plugin_utils._rdmalab.forecast.experiments import Forecaster
@@ -90,7 +90,12 @@ class ActionModule(BenchAction):
             program = leaders or Supply(options["wheels"]).own_program()
             request = {**self._request(options, inventory), "transports": transports}
             benchmark = codec.from_plain(Benchmark, program.ask(["check"], request, os.environ))
-        topology = read_topology(Path(options["topology"])) if options["topology"] else None
+        require_topology(options["topology"], options["plan"])
+        topology = None
+        if options["topology"]:
+            topology, of_the_plan = planned_topology(options["topology"], options["plan"], hosts)
+            if of_the_plan and (leaders or self.variables["ansible_check_mode"]):
+                show("\n".join(of_the_plan))
         is_needed = leaders and options["topology"]
         saved = read_sweep(Path(options["topology"]), forgiving=True) if is_needed else Sweep()
         return Submission(

@@ -15,6 +15,10 @@ options:
   dest:
     description: The folder to write.
     type: path
+  plan:
+    description: The cabling plan to compare the topology with, as a CSV file, an Excel workbook or a Graphviz file.
+    type: path
+    version_added: 0.3.0
   host_answers:
     description: The name of the variable in which the play's hosts registered M(rdmalab.bench.fabric_query).
     type: str

@@ -66,6 +66,10 @@ options:
       - With it, findings name switch ports and cables, and a scan can use C(mode=cover).
     type: path
     version_added: 0.2.0
+  plan:
+    description: The cabling plan to compare the topology with, as a CSV file, an Excel workbook or a Graphviz file.
+    type: path
+    version_added: 0.3.0
   link_limits:
     description: Overrides of the limits on bit errors, light and flaps, as a mapping or as V(raw_ber=1e-7).
     type: raw

@@ -15,6 +15,9 @@ options:
     description: The folder that the C(discover) playbook wrote, or a saved output of C(ibnetdiscover).
     type: path
     default: topology
+  plan:
+    description: The cabling plan to compare the topology with, as a CSV file, an Excel workbook or a Graphviz file.
+    type: path
   link_limits:
     description: Overrides of the limits on bit errors, light and flaps, as a mapping or as V(raw_ber=1e-7).
     type: raw

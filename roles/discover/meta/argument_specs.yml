@@ -6,6 +6,9 @@ argument_specs:
       rdmalab_topology:
         description: The folder to write. By default V(topology).
         type: path
+      rdmalab_plan:
+        description: The cabling plan to compare the topology with, as a CSV file, an Excel workbook or a Graphviz file.
+        type: path
       rdmalab_adaptive_routing:
         description: Whether the switches route adaptively. By default, InfiniBand switches that can are taken to.
         type: bool

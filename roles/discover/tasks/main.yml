@@ -32,6 +32,7 @@
   run_once: true
   rdmalab.bench.discovery:
     dest: "{{ rdmalab_topology | default('topology') }}"
+    plan: "{{ rdmalab_plan | default(omit) }}"
     host_answers: _rdmalab_host_survey
     switch_answers: _rdmalab_switch_survey
     subnet_answers: "{{ _rdmalab_subnet_surveys.results }}"

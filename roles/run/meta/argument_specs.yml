@@ -41,6 +41,9 @@ argument_specs:
       rdmalab_topology:
         description: The folder that the C(discover) playbook wrote, or a saved output of C(ibnetdiscover).
         type: path
+      rdmalab_plan:
+        description: The cabling plan to compare the topology with, as a CSV file, an Excel workbook or a Graphviz file.
+        type: path
       rdmalab_link_limits:
         description: Overrides of the limits on bit errors, light and flaps, as a mapping or as V(raw_ber=1e-7).
         type: raw

@@ -17,6 +17,7 @@
     patience: "{{ rdmalab_patience | default(omit) }}"
     strict: "{{ rdmalab_strict | default(omit) }}"
     topology: "{{ rdmalab_topology | default(omit) }}"
+    plan: "{{ rdmalab_plan | default(omit) }}"
     link_limits: "{{ rdmalab_link_limits | default(omit) }}"
     switch_counters: "{{ _rdmalab_reads_links | bool and _rdmalab_links.expected | default(false) }}"
     preflight_only: "{{ rdmalab_preflight_only | default(omit) }}"

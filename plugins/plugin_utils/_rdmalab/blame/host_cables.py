@@ -23,11 +23,14 @@ class NoHostCable:
 
 
 def host_cable_faults(locator: Locator) -> Iterator[Fault]:
-    standards = link_standards(locator.fleet)
+    """What a plan covers is left to it."""
+    standards, plan = link_standards(locator.fleet), locator.fabric and locator.fabric.cabling
     for name, host in locator.fleet.items():
         is_half = 2 * sum(port.missing for port in host.ports) >= len(host.ports)
         for rail, port in enumerate(host.ports):
             end = Endpoint(name, rail)
+            if plan and (plan.planned_ends(name) if port.missing else plan.planned_gbps(end)):
+                continue
             if port.missing:
                 yield Fault(
                     locator.port(end), "down", NoHostCable(is_half), "warning" if is_half else "error"

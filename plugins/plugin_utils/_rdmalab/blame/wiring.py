@@ -37,16 +37,23 @@ class Caveats:
 
 
 def wiring_faults(fabric: Fabric, locator: Locator) -> Iterator[Fault]:
-    """A fault is an error if it is certain and lies between the run's hosts. Otherwise it is a warning."""
-    wiring = Wiring(fabric.topology)
+    """A fault is an error if it is certain and lies between the run's hosts. Otherwise it is a warning.
+
+    These rules guess at the design, so they leave alone what a plan covers.
+    """
+    wiring, plan = Wiring(fabric.topology), fabric.cabling
     leaves = list(dict.fromkeys(str(cable.switch_end.switch) for cable in fabric.host_cables.values()))
     known = {switch.name for switch in fabric.topology.switches if switch.fully_known}
     for slow in wiring.slow_cables():
         link = Link(slow.cable.a, slow.cable.b)
+        if plan and plan.planned_gbps(link.from_):
+            continue
         doubts: dict[Doubt, object] = {"not_needed": not wiring.would_carry(*switches_of(slow.cable), leaves)}
         yield _fault(fabric, locator.cable([link, link.reverse]), "trained_low", slow, doubts)
     for missing in wiring.missing_cables():
         ends = missing.switch, missing.neighbour
+        if plan and all(map(plan.covers, ends)):
+            continue
         doubts = {
             "not_needed": not wiring.would_carry(*ends, leaves),
             "partly_seen": known.isdisjoint(ends),
@@ -76,7 +83,7 @@ def _swapped_rails(fabric: Fabric, locator: Locator) -> Iterator[Fault]:
     for name, host in fabric.fleet.items():
         ends = (fabric.switch_port(Endpoint(name, rail)) for rail in range(len(host.ports)))
         order = tuple(str(end.switch) for end in ends if end)
-        if len(order) == len(host.ports):
+        if len(order) == len(host.ports) and not (fabric.cabling and fabric.cabling.planned_ends(name)):
             groups[tuple(sorted(order))][name] = order
     for orders in groups.values():
         [(usual, agreeing)] = Counter(orders.values()).most_common(1)

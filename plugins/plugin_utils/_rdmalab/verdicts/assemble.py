@@ -6,6 +6,7 @@ import dataclasses
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
+from ..blame.cabling import cabling_faults
 from ..blame.explaining import explain
 from ..blame.host_cables import host_cable_faults
 from ..blame.link_errors import port_tallies
@@ -68,6 +69,7 @@ def assemble(
         for one in run.benchmark.warnings
     )
     if fabric:
+        faults += cabling_faults(fabric, locator, whole_fabric=run.is_inspection)
         faults += wiring_faults(fabric, locator)
     faults += cables.faults
     faults = explain(faults, locator)

@@ -49,6 +49,6 @@ def describe_plan(cabling: Cabling) -> list[str]:
     """Which columns were used, and how much of the fabric is as planned."""
     name = Path(cabling.plan.file).name
     return [
-        f"{counted(cabling.matched, 'cable')} of the fabric are where {name} has them.",
+        f"The fabric agrees with {name} on {counted(cabling.matched, 'cable')}.",
         *cabling.plan.how_read,
     ]
