@@ -94,7 +94,7 @@ class ActionModule(BenchAction):
         topology = None
         if options["topology"]:
             topology, of_the_plan = planned_topology(options["topology"], options["plan"], hosts)
-            if of_the_plan and (leaders or self.variables["ansible_check_mode"]):
+            if of_the_plan and self.variables["ansible_check_mode"]:  # A real run says it in its results.
                 show("\n".join(of_the_plan))
         is_needed = leaders and options["topology"]
         saved = read_sweep(Path(options["topology"]), forgiving=True) if is_needed else Sweep()

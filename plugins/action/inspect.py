@@ -6,7 +6,7 @@ import dataclasses
 from pathlib import Path
 
 from ..modules.inspect import DOCUMENTATION
-from ..plugin_utils._actions.base import BenchAction, Options, Result, show
+from ..plugin_utils._actions.base import BenchAction, Options, Result
 from ..plugin_utils._actions.plans import planned_topology
 from ..plugin_utils._actions.stored_runs import stored_verdict, verdict
 from ..plugin_utils._deployment.collection import collection_version
@@ -25,9 +25,7 @@ class ActionModule(BenchAction):
 
     def perform(self, options: Options) -> Result:
         path, limits = Path(options["topology"]), read_link_limits(options["link_limits"])
-        (topology, of_the_plan), saved = planned_topology(path, options["plan"]), read_sweep(path)
-        if of_the_plan:
-            show("\n".join(of_the_plan))
+        (topology, _), saved = planned_topology(path, options["plan"]), read_sweep(path)
         record = inspection_of(topology, saved, limits)
         run = dataclasses.replace(
             record.run, version=collection_version(), strict=options["strict"], user=user_name()

@@ -87,7 +87,9 @@ class Campaign:
             Holder(1, 1), benchmark, names, ("verbs",), str(self.results_dir), version="0.3.0"
         )
         run_dir = run_folder.create(
-            dataclasses.replace(submission, topology=site.topology() if topology else None, **submitted)
+            dataclasses.replace(
+                submission, topology=site.topology() if topology is True else topology or None, **submitted
+            )
         )
         lines = [host for name, host in site.fleet().items() if name in names]
         if benchmark.experiments:

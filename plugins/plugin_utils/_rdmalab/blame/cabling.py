@@ -78,7 +78,7 @@ class _Judge:
             fault = self._fault(find(absent.device, rails), "missing", absent, absent.cables, bool(rails))
             yield self._unless_unseen(fault)
         for cable in cabling.missing:
-            place = self._place([cable])
+            place = replace(self._place([cable]), links=self._links([cable]))
             yield self._unless_unseen(
                 self._fault(place, "down" if place.ports else "missing", Unplugged(cable), [cable])
             )
@@ -111,6 +111,8 @@ class _Judge:
         slow = Counter(device for each in low for device, _ in each.cable)
         is_everywhere = len(low) >= max(_FEWEST_ALIKE, 0.9 * len(self._cabling.rated))
         for each in low:
+            if self._rails_at(each.cable) and not self._whole_fabric:
+                continue  # Preflight holds the run's own ports to the plan.
             switches = (device for device, _ in each.cable if self._cabling.is_switch(device))
             switch = next((name for name in switches if slow[name] == rated[name] >= _FEWEST_ALIKE), None)
             if is_everywhere:
@@ -153,9 +155,12 @@ class _Judge:
         rails = self._rails_at(end for cable in cables for end in cable)
         if len(rails) == len(cables) and len({rail.host for rail in rails}) == 1:
             return self._locator.part("port", dict.fromkeys(rails))
-        links = [Link(*map(self._cabling.link_end, cable)) for cable in cables]
         return replace(
-            self._locator.cable([each for link in links for each in (link, link.reverse)]),
+            self._locator.cable(self._links(cables)),
             hosts=tuple(dict.fromkeys(rail.host for rail in rails)),
             ports=tuple(port_ref(self._fleet, rail) for rail in rails),
         )
+
+    def _links(self, cables: Sequence[Cable]) -> tuple[Link, ...]:
+        links = (Link(*map(self._cabling.link_end, cable)) for cable in cables)
+        return tuple(each for link in links for each in (link, link.reverse))

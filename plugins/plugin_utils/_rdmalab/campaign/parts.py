@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import functools
+import re
 
+from ..fabric.plan.comparison import Cabling
 from ..model.faults import IN_A_HOST
 from ..model.findings import Finding
 from ..model.fleet import Endpoint
@@ -52,15 +54,18 @@ class Labels:
 
     def location(self, device: str) -> Location:
         given = self._locations.get(device, Location())
+        rack, unit = self._cabling.location(device) if self._cabling else (None, None)
+        height = re.search(r"[0-9]{1,3}", unit or "")  # Such as `U41`, or `41-42`.
         return Location(
-            given.rack or (self._fleet[device].rack if device in self._fleet else None), given.unit
+            given.rack or (self._fleet[device].rack if device in self._fleet else None) or rack,
+            given.unit or (int(height[0]) if height else None),
         )
 
     def port_label(self, end: LinkEnd) -> str:
-        return end.port
+        return self._cabling.labelled_port(end) if self._cabling else end.port
 
     def cable_label(self, end: LinkEnd) -> str:
-        return ""
+        return self._cabling.label(end) if self._cabling else ""
 
     def serials(self, end: LinkEnd) -> str:
         """A cable whose optics can be unplugged has one at each end."""
@@ -103,6 +108,11 @@ class Labels:
     def _end(self, device: str, port: str = "") -> PartEnd:
         location = self.location(device)
         return PartEnd(device, port, location.rack, location.unit)
+
+    @functools.cached_property
+    def _cabling(self) -> Cabling | None:
+        plan = self._topology.plan
+        return Cabling(plan, self._topology, self._fleet) if plan else None
 
     @functools.cached_property
     def _plugged(self) -> dict[Endpoint, LinkEnd]:

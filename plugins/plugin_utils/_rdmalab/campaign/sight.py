@@ -184,6 +184,7 @@ def sight_of(results: Results) -> Sight:
         link_ends,
         exposures,
         tuple(dict.fromkeys(host for switch in results.switches for _, host, _ in switch.host_cables)),
+        has_plan=bool(results.criteria and results.criteria.plan),
     )
     _add_signals(sight, results)
     return sight

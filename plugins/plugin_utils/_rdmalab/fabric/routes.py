@@ -158,6 +158,13 @@ class Fabric:
         return Cabling(plan, self.topology, self.fleet) if plan else None
 
     @cached_property
+    def planned_gbps(self) -> Mapping[Endpoint, float]:
+        """The rate of each rail for which the plan gives one."""
+        cabling = self.cabling
+        rails = cabling.built.rails.values() if cabling else ()
+        return {rail: gbps for rail in rails if cabling and (gbps := cabling.planned_gbps(rail))}
+
+    @cached_property
     def caveats(self) -> Sequence[str]:
         """Whole sentences on what this topology cannot tell, and what that costs."""
         return (*self.topology.caveats, *self._port_caveats(), *self._route_caveats())

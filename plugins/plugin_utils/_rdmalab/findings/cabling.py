@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import re
 from collections import Counter
 from dataclasses import replace
 
@@ -164,9 +163,7 @@ def _port(end: End, cabling: Cabling, first: Move) -> str:
 
 
 def _labelled(end: End, cabling: Cabling) -> str:
-    label = cabling.port_label(cabling.link_end(end))
-    says_more = label and not re.fullmatch(rf"(?:.* )?0*{re.escape(end[1])}", label, re.IGNORECASE)
-    return f"{end[1]} ({label})" if says_more else end[1]
+    return cabling.labelled_port(cabling.link_end(end))
 
 
 def _in_the_plan(end: End, cabling: Cabling) -> str:

@@ -10,7 +10,19 @@ from ..model.faults import IN_A_HOST, Fault
 from ..model.findings import MOST_EVIDENCE, Finding, FindingKind, PlaceKind, PlaceRef
 from ..model.fleet import Endpoint
 from ..text import counted, listed
-from . import cabling, ceilings, limits, link_errors, link_signals, preflight, runs, scans, settings, traffic, wiring  # noqa: F401  Each registers the words for its evidence.
+from . import (  # noqa: F401  Each registers the words for its evidence.
+    cabling,
+    ceilings,
+    limits,
+    link_errors,
+    link_signals,
+    preflight,
+    runs,
+    scans,
+    settings,
+    traffic,
+    wiring,
+)
 from .actions import actions_for
 from .perftest import perftest_commands
 from .places import place_name

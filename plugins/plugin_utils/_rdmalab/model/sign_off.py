@@ -74,6 +74,13 @@ class LinkRateCriteria:
 
 
 @dataclass(frozen=True)
+class PlanCriteria:
+    file: str
+    cables: int  # Those of the fabric that are where the plan has them.
+    how_read: tuple[str, ...] = ()  # Sentences on the columns that were used.
+
+
+@dataclass(frozen=True)
 class Criteria:
     """What a pass meant, beyond every planned port moving traffic without an error."""
 
@@ -86,6 +93,7 @@ class Criteria:
     link_limits: Optional[LinkLimits] = None
     # Every end of a link that was watched, and that counted no error, has a bit error rate under this.
     provable_ber: Optional[float] = None
+    plan: Optional[PlanCriteria] = None
 
 
 @dataclass(frozen=True)

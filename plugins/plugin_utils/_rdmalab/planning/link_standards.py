@@ -1,6 +1,7 @@
 """What each port is held to. A port is never its own standard.
 
-The standard is what was bought, if the user has said so. Otherwise it is the best that the port's like reach
+The standard is what was bought, if rdmalab_link_rate or the cabling plan says so.
+Otherwise it is the best that the port's like reach
 anywhere in the fleet. A port's like are the cards with its board, and the cards with its chip on its rail. So a
 spare card with another board id is held to the card that it replaced, while a storage card that has the same chip
 as the compute cards is not held to those.
@@ -35,19 +36,22 @@ _CHIP_GBPS = {
 
 class LinkStandard(NamedTuple):
     gbps: float
-    source: Literal["variable", "like"]
+    source: Literal["variable", "plan", "like"]
 
 
-def link_standards(fleet: Mapping[str, Host]) -> dict[Endpoint, LinkStandard]:
+def link_standards(
+    fleet: Mapping[str, Host], planned_gbps: Mapping[Endpoint, float] | None = None
+) -> dict[Endpoint, LinkStandard]:
     """The rate that each working port with a real link should have trained at."""
     ports = {end: port for end, port in working_ports(fleet).items() if port.link_gbps}
     rates = {end: port.link_gbps or 0 for end, port in ports.items()}
     like, lone = best_of_like(rates, fleet), _lone_cards(ports, fleet)
     standards = {}
     for end, port in ports.items():
-        if built_gbps := fleet[end.host].built_gbps:
+        given_gbps = fleet[end.host].built_gbps
+        if gbps := given_gbps or (planned_gbps or {}).get(end):
             renamed = _INFINIBAND_GBPS if port.link_layer == "infiniband" else {}
-            standards[end] = LinkStandard(renamed.get(built_gbps, built_gbps), "variable")
+            standards[end] = LinkStandard(renamed.get(gbps, gbps), "variable" if given_gbps else "plan")
         else:
             standards[end] = LinkStandard(max(like[end], lone.get(end, 0)), "like")
     return standards

@@ -41,7 +41,7 @@ def preflight_faults(record: RunRecord, locator: Locator) -> list[Fault]:
     uses = verbs_uses(record.run, fleet)
     ends = ports_in_use(record.run, uses)
     hosts = [fleet[host] for host in hosts_of(ends)]
-    standards = link_standards(fleet)
+    standards = link_standards(fleet, locator.fabric.planned_gbps if locator.fabric else {})
     working = {end: port for end in ends if (port := port_of(fleet, end)) and not port.problem}
     return [
         *_without_verbs(hosts, ends, locator),

@@ -30,6 +30,9 @@ def statements(results: Results) -> list[tuple[str, str]]:
         lines.append(
             ("Criteria", " ".join(("No cable is missing, slow or swapped.", *link_criteria(results))))
         )
+    if results.criteria and (plan := results.criteria.plan):
+        agrees = f"The fabric agrees with {plan.file} on {counted(plan.cables, 'cable')}."
+        lines.append(("Cabling plan", " ".join([agrees, *plan.how_read])))
     if results.coverage:
         lines.append(("Coverage", " ".join((*_coverage(results.coverage), *link_coverage(results)))))
         if results.coverage.left_out:

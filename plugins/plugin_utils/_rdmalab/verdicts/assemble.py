@@ -21,7 +21,7 @@ from ..model.findings import Finding, Status
 from ..model.link_readings import LinkReadings
 from ..model.record import ExperimentRecord, RunRecord
 from ..model.results import FORMAT, ExperimentResult, Results
-from ..model.sign_off import Criteria, LinkRateCriteria, ScanCriteria
+from ..model.sign_off import Criteria, LinkRateCriteria, PlanCriteria, ScanCriteria
 from ..planning.link_standards import link_standards
 from ..preflight.usage import ports_in_use, verbs_uses
 from ..results.collector import collector_paused
@@ -91,7 +91,7 @@ def assemble(
         fleet=tuple(fleet.values()),
         searches=tuple(judging.searches),
         ended_at=record.ended_at,
-        criteria=_criteria(record, experiments, cables.provable_ber()),
+        criteria=_criteria(record, experiments, cables.provable_ber(), fabric),
         coverage=coverage,
         switches=map_switches(run.topology, record.fleet),
         impacts=tuple(judging.impacts),
@@ -147,9 +147,13 @@ def concluded(results: Results) -> Results:
 
 
 def _criteria(
-    record: RunRecord, experiments: Sequence[ExperimentResult], provable_ber: float | None
+    record: RunRecord,
+    experiments: Sequence[ExperimentResult],
+    provable_ber: float | None,
+    fabric: Fabric | None,
 ) -> Criteria:
-    run, standards = record.run, link_standards(record.fleet)
+    run, standards = record.run, link_standards(record.fleet, fabric.planned_gbps if fabric else {})
+    cabling = fabric.cabling if fabric else None
     rates = Counter(
         standards[end] for end in ports_in_use(run, verbs_uses(run, record.fleet)) if end in standards
     )
@@ -171,6 +175,7 @@ def _criteria(
         ),
         run.link_limits,
         provable_ber,
+        plan=PlanCriteria(cabling.plan.file, cabling.matched, cabling.plan.how_read) if cabling else None,
     )
 
 

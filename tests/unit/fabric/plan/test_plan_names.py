@@ -154,9 +154,9 @@ def test_rates_labels_and_places_come_from_the_plan(tmp_path):
     [wrong] = faults(cabling)
     assert (wrong.cable, wrong.gbps, wrong.planned_gbps) == ((("leaf1", "33"), ("spine1", "1")), 200, 400)
     end = LinkEnd("33", "leaf1")
-    assert (cabling.label(end), cabling.port_label(end), cabling.location("spine1")) == (
+    assert (cabling.label(end), cabling.labelled_port(end), cabling.location("spine1")) == (
         "c4",
-        "Port 33",
+        "33",
         ("R2", "9"),
     )
     assert cabling.planned_gbps(LinkEnd("mlx5_0:1", host="gpu1")) == 400

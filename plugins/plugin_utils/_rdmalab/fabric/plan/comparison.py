@@ -6,6 +6,7 @@ discovery would have seen it, and a built cable only if the plan lists cables of
 
 from __future__ import annotations
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -109,9 +110,11 @@ class Cabling:
         cable = self._matching.cables.get(end)
         return cable.row if cable else ""
 
-    def port_label(self, end: Endpoint | LinkEnd) -> str:
-        """The port as the plan writes it, such as `17/1` for 33."""
-        return self._matching.written.get(self._end(end), ("", ""))[1]
+    def labelled_port(self, end: LinkEnd) -> str:
+        """With the plan's name for it where that says more, as in `33 (17/1)`."""
+        label = self._matching.written.get(self._end(end), ("", ""))[1]
+        is_plain = re.fullmatch(rf"|(?:.* )?0*{re.escape(end.port.removesuffix(':1'))}", label, re.IGNORECASE)
+        return end.port if is_plain else f"{end.port} ({label})"
 
     def location(self, device: str) -> tuple[str | None, str | None]:
         """Its rack and its unit."""
