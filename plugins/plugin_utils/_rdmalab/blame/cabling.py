@@ -7,9 +7,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from ..fabric.locator import Locator
-from ..fabric.plan.built import End
-from ..fabric.plan.comparison import Absent, Cabling, WrongRate
-from ..fabric.plan.moves import Cable, Repair
+from ..fabric.plan.built import NamedPort
+from ..fabric.plan.comparison import AbsentDevice, Cabling, WrongRate
+from ..fabric.plan.moves import Cable, Recabling
 from ..fabric.routes import Fabric
 from ..model.faults import Fault, Place, in_run
 from ..model.findings import Symptom
@@ -39,7 +39,7 @@ class WrongRates:
 
 @dataclass(frozen=True)
 class AgainstThePlan:
-    what: Repair | Unplugged | Unplanned | Absent | WrongRates
+    what: Recabling | Unplugged | Unplanned | AbsentDevice | WrongRates
     is_elsewhere: bool  # The run's hosts do not need these cables.
 
 
@@ -126,7 +126,7 @@ class _Judge:
         self,
         place: Place,
         symptom: Symptom,
-        what: Repair | Unplugged | Unplanned | Absent | WrongRates,
+        what: Recabling | Unplugged | Unplanned | AbsentDevice | WrongRates,
         cables: Iterable[Cable],
         is_needed: bool = False,
     ) -> Fault:
@@ -147,7 +147,7 @@ class _Judge:
             device in self._fleet and not self._fleet[device].ports for device in devices
         )
 
-    def _rails_at(self, ends: Iterable[End]) -> list[Endpoint]:
+    def _rails_at(self, ends: Iterable[NamedPort]) -> list[Endpoint]:
         return [self._rails[end] for end in ends if end in self._rails]
 
     def _place(self, cables: Sequence[Cable]) -> Place:

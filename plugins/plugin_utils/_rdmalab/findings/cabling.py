@@ -8,10 +8,10 @@ from dataclasses import replace
 
 from ..blame.cabling import AgainstThePlan, PlanLimits, Unplanned, Unplugged, WrongRates
 from ..fabric.locator import Locator
-from ..fabric.plan.built import End
-from ..fabric.plan.comparison import Absent, Cabling
+from ..fabric.plan.built import NamedPort
+from ..fabric.plan.comparison import AbsentDevice, Cabling
 from ..fabric.plan.devices import plain_name
-from ..fabric.plan.moves import Cable, Move, Repair
+from ..fabric.plan.moves import Cable, Move, Recabling
 from ..model.faults import Fault
 from ..text import counted, listed
 from .words import Words, words
@@ -45,7 +45,7 @@ def _words(what: object, cabling: Cabling, fault: Fault) -> Words:
 
 
 @_words.register
-def _repair(repair: Repair, cabling: Cabling, fault: Fault) -> Words:
+def _repair(repair: Recabling, cabling: Cabling, fault: Fault) -> Words:
     moves = repair.moves
     steps = [_step(move, cabling) for move in moves]
     lines = [f"{step}{_in_the_plan(move.to, cabling)}" for step, move in zip(steps, moves)]
@@ -98,7 +98,7 @@ def _unplanned(what: Unplanned, cabling: Cabling, fault: Fault) -> Words:
 
 
 @_words.register
-def _absent(absent: Absent, cabling: Cabling, fault: Fault) -> Words:
+def _absent(absent: AbsentDevice, cabling: Cabling, fault: Fault) -> Words:
     kind, count = "switch" if cabling.is_switch(absent.device) else "host", len(absent.cables)
     none = (
         f"none of its {count:,} cables in the plan is up"
@@ -154,18 +154,18 @@ def _device(device: str, cabling: Cabling) -> str:
     return f"{plain_name(device)} ({where})" if where else plain_name(device)
 
 
-def _end(end: End, cabling: Cabling) -> str:
+def _end(end: NamedPort, cabling: Cabling) -> str:
     return f"{plain_name(end[0])} port {_labelled(end, cabling)}"
 
 
-def _port(end: End, cabling: Cabling, first: Move) -> str:
+def _port(end: NamedPort, cabling: Cabling, first: Move) -> str:
     return f"port {_labelled(end, cabling)}" if end[0] == first.from_[0] else _end(end, cabling)
 
 
-def _labelled(end: End, cabling: Cabling) -> str:
+def _labelled(end: NamedPort, cabling: Cabling) -> str:
     return cabling.labelled_port(cabling.link_end(end))
 
 
-def _in_the_plan(end: End, cabling: Cabling) -> str:
+def _in_the_plan(end: NamedPort, cabling: Cabling) -> str:
     label = cabling.label(cabling.link_end(end))
     return f" ({f'label {label}; ' if label else ''}{cabling.row(end)} of the plan)"

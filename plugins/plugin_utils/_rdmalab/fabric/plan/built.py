@@ -12,7 +12,7 @@ from ..attachment import attach, is_stand_in
 from ..names import short_name
 from .devices import chassis_of
 
-End = tuple[str, str]  # A device, and one of its ports.
+NamedPort = tuple[str, str]  # A device, and one of its ports.
 
 # What an adapter calls itself until rdma-ndd gives it its host's name.
 _DEFAULT_DESCRIPTION = re.compile(
@@ -23,19 +23,19 @@ _DEFAULT_DESCRIPTION = re.compile(
 class Built:
     def __init__(self, topology: Topology, fleet: Mapping[str, Host]) -> None:
         self.switches = {switch.name: switch for switch in topology.switches}
-        self.peers: dict[End, End] = {}  # Each cable, from both its ends.
-        self.gbps: dict[End, float] = {}
+        self.peers: dict[NamedPort, NamedPort] = {}  # Each cable, from both its ends.
+        self.gbps: dict[NamedPort, float] = {}
         self.ports: dict[str, list[str]] = defaultdict(list)  # Those of each device that have a cable.
         self.host_names: dict[str, set[str]] = defaultdict(set)  # Every name of each host.
         self.port_names: dict[str, dict[str, str]] = defaultdict(
             dict
         )  # By host: from any name to the port's own.
-        self.by_guid: dict[str, End] = {}  # Adapters' ports.
-        self.rails: dict[End, Endpoint] = {}  # Those of the hosts that the run has contacted.
-        self.down: set[End] = set()  # Those of `rails` that cannot be used.
-        self.unnamed_ports: set[End] = set()  # Nothing says which port of its device this is.
+        self.by_guid: dict[str, NamedPort] = {}  # Adapters' ports.
+        self.rails: dict[NamedPort, Endpoint] = {}  # Those of the hosts that the run has contacted.
+        self.down: set[NamedPort] = set()  # Those of `rails` that cannot be used.
+        self.unnamed_ports: set[NamedPort] = set()  # Nothing says which port of its device this is.
         self.unnamed_hosts: set[str] = set()  # Nothing says whose port it is, either.
-        self.overheard: set[End] = set()  # Ends on machines that only a switch's LLDP tells of.
+        self.overheard: set[NamedPort] = set()  # Ends on machines that only a switch's LLDP tells of.
         self.surveyed_hosts = set(topology.surveyed_hosts)  # For LLDP.
 
         for cable in topology.switch_cables:
@@ -55,7 +55,7 @@ class Built:
     def is_infiniband(self, switch: str) -> bool:
         return self.switches[switch].guid is not None
 
-    def _join(self, a: End, b: End, gbps: float | None) -> None:
+    def _join(self, a: NamedPort, b: NamedPort, gbps: float | None) -> None:
         for near, far in ((a, b), (b, a)):
             self.peers[near] = far
             self.ports[near[0]].append(near[1])
@@ -110,11 +110,11 @@ class Built:
             if cable.port_guid:
                 self.by_guid[cable.port_guid] = end
 
-    def _name_port(self, end: End, *others: str | None) -> None:
+    def _name_port(self, end: NamedPort, *others: str | None) -> None:
         for name in filter(None, (end[1], *others)):
             self.port_names[end[0]].setdefault(name.lower(), end[1])
 
-    def _add_overheard(self, near: End, neighbour: str) -> None:
+    def _add_overheard(self, near: NamedPort, neighbour: str) -> None:
         host = next(
             (name for name in (neighbour, short_name(neighbour)) if name in self.host_names), neighbour
         )
@@ -128,7 +128,7 @@ class Built:
         self._join(near, far, None)
 
 
-def _described(cable: HostCable) -> End:
+def _described(cable: HostCable) -> NamedPort:
     """The host and the port that LLDP gives, or an adapter's description such as `gpu1 mlx5_0`. Either may be empty."""
     if cable.host:
         return cable.host, cable.netdev or ""

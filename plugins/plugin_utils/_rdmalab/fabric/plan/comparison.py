@@ -15,7 +15,7 @@ from ...model.cabling_plan import CablingPlan
 from ...model.fleet import Endpoint, Host
 from ...model.topology import LinkEnd, Topology
 from ...text import counted, listed, natural_order
-from .built import Built, End
+from .built import Built, NamedPort
 from .devices import stem
 from .matching import Matching
 from .moves import Cable, Move, differences
@@ -26,7 +26,7 @@ _LEAST_OF_THE_PLANNED_RATE = 0.79
 
 
 @dataclass(frozen=True)
-class Absent:
+class AbsentDevice:
     """A device of the plan, none of whose cables is up."""
 
     device: str
@@ -48,7 +48,7 @@ class Cabling:
         self._matching = matching = Matching(plan, built)
         self.problems = matching.problems
         self._planned = matching.peers
-        self._ends_of: dict[str, list[End]] = defaultdict(list)  # In the plan.
+        self._ends_of: dict[str, list[NamedPort]] = defaultdict(list)  # In the plan.
         for end in self._planned:
             self._ends_of[end[0]].append(end)
         self._heard = {device for device, _ in built.overheard} - built.surveyed_hosts  # They run LLDP.
@@ -98,7 +98,7 @@ class Cabling:
         cable = self._matching.cables.get(self._end(end))
         return cable.gbps if cable else None
 
-    def planned_ends(self, device: str) -> list[End]:
+    def planned_ends(self, device: str) -> list[NamedPort]:
         return self._ends_of.get(device, [])
 
     def label(self, end: Endpoint | LinkEnd) -> str:
@@ -106,7 +106,7 @@ class Cabling:
         cable = self._matching.cables.get(self._end(end))
         return cable.label if cable else ""
 
-    def row(self, end: End) -> str:
+    def row(self, end: NamedPort) -> str:
         cable = self._matching.cables.get(end)
         return cable.row if cable else ""
 
@@ -125,7 +125,7 @@ class Cabling:
         )
         return rack, unit
 
-    def link_end(self, end: End) -> LinkEnd:
+    def link_end(self, end: NamedPort) -> LinkEnd:
         return LinkEnd(end[1], switch=end[0]) if self.is_switch(end[0]) else LinkEnd(end[1], host=end[0])
 
     @property
@@ -156,14 +156,14 @@ class Cabling:
             )
         return [*said, *self._matching.guesses]
 
-    def _devices_of(self, ends: Iterable[End], others: Mapping[str, object] | set[str]) -> str:
+    def _devices_of(self, ends: Iterable[NamedPort], others: Mapping[str, object] | set[str]) -> str:
         """Those that are not among `others` say most."""
         devices = {device for device, _ in ends} - self.built.unnamed_hosts
         return listed(
             sorted([device for device in devices if device not in others] or devices, key=natural_order), 6
         )
 
-    def _end(self, end: Endpoint | LinkEnd) -> End:
+    def _end(self, end: Endpoint | LinkEnd) -> NamedPort:
         if isinstance(end, Endpoint):
             return self._ends_of_rails.get(end, ("", ""))
         if end.host is None:
@@ -171,7 +171,7 @@ class Cabling:
         names = self.built.port_names.get(end.host, {})
         return end.host, names.get(end.port.lower().removesuffix(":1"), end.port)
 
-    def _is_fabrics(self, end: End) -> bool:
+    def _is_fabrics(self, end: NamedPort) -> bool:
         return end not in self.built.overheard and self._peers[end] not in self.built.overheard
 
     def _judge_role(self, device: str) -> bool:
@@ -192,7 +192,7 @@ class Cabling:
             not port.isdecimal() and not looks_like_a_hosts(port) for _, port in ends
         )
 
-    def _with_names_from_the_plan(self) -> tuple[dict[End, End], int]:
+    def _with_names_from_the_plan(self) -> tuple[dict[NamedPort, NamedPort], int]:
         """The built cables. An end that does not say what it is gets the name that the plan would have there."""
         built, peers, count = self.built, dict(self.built.peers), 0
         strangers = sorted(end for end in built.unnamed_ports if end not in self._planned)
@@ -213,7 +213,7 @@ class Cabling:
                         break
         return peers, count
 
-    def _would_show(self, a: End, b: End) -> bool:
+    def _would_show(self, a: NamedPort, b: NamedPort) -> bool:
         """Whether discovery would have seen this planned cable if it were there."""
         built = self.built
         if (a in self._peers or b in self._peers) and a[0] in self._present and b[0] in self._present:
@@ -222,7 +222,7 @@ class Cabling:
             return False  # The port is up, so the topology lacks its part of the fabric.
         return self._sees(a, b) or self._sees(b, a)
 
-    def _sees(self, near: End, far: End) -> bool:
+    def _sees(self, near: NamedPort, far: NamedPort) -> bool:
         built, device = self.built, near[0]
         if device in built.switches:
             if built.is_infiniband(device):
@@ -233,13 +233,13 @@ class Cabling:
         is_rail = near[1] in self._host_ports and near not in self._matching.foreign_ports
         return device in built.surveyed_hosts and is_rail
 
-    def _is_covered(self, a: End, b: End) -> bool:
+    def _is_covered(self, a: NamedPort, b: NamedPort) -> bool:
         if a in self._planned or b in self._planned:
             return True
         kinds = {(near[0], self.is_switch(far[0])) for near, far in ((a, b), (b, a))}
         return self._is_fabrics(a) and kinds <= self._kinds_listed
 
-    def _absent(self, judged: Mapping[End, End]) -> Iterator[Absent]:
+    def _absent(self, judged: Mapping[NamedPort, NamedPort]) -> Iterator[AbsentDevice]:
         """Switches come first, since they explain the hosts behind them."""
         lost = [
             device for device in dict.fromkeys(device for device, _ in judged) if device not in self._present
@@ -258,7 +258,7 @@ class Cabling:
             cables = tuple(
                 (end, self._planned[end]) for end in ends if end in judged or self.is_switch(device)
             )
-            yield Absent(device, cables, tuple(behind[1:]))
+            yield AbsentDevice(device, cables, tuple(behind[1:]))
 
     def _touches_the_fabric(self, device: str) -> bool:
         return device in self._present or any(
@@ -274,7 +274,7 @@ class Cabling:
         rack = self.location(near)[0] if self.plan.racks else None
         return (1 if rack and rack == self.location(far)[0] else 2) + (0 if self.is_switch(near) else 0.5)
 
-    def _gbps(self, near: End, far: End) -> float:
+    def _gbps(self, near: NamedPort, far: NamedPort) -> float:
         return self.built.gbps.get(near) or self.built.gbps.get(far) or 0
 
     def _wrong_rates(self) -> Iterator[WrongRate]:

@@ -13,21 +13,21 @@ from collections.abc import Iterator, Sequence
 
 from ...model.cabling_plan import CablingPlan, PlannedCable
 from ...text import listed, natural_order
-from .built import Built, End
+from .built import Built, NamedPort
 from .devices import Devices, guid_in, on_its_chip, plain_name, stem
 from .ports import ethernet_ports, host_port_name, infiniband_ports, is_ordinal
 
-_Row = tuple[End, End, PlannedCable]  # With the plan's own names.
+_Row = tuple[NamedPort, NamedPort, PlannedCable]  # With the plan's own names.
 
 
 class Matching:
     def __init__(self, plan: CablingPlan, built: Built) -> None:
-        self.peers: dict[End, End] = {}  # Each planned cable, from both its ends.
-        self.cables: dict[End, PlannedCable] = {}
-        self.written: dict[End, End] = {}  # Each end as the plan has it.
+        self.peers: dict[NamedPort, NamedPort] = {}  # Each planned cable, from both its ends.
+        self.cables: dict[NamedPort, PlannedCable] = {}
+        self.written: dict[NamedPort, NamedPort] = {}  # Each end as the plan has it.
         self.problems: list[str] = []  # What is ambiguous, each with its row.
         self.guesses: list[str] = []
-        self.foreign_ports: set[End] = (
+        self.foreign_ports: set[NamedPort] = (
             set()
         )  # On a host of the fabric, and named like none of its known ports.
         self._built = built
@@ -40,7 +40,7 @@ class Matching:
             self._rows_of[a[0]].append((a, b, cable))
             self._rows_of[b[0]].append((b, a, cable))
         self._devices: dict[str, str] = {}  # From the plan's name to the fabric's.
-        self._ends: dict[End, End] = {}  # The same for ends.
+        self._ends: dict[NamedPort, NamedPort] = {}  # The same for ends.
         self._match_devices()
         self._match_ports(list(self._devices))
         self._match_by_position()
@@ -177,7 +177,9 @@ class Matching:
                     self.cables[near] = cable
                 self.peers[near], self.written[near] = far, written
 
-    def _end(self, end: End, far: End, cable: PlannedCable, spellings: dict[str, str]) -> End | None:
+    def _end(
+        self, end: NamedPort, far: NamedPort, cable: PlannedCable, spellings: dict[str, str]
+    ) -> NamedPort | None:
         """None if it is no port of the fabric, such as a switch's management port."""
         if end in self._ends:
             return self._ends[end]
@@ -196,7 +198,7 @@ class Matching:
         )
         return None
 
-    def _conflicts(self, a: End, b: End, cable: PlannedCable) -> Iterator[str]:
+    def _conflicts(self, a: NamedPort, b: NamedPort, cable: PlannedCable) -> Iterator[str]:
         """A cable may be listed again, from either end, if it is the same."""
         if a == b:
             yield "both ends of the cable are the same port"

@@ -14,20 +14,20 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Callable, Literal
 
-from .built import End
+from .built import NamedPort
 
-Cable = tuple[End, End]
+Cable = tuple[NamedPort, NamedPort]
 
 
 @dataclass(frozen=True)
 class Move:
-    from_: End
-    to: End
-    other_end: End  # That of the same cable, which tells a technician that it is the right one.
+    from_: NamedPort
+    to: NamedPort
+    other_end: NamedPort  # That of the same cable, which tells a technician that it is the right one.
 
 
 @dataclass(frozen=True)
-class Repair:
+class Recabling:
     """Moves that belong together. In a `shift` each leads to a port that is free by then."""
 
     shape: Literal[
@@ -38,19 +38,21 @@ class Repair:
 
 @dataclass
 class Differences:
-    repairs: list[Repair] = field(default_factory=list)
+    repairs: list[Recabling] = field(default_factory=list)
     missing: list[Cable] = field(default_factory=list)
     extra: list[Cable] = field(default_factory=list)  # These come out before anything is moved.
 
 
 def differences(
-    planned: Mapping[End, End], built: Mapping[End, End], effort: Callable[[Move], float]
+    planned: Mapping[NamedPort, NamedPort],
+    built: Mapping[NamedPort, NamedPort],
+    effort: Callable[[Move], float],
 ) -> Differences:
     """Both have each cable from both its ends. Where either end of the cables could move, `effort` chooses."""
     wanted = {near: far for near, far in planned.items() if built.get(near) != far}
     wrong = {near: far for near, far in built.items() if planned.get(near) != far}
 
-    def least(*choices: Sequence[End]) -> Sequence[End]:
+    def least(*choices: Sequence[NamedPort]) -> Sequence[NamedPort]:
         return min(choices, key=lambda ends: sum(map(effort, _moves(ends))))
 
     found, cycles = Differences(), []
@@ -70,17 +72,19 @@ def differences(
         elif ends_free:
             ends.reverse()
         if moves := _moves(ends):
-            found.repairs.append(Repair("shift", moves))
+            found.repairs.append(Recabling("shift", moves))
     found.repairs = [*_rows(found.repairs), *_rings(cycles, planned, effort), *_wrong_at_both_ends(found)]
     return found
 
 
-def _chains(wanted: Mapping[End, End], wrong: Mapping[End, End]) -> Iterator[tuple[list[End], bool]]:
+def _chains(
+    wanted: Mapping[NamedPort, NamedPort], wrong: Mapping[NamedPort, NamedPort]
+) -> Iterator[tuple[list[NamedPort], bool]]:
     """The ends along each path, and then round each cycle. A cycle begins with a planned cable."""
-    seen: set[End] = set()
+    seen: set[NamedPort] = set()
     for start in (*sorted(wanted.keys() ^ wrong.keys()), *sorted(wanted)):
-        ends: list[End] = []
-        end: End | None = start
+        ends: list[NamedPort] = []
+        end: NamedPort | None = start
         now, then = (wanted, wrong) if start in wanted else (wrong, wanted)
         while end is not None and end not in seen:
             seen.add(end)
@@ -90,18 +94,18 @@ def _chains(wanted: Mapping[End, End], wrong: Mapping[End, End]) -> Iterator[tup
             yield ends, end is not None
 
 
-def _moves(ends: Sequence[End]) -> tuple[Move, ...]:
+def _moves(ends: Sequence[NamedPort]) -> tuple[Move, ...]:
     """Along a chain that begins with a planned cable."""
     return tuple(Move(ends[at + 2], ends[at], ends[at + 1]) for at in range(0, len(ends) - 2, 2))
 
 
-def _rows(shifts: Iterable[Repair]) -> Iterator[Repair]:
+def _rows(shifts: Iterable[Recabling]) -> Iterator[Recabling]:
     """A row that is shifted by two ports or more makes several paths, with the same step on the same devices."""
     rows: dict[object, list[Move]] = defaultdict(list)
     for shift in shifts:
         steps = set(map(_step, shift.moves))
         rows[steps.pop() if len(steps) == 1 else shift] += shift.moves
-    return (Repair("shift", tuple(moves)) for moves in rows.values())
+    return (Recabling("shift", tuple(moves)) for moves in rows.values())
 
 
 def _step(move: Move) -> object:
@@ -112,8 +116,10 @@ def _step(move: Move) -> object:
 
 
 def _rings(
-    cycles: Sequence[Sequence[tuple[Move, ...]]], planned: Mapping[End, End], effort: Callable[[Move], float]
-) -> Iterator[Repair]:
+    cycles: Sequence[Sequence[tuple[Move, ...]]],
+    planned: Mapping[NamedPort, NamedPort],
+    effort: Callable[[Move], float],
+) -> Iterator[Recabling]:
     """Each cycle comes with the moves on either of its sides."""
     between: dict[frozenset[str], dict[int, tuple[Move, ...]]] = defaultdict(dict)
     for number, sides in enumerate(cycles):
@@ -131,14 +137,14 @@ def _rings(
             and done.isdisjoint(swaps)
         ):
             done.update(swaps)
-            yield Repair("exchange", tuple(move for moves in swaps.values() for move in moves))
+            yield Recabling("exchange", tuple(move for moves in swaps.values() for move in moves))
     for number, sides in enumerate(cycles):
         if number not in done:
             moves = min(sides, key=lambda moves: sum(map(effort, moves)))
-            yield Repair("swap" if len(moves) == 2 else "rotation", moves)
+            yield Recabling("swap" if len(moves) == 2 else "rotation", moves)
 
 
-def _wrong_at_both_ends(found: Differences) -> list[Repair]:
+def _wrong_at_both_ends(found: Differences) -> list[Recabling]:
     """An extra cable between two devices that lack one is that cable. It is taken out of `found`."""
     lacking: dict[tuple[str, str], list[Cable]] = defaultdict(list)
     for cable in found.missing:
@@ -152,7 +158,7 @@ def _wrong_at_both_ends(found: Differences) -> list[Repair]:
         there = lacking[a[0], b[0]]
         if there and in_the_way.isdisjoint(cable) and still_used.isdisjoint(there[-1]):
             planned_a, planned_b = there.pop()
-            repairs.append(Repair("shift", (Move(a, planned_a, b), Move(b, planned_b, planned_a))))
+            repairs.append(Recabling("shift", (Move(a, planned_a, b), Move(b, planned_b, planned_a))))
         else:
             extra.append(cable)
     found.missing, found.extra = [cable for cables in lacking.values() for cable in cables], extra
