@@ -22,4 +22,10 @@
     before_answers: _rdmalab_links_before
     after_answers: _rdmalab_links_after
     wheels: "{{ rdmalab_wheels | default(omit) }}"
-  register: rdmalab_result
+  # A task that is skipped registers its variable too, and must not take the run's own result away.
+  register: _rdmalab_judged_again
+
+- name: Keep those results
+  run_once: true
+  ansible.builtin.set_fact:
+    rdmalab_result: "{{ _rdmalab_judged_again }}"

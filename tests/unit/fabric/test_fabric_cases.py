@@ -11,8 +11,13 @@ from _rdmalab.errors import RdmalabError
 from _rdmalab.fabric.folder import read_topology
 from _rdmalab.fabric.linux_tools import read_transceiver
 from _rdmalab.fabric.routes import Fabric
+from _rdmalab.fabric.signals.sweep import read_sweep
 from _rdmalab.fabric.wiring import Wiring
 from _rdmalab.model.fleet import Endpoint, Host, Port
+from _rdmalab.model.link_limits import LinkLimits
+from _rdmalab.model.link_readings import LinkReadings
+from _rdmalab.verdicts.assemble import assemble
+from _rdmalab.verdicts.inspection import inspection_of
 
 CASES = Path(__file__).parents[2] / "cases" / "fabric"
 XDR = (CASES / "xdr-planes-share-a-port-guid/ibnetdiscover.txt").read_text()
@@ -118,6 +123,15 @@ def test_lanes_that_are_not_in_use_are_not_dark():
         r"(optical power \(Channel [34]\) *: ).*", r"\g<1>0.0 mW / -inf dBm", text, count=1
     )
     assert read_transceiver(dead_both_ways) == dark
+
+
+@pytest.mark.parametrize("case", sorted(path.name for path in CASES.iterdir()))
+def test_an_inspection_accuses_only_the_lane_that_is_dark(case):
+    saved = read_sweep(CASES / case)
+    record = inspection_of(read_topology(CASES / case), saved, LinkLimits())
+    findings = assemble(record, readings=LinkReadings(saved)).findings
+    errors = [(one.symptom, one.hosts) for one in findings if one.severity == "error"]
+    assert errors == ([("dim", ("n2",))] if case == "cmis-four-of-eight-lanes" else [])
 
 
 def test_the_planes_of_an_adapter_are_one_cable():

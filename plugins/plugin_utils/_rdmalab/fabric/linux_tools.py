@@ -16,7 +16,7 @@ from .names import printable
 _NO_LIGHT_DBM = -40.0  # The least that a module can report, apart from nothing at all.
 _RECEIVED_POWER = re.compile(r"(?:rcvr|receiver) signal (?:avg optical power|average optical power|oma)")
 _SENT_POWER = re.compile(r"transmit avg optical power *\(channel")
-_DARK_DBM = -30.0  # A lane that is off may read a little above nothing.
+DARK_DBM = -30.0  # A lane that is off may read a little above nothing.
 _OTHER_PROTOCOLS = ("CDP", "EDP", "FDP", "SONMP")
 _SHAPE_ERRORS = (LookupError, TypeError, AttributeError, ValueError)
 
@@ -102,7 +102,7 @@ def _lanes_in_use(sent: Sequence[float | None], received: Sequence[float | None]
     alive = [
         lane
         for lane, powers in enumerate(zip(sent, received))
-        if any(power is None or power > _DARK_DBM for power in powers)
+        if any(power is None or power > DARK_DBM for power in powers)
     ]
     if not alive:
         return slice(None)

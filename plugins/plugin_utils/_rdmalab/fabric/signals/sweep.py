@@ -134,9 +134,10 @@ def _linux(folder: Path, *, on_host: bool) -> list[EndReading]:
         reading = replace(reading, netdev=netdev, peer=peers.get(netdev))
         if module := modules.get(netdev):
             light_dbm = min(module.receive_dbm, default=None)
-            reading = replace(
-                reading, light_dbm=light_dbm, low_alarm_dbm=module.low_alarm_dbm, serial=module.serial
-            )
+            alarm_dbm = module.low_alarm_dbm
+            if alarm_dbm is None and light_dbm is not None and light_dbm <= linux_tools.DARK_DBM:
+                alarm_dbm = linux_tools.DARK_DBM  # No module's alarm is lower, so a dark lane is below it.
+            reading = replace(reading, light_dbm=light_dbm, low_alarm_dbm=alarm_dbm, serial=module.serial)
         readings.append(reading)
     return [replace(one, pci_address=found.pci_addresses.get(one.port.partition(":")[0])) for one in readings]
 
