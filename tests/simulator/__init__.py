@@ -9,5 +9,6 @@ nothing of it but the values in `_rdmalab.model`.
     assert judge([fault], result.findings).is_right
 
 It leaves out the spread of pause frames to other flows, the cost of messages smaller than a packet, and the
-bandwidth that acknowledgements take. All the bandwidth entries of a step are taken to run at the same time.
+bandwidth that acknowledgements take between switches. All the bandwidth entries of a step
+are taken to run at the same time.
 """

@@ -10,7 +10,7 @@ from _rdmalab.model.measurement import FlowCount, OpCount, QueuePairCount
 
 from .fairness import UNLIMITED, fair_rates, loads
 from .flows import Batch
-from .noise import collapsed_share, noise_factors
+from .noise import collapsed_share, noise_factors, tenant_factors, waste_now
 from .site import RECEIVE, SEND, Site
 from .switches import scramble
 
@@ -40,6 +40,8 @@ def share_out(site: Site, batch: Batch) -> Shares:
             *links,
             site.wire[RECEIVE, receiver, scramble(headers) % members],
             *(part[RECEIVE, receiver] for part in (site.card, site.pcie, memory)),
+            np.where(np.isin(sender, receiver), site.duplex[SEND, sender], UNLIMITED),
+            np.where(np.isin(receiver, sender), site.duplex[RECEIVE, receiver], UNLIMITED),
             poster[batch.flow_of],
             paths[batch.flow_of],
             np.full(len(sender), site.machine),
@@ -50,7 +52,7 @@ def share_out(site: Site, batch: Batch) -> Shares:
     rates = np.zeros(len(sender))
     rates[live] = fair_rates(crossed[:, live], capacity)
     full = loads(crossed, rates, len(capacity)) >= capacity * (1 - 1e-6)
-    useful = rates * (1 - site.resources.waste)[crossed].prod(axis=0)
+    useful = rates * (1 - waste_now(site, batch))[crossed].prod(axis=0)
     return Shares(useful, batch.total(rates - useful), batch.total(full[links].sum(axis=0)) > 0, full[poster])
 
 
@@ -65,7 +67,9 @@ def count_bandwidth(site: Site, batch: Batch, shares: Shares) -> list[FlowCount]
     limit_s = np.array([entry.duration_s or math.inf for entry in batch.entries])
     limit_s = np.where(batch.dead, window_s, np.minimum(limit_s, len(slots)))
     widths_s = np.clip(limit_s[:, None] - slots, 0, 1)
-    speeds = ops_per_s[:, None] * noise_factors(site, batch, len(slots))
+    speeds = (
+        ops_per_s[:, None] * noise_factors(site, batch, len(slots)) * tenant_factors(site, batch, len(slots))
+    )
     speeds *= 1 - collapsed_share(site, batch, site.clock_s + began_s[:, None] + slots, widths_s)
 
     reached = np.minimum(np.cumsum(speeds * widths_s, axis=1), counted[:, None])

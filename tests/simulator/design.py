@@ -37,7 +37,9 @@ class Design:
     layout: Literal["rail_optimised", "top_of_rack"] = "rail_optimised"
     leaf_cables: int = 16  # From each leaf to hosts.
     oversubscription: int = 1  # At the leaves.
-    routing: Literal["hashed", "static", "adaptive"] = "hashed"  # The first is RoCE, the others InfiniBand.
+    # `hashed` and `sprayed` are RoCE, and the others InfiniBand. Adaptive routing sends each packet by the emptiest
+    # link of a bundle. Spraying deals packets out in turn, so that the slowest link sets the pace for all.
+    routing: Literal["hashed", "static", "adaptive", "sprayed"] = "hashed"
     misleading_traces: bool = False  # Switches hash a trace's probes differently from the traffic.
 
     racks: bool = False  # Whether the product is told each host's rack.
@@ -52,7 +54,11 @@ class Design:
 
     @property
     def is_infiniband(self) -> bool:
-        return self.routing != "hashed"
+        return self.routing in ("static", "adaptive")
+
+    @property
+    def spreads_packets(self) -> bool:
+        return self.routing in ("adaptive", "sprayed")
 
     @property
     def cables_per_host(self) -> int:

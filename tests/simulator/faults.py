@@ -6,6 +6,7 @@
 from __future__ import annotations
 
 import dataclasses
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -29,9 +30,16 @@ class Fault:
     links: tuple[Link, ...] = ()
     # Other links that exactly the same pairs of ports cross, so that no traffic can tell them from `links`.
     twins: tuple[Link, ...] = ()
+    switch: str | None = None  # For a switch, or for the uplinks of a leaf or of a spine's pod.
+
+    hosts: frozenset[str] = frozenset()  # For a pod, some that lie below it.
 
     def __str__(self) -> str:
-        places = [*map(str, self.ports[:2]), *(f"{link.from_} to {link.to}" for link in self.links)]
+        places = [
+            *filter(None, [self.switch]),
+            *map(str, self.ports[:2]),
+            *(f"{link.from_} to {link.to}" for link in self.links),
+        ]
         more = f" and {len(self.ports) - 2} more" if len(self.ports) > 2 else ""
         return f"{self.what}: {', '.join(places)}{more}" + (f" ({self.direction})" if self.direction else "")
 
@@ -142,15 +150,78 @@ def slow_path(site: Site, from_: Endpoint, to: Endpoint, loss: float, both_ways:
 def bad_link(site: Site, link: int, loss: float, both_ways: bool = False, lossy: bool = False) -> Fault:
     """`link` is a number, as in `site.switches.link`. The switches go on reporting its full rate."""
     numbers = (link, link ^ 1) if both_ways else (link,)
-    for resource in site.links[list(numbers)]:
-        if lossy:  # Under adaptive routing, only a part of the bundle's packets take this link.
-            site.resources.waste[resource] += loss * site.link_gbps / site.resources.gbps[resource]
+    for number in numbers:
+        resource, size = site.links[number], site.bundle_sizes[number]
+        if lossy:  # Where packets are spread, only a part of the bundle's take this link.
+            site.resources.waste[resource] += loss / size
+        elif site.design.routing == "sprayed":
+            slowest_gbps = (1 - loss) * size * site.link_gbps * site.spread_share
+            site.resources.gbps[resource] = min(site.resources.gbps[resource], slowest_gbps)
         else:
-            site.resources.gbps[resource] -= loss * site.link_gbps
+            site.resources.gbps[resource] -= loss * site.link_gbps * site.spread_share
+    if site.design.spreads_packets:
+        return Fault(f"{'lossy ' * lossy}link {loss:.0%} slow", ("uplink",), **_bundle_of(site, link))
     links = tuple(site.switches.link(number) for number in numbers)
     return Fault(
         f"{'lossy ' * lossy}link {loss:.0%} slow", ("link",), links=links, twins=_twins(site, numbers)
     )
+
+
+def weak_bundle(site: Site, link: int, loss: float, both_ways: bool = False) -> Fault:
+    """So many links of this one's bundle run at half speed that it loses at least `loss`. Nothing reports that."""
+    bundle = site.switches.bundles[link]
+    numbers = [number for number, other in enumerate(site.switches.bundles) if other == bundle]
+    for number in numbers[: 1 if site.design.routing == "sprayed" else math.ceil(2 * loss * len(numbers))]:
+        bad_link(site, number, 0.5, both_ways)
+    return Fault(f"uplinks of {bundle} slow", ("uplink",), **_bundle_of(site, link))
+
+
+def bursts_of_loss(site: Site, where: Endpoint | int, direction: str = "send") -> Fault:
+    """A host's cable or a switch link loses 0.5% of its packets for 30% of the time. Each loss costs 64 packets."""
+    period_s, waste = site.random.uniform(2, 10), 0.005 * 64 / (1 + 0.005 * 64)
+    timing = period_s, site.random.uniform(0, period_s)
+    if isinstance(where, Endpoint):
+        port = _number(site, where)
+        for way in _DIRECTIONS[direction]:
+            site.bursts.update(dict.fromkeys(site.wire[way, port].tolist(), (*timing, waste)))
+        return _of_ports(site, "bursts of loss", _sharers(site.wire[..., 0], port), None)
+    site.bursts[int(site.links[where])] = (*timing, waste / site.bundle_sizes[where])
+    if site.design.spreads_packets:
+        return Fault("bursts of loss", ("uplink",), **_bundle_of(site, where))
+    return Fault(
+        "bursts of loss", ("link",), links=(site.switches.link(where),), twins=_twins(site, (where,))
+    )
+
+
+def slow_both_ways(site: Site, at: Endpoint, loss: float) -> Fault:
+    """Only while the port sends and receives at once."""
+    port = _number(site, at)
+    site.resources.gbps[site.duplex[:, port]] = (1 - loss) * site.carried_gbps(port, SEND)
+    return _of_ports(site, f"{loss:.0%} slow both ways at once", [port], "both")
+
+
+def flapping_leaf(site: Site, leaf: int) -> Fault:
+    ports = np.flatnonzero(site.switches.leaf == leaf).tolist()
+    site.collapses |= dict.fromkeys(ports, (site.random.uniform(0, COLLAPSE_EVERY_S), True))
+    return Fault("flapping leaf", ("switch",), switch=site.switches.names[leaf])
+
+
+def long_fibre(site: Site, switches: str, metres: float) -> None:
+    """No fault: the links above the switches whose names begin so are this long."""
+    for number in range(len(site.switches.ends)):
+        if _lower_switch(site, number).startswith(switches):
+            site.fibre_m[number] = metres
+
+
+def _bundle_of(site: Site, link: int) -> dict:
+    tier, first_leaf, _ = site.switches.bundles[link]
+    below = np.flatnonzero(site.switches.leaf == first_leaf)
+    hosts = frozenset(site.endpoints[port].host for port in below if tier == "pod")
+    return {"switch": _lower_switch(site, link), "hosts": hosts}
+
+
+def _lower_switch(site: Site, link: int) -> str:
+    return site.switches.link(link & ~1).from_.switch
 
 
 def _twins(site: Site, numbers: tuple[int, ...]) -> tuple[Link, ...]:

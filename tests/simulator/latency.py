@@ -23,7 +23,10 @@ def count_latency(site: Site, batch: Batch) -> list[FlowCount]:
     switch_ns = 200 if site.design.is_infiniband else 600  # With the cable that leads to it.
     hosts_ns = 60_000 if site.design.soft else 1500 + 40_000 / site.gbps[batch.poster]
     extra_ns = site.extra_latency_ns[batch.poster] + site.extra_latency_ns[batch.peer]
-    usual_ns = (hosts_ns + 2 * switches * switch_ns + extra_ns) / noise_factors(site, batch, 1)[:, 0]
+    fibre_ns = 2 * 5 * site.fibre_m[links].sum(axis=0)
+    usual_ns = (hosts_ns + 2 * switches * switch_ns + fibre_ns + extra_ns) / noise_factors(site, batch, 1)[
+        :, 0
+    ]
     counts = []
     for flow, entry, dead, round_trip_ns in zip(
         batch.flows, batch.entries, batch.dead.tolist(), usual_ns.round(-1).astype(int).tolist()

@@ -20,6 +20,25 @@ def noise_factors(site: Site, batch: Batch, seconds: int) -> np.ndarray:
     return factors * ends * _dips(random, noise.flow_dips_per_s, (flows, seconds))
 
 
+def tenant_factors(site: Site, batch: Batch, seconds: int) -> np.ndarray | float:
+    """Another tenant's flows land on an uplink for a second now and then, and take most of it."""
+    if not site.tenant_leaves:
+        return 1
+    near, far = site.switches.leaf[batch.poster], site.switches.leaf[batch.peer]
+    crosses = (near != far) & (np.isin(near, site.tenant_leaves) | np.isin(far, site.tenant_leaves))
+    hit = crosses[:, None] & (site.random.random((len(near), seconds)) < 0.12)
+    return np.where(hit, site.random.uniform(0.1, 0.45, hit.shape), 1)
+
+
+def waste_now(site: Site, batch: Batch) -> np.ndarray:
+    """Each resource's waste over this batch's window. One with bursts loses packets for 30% of each period."""
+    waste, entry = site.resources.waste.copy(), batch.entries[0]
+    times_s = site.clock_s + entry.delay_s + entry.warmup_s + np.linspace(0, entry.duration_s or 1, 200)
+    for resource, (period_s, phase_s, in_burst) in site.bursts.items():
+        waste[resource] += in_burst * np.mean((times_s - phase_s) % period_s < 0.3 * period_s)
+    return waste
+
+
 def _dips(random: np.random.Generator, chance: float, shape: tuple[int, int]) -> np.ndarray:
     return np.where(random.random(shape) < chance, random.uniform(0.3, 0.92, shape), 1)
 

@@ -17,11 +17,24 @@ from .scanning import experiment_for, play
 from .site import Site
 from .switches import NO_LINK, headers_of
 
-PORT_KINDS = ("slow", "cable", "lossy", "trained", "dead", "collapsing", "flapping", "late", "cpu", "pcie")
-LINK_KINDS = ("link", "lossy_link")
+PORT_KINDS = (
+    "slow",
+    "cable",
+    "lossy",
+    "trained",
+    "dead",
+    "collapsing",
+    "flapping",
+    "late",
+    "cpu",
+    "pcie",
+    "duplex",
+    "bursts",
+)
+LINK_KINDS = ("link", "lossy_link", "uplinks", "link_bursts", "leaf")
 # In the order of planting, so that a port's loss is of what it carries once the wider faults are there.
 KINDS = ("fleet", "rail", "host", "bridge", *PORT_KINDS, "path", *LINK_KINDS)
-_NEED_HARDWARE = ("fleet", "rail", "bridge", "trained", "cpu", "pcie", *LINK_KINDS)
+_NEED_HARDWARE = ("fleet", "rail", "bridge", "trained", "cpu", "pcie", "duplex", "bursts", *LINK_KINDS)
 
 
 def possible_kinds(design: Design) -> list[str]:
@@ -29,6 +42,7 @@ def possible_kinds(design: Design) -> list[str]:
     impossible.update(("host", "rail") if design.rails == 1 else ())
     impossible.update(() if design.sharing == "bridge" else ("bridge",))
     impossible.update(() if design.tiers > 1 else LINK_KINDS)
+    impossible.update(() if design.spreads_packets else ("uplinks",))
     return [kind for kind in KINDS if kind not in impossible]
 
 
@@ -71,6 +85,13 @@ class _Planter:
             "late": lambda: faults.late_port(site, self._port(), extra_us),
             "cpu": lambda: faults.cpu_limited_port(site, self._port(), loss, self._op),
             "pcie": lambda: faults.narrow_pcie(site, self._port()),
+            "duplex": lambda: faults.slow_both_ways(site, self._port(), max(0.3, loss)),
+            "bursts": lambda: faults.bursts_of_loss(site, self._port(), direction),
+            "uplinks": lambda: faults.weak_bundle(site, self._link(), max(0.12, loss), both_ways),
+            "link_bursts": lambda: faults.bursts_of_loss(site, self._link()),
+            "leaf": lambda: faults.flapping_leaf(
+                site, int(site.switches.leaf[draw.randrange(len(site.ports))])
+            ),
             "path": lambda: faults.slow_path(site, *self._tested_pair(), loss, both_ways),
             "link": lambda: faults.bad_link(site, self._link(), link_loss, both_ways),
             "lossy_link": lambda: faults.bad_link(site, self._link(), link_loss, both_ways, lossy=True),

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from .design import CROWDED, Design
-from .faults import Fault
+from .faults import Fault, long_fibre
 from .planting import LINK_KINDS, plant, possible_kinds
 from .scanning import ScanResult, scan
 from .scoring import Score, judge
@@ -61,6 +61,7 @@ SCENARIOS = {
     "hashed": _fabric("hashed", topology=True),
     "static": _fabric("static", topology=True),
     "adaptive": _fabric("adaptive", topology=True),
+    "sprayed": _fabric("sprayed", topology=True),
     "misleading-traces": _fabric("hashed", topology=True, misleading_traces=True),
     "soft": _soft,
 }
@@ -104,6 +105,8 @@ def attempt(
         wide = ("fleet", "rail") if {"fleet", "rail"} & {*chosen} else ()
         chosen.append(draw.choice([k for k in possible_kinds(design) if k not in (*LINK_KINDS, *wide)]))
     site = Site(design, seed)
+    if design.tiers > 1 and draw.random() < 0.3:
+        long_fibre(site, draw.choice(("leaf", "leaf1", "spine")), draw.choice((100, 500)))
     faults = plant(site, chosen, mode, op)
     result = scan(site, mode, op=op)
     return Attempt(seed, design, tuple(faults), result, judge(faults, result.findings))

@@ -29,9 +29,19 @@ def judge(faults: Sequence[Fault], findings: Sequence[Finding]) -> Score:
     )
 
 
+def _is_pod(finding: Finding, fault: Fault) -> bool:
+    return (
+        finding.place.id.startswith("uplinks:the pod of")
+        and bool(fault.hosts)
+        and fault.hosts <= set(finding.hosts)
+    )
+
+
 def names(finding: Finding, fault: Fault) -> bool:
-    if finding.kind not in fault.kinds:
+    if finding.kind not in fault.kinds or finding.certainty != "confirmed":
         return False
+    if fault.switch:
+        return fault.switch in finding.place.id.split(":")[1].split(" or ") or _is_pod(finding, fault)
     ports = {Endpoint(port.host, port.rail) for port in finding.ports}
     if finding.kind == "link":
         return set(fault.links) <= set(finding.links) <= {*fault.links, *fault.twins}

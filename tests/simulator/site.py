@@ -54,12 +54,19 @@ class Site:
         self.entry_addresses = [_dotted(0xC6120000 + link) for link in range(len(self.switches.ends))]
         self._add_host_resources()
         self._add_link_resources()
+        # While a port sends and receives at once, each direction also carries the other's acknowledgements, and
+        # PCIe carries the requests for what is read.
+        gbps = self.resources.gbps
+        duplex_gbps = np.minimum(0.98 * gbps[self.card], 0.92 * gbps[self.pcie])
+        self.duplex = self.resources.add(duplex_gbps)
 
         # Faults that are more than a lower capacity.
         self.dead = np.zeros(count, dtype=bool)
         self.extra_latency_ns = np.zeros(count)
         self.collapses: dict[int, tuple[float, bool]] = {}  # By port: when, and whether the link goes down.
         self.slow_paths: dict[tuple[int, int], int] = {}  # The resource that only this pair crosses.
+        self.bursts: dict[int, tuple[float, float, float]] = {}  # By resource: period, phase and waste.
+        self.tenant_leaves: list[int] = []  # Others' flows move about on the uplinks of these.
         self.counters: dict[int, dict[str, int]] = {}
 
     def fleet(self) -> dict[str, Host]:
@@ -210,11 +217,18 @@ class Site:
         design, bundles = self.design, self.switches.bundles
         self.link_gbps = 2 * SOFT_GBPS if design.soft else max(design.gbps) * design.payload_share
         pool = np.arange(len(bundles))
-        if design.routing == "adaptive":
+        # Spreading is never perfect, so a full bundle carries a little less than its links could.
+        self.spread_share = self.random.uniform(0.95, 0.99) if design.spreads_packets else 1
+        if design.spreads_packets:
             numbers: dict[tuple, int] = {}
             pool = np.array([numbers.setdefault(bundle, len(numbers)) for bundle in bundles], dtype=int)
         # The resource of each link. The last is what NO_LINK finds.
-        self.links = np.append(self.resources.add(np.bincount(pool) * self.link_gbps)[pool], UNLIMITED)
+        sizes = np.bincount(pool)
+        self.links = np.append(
+            self.resources.add(sizes * self.link_gbps * self.spread_share)[pool], UNLIMITED
+        )
+        self.bundle_sizes = sizes[pool]
+        self.fibre_m = np.zeros(len(self.links))  # Beyond the few metres of a rack.
 
 
 def _dotted(address: int) -> str:

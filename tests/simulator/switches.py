@@ -46,7 +46,9 @@ class Switches:
 
     def routes(self, from_, to, headers, probes: bool = False) -> np.ndarray:
         """Column n has the links from host port `from_[n]` to `to[n]`, in order, and then NO_LINK."""
-        salts = self._salts[int(probes and self._design.misleading_traces)]
+        salts = self._salts[
+            int(probes and (self._design.misleading_traces or self._design.routing == "sprayed"))
+        ]
         at, goal = self.leaf[from_], self.leaf[to]
         links = np.full((2 * self._design.tiers - 2, len(at)), NO_LINK)
         for hop in links:

@@ -21,7 +21,9 @@ def site_of(sharing="bridge"):
 def test_a_bridge_that_gpu_traffic_does_not_cross_does_not_limit_it(memory, rails_at_once):
     result = scan(site_of(), memory=memory)
     assert result.findings == ()
-    assert {len(one.trial.traffic[-1].flows) for one in result.outcomes} == {rails_at_once}
+    assert {len(one.trial.traffic[-1].flows) for one in result.outcomes if not one.trial.load} == {
+        rails_at_once
+    }
 
 
 @pytest.mark.parametrize("op", ["write", "read"])

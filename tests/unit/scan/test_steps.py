@@ -24,7 +24,8 @@ def site_of(seed=1, **design):
 
 
 def pairs(outcomes, purpose="scan"):
-    flows = [outcome.trial.traffic[1].flows[0] for outcome in outcomes if outcome.trial.purpose == purpose]
+    trials = (one.trial for one in outcomes if one.trial.purpose == purpose and not one.trial.load)
+    flows = [trial.traffic[1].flows[0] for trial in trials]
     return [(flow.from_, flow.to) for flow in flows]
 
 
@@ -49,6 +50,9 @@ def test_a_healthy_fleet_is_tested_once_each_way_and_not_rechecked(hosts):
     outcomes = scan(site, "full", **BRIEF).outcomes
     assert sorted(pairs(outcomes)) == sorted(permutations(site.names, 2))
     assert pairs(outcomes, "recheck") == []
+    assert {host for one in outcomes if one.trial.load == "duplex" for host in one.trial.hosts} == set(
+        site.names
+    )
 
 
 @pytest.mark.parametrize("sharing", ["card", "cable"])
@@ -87,7 +91,7 @@ def test_suspects_are_rechecked_alone_with_good_partners():
     faults.slow_port(site, Endpoint("node0000", 0), 0.3, "send")
     outcomes = scan(site, "full", **BRIEF).outcomes
     rechecked = pairs(outcomes, "recheck")
-    assert all(one.trial.alone for one in outcomes if one.trial.purpose == "recheck")
+    assert all(one.trial.alone for one in outcomes if one.trial.purpose == "recheck" and not one.trial.load)
     assert len({sender for sender, receiver in rechecked if receiver == "node0002"}) == 3
     assert len({receiver for sender, receiver in rechecked if sender == "node0000"}) == 3
     assert ("node0000", "node0002") not in rechecked

@@ -55,7 +55,9 @@ def test_every_planted_loss_shows_with_the_best_partner(sharing):
         return best
 
     steady = [
-        k for k in possible_kinds(design) if k not in ("collapsing", "flapping", "late", "path", "dead")
+        k
+        for k in possible_kinds(design)
+        if k not in ("collapsing", "flapping", "late", "path", "dead", "duplex", "bursts")
     ]
     for seed, kind in enumerate(steady):
         site = Site(design, seed)

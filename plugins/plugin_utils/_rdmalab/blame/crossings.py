@@ -6,6 +6,7 @@ import math
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, get_args
 
+from ..fabric.bundles import Bundle
 from ..model.fleet import Endpoint
 from ..model.topology import Link
 
@@ -17,7 +18,7 @@ from ..model.topology import Link
 #   path    from one port to another
 #   ports   through some ports of a host, when those are slow together but not one by one
 #   host    through all the rails of a host
-#   uplink  between a rack and the others, or a leaf switch and the others
+#   uplink  between a rack and the others, or a leaf or a pod and the others
 #   spine   between any two racks
 #   rail    on one rail
 #   fleet   all of them
@@ -35,7 +36,8 @@ class Crossing:
     link: Link | None = None
     rack: str | None = None
     rail: int | None = None  # For a group that is kept to one rail.
-    part: str = ""  # What a shared resource is, such as `PCIe link`. `leaf` if `rack` names a leaf switch.
+    part: str = ""  # What a shared resource is, such as `PCIe link`.
+    bundle: Bundle | None = None  # For the uplinks of a leaf or a pod.
     capacity_gbps: float = math.inf  # The payload that it should carry. Infinite where that is unknown.
 
     @property

@@ -28,8 +28,10 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from ..model.fleet import Endpoint
 from .crossings import NARROWEST_FIRST, Crossing
-from .grading import Grading, Marks, grade_of, healthy_level, latency_marks
+from .grading import Grading, Marks, grade_of, healthy_level
+from .latency import latency_marks
 from .scan_readings import Reading
 from .survey import Survey
 from .weighing import Scales, Suspect
@@ -55,6 +57,29 @@ class Diagnosis:
         narrow = (suspect for suspect in self.suspects if not suspect.place.is_wide)
         return {one for suspect in narrow if suspect.short_alone for one in suspect.readings}
 
+    @functools.cached_property
+    def surely_blamed(self) -> set[Reading]:
+        """The readings through places that are proven bad, and that either had no good spell or have no rival."""
+
+        def is_sure(one: Suspect) -> bool:
+            always = all(self.marks[reading].grade == "short" for reading in one.readings)
+            return always or (one.partners > 1 and not one.rivals)
+
+        proven = (
+            one for one in self.suspects if one.is_proven and one.place.kind != "path" and not one.by_latency
+        )
+        return {reading for one in proven if is_sure(one) for reading in one.readings}
+
+    @property
+    def unfit_ports(self) -> set[Endpoint]:
+        """Those that are slow in one direction already, by their own fault or by a wide one."""
+        by_rate = [one for one in self.suspects if not one.by_latency]
+        wide = (one for one in by_rate if one.place.kind in ("rail", "fleet") and one.is_proven)
+        return {
+            *(end for one in by_rate for end in one.place.ports),
+            *(end for one in wide for reading in one.readings for end in (reading.from_, reading.to)),
+        }
+
     @property
     def places(self) -> set[Crossing]:
         return {one.place for suspect in self.suspects for one in (suspect, *suspect.rivals)}
@@ -78,7 +103,8 @@ def diagnose(survey: Survey, grading: Grading) -> Diagnosis:
         ports = {place: readings for place, readings in survey.through.items() if place.kind == "port"}
         for suspect in _explain(survey, Scales(survey, late), ports, grading.least_loss):
             suspect.by_latency = True
-            suspects += [suspect] * (suspect.partners > 1)
+            if suspect.partners > 1:
+                suspects.append(suspect)
     return Diagnosis(suspects, passing, grading.marks, late)
 
 
@@ -143,7 +169,7 @@ def _rivals(
     common = set(first.places).intersection(*(reading.places for reading in suspect.shorts))
     for other in first.places:
         alike = (
-            (other.kind, other.rail, other.part) == (place.kind, place.rail, place.part)
+            (other.kind, other.rail, _tier(other)) == (place.kind, place.rail, _tier(place))
             if place.is_wide
             else not other.is_wide
         )
@@ -151,6 +177,10 @@ def _rivals(
             rival = scales.weigh(other, through[other])
             if rival and rival.goods <= suspect.goods and _is_spread(rival):
                 yield rival
+
+
+def _tier(place: Crossing) -> int | None:
+    return place.bundle.tier if place.bundle else None
 
 
 def _account_for(suspect: Suspect, scales: Scales, least_loss: float) -> None:

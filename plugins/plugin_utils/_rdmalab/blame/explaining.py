@@ -39,7 +39,7 @@ EXPLAINS: Mapping[Symptom, tuple[Symptom, ...]] = {
     "late": ("broken",),
 }
 _DEEPEST_FIRST = list(EXPLAINS)
-_CAUSES = ("port", "slot", "gpu_path", "host", "cable", "switch", "rail", "fleet")
+_CAUSES = ("port", "slot", "gpu_path", "host", "cable", "uplinks", "switch", "rail", "fleet")
 # A rail that is slow may hide a worse port inside it. One that went down leaves nothing more to learn.
 _WIDE, _EXPLAINS_WHEN_WIDE = ("rail", "fleet"), ("missing", "flapping", "down")
 
@@ -115,7 +115,8 @@ def _cause_of(fault: Fault, causes: Mapping[Hashable, Sequence[Fault]]) -> Fault
         sibling = place.kind == cause.place.kind == "cable" and {*_cables(place)}.isdisjoint(
             _cables(cause.place)
         )
-        return fault.symptom in EXPLAINS[cause.symptom] and not (setting or sibling)
+        wider = cause.place.kind == "uplinks" and cause.place.id != place.id
+        return fault.symptom in EXPLAINS[cause.symptom] and not (setting or sibling or wider)
 
     if place.kind in ("cable", "uplinks"):
         return next(iter(causes_at(_parts(place))), None)

@@ -10,7 +10,7 @@ import bisect
 import math
 import statistics
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -38,11 +38,10 @@ _SIGMAS, _ROUND_SIGMAS, _LEAST_LOSS, _MOST_LOSS = 3, 1.5, 0.25, 2 / 3
 # A few controls may agree by chance. So they are pooled with this many imagined ones, as noisy as the least loss.
 _IMAGINED_CONTROLS = 6
 _HEALTHY_SHARE = 0.2  # At least this much of a fleet is taken to be healthy.
-_FEWEST_CONTROLS = 3
+FEWEST_CONTROLS = 3
 _MAD_TO_SIGMA = 1.4826
 
 _LOSSY_GAPS_PER_PACKET = 1e-3
-_LATE_FACTOR, _LATE_FACTOR_WITHOUT_RATES = 2.1, 8
 
 
 class Mark(NamedTuple):
@@ -98,6 +97,14 @@ class Grading:
             self.marks[reading] = self._mark(reading)
         if not self.by_capacity:
             self._compare_with_controls()
+
+    @property
+    def floor_share(self) -> float:
+        """The floor as a share of the expected rate, even where it was given as a rate."""
+        if self._floor is None or self._floor.unit != "gbps":
+            return (self.floor_percent or 0) / 100
+        capacities = self._survey.capacities
+        return self._floor.value / max(map(capacities.alone_gbps, capacities.ports))
 
     @property
     def noise(self) -> float | None:
@@ -185,7 +192,7 @@ class Grading:
                         controls[one.step.lone_flows].append(math.log(one.gbps))
         imagined = _IMAGINED_CONTROLS * max(self.least_loss, self._in_rounds.noise) ** 2
         for flows, same in controls.items():
-            if len(same) >= _FEWEST_CONTROLS:
+            if len(same) >= FEWEST_CONTROLS:
                 middle, noise = middle_and_spread(same)
                 pooled = math.sqrt((len(same) * noise**2 + imagined) / (len(same) + _IMAGINED_CONTROLS))
                 self._alone[flows] = Level(math.exp(middle), pooled)
@@ -198,31 +205,6 @@ def grade_of(gbps: float, least_gbps: float, healthy_gbps: float) -> Grade:
     if not gbps or gbps < least_gbps:
         return "short"
     return "good" if gbps >= max(least_gbps * _GOOD_OVER_MARK, (least_gbps + healthy_gbps) / 2) else "fair"
-
-
-def latency_marks(survey: Survey, include: Callable[[Reading], bool]) -> Marks:
-    """Grades by READ latency, against the usual within a rack or across racks. Empty if none is late."""
-    racks, groups = survey.hosts.racks, defaultdict(list)
-    for reading in survey.readings:
-        if reading.latency_us and include(reading):
-            groups[racks[reading.from_.host] == racks[reading.to.host]].append((reading, reading.latency_us))
-    by_hardware = survey.capacities.has_rates and not survey.shares_cpus
-    factor = _LATE_FACTOR if by_hardware else _LATE_FACTOR_WITHOUT_RATES
-    marks: Marks = {}
-    for group in groups.values():
-        in_rounds = [(reading, latency_us) for reading, latency_us in group if not reading.step.is_recheck]
-        usual_us = statistics.median_low(us for _, us in in_rounds) if in_rounds else math.inf
-        recheck_us = usual_us
-        if not by_hardware:  # A busy kernel delays every pair, so rechecks are compared with their controls.
-            prompt = {(one.from_, one.to) for one, us in in_rounds if us <= usual_us * factor}
-            controls = [us for one, us in group if one.step.is_recheck and (one.from_, one.to) in prompt]
-            if len(controls) >= _FEWEST_CONTROLS:
-                recheck_us = max(usual_us, statistics.median(controls))
-        for reading, latency_us in group:
-            # As rates, so that lower is worse here too.
-            speed = min(1, (recheck_us if reading.step.is_recheck else usual_us) / latency_us)
-            marks[reading] = Mark("short" if speed * factor < 1 else "good", math.inf, reading.gbps / speed)
-    return marks if any(mark.grade == "short" for mark in marks.values()) else {}
 
 
 def healthy_level(values: Sequence[float], least_loss: float) -> Level | None:

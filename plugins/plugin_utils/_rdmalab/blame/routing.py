@@ -54,6 +54,11 @@ class Routing:
         return self.by_tables or self.by_traces
 
     @property
+    def is_adaptive(self) -> bool:
+        """Whether the topology says so, or the traffic has shown that it follows no fixed routes."""
+        return self.contradicted or bool(self.fabric and self.fabric.topology.adaptive_routing)
+
+    @property
     def traced_links(self) -> int:
         return len(self._traced_over)
 

@@ -3,21 +3,25 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from ..model.faults import Fault, Place
 from ..model.findings import Symptom
 from ..model.fleet import Endpoint, Port
-from ..model.port_names import Direction, hosts_of
+from ..model.port_names import Direction, direction_of, hosts_of
 from ..model.results import CounterChange
 from ..model.scan_summary import ScanSummary
 from . import scan_remarks
+from .bundles import BundleJudge
+from .bursts_of_loss import burst_faults, bursts
 from .causes import Cause, group_causes
 from .crossings import Crossing
 from .diagnosis import Diagnosis, diagnose
+from .duplex import DuplexJudge
 from .gpu_paths import HostMemoryCheck, HostMemoryChecks
 from .grading import Grading, Marks
+from .scan_readings import Reading
 from .scan_stalls import StallingPort, stalling_ports
 from .shortfalls import Replay, Shortfall, counters_of, one_flow, replays_of, sample_of
 from .survey import Survey
@@ -43,21 +47,32 @@ class SlowUnderLoad:
     direction: Direction
 
 
-def scan_faults(survey: Survey) -> tuple[list[Fault], ScanSummary]:
-    """For a survey that has been given every trial of its scan."""
+def scan_faults(survey: Survey, is_whole: bool) -> tuple[list[Fault], ScanSummary]:
+    """For a survey that has been given every trial of its scan. It is not whole if it was a retest or cut short."""
     entry, grading = survey.entry, Grading(survey)
     diagnosis = diagnose(survey, grading)
     uplinks = list(weak_uplinks(survey, diagnosis, grading.least_loss))
     stalling = stalling_ports(survey, diagnosis.narrowly_blamed)
 
-    explained = {one for uplink in uplinks for one in uplink.readings}
+    lossy = bursts(survey, diagnosis.surely_blamed)
+    spoilt = spoilt_places(survey, diagnosis)
+    bundles = BundleJudge(survey, grading, spoilt)
+    duplex = DuplexJudge(survey, grading, {*spoilt, *map(survey.side_place, bundles.short)})
+    others = [*burst_faults(survey, lossy), *duplex.faults(), *bundles.faults()]
+    # Flows that these faults slowed only for a while, or only beside others.
+    slowed = {one for burst in lossy for one in burst.readings}
+    slowed.update(one for side in bundles.short for one in survey.through.get(survey.side_place(side), ()))
+
+    explained = slowed | {one for uplink in uplinks for one in uplink.readings}
     explained.update(one for port in stalling for one in survey.through[port.place])
     doubtful = [suspect for suspect in diagnosis.suspects if _is_only_slowed(suspect)]
     unchecked = [one for suspect in doubtful for one in suspect.shorts if not one.step.is_recheck]
     passing = [one for one in diagnosis.passing if not one.step.is_recheck and one not in explained]
     links = scan_remarks.link_results(survey, diagnosis)
     faults = [
-        *_cause_faults(survey, grading, diagnosis),
+        *_cause_faults(survey, grading, diagnosis, slowed),
+        *others,
+        *(bundles.idle_faults() if is_whole and grading.by_capacity else ()),
         *_uplink_faults(survey, uplinks),
         *_stall_faults(survey, stalling),
         *scan_remarks.sensitivity_faults(survey, grading),
@@ -68,13 +83,20 @@ def scan_faults(survey: Survey) -> tuple[list[Fault], ScanSummary]:
     smallest = grading.smallest_fault
     smallest_percent = None if smallest is None else round(100 * smallest, 1)
     return faults, ScanSummary(
-        grading.floor_percent, floor_gbps, grading.sensitivity_percent, smallest_percent, links
+        grading.floor_percent,
+        floor_gbps,
+        grading.sensitivity_percent,
+        smallest_percent,
+        links,
+        bundles.results(),
     )
 
 
-def direction_of(sides: Iterable[bool]) -> Direction:
-    sends = set(sides)
-    return "both" if len(sends) > 1 else "send" if True in sends else "receive"
+def spoilt_places(survey: Survey, diagnosis: Diagnosis) -> set[Crossing]:
+    """The ports and links whose flows are slow already, and so cannot show what a bundle carries."""
+    unfit = (survey.port(end, sends) for end in diagnosis.unfit_ports for sends in (True, False))
+    lossy = (place for burst in bursts(survey, diagnosis.surely_blamed) for place in burst.places)
+    return {*diagnosis.places, *unfit, *lossy}
 
 
 def _is_only_slowed(suspect: Suspect) -> bool:
@@ -88,8 +110,14 @@ def _is_only_slowed(suspect: Suspect) -> bool:
     )
 
 
-def _cause_faults(survey: Survey, grading: Grading, diagnosis: Diagnosis) -> Iterator[Fault]:
-    causes = group_causes(survey, [one for one in diagnosis.suspects if not _is_only_slowed(one)])
+def _cause_faults(
+    survey: Survey, grading: Grading, diagnosis: Diagnosis, slowed: Collection[Reading]
+) -> Iterator[Fault]:
+    def stands(suspect: Suspect) -> bool:
+        is_sure = suspect.shorts[0] in diagnosis.surely_blamed
+        return not _is_only_slowed(suspect) and (is_sure or not all(one in slowed for one in suspect.shorts))
+
+    causes = group_causes(survey, list(filter(stands, diagnosis.suspects)))
     checks = HostMemoryChecks(survey, diagnosis.marks)
     blames = any(cause.proven for cause in causes)
     for cause in causes:
@@ -168,9 +196,10 @@ def _has_narrow_pcie(port: Port | None) -> bool:
 
 def _uplinks(survey: Survey, sides: Sequence[Crossing], hosts: Iterable[str]) -> Place:
     """Two sides are rivals. The spine has no name."""
-    names = sorted(str(one.rack) if one.part else f"rack {one.rack}" for one in sides if one.rack)
-    leaves = [str(one.rack) for one in sides if one.part]
-    return survey.locator.uplinks(" or ".join(names), hosts, sides[0].rail, leaves)
+    if bundles := [one.bundle for one in sides if one.bundle]:
+        return survey.uplinks_place(bundles)
+    names = sorted(f"rack {one.rack}" for one in sides if one.rack)
+    return survey.locator.uplinks(" or ".join(names), hosts, sides[0].rail)
 
 
 def _shortfall(

@@ -24,6 +24,7 @@ from .survey import Survey
 
 _COLLIDING_SHARE, _FEWEST_COLLISIONS = 0.02, 4
 _OVERSUBSCRIBED_RATIO = 1.75  # Hashing alone can cost a fabric of 1 to 1 over a third of its rate.
+_UNLIKELY_RATIO = 6  # Few fabrics are built so thin, and slow links look the same.
 _UNEVEN = 0.1
 
 
@@ -95,7 +96,8 @@ def contention_faults(
         return sum(one.gbps for one in readings) / full_gbps
 
     slowed = list(dict.fromkeys([*slowed, *predicted]))
-    ratio = 1 / min(map(share, _busy_steps(survey, rounds)), default=1)
+    # A topology gives the design, so there is nothing to guess.
+    ratio = 1 if survey.sides else 1 / min(map(share, _busy_steps(survey, rounds)), default=1)
     contention = Contention(
         len(rounds),
         len(slowed),
@@ -106,7 +108,11 @@ def contention_faults(
         unchecked=len(unchecked),
         oversubscription=ratio if ratio >= _OVERSUBSCRIBED_RATIO else None,
     )
-    yield Fault(survey.locator.everywhere().about("contention"), "congested", contention, "warning")
+    place = survey.locator.everywhere().about("contention")
+    if ratio >= _UNLIKELY_RATIO:
+        yield Fault(place, "unsettled", contention)
+    elif not (survey.filling and survey.routing.is_adaptive):
+        yield Fault(place, "congested", contention, "warning")
 
 
 def _busy_steps(survey: Survey, rounds: Sequence[Reading]) -> list[list[Reading]]:
@@ -148,7 +154,7 @@ def coverage_faults(survey: Survey, links: Collection[LinkResult]) -> Iterator[F
         yield Fault(in_run("unfilled ports"), "untested", UnfilledPorts(ports), "warning")
     if routing.contradicted:
         yield _gap(ScanGap("routes_contradicted"))
-    elif survey.entry.mode == "cover":
+    elif survey.entry.mode == "cover" and not survey.filling:
         if unreached := [one.link for one in links if one.percent is None]:
             yield _gap(ScanGap("links_unreached", unreached, len(links)))
         tested = (one.link for one in links if one.percent is not None and survey.capacities.has_rates)

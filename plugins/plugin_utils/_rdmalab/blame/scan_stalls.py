@@ -1,8 +1,8 @@
 """Finds a port that collapses now and then, which readings of one second would mostly miss.
 
 A short scan first watches every port for longer than ten seconds. A port that collapsed, there or in the rounds, is
-then watched again and again with other partners. It is blamed if its seconds keep collapsing, far more often than
-those of the other ports.
+then watched again and again, with partners on its own leaf. It is blamed if its seconds keep collapsing, far more
+often than those of the other ports.
 """
 
 from __future__ import annotations
@@ -20,6 +20,7 @@ from .scan_readings import Reading
 from .survey import Survey
 
 _SECONDS_FOR_EACH_STALL = 25  # A port is watched for as long as it stalls at least this often.
+_NEARLY_ALWAYS = 0.6
 _COLLAPSE = 0.75  # A reading under this much of its pass mark may have held a stall.
 _STALL_S, _STALL_WITHOUT_RATES_S = 0.5, 0.8  # The least traffic that a stall loses.
 _WATCH_CHANCE, _FALSE_ALARM = 0.02, 0.001
@@ -98,13 +99,21 @@ def _proven(survey: Survey, counts: dict[Reading, int]) -> list[StallingPort]:
         others = [one for one in firsts if port.ports[0] not in (one.from_, one.to)]
         usual = max(rarest, sum(map(counts.__getitem__, others)) / (_seconds(others) + 100))
         total, seconds = sum(map(counts.__getitem__, own)), _seconds(own)
-        chance = _at_least(total, seconds, usual) * len(survey.capacities.ports)
-        if chance < _FALSE_ALARM and len({one.hosts for one in stalled}) >= min(
-            2, len({one.hosts for one in own})
-        ):
+        chance = chance_of_at_least(total, seconds, usual) * len(survey.capacities.ports)
+        partners = len({one.hosts for one in stalled}) >= min(2, len({one.hosts for one in own}))
+        if chance < _FALSE_ALARM and partners and _stalls_nearby(survey, port, own, counts):
             found.append(StallingPort(port, total, seconds, stalled))
             shared.update(own)
     return found
+
+
+def _stalls_nearby(
+    survey: Survey, port: Crossing, own: Sequence[Reading], counts: dict[Reading, int]
+) -> bool:
+    """Other traffic that moves between uplinks stalls a flow too, so a port must also stall where it crosses none."""
+    neighbours = set(survey.neighbours(port.ports[0])) if survey.capacities.has_rates else set()
+    near = [counts[one] > 0 for one in own if (one.to if port.sends else one.from_) in neighbours]
+    return not neighbours or sum(near) >= max(2, _NEARLY_ALWAYS * len(near))
 
 
 def collapsing_too_often(survey: Survey, marks: Marks, blamed: Collection[Reading]) -> list[Crossing]:
@@ -117,7 +126,7 @@ def collapsing_too_often(survey: Survey, marks: Marks, blamed: Collection[Readin
 
     def chance(port: Crossing) -> float:
         readings = sum(one not in blamed for one in survey.through[port])
-        return _at_least(
+        return chance_of_at_least(
             collapses[port], readings, (total - collapses[port] + 0.1) / (len(sound) - readings + 50)
         )
 
@@ -132,7 +141,7 @@ def _seconds(readings: Iterable[Reading]) -> int:
     return sum(int(reading.measured_s) for reading in readings)
 
 
-def _at_least(hits: int, tries: int, chance: float) -> float:
+def chance_of_at_least(hits: int, tries: int, chance: float) -> float:
     """An upper bound on the chance of so many hits, which is close where that chance is small."""
     if not hits or hits > tries:
         return 1

@@ -8,9 +8,11 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
+from ..fabric.bundles import Bundle, bundles_above
 from ..fabric.locator import Locator
 from ..fabric.routes import Fabric
 from ..model.benchmark import Entry
+from ..model.faults import Place
 from ..model.fleet import Endpoint, Host
 from ..model.record import Outcome
 from ..model.topology import Link, Topology
@@ -35,14 +37,13 @@ class Survey:
         self.entry = entry
         self.fleet = fleet
         self.verbs = verbs
-        self.hosts = ScanHosts(
-            {host: fleet[host].rack if host in fleet else None for host in hosts}, entry.scope
-        )
         self.capacities = Capacities(entry, hosts, fleet, verbs)
         self.pulls = self.capacities.pulls
         self.routing = Routing(
             Fabric(topology, fleet) if topology and verbs else None, entry, self.capacities
         )
+        racks = {host: fleet[host].rack if host in fleet else None for host in hosts}
+        self.hosts = ScanHosts(racks, entry.scope, _leaves(self.routing.fabric, self.capacities.rails[0]))
         self.locator = Locator(fleet, self.routing.fabric, verbs)
         machines = [fleet[host].machine or host for host in hosts if host in fleet]
         self.shares_cpus = len(set(machines)) < len(machines)  # Then any two flows can slow each other.
@@ -59,9 +60,17 @@ class Survey:
         self.path = functools.cache(
             lambda sender, receiver: Crossing("path", ports=sender.ports + receiver.ports)
         )
-        self._leaf_uplink = functools.cache(
-            lambda leaf, sends: Crossing("uplink", sends, rack=leaf, part="leaf")
+        self.side_place = functools.cache(self._side_place)
+        fabric = self.routing.fabric
+        self.bundles = bundles_above(fabric, self.capacities.ports) if fabric else {}
+        # The bundles that this scan can fill, once in each direction.
+        can_fill = self.capacities.has_rates and entry.scope != "within_rack"
+        known = dict.fromkeys(
+            one for above in self.bundles.values() for one in above if can_fill and one.links
         )
+        self.sides = [(bundle, up) for bundle in known for up in (True, False)]
+        self.filling: list[Reading] = []  # See bundles.py.
+        self.both_ways: list[Reading] = []  # See duplex.py.
         self._groups_between = functools.cache(self._find_groups)
 
     def add(self, outcomes: Iterable[Outcome]) -> None:
@@ -80,6 +89,9 @@ class Survey:
                 self.from_host_memory += (
                     one for read in together for one in reduce_trial(read, step, self.pulls)
                 )
+                continue
+            if trial.load:
+                self._add_apart(together, step, self.filling if trial.load == "fill" else self.both_ways)
                 continue
             for read in together:
                 outcome, readings = read.outcome, list(reduce_trial(read, step, self.pulls))
@@ -111,24 +123,95 @@ class Survey:
     def turn_of(self, rail: int) -> tuple[int, ...]:
         return next(turn for turn in self.capacities.turns if rail in turn)
 
+    def sides_between(self, from_: Endpoint, to: Endpoint) -> list[tuple[Bundle, bool]]:
+        """The bundles that a flow goes up, and those that it comes down, whatever its route."""
+        near, far = self.bundles.get(from_), self.bundles.get(to)
+        if not (near and far):
+            return []
+        return [
+            *((one, True) for one in near if one not in far),
+            *((one, False) for one in far if one not in near),
+        ]
+
+    def has_crossed(self, side: tuple[Bundle, bool]) -> bool:
+        """Whether a flow of the rounds or the rechecks did."""
+        links = (link if side[1] else link.reverse for link in side[0].links)
+        return any(self.through.get(place) for place in (self.side_place(side), *map(self.link_place, links)))
+
+    def are_joined(self, a: Endpoint, b: Endpoint) -> bool:
+        """Whether known cables lead from the one's leaf to the other's."""
+        first, last = (self.routing.island(self.bundles[end][0].name) for end in (a, b))
+        return first == last
+
+    def share_a_leaf(self, a: Endpoint, b: Endpoint) -> bool:
+        return a in self.bundles and b in self.bundles[a][0].ends
+
+    def neighbours(self, end: Endpoint) -> list[Endpoint]:
+        """The other hosts' ports on its rail that a flow most likely reaches over no uplink, the nearest first."""
+        if end in self.bundles:
+            hosts = {other.host for other in self.bundles[end][0].ends if other.rail == end.rail}
+        else:
+            hosts = set(self.hosts.around(end.host))
+        order = self.hosts.order
+        nearest = sorted(hosts, key=lambda host: (abs(order[host] - order[end.host]), -order[host]))
+        ends = (Endpoint(host, end.rail) for host in nearest if self.hosts.allows(end.host, host))
+        return [other for other in ends if other in self.capacities.ports]
+
+    def uplinks_place(self, bundles: Sequence[Bundle]) -> Place:
+        """Two bundles are rivals, and more stand for their whole tier."""
+        names = " or ".join(sorted(one.name for one in bundles))
+        name = names if len(bundles) < 3 else "every pod" if bundles[0].tier else "every leaf"
+        hosts = sorted({end.host for one in bundles for end in one.ends}, key=self.hosts.order.__getitem__)
+        return self.locator.uplinks(
+            name, hosts, switches=[switch for one in bundles for switch in one.switches]
+        )
+
+    def _add_apart(self, trials: Sequence[ReadTrial], step: Step, readings: list[Reading]) -> None:
+        for read in trials:
+            own = list(reduce_trial(read, step, self.pulls))
+            self.routing.learn(read.outcome, own)
+            step.readings += own
+            if not own:
+                self.broken_off.update(read.outcome.trial.hosts)
+        apart = (
+            sorted((one.from_, one.to)) for one in step.readings if not self.share_a_leaf(one.from_, one.to)
+        )
+        step.quiet = self.is_quiet(list({(a, b) for a, b in apart}))
+        self._expect(step)
+        readings += step.readings
+
     def _place(self, step: Step) -> None:
+        self._expect(step)
+        for reading in step.readings:
+            self.paths[self.port(reading.from_, True), self.port(reading.to, False)].append(reading)
+            for place in reading.places:
+                self.through[place].append(reading)
+        self.readings += step.readings
+
+    def _expect(self, step: Step) -> None:
+        """Give each reading its places and its fair share of them."""
         chains = []
         for reading in step.readings:
             sending, receiving = (
                 self.capacities.chain(reading.from_, True),
                 self.capacities.chain(reading.to, False),
             )
-            chain = (*sending, *map(self.link_place, reading.route or ()), *receiving)
+            if reading.route is None:
+                between = [self.side_place(side) for side in self.sides_between(reading.from_, reading.to)]
+            else:
+                between = [self.link_place(link) for link in reading.route]
+            chain = (*sending, *between, *receiving)
             chains.append(chain)
             reading.alone_gbps = min(place.capacity_gbps for place in chain)
             reading.places = (*chain, *self._groups(reading))
-            self.paths[sending[0], receiving[0]].append(reading)
-            for place in reading.places:
-                self.through[place].append(reading)
         capacities = {place: place.capacity_gbps for chain in chains for place in chain}
         for reading, share_gbps in zip(step.readings, fair_shares(chains, capacities)):
             reading.expected_gbps = share_gbps
-        self.readings += step.readings
+
+    def _side_place(self, side: tuple[Bundle, bool]) -> Crossing:
+        bundle, up = side
+        capacity_gbps = sum(self.link_place(link).capacity_gbps for link in bundle.links) or math.inf
+        return Crossing("uplink", up, rack=bundle.name, bundle=bundle, capacity_gbps=capacity_gbps)
 
     def _forget_routes(self) -> None:
         self.routing.distrust()
@@ -143,11 +226,6 @@ class Survey:
         from_, to = reading.from_, reading.to
         racks = self.hosts.racks
         groups = self._groups_between(racks[from_.host], racks[to.host], from_.rail, to.rail)
-        if reading.route is None and (fabric := self.routing.fabric):
-            # Without routes, a bad link above a leaf must still not be laid to each of the leaf's ports.
-            source, target = (end and end.switch for end in map(fabric.switch_port, (from_, to)))
-            if source and target and source != target:
-                groups += (self._leaf_uplink(source, True), self._leaf_uplink(target, False))
         if len(self.capacities.rails) < 2:
             return groups
         return (self.group("host", True, from_.host), self.group("host", False, to.host), *groups)
@@ -186,3 +264,8 @@ class Survey:
     @functools.cached_property
     def _fastest_link_gbps(self) -> float:
         return max(port.link_gbps or 0 for port in self.capacities.ports.values() if port)
+
+
+def _leaves(fabric: Fabric | None, rail: int) -> dict[str, str | None]:
+    cables = fabric.host_cables.items() if fabric else ()
+    return {end.host: cable.switch_end.switch for end, cable in cables if end.rail == rail}

@@ -1,4 +1,4 @@
-"""Finds a rack whose uplinks are slow only under load, where the routes are not known.
+"""Finds a rack whose uplinks are slow only under load, where no topology gives their capacity.
 
 Every rack of a hashed or oversubscribed fabric is slow under load. So a rack is blamed only if it does worse than
 racks of its own size, in repeated steps in which each of them in turn fills its uplinks.
@@ -62,12 +62,14 @@ def _exceptions(own: Sequence[float], like: Sequence[float]) -> float:
 
 def suspect_uplinks(survey: Survey, diagnosis: Diagnosis, least_loss: float) -> list[Crossing]:
     """From the rounds alone, the worst first. All of a rack's rails come before any one of them."""
-    if survey.routing.trusted or survey.shares_cpus or not diagnosis.passing:
+    if survey.routing.trusted or survey.sides or survey.shares_cpus or not diagnosis.passing:
         return []
     shares = {
         place: statistics.fmean(by_step)
         for place in list(survey.through)
-        if place.kind == "uplink" and (by_step := _shares_by_step(survey, diagnosis, place, rechecks=False))
+        if place.kind == "uplink"
+        and not place.bundle
+        and (by_step := _shares_by_step(survey, diagnosis, place, rechecks=False))
     }
     losses: dict[Crossing, float] = {}
     for place, share in shares.items():

@@ -5,6 +5,9 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterator
 
+from ..blame.bundles import IdleBundles, WeakBundle
+from ..blame.bursts_of_loss import BurstsOfLoss
+from ..blame.duplex import SlowBothWays
 from ..blame.scan_faults import SlowUnderLoad, Stalls
 from ..blame.scan_remarks import CameAndWent, Contention, NoPartner, ScanGap, TooNoisy, UnfilledPorts
 from ..blame.shortfalls import OneFlow, Sample, Shortfall
@@ -26,7 +29,7 @@ _WHEN: dict[Direction | None, str] = {
     None: "",
 }
 _FROM_HOST_MEMORY = {
-    "gpu_path": "It does well from host memory, so the fault is between the card and its GPU, and not in the cable.",
+    "gpu_path": "It does better from host memory, so the fault is on the way to the GPU, and not in the cable.",
     "network": "It does badly from host memory too, so the GPU is not the cause.",
     "either": "Host memory is too slow on this server to tell the way to the GPU from the cable, so suspect both.",
 }
@@ -210,6 +213,55 @@ def _slow_under_load(evidence: SlowUnderLoad, fault: Fault, locator: Locator) ->
 
 
 @words.register
+def _weak_bundle(evidence: WeakBundle, fault: Fault, locator: Locator) -> Words:
+    lines = [
+        f"In the best of {counted(evidence.steps, 'step')} that filled them, {counted(evidence.cables, 'cable')} "
+        f"carried {rate(evidence.gbps)}, where {rate(evidence.expected_gbps)} was expected"
+    ]
+    if evidence.like_share:
+        lines.append(f"The other uplinks of this tier carried {evidence.like_share:.0%} of what was expected")
+    share = evidence.gbps / evidence.expected_gbps
+    what = f"{place_name(fault.place)} carries {share:.0%} of its capacity{_WHEN[evidence.direction]}."
+    return Words(what, lines, gbps=(evidence.gbps, evidence.expected_gbps))
+
+
+@words.register
+def _idle_bundles(evidence: IdleBundles, fault: Fault, locator: Locator) -> Words:
+    what = f"No traffic crossed the uplinks of {listed(evidence.names)}, so they were not tested."
+    return Words(what, action="Scan with working hosts on both sides of them, and with `scope: all`.")
+
+
+@words.register
+def _slow_both_ways(evidence: SlowBothWays, fault: Fault, locator: Locator) -> Words:
+    share = evidence.gbps / evidence.expected_gbps
+    action = "Check the card's PCIe settings, such as its largest read request and relaxed ordering, and its firmware."
+    return Words(
+        f"{place_name(fault.place)} gets {share:.0%} of the expected rate when it sends and receives at once. It does "
+        "well in each direction alone, so the cable is not the likely cause.",
+        [
+            f"In {counted(evidence.steps, 'step')}, its slower direction got {rate(evidence.gbps)}, where "
+            f"{rate(evidence.expected_gbps)} was expected"
+        ],
+        action=action if fault.certainty == "confirmed" else None,
+        gbps=(evidence.gbps, evidence.expected_gbps),
+    )
+
+
+@words.register
+def _bursts_of_loss(evidence: BurstsOfLoss, fault: Fault, locator: Locator) -> Words:
+    return Words(
+        f"{place_name(fault.place)} loses packets for part of the time.",
+        [
+            f"{evidence.lossy:,} of its {counted(evidence.flows, 'flow')} lost packets, usually "
+            f"{number(100 * evidence.gaps_per_packet)}% of them",
+            *_cable_lines(fault.place, locator),
+            *map(str, evidence.counters),
+        ],
+        replays=evidence.replays,
+    )
+
+
+@words.register
 def _stalls(evidence: Stalls, fault: Fault, locator: Locator) -> Words:
     located = fault.place.kind != "path"
     return Words(
@@ -241,6 +293,12 @@ def _contention(evidence: Contention, fault: Fault, locator: Locator) -> Words:
             f"The fabric is oversubscribed: under full load, traffic between switches gets 1 part in {ratio:.1f} of "
             "the ports' rate, collisions included. No cable is to blame for that."
         )
+        if fault.severity == "error":
+            what = f"Under full load, traffic between switches gets only 1 part in {ratio:.1f} of the ports' rate."
+            action = (
+                "Slow links would look the same, so give rdmalab_topology, which says what the design is."
+            )
+            return Words(what, lines, "oversubscribed", action)
         return Words(what, lines, "oversubscribed", f"Check that the design is about {ratio:.1f} to 1.")
     what = (
         f"Flows collided on links between switches, which cost the rounds {1 - evidence.share:.0%} of their "

@@ -36,6 +36,8 @@ class Trial:
     alone: bool = True  # False when other trials may run at the same time.
     step: Optional[int] = None  # A scan's trials with the same number ran at the same time.
     trace: bool = False  # Each queue pair's route is traced from the end that posts, before the traffic.
+    # A scan's recheck may load the fabric in a way that its rounds do not, and is then judged apart from them.
+    load: Optional[Literal["fill", "duplex"]] = None
     leaves: Leaves = field(default_factory=dict)  # Only where a collective will follow them.
 
     @property

@@ -30,3 +30,8 @@ def port_name(fleet: Mapping[str, Host], endpoint: Endpoint) -> str:
 
 def hosts_of(endpoints: Iterable[Endpoint]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(endpoint.host for endpoint in endpoints))
+
+
+def direction_of(sides: Iterable[bool]) -> Direction:
+    sends = set(sides)
+    return "both" if len(sends) > 1 else "send" if True in sends else "receive"

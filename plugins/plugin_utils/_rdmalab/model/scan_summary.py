@@ -18,6 +18,14 @@ class LinkResult:
 
 
 @dataclass(frozen=True)
+class UplinkResult:
+    """The uplinks of a leaf or a pod, taken together, in the steps that filled them."""
+
+    place: str  # As a finding's `place.id`.
+    percent: float  # Of what they should have carried, in the slower direction.
+
+
+@dataclass(frozen=True)
 class ScanSummary:
     """What a scan held its flows to, and how much it could see."""
 
@@ -29,3 +37,4 @@ class ScanSummary:
     # The smallest loss of rate that would have been reported. None: no healthy flow was measured.
     smallest_fault_percent: Optional[float] = None
     links: tuple[LinkResult, ...] = ()  # Every switch link of the topology.
+    uplinks: tuple[UplinkResult, ...] = ()  # Only those that no known route has tested link by link.

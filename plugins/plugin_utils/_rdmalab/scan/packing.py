@@ -16,12 +16,13 @@ Batch = tuple[Transfer, ...]
 
 @dataclass(eq=False)
 class PlannedStep:
-    """Flows to run at the same time. A host has one partner in a step, and either sends or receives."""
+    """Flows to run at the same time. A host has one partner in a step, and sends or receives unless it is `duplex`."""
 
     transfers: list[Transfer] = field(default_factory=list)
     purpose: Literal["scan", "recheck", "trace"] = "recheck"
     duration_s: float | None = None  # None: the scan's own.
     host_memory: bool = False  # Whatever memory the scan uses.
+    load: Literal["fill", "duplex"] | None = None
     _pairs: dict[str, tuple[str, str]] = field(default_factory=dict)
     _rails: dict[str, list[int]] = field(default_factory=dict)
 

@@ -13,6 +13,7 @@ import statistics
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
+from ..blame.bursts_of_loss import bursts, is_settled
 from ..blame.crossings import Crossing, Transfer
 from ..blame.diagnosis import Diagnosis, diagnose
 from ..blame.gaps import masked_ports, underloaded_ports
@@ -23,12 +24,15 @@ from ..blame.weighing import REPEATS, Suspect
 from ..model.fleet import Endpoint
 from .packing import Batch, PlannedStep, on_rails, quiet_steps, thinned_steps
 from .tracing import suspect_tracing_steps
+from .watches import WATCH_S
 
 _MOST_WAVES = 48
 _MOST_TRIES = 14  # For one place.
 _MOST_CONFIRMED_PATHS = 32  # So many have one cause, and confirming more would not help to find it.
 _FEW_QUIET_STEPS = 4  # Suspects that fit in these are not worth thinning out first.
 _CONTROLS, _CONTROLS_WITHOUT_RATES = 4, 12
+_MOST_LOSS_WATCHES = 10
+_WATCHES_FOR_A_PLACE = 5
 _CHOICES = 24  # How many partners, or flows over a link, are considered.
 
 
@@ -107,6 +111,37 @@ class Rechecks:
         ]
         return min(filter(self._is_possible, transfers), key=drawbacks, default=None)
 
+    def loss_steps(self) -> Iterator[PlannedStep]:
+        """Long flows through each place that a burst of loss may lie in, until only one of them is left."""
+        survey, watches = self._survey, Counter[Crossing]()
+        for _ in range(_MOST_LOSS_WATCHES):
+            found = bursts(survey, self.diagnosis.surely_blamed)
+            places = [place for burst in found if not is_settled(burst) for place in burst.places]
+            self._suspected = {place for burst in found for place in burst.places}
+            step = PlannedStep(duration_s=WATCH_S)
+            for place in sorted(places, key=watches.__getitem__):
+                flow = self._flow_through(place) if watches[place] < _WATCHES_FOR_A_PLACE else None
+                if flow and step.has_room_for(flow, survey):
+                    step.add([flow])
+                    watches[place] += 1
+                    self._runs[flow] += 1
+            if not step.transfers:
+                return
+            yield step
+
+    def _flow_through(self, place: Crossing) -> Transfer | None:
+        if place.link:
+            return self._flow_over(place)
+        if place.bundle is None:
+            return self._partner_flow(place.ports[0], place.sends)
+        end = self._draw.choice(sorted(place.bundle.ends))
+        others = [other for other in self._by_rail[end.rail] if other not in place.bundle.ends]
+        flows = (
+            Transfer(end, one) if place.sends else Transfer(one, end)
+            for one in self._draw.sample(others, len(others))
+        )
+        return next(filter(self._is_possible, flows), None)
+
     def _wave(self, diagnosis: Diagnosis) -> list[PlannedStep]:
         strong: list[Batch] = []
         weak: list[tuple[int, Batch]] = []
@@ -136,14 +171,13 @@ class Rechecks:
         repeating = [suspect for suspect in paths if not suspect.is_confirmed and _is_strong(suspect)]
         for suspect in (
             *(one for one in diagnosis.suspects if one.place.kind != "path"),
-            *repeating[:_MOST_CONFIRMED_PATHS] * (len(confirmed) < _MOST_CONFIRMED_PATHS),
+            *(repeating[:_MOST_CONFIRMED_PATHS] if len(confirmed) < _MOST_CONFIRMED_PATHS else ()),
             *(one for one in paths if not (one.is_confirmed or _is_strong(one))),
         ):
             # A switch link is named only when flows over several routes agree, in case a route is wrong.
             thin = suspect.place.link and suspect.partners_alone < REPEATS
-            for one in (suspect,) * (not suspect.is_confirmed or bool(thin or suspect.rivals)) + tuple(
-                suspect.rivals
-            ):
+            is_settled = suspect.is_confirmed and not (thin or suspect.rivals)
+            for one in () if is_settled else (suspect, *suspect.rivals):
                 if self._tries[one.place] < (2 * REPEATS if one.is_confirmed else _MOST_TRIES):
                     yield one
 
@@ -174,6 +208,8 @@ class Rechecks:
             flow: Transfer | None = Transfer(place.ports[0], place.ports[1])
         elif place.kind == "link":
             flow = self._flow_over(place)
+        elif suspect.by_latency and (near := self._near_flow(place)):
+            flow = near
         elif place.ports:
             flow = self._partner_flow(place.ports[self._tries[place] % len(place.ports)], place.sends)
         else:
@@ -185,6 +221,15 @@ class Rechecks:
         own = {end.rail for end in place.ports}
         rails = [rail for rail in self._survey.turn_of(flow.from_.rail) if rail in own or not own]
         return on_rails(flow.from_.host, flow.to.host, rails, self._survey)
+
+    def _near_flow(self, port: Crossing) -> Transfer | None:
+        """Even with a partner that is suspected too, since a whole leaf may lie at the end of a long fibre."""
+        (end,) = port.ports
+        flows = (
+            Transfer(end, other) if port.sends else Transfer(other, end)
+            for other in self._survey.neighbours(end)
+        )
+        return min(filter(self._is_possible, flows), key=self._runs.__getitem__, default=None)
 
     def _flow_over(self, place: Crossing) -> Transfer | None:
         assert place.link

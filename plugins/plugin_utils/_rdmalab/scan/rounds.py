@@ -27,7 +27,7 @@ def full_rounds(hosts: ScanHosts) -> list[Round]:
 
 
 def quick_rounds(hosts: ScanHosts) -> list[Round]:
-    """Three partners for each host: one in its rack and two in others, which tells a port from an uplink."""
+    """Three partners for each host: one near it and two far off, which tells a port from an uplink."""
     return partner_rounds(hosts, hosts.racks, [])
 
 
@@ -44,14 +44,14 @@ def flagged_rounds(hosts: ScanHosts, flagged: Collection[str], paths: Iterable[P
 
 
 def spread_pairs(hosts: ScanHosts, draw: random.Random) -> Round:
-    """One round of random pairs, in different racks where that is possible."""
+    """One round of random pairs, on different leaves or racks where that is possible."""
     pairs = []
     waiting = draw.sample(list(hosts.racks), len(hosts.racks))
     while waiting:
         host = waiting.pop()
         allowed = (other for other in reversed(waiting) if hosts.allows(host, other))
         nearest = list(islice(allowed, 32))
-        partner = min(nearest, key=lambda other: hosts.racks[other] == hosts.racks[host], default=None)
+        partner = min(nearest, key=lambda other: hosts.group(other) == hosts.group(host), default=None)
         if partner is not None:
             waiting.remove(partner)
             pairs.append((host, partner))
@@ -88,42 +88,47 @@ def _round_robin(hosts: Sequence[str]) -> list[Round]:
 
 def partner_rounds(hosts: ScanHosts, needy: Collection[str], rounds: list[Round]) -> list[Round]:
     partners: dict[str, set[str]] = {host: set() for host in hosts.in_rack_order()}
-    inside = True
+    number = 0
     pending = list(rounds)
     while True:
         for a, b in (pair for pairs in pending for pair in pairs):
             partners[a].add(b)
             partners[b].add(a)
-        pending = [_next_round(hosts, needy, partners, inside)]
+        pending = [_next_round(hosts, needy, partners, number)]
         if not pending[0]:
             return rounds
-        rounds, inside = rounds + pending, False
+        rounds, number = rounds + pending, number + 1
 
 
 def _next_round(
-    hosts: ScanHosts, needy: Collection[str], partners: Mapping[str, set[str]], inside: bool
+    hosts: ScanHosts, needy: Collection[str], partners: Mapping[str, set[str]], number: int
 ) -> Round:
-    place = {host: number for number, host in enumerate(partners)}
+    """The first round pairs neighbours. Later ones reach a half, then a third of the way along the inventory."""
+    place = {host: index for index, host in enumerate(partners)}
+    inside, stride = number == 0, len(partners) // (number + 1) if number else 0
     free = dict.fromkeys(partners)
     wanting = {host for host in needy if len(partners[host]) < QUICK_PARTNERS}
-    met = {host: Counter(hosts.racks[other] for other in partners[host]) for host in partners}
+    met = {host: Counter(map(hosts.group, partners[host])) for host in partners}
 
     def drawbacks(host: str, other: str) -> tuple[bool, bool, int, bool]:
         return (
-            (hosts.racks[host] == hosts.racks[other]) != inside,
+            (hosts.group(host) == hosts.group(other)) != inside,
             other in needy and other not in wanting,
-            met[host][hosts.racks[other]],
+            met[host][hosts.group(other)],
             other in needy,
         )
 
     pairs = []
     # Those with the fewest partners in other racks choose first, so that no rack is always left over.
     for host in sorted(
-        wanting, key=lambda host: (len(partners[host]) - met[host][hosts.racks[host]], place[host])
+        wanting, key=lambda host: (len(partners[host]) - met[host][hosts.group(host)], place[host])
     ):
         choices = [other for other in free if other not in partners[host] and hosts.allows(host, other)]
         if host in free and choices:
-            other = min((drawbacks(host, other), place[other], other) for other in choices)[-1]
+            other = min(
+                choices,
+                key=lambda one: (drawbacks(host, one), (place[one] - place[host] - stride) % len(place)),
+            )
             del free[host], free[other]
             pairs.append((host, other))
     return pairs

@@ -11,16 +11,20 @@ from ..blame.crossings import Transfer
 from ..blame.gaps import was_loaded
 from ..blame.gpu_paths import in_host_memory
 from ..blame.grading import Grading
+from ..blame.scan_faults import spoilt_places
 from ..blame.scan_hosts import ScanHosts
 from ..blame.survey import Survey
 from ..errors import RdmalabError
 from ..model.benchmark import Entry, Experiment, ExplicitFlow, Op, Transport
+from ..model.faults import BETWEEN_SWITCHES
 from ..model.findings import Finding
 from ..model.fleet import Endpoint, Host
 from ..model.plan import LATENCY_SUFFIX, Trial
 from ..model.steps import Steps
 from ..model.topology import Link, Topology
 from .cover import Cover
+from .duplex import duplex_steps
+from .fills import fill_steps
 from .host_memory import host_memory_steps
 from .packing import PlannedStep
 from .rechecks import Rechecks
@@ -40,6 +44,7 @@ from .watches import first_watch_steps, watch_steps
 _LATENCY_S = 0.2
 _LATENCY_MARGIN_S = 0.02  # Before the READs are timed, and again before the bandwidth traffic starts.
 _QUEUE_PAIRS_FOR_EACH_MEMBER = 12
+_QUEUE_PAIRS_TO_FILL = 16
 _TRACING_S = 0.02
 _READ = Op("read", 8, 8)
 _FLOW_LABELS = 1 << 20
@@ -56,7 +61,7 @@ def scan_steps(
     """With `retest`, the open faults, it keeps to their places."""
     survey = Survey(experiment.traffic[0], hosts, fleet, transport == "verbs", topology)
     draw = random.Random(experiment.seed)
-    planned = itertools.chain(round_steps(survey, retest, draw), _recheck_steps(survey, draw))
+    planned = itertools.chain(round_steps(survey, retest, draw), _recheck_steps(survey, retest, draw))
     for number, step in enumerate(planned):
         survey.add((yield list(trials_of(step, number, survey, transport, draw))))
 
@@ -94,16 +99,16 @@ def plain_rounds(survey: Survey) -> list[Round]:
 def trials_of(
     step: PlannedStep, number: int, survey: Survey, transport: Transport, draw: random.Random
 ) -> Iterator[Trial]:
-    by_pair: dict[tuple[str, str], list[ExplicitFlow]] = {}
+    by_pair: dict[frozenset[str], list[ExplicitFlow]] = {}
     tracing = survey.routing.by_traces
     for transfer in step.transfers:
         poster, target = (transfer.to, transfer.from_) if survey.pulls else (transfer.from_, transfer.to)
         one_route = tracing and step.purpose != "trace"
         labels = (transfer.flow_label or draw.randrange(1, _FLOW_LABELS),) if one_route else ()
         flow = ExplicitFlow(
-            poster.host, target.host, poster.rail, target.rail, _bond_queue_pairs(survey, transfer), labels
+            poster.host, target.host, poster.rail, target.rail, _queue_pairs(survey, step, transfer), labels
         )
-        by_pair.setdefault((poster.host, target.host), []).append(flow)
+        by_pair.setdefault(frozenset((poster.host, target.host)), []).append(flow)
     traffic = pair_traffic(survey.entry, step)
     trace = tracing and any(transfer.flow_label is None for transfer in step.transfers)
     for pair, flows in by_pair.items():
@@ -116,18 +121,25 @@ def trials_of(
             alone=len(by_pair) == 1,
             step=number,
             trace=trace,
+            load=step.load,
         )
 
 
-def _bond_queue_pairs(survey: Survey, transfer: Transfer) -> int | None:
-    """A switch hashes queue pairs onto a bond's members, and only many of them are sure to fill them all."""
-    ports = (survey.capacities.ports.get(end) for end in (transfer.from_, transfer.to))
-    members = max((port.bond_members for port in ports if port), default=1)
-    return max(survey.entry.queue_pairs, members * _QUEUE_PAIRS_FOR_EACH_MEMBER) if members > 1 else None
+def _queue_pairs(survey: Survey, step: PlannedStep, transfer: Transfer) -> int | None:
+    """A switch hashes queue pairs onto a bond's members or its uplinks, and only many are sure to fill them all."""
+    ports = [port for end in (transfer.from_, transfer.to) if (port := survey.capacities.ports.get(end))]
+    members = max((port.bond_members for port in ports), default=1)
+    wanted = members * _QUEUE_PAIRS_FOR_EACH_MEMBER if members > 1 else 0
+    if step.load and any(port.link_layer == "ethernet" for port in ports):
+        wanted = max(wanted, _QUEUE_PAIRS_TO_FILL)
+    return max(survey.entry.queue_pairs, wanted) if wanted else None
 
 
-def _recheck_steps(survey: Survey, draw: random.Random) -> Iterator[PlannedStep]:
-    if not survey.readings:
+def _recheck_steps(
+    survey: Survey, retest: Sequence[Finding] | None, draw: random.Random
+) -> Iterator[PlannedStep]:
+    fills = retest is None or any(one.place.kind in BETWEEN_SWITCHES for one in retest)
+    if not (survey.readings or (retest and fills)):
         return
     yield from first_watch_steps(survey, draw)
     grading = Grading(survey)
@@ -136,6 +148,12 @@ def _recheck_steps(survey: Survey, draw: random.Random) -> Iterator[PlannedStep]
     yield from uplink_steps(survey, rechecks.diagnosis, grading, draw)
     yield from watch_steps(survey, grading, rechecks.diagnosis.narrowly_blamed, draw)
     yield from rechecks.steps()  # For what those have brought up.
+    yield from rechecks.loss_steps()
+    if grading.by_capacity:
+        spoilt = spoilt_places(survey, rechecks.diagnosis)
+        yield from duplex_steps(survey, grading, spoilt)
+        if fills:
+            yield from fill_steps(survey, grading, spoilt, draw)
     yield from host_memory_steps(survey, rechecks.diagnosis)
 
 

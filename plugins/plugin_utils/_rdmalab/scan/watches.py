@@ -86,7 +86,8 @@ def _watch(
                 rails |= set() if avoid else wanted.pop((partner, not sends, turn), set())
                 pair = (host, partner) if sends else (partner, host)
                 step.add(on_rails(*pair, sorted(rails), survey))
-        steps += [step] * bool(step.transfers)
+        if step.transfers:
+            steps.append(step)
     return steps
 
 
@@ -99,13 +100,16 @@ def _partner(
     avoid: Collection[Endpoint],
     wanted: Collection[tuple[str, bool, tuple[int, ...]]],
 ) -> str | None:
-    """With nothing to avoid, one that needs this watch too, and was this host's partner in the rounds."""
+    """For a suspect, a near one. Otherwise one that needs this watch too, and was its partner in the rounds."""
     rail = min(rails)
     readings = survey.through[survey.port(Endpoint(host, rail), sends)]
     watched_with = [one.hosts[sends] for one in readings if one.measured_s >= 2]
     met = [one.hosts[sends] for one in readings[:_PARTNERS_TRIED]]
+    near = [end.host for end in survey.neighbours(Endpoint(host, rail))[:_PARTNERS_TRIED]] if avoid else []
     choices = (
-        other for other in itertools.chain(met, free) if other in free and survey.hosts.allows(host, other)
+        other
+        for other in itertools.chain(near, met, free)
+        if other in free and survey.hosts.allows(host, other)
     )
 
     def drawbacks(other: str) -> tuple[object, ...]:
@@ -115,6 +119,7 @@ def _partner(
         )
         return (
             unfit,
+            survey.capacities.has_rates and other not in near,
             watched_with.count(other),
             not avoid and (other, not sends, survey.turn_of(rail)) not in wanted,
         )

@@ -16,7 +16,6 @@ from ..model.fleet import Host
 from ..model.packed import Packed
 from ..model.record import ExperimentRecord, Outcome, Run, RunEvent, TrialRecord
 from ..model.results import ExperimentResult
-from ..model.topology import Topology
 from ..results.experiments import ExperimentTally
 from ..results.observations import Observations
 
@@ -45,7 +44,7 @@ def without_scan_trials(
             if experiment.is_scan:
                 if event.experiment not in running:
                     in_order = {name: fleet[name] for name in run.hosts if name in fleet}
-                    running[event.experiment] = _Scan(experiment, in_order, run.topology)
+                    running[event.experiment] = _Scan(experiment, in_order, run)
                 running[event.experiment].add(event.outcome)
                 continue
         elif isinstance(event, ExperimentRecord) and event.index in running:
@@ -55,15 +54,16 @@ def without_scan_trials(
 
 def measure_scan(run: Run, record: ExperimentRecord, fleet: Mapping[str, Host]) -> MeasuredExperiment:
     """For a scan whose trials, at least one, are all in `record`."""
-    scan = _Scan(run.benchmark.experiments[record.index], fleet, run.topology)
+    scan = _Scan(run.benchmark.experiments[record.index], fleet, run)
     for outcome in record.outcomes:
         scan.add(outcome)
     return scan.finish(record)
 
 
 class _Scan:
-    def __init__(self, experiment: Experiment, fleet: Mapping[str, Host], topology: Topology | None) -> None:
-        self._experiment, self._fleet, self._topology = experiment, fleet, topology
+    def __init__(self, experiment: Experiment, fleet: Mapping[str, Host], run: Run) -> None:
+        self._experiment, self._fleet, self._topology = experiment, fleet, run.topology
+        self._is_retest = run.retest is not None
         self._tally = ExperimentTally(experiment, fleet)
         self._survey: Survey | None = None
         self._step: list[ReadTrial] = []
@@ -82,7 +82,9 @@ class _Scan:
     def finish(self, record: ExperimentRecord) -> MeasuredExperiment:
         for read in self._held:
             self._add_to_step(read)
-        faults, summary = scan_faults(self._end_step())
+        faults, summary = scan_faults(
+            self._end_step(), record.ended and not (record.failure or self._is_retest)
+        )
         # The survey is full of cycles, and the reports need its room. It is young, since the collector is paused.
         self._survey = None
         gc.collect(0)

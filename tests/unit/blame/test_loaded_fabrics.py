@@ -1,0 +1,117 @@
+"""Faults that show only under a certain load, and healthy fabrics that look faulty, through the whole verdict."""
+
+import numpy as np
+import pytest
+from _rdmalab.model.fleet import Endpoint
+from simulator import faults
+from simulator.design import Design
+from simulator.scanning import blame_outcomes, scan
+from simulator.scoring import judge
+from simulator.site import Site
+
+PORT = Endpoint("node0002", 0)
+SPREAD = ["adaptive", "sprayed"]
+BRIEF = {"duration_s": 0.5}  # Too short to be watched for stalls.
+
+
+def fabric(seed=1, **design):
+    return Site(
+        Design(**{"hosts": 16, "rails": 1, "tiers": 2, "leaf_cables": 4, "topology": True, **design}), seed
+    )
+
+
+def assert_blamed(site, *planted, mode="cover", **keys):
+    result = scan(site, mode, **keys)
+    assert judge(planted, result.findings).is_right, [error.message for error in result.errors]
+    assert (result.results.status == "passed") == (not planted)
+    return result
+
+
+@pytest.mark.parametrize("routing", ["static", "hashed", *SPREAD])
+@pytest.mark.parametrize("design", [{}, {"tiers": 3, "rails": 2}, {"oversubscription": 2}], ids=str)
+def test_a_healthy_fabric_passes_and_is_not_called_oversubscribed(routing, design):
+    result = assert_blamed(fabric(routing=routing, **design), **BRIEF)
+    assert "oversubscribed" not in {one.kind for one in result.findings}
+
+
+@pytest.mark.parametrize("routing", SPREAD)
+@pytest.mark.parametrize("mode", ["quick", "cover", "full"])
+def test_one_of_four_uplinks_at_half_speed_names_its_leaf(routing, mode):
+    site = fabric(routing=routing)
+    fault = faults.weak_bundle(site, 8, 0.125, both_ways=True)
+    result = assert_blamed(site, fault, mode=mode, **BRIEF)
+    assert result.errors[0].message.startswith("The uplink of leaf1 carries")
+    assert {one.verdict for one in result.results.verdicts} == {"good"}
+    assert "adaptive routing would" not in " ".join(one.message for one in result.findings)
+
+
+@pytest.mark.parametrize("routing", SPREAD)
+def test_the_uplinks_of_a_pod_are_filled_too(routing):
+    site = fabric(routing=routing, tiers=3, hosts=32)
+    up = site.switches.bundles.index(("pod", 0, "up"))
+    (error,) = assert_blamed(site, faults.weak_bundle(site, up, 0.2), **BRIEF).errors
+    assert "the pod of spine0" in error.message
+
+
+@pytest.mark.parametrize("topology", [True, False])
+def test_a_fabric_with_every_switch_link_at_a_tenth_does_not_pass(topology):
+    site = fabric(routing="adaptive", hosts=64, leaf_cables=16, topology=topology)
+    site.resources.gbps[np.unique(site.links[:-1])] *= 0.1
+    (error,) = scan(site, "cover" if topology else "quick", **BRIEF).errors
+    assert (
+        "The uplink of every leaf carries" if topology else "Slow links would look the same"
+    ) in error.message
+
+
+@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("where", [PORT, 8], ids=["a host's", "a switch's"])
+def test_a_cable_that_loses_packets_for_part_of_the_time_is_named(where, seed):
+    site = fabric(seed, routing="static")
+    (error,) = assert_blamed(site, faults.bursts_of_loss(site, where)).errors
+    assert error.symptom == "lossy"
+
+
+@pytest.mark.parametrize("topology", [True, False])
+def test_a_port_that_is_slow_only_both_ways_at_once_is_named(topology):
+    site = fabric(topology=topology, rails=2)
+    (error,) = assert_blamed(site, faults.slow_both_ways(site, PORT, 0.4), mode="quick", **BRIEF).errors
+    assert "when it sends and receives at once" in error.message
+
+
+def test_a_fleet_that_is_slow_both_ways_at_once_is_one_fault():
+    site = fabric(rails=2)
+    for end in site.endpoints:
+        faults.slow_both_ways(site, end, 0.4)
+    assert [(one.kind, one.certainty) for one in scan(site, "quick", **BRIEF).errors] == [
+        ("fleet", "confirmed")
+    ]
+
+
+@pytest.mark.parametrize("topology", [True, False])
+@pytest.mark.parametrize("mode", ["quick", "full"])
+@pytest.mark.parametrize(("switches", "metres"), [("leaf", 100), ("leaf1", 500)])
+def test_long_fibre_makes_no_host_late_and_hides_none(topology, mode, switches, metres):
+    site = fabric(hosts=20, leaf_cables=16, routing="static", topology=topology)
+    faults.long_fibre(site, switches, metres)
+    assert_blamed(site, faults.late_port(site, PORT, 20), mode=mode, **BRIEF)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_other_traffic_on_the_uplinks_makes_no_port_stall(seed):
+    site = fabric(seed, hosts=32, leaf_cables=8)
+    site.tenant_leaves = [1]
+    assert [one.message for one in scan(site, "quick").errors if one.kind in ("port", "host")] == []
+
+
+def test_a_leaf_whose_ports_all_flap_is_one_fault_of_the_switch():
+    site = fabric(routing="static")
+    result = assert_blamed(site, faults.flapping_leaf(site, 1))
+    assert "bad" not in {one.verdict for one in result.results.verdicts}
+
+
+def test_a_tier_that_carried_no_traffic_does_not_pass():
+    site = fabric(routing="adaptive")
+    outcomes = scan(site, "quick", **BRIEF).outcomes
+    within_leaves = [one for one in outcomes if len({int(host[4:]) // 4 for host in one.trial.hosts}) == 1]
+    (error,) = [one for one in blame_outcomes(site, within_leaves, "quick") if one.severity == "error"]
+    assert error.message.startswith("No traffic crossed the uplinks of leaf0, leaf1, leaf2 and leaf3")
