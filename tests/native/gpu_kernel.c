@@ -6,7 +6,7 @@
 //   no_dma_buf      the device's driver cannot register a dma-buf
 //   no_peer_memory  the kernel does not know a GPU's pointer
 //   blocked_path    the device cannot write to a GPU's memory, as when the IOMMU refuses peer-to-peer traffic
-//   old_mlx5        libmlx5 does not know Data Direct
+//   data_direct     no fault: every card has the Data Direct function of support/gpus.py
 #define _GNU_SOURCE
 #include <dirent.h>
 #include <dlfcn.h>
@@ -65,7 +65,7 @@ struct ibv_mr *ibv_reg_dmabuf_mr(struct ibv_pd *pd, uint64_t offset, size_t leng
 
 // Data Direct, for a folder that has the function. As in Linux, it maps whole pages only.
 int mlx5dv_get_data_direct_sysfs_path(struct ibv_context *context, char *path, size_t size) {
-    if (!context->device || planted("old_mlx5")) return EOPNOTSUPP;
+    if (!context->device || !planted("data_direct")) return ENODEV;
     return snprintf(path, size, "/devices/0000:18:00.0/0000:19:00.0/0000:19:02.0/0000:1c:00.0"), 0;
 }
 

@@ -5,7 +5,7 @@ import shutil
 from contextlib import contextmanager
 from pathlib import Path
 
-from support.gpus import driver_calls, stand_in_environment, write_stand_in
+from support.gpus import add_data_direct, driver_calls, stand_in_environment, write_stand_in
 from support.guest_cluster import GuestCluster
 
 GPU_DIR = Path("/tmp/gpu")
@@ -22,6 +22,7 @@ class GpuGuestCluster(GuestCluster):
     def _archive(self):
         """`copy_in` would follow the stand-in's symbolic links."""
         folder = write_stand_in(self.path / "gpus", seen_as=GPU_DIR)
+        add_data_direct(folder, seen_as=GPU_DIR)
         (folder / "pci").rename(folder / "unplugged")
         (folder / "pci").mkdir()
         return Path(shutil.make_archive(str(folder), "tar", folder))

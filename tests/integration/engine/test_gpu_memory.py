@@ -72,9 +72,9 @@ def test_the_gpu_and_the_way_that_it_was_registered_are_recorded(cluster, memory
 @pytest.mark.parametrize(
     ("faults", "keys", "used"),
     [
-        ((), {}, ("1b", "data_direct")),
-        ((), {"gpus": [0]}, ("1a", "dma_buf")),
-        (("old_mlx5",), {}, ("1a", "dma_buf")),
+        (("data_direct",), {}, ("1b", "data_direct")),
+        (("data_direct",), {"gpus": [0]}, ("1a", "dma_buf")),
+        ((), {}, ("1a", "dma_buf")),
     ],
 )
 def test_data_direct_is_used_for_the_gpu_on_its_switch(cluster, faults, keys, used):
@@ -84,7 +84,7 @@ def test_data_direct_is_used_for_the_gpu_on_its_switch(cluster, faults, keys, us
 
 
 def test_no_slower_way_stands_in_for_data_direct(cluster):
-    with planted(cluster, "no_dma_buf", host="node2"):
+    with planted(cluster, "data_direct", "no_dma_buf", host="node2"):
         results = cluster.run({"traffic": [{"count": 10, "to_memory": "cuda"}]}, **VERBS)
     assert results["status"] == "error"
     assert "by Data Direct (Operation not supported)" in messages(results)

@@ -37,6 +37,21 @@ def test_validated_data_moves_with_a_gpu_at_either_end_or_both(cluster, near, fa
         assert [qp["scatter_to_cqe"] for qp in cluster.spied(host)["create_qp"]] == [memory == "host"]
 
 
+def test_validated_data_moves_through_regions_that_data_direct_extends_to_a_page(cluster):
+    entry = {
+        "memory": "cuda",
+        "size": 1000,
+        "count": 12,
+        "queue_pairs": 2,
+        "mr": "dedicated",
+        "validate": True,
+    }
+    with cluster.gpu_faults("node2", "data_direct"):
+        (result,) = run_all(cluster, [{**entry, "outstanding": 4}])
+    assert (result["ops"], result["errors"]) == (12, {})
+    assert registrations(cluster) == {"node1": {("1a", "dma_buf")}, "node2": {("1b", "data_direct")}}
+
+
 def test_every_kind_of_worker_keeps_off_gpu_memory(cluster):
     shared = {"memory": "cuda", "size": 1000, "count": 6}
     checked = [
