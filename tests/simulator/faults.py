@@ -278,7 +278,6 @@ def _slow_everywhere(site: Site, ports, loss: float) -> None:
 
 
 def _of_ports(site: Site, what: str, ports, direction: str | None) -> Fault:
-    kinds = ("port",)
-    if len(ports) == site.design.rails:
-        kinds = ("host",) if len(ports) > 1 else ("port", "host")
+    # A card or a cable that every rail of a host shares may be named as that part, or as the host.
+    kinds = ("port", "host") if len(ports) == site.design.rails else ("port",)
     return Fault(what, kinds, tuple(site.endpoints[port] for port in ports), direction)

@@ -51,6 +51,26 @@ def _fabric(*routings: str, **fixed) -> Callable[[random.Random, int | None], De
     return design
 
 
+def _small_fabric(routing: str) -> Callable[[random.Random, int | None], Design]:
+    """Quick enough to scan by the hundred."""
+
+    def design(draw: random.Random, hosts: int | None) -> Design:
+        return Design(
+            hosts=hosts or draw.choice((24, 32, 48)),
+            rails=draw.choice((1, 2)),
+            gbps=(draw.choice((200, 400)),),
+            tiers=draw.choice((2, 2, 3)),
+            layout=draw.choice(("rail_optimised", "top_of_rack")),
+            leaf_cables=8,
+            oversubscription=draw.choice((1, 1, 2)),
+            routing=routing,
+            racks=draw.random() < 0.5,
+            topology=True,
+        )
+
+    return design
+
+
 def _soft(draw: random.Random, hosts: int | None) -> Design:
     return Design(hosts=hosts or draw.choice((4, 6)), rails=draw.choice((1, 2)), soft=True, noise=CROWDED)
 
@@ -63,6 +83,7 @@ SCENARIOS = {
     "adaptive": _fabric("adaptive", topology=True),
     "sprayed": _fabric("sprayed", topology=True),
     "misleading-traces": _fabric("hashed", topology=True, misleading_traces=True),
+    **{f"small-{routing}": _small_fabric(routing) for routing in ("static", "hashed", "adaptive", "sprayed")},
     "soft": _soft,
 }
 

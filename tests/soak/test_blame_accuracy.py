@@ -1,7 +1,7 @@
 """How often blame is right on the simulator, on seeds that were not used for tuning.
 
 `pytest -s` prints the figures. RDMALAB_SOAK_SCALE multiplies the number of runs. To look into a mistake, give
-its scenario and seed to `python -m simulator`. After tuning on a scenario's seeds, move its first seed.
+its scenario and seed to `python -m simulator`. After tuning on these seeds, move FIRST_SEED.
 """
 
 import itertools
@@ -9,13 +9,9 @@ import os
 
 import pytest
 from simulator.planting import KINDS, LINK_KINDS
-from simulator.scenarios import SCENARIOS, Tally, attempt
+from simulator.scenarios import Tally, attempt
 
-FIRST_SEEDS = dict.fromkeys(SCENARIOS, 3_000_000) | {
-    "soft": 2_000_000,
-    "no-topology": 2_000_000,
-    "hashed": 4_000_000,
-}
+FIRST_SEED = 5_000_000
 SCALE = int(os.environ.get("RDMALAB_SOAK_SCALE", "1"))
 HOST_KINDS = [kind for kind in KINDS if kind not in LINK_KINDS]
 
@@ -24,8 +20,7 @@ pytestmark = pytest.mark.timeout(3600 * SCALE)
 
 def attempts(scenario, cases, runs, mode, hosts=None):
     """Each run takes the next of the cases, which are lists of faults."""
-    first = FIRST_SEEDS[scenario]
-    for seed, kinds in zip(range(first, first + runs * SCALE), itertools.cycle(cases)):
+    for seed, kinds in zip(range(FIRST_SEED, FIRST_SEED + runs * SCALE), itertools.cycle(cases)):
         yield attempt(scenario, seed, kinds, mode, hosts)
 
 
@@ -53,6 +48,7 @@ def assert_named(tallies, share):
         ("no-topology", "quick", 64, 50),
         ("no-topology", "quick", 1024, 1),
         ("adaptive", "cover", 64, 10),
+        ("sprayed", "cover", 64, 10),
         ("misleading-traces", "cover", 64, 10),
         *[(routes, "quick", 64, 8) for routes in ("hashed", "static")],
         *[(routes, "cover", 64, 30) for routes in ("hashed", "static")],
@@ -88,6 +84,24 @@ def test_bad_ports_and_paths_are_found_when_routes_are_not_known():
         for hosts, at_once, runs in ((64, 3, 30), (256, 6, 2), (1024, 12, 1))
     ]
     assert_named(tallies, 0.95)
+
+
+@pytest.mark.parametrize("routing", ["static", "hashed", "adaptive", "sprayed"])
+def test_what_endpoints_can_see_is_named_under_each_routing(routing):
+    """Where packets are spread, a slow link can be seen only if it costs its bundle over a tenth."""
+    between_switches = "uplinks" if routing in ("adaptive", "sprayed") else "link"
+    of_hosts = ("slow", "lossy", "dead", "late", "collapsing", "flapping", "duplex", "bursts", "host")
+    kinds = (*of_hosts, "leaf", "lossy_link", *[between_switches] * 3)
+    faulty = tally(f"small-{routing}", [(kind,) for kind in kinds], 150, "cover")
+    healthy = tally(f"small-{routing}", [()], 110, "cover")
+    assert_named([faulty], 0.99)
+    assert healthy.failed_runs < 0.01 * healthy.runs, healthy.mistakes
+
+
+@pytest.mark.parametrize("routing", ["static", "hashed", "adaptive", "sprayed"])
+def test_a_switch_link_with_bursts_of_loss_is_usually_named(routing):
+    """Some links carry traffic for only a second or two, which may all fall between the bursts."""
+    assert tally(f"small-{routing}", [("link_bursts",)], 30, "cover").named >= 0.7 * 30 * SCALE
 
 
 @pytest.mark.parametrize("scenario", ["adaptive", "misleading-traces"])

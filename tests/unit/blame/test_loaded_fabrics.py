@@ -115,3 +115,11 @@ def test_a_tier_that_carried_no_traffic_does_not_pass():
     within_leaves = [one for one in outcomes if len({int(host[4:]) // 4 for host in one.trial.hosts}) == 1]
     (error,) = [one for one in blame_outcomes(site, within_leaves, "quick") if one.severity == "error"]
     assert error.message.startswith("No traffic crossed the uplinks of leaf0, leaf1, leaf2 and leaf3")
+
+
+def test_a_host_that_has_its_leaf_to_itself_is_not_drained_for_the_uplinks():
+    site = fabric(routing="sprayed", hosts=8, rails=4, layout="top_of_rack")
+    faults.weak_bundle(site, 8, 0.5, both_ways=True)
+    results = scan(site, "cover", **BRIEF).results
+    assert results.status != "passed"
+    assert "bad" not in {one.verdict for one in results.verdicts}

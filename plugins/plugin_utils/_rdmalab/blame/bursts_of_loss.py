@@ -24,12 +24,14 @@ from .scan_stalls import chance_of_at_least
 from .shortfalls import Replay, counters_of, replays_of
 from .survey import Survey
 
-_LEAST_GAPS_PER_PACKET = 1e-4
+# Low enough to see one bad uplink among 32, when packets are spread over them all.
+_LEAST_GAPS_PER_PACKET = 1e-5
 _TIMES_THE_USUAL = 10
 _REPEATS = 3
 _FALSE_ALARM = 0.001
 _RAREST_LOSS = 0.002  # Even on a healthy fabric, this share of flows is taken to lose packets.
 _COMMON_LOSS = 0.05  # With more lossy flows than this, a single one is no sign of a fault.
+_LONG_S = 10
 _COLLIDED = 0.1  # Queue pairs that differ by more than this met other traffic.
 
 
@@ -74,7 +76,7 @@ def bursts(survey: Survey, blamed: Collection[Reading]) -> list[Burst]:
             break
         shared = [other for other in _places(own[0]) if all(other in one.places for one in own)]
         if is_unlikely or not all(map(_has_collided, own)):
-            found.append(Burst(_narrowest(shared), own, is_unlikely))
+            found.append(Burst(_narrowest(_not_cleared(survey, shared, least)), own, is_unlikely))
         for one in own:
             del left[one]
             counts.subtract(_places(one))
@@ -107,6 +109,17 @@ def _places(reading: Reading) -> list[Crossing]:
     return [place for place in reading.places if place.kind in ("port", "shared", "link") or place.bundle]
 
 
+def _not_cleared(survey: Survey, places: Sequence[Crossing], least_gaps: float) -> list[Crossing]:
+    """A rival is dropped once several long flows have crossed it, and none of them lost a packet."""
+    clean = {
+        place: sum(
+            one.measured_s >= _LONG_S and one.gaps_per_packet <= least_gaps for one in survey.through[place]
+        )
+        for place in places
+    }
+    return [place for place in places if clean[place] < min(clean.values()) + _REPEATS]
+
+
 def _narrowest(places: Sequence[Crossing]) -> list[Crossing]:
     """A port's cable lies below its shared parts and its leaf's uplinks, and a leaf below its pod."""
 
@@ -121,7 +134,7 @@ def _narrowest(places: Sequence[Crossing]) -> list[Crossing]:
 
 
 def _has_collided(reading: Reading) -> bool:
-    return reading.unevenness > _COLLIDED or reading.expected_gbps < reading.alone_gbps
+    return reading.unevenness > _COLLIDED or reading.expected_gbps < (1 - _COLLIDED) * reading.alone_gbps
 
 
 def _place(survey: Survey, burst: Burst) -> Place:

@@ -188,7 +188,9 @@ def _account_for(suspect: Suspect, scales: Scales, least_loss: float) -> None:
     shorts = list(filter(scales.is_short, suspect.readings))
     # Each path counts once, with its best reading, or the rechecks of a worse fault would drag the level down.
     best: dict[object, float] = {}
-    for one in shorts if suspect.place.is_wide and suspect.is_confirmed else ():
+    # A flow that had only a share of a link was expected to be slow, so it does not show the fault's level.
+    unhindered = [one for one in shorts if one.expected_gbps == one.alone_gbps] or shorts
+    for one in unhindered if suspect.place.is_wide and suspect.is_confirmed else ():
         best[one.from_, one.to] = max(
             best.get((one.from_, one.to), 0), one.gbps / (marks[one].expected_gbps or 1)
         )

@@ -132,8 +132,16 @@ def _cause_faults(
             symptom,
             _shortfall(survey, cause, marks, ends, check),
             "warning" if echo or excused else "error",
-            "confirmed" if cause.proven else "suspected",
+            "confirmed" if cause.proven and not _may_be_its_leaf(survey, cause) else "suspected",
         )
+
+
+def _may_be_its_leaf(survey: Survey, cause: Cause) -> bool:
+    """With no other host on its leaf and no known route, a host's flows and its leaf's uplinks are the same flows."""
+    ports = cause.suspects[0].place.ports
+    if cause.kind not in ("host", "ports") or survey.routing.trusted or ports[0] not in survey.bundles:
+        return False
+    return survey.bundles[ports[0]][0].ends == set(ports)
 
 
 def _symptom(cause: Cause, marks: Marks) -> Symptom:
@@ -216,7 +224,9 @@ def _shortfall(
         under_mark=2 * sum(one.gbps < marks[one].least_gbps for one in telling) > len(telling),
         has_rates=capacities.has_rates,
         direction=direction_of(one.place.sends for one in cause.suspects) if cause.has_a_side else None,
-        has_rivals=either_end or (cause.kind == "uplink" and bool(cause.suspects[0].rivals)),
+        has_rivals=either_end
+        or _may_be_its_leaf(survey, cause)
+        or (cause.kind == "uplink" and bool(cause.suspects[0].rivals)),
         in_rounds=sample_of(in_rounds, marks) if in_rounds else None,
         round_flows=sum(not one.step.is_recheck for one in cause.readings),
         rechecks=[one_flow(one, marks) for one in rechecks[-_MOST_RECHECKS_SHOWN:]],

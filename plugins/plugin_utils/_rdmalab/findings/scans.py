@@ -12,7 +12,7 @@ from ..blame.scan_faults import SlowUnderLoad, Stalls
 from ..blame.scan_remarks import CameAndWent, Contention, NoPartner, ScanGap, TooNoisy, UnfilledPorts
 from ..blame.shortfalls import OneFlow, Sample, Shortfall
 from ..fabric.locator import Locator
-from ..model.faults import Fault, Place
+from ..model.faults import IN_A_HOST, Fault, Place
 from ..model.findings import MOST_EVIDENCE, FindingKind
 from ..model.fleet import Endpoint, Port
 from ..model.port_names import Direction, port_of
@@ -87,6 +87,11 @@ def _reading_of(evidence: Shortfall, fault: Fault) -> tuple[str, str | None]:
     """A sentence on what that means, and the action where it is not the usual one."""
     place = fault.place
     if fault.certainty == "suspected":
+        if evidence.has_rivals and place.kind in IN_A_HOST:
+            return (
+                "The uplinks of its leaf would look the same.",
+                "Scan it together with another host of that leaf.",
+            )
         return "", None
     if fault.symptom == "cpu_limited":
         return (
