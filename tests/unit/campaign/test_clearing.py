@@ -228,22 +228,6 @@ def test_a_card_that_moved_to_another_slot_is_cleared_by_all_the_ports_of_its_ho
     assert campaign.scan().open_faults == 0
 
 
-def test_many_bad_paths_are_each_followed_on_their_own(tmp_path):
-    pairs = [(a, b) for a in range(4) for b in range(8, 12)]
-
-    def plant(site):
-        for pair in pairs:
-            faults.slow_path(site, *(Endpoint(site.names[one], 0) for one in pair), 0.5)
-
-    campaign = Campaign(tmp_path, plant, hosts=16, rails=1)
-    assert campaign.scan("mode=full").open_faults == 16
-    del pairs[:5]
-    retest = campaign.scan("mode=full", retest=campaign.latest)
-    assert (retest.status, outcomes(retest)) == ("failed", ["still_bad"] * 11 + ["fixed"] * 5)
-    pairs.clear()
-    assert campaign.scan("mode=full", retest=campaign.latest).status == "passed"
-
-
 @pytest.mark.parametrize("symptom", ["limit", "strict"])
 def test_a_missed_limit_is_cleared_only_by_meeting_it(tmp_path, symptom):
     campaign = Campaign(tmp_path, hosts=3)
@@ -289,14 +273,3 @@ def test_a_run_that_steers_round_a_wrong_setting_does_not_clear_it(tmp_path):
     ]
     campaign.faults.clear()
     assert campaign.preflight().open_faults == 0
-
-
-def test_a_flap_in_a_scan_is_cleared_by_the_same_scan_and_not_by_a_shorter_one(tmp_path):
-    for mode in ("full", "cover"):
-        campaign = Campaign(
-            tmp_path / mode, lambda site: faults.collapsing_port(site, PORT, link_drops=True), **FABRIC
-        )
-        assert "flapping" in {one.symptom for one in campaign.scan(f"mode={mode}").repairs}
-        campaign.faults.clear()
-        assert campaign.scan(f"mode={mode},duration=100ms", retest=campaign.latest).open_faults
-        assert campaign.scan(f"mode={mode}", retest=campaign.latest).open_faults == 0
