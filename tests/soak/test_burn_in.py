@@ -138,7 +138,6 @@ def test_it_outlives_a_paused_leader_and_a_killed_follower(lab, tmp_path):
         lab.run("node2", f"kill -KILL {follower}")
         results = command.results()
     [experiment] = results["experiments"]
-    print([one["message"] for one in results["findings"]])
     assert [(one["kind"], one["hosts"]) for one in results["findings"] if one["severity"] == "error"] == [
         ("failure", ["node2"])
     ]
