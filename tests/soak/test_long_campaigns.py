@@ -33,3 +33,14 @@ def test_a_flap_in_a_scan_is_cleared_by_the_same_scan_and_not_by_a_shorter_one(t
         campaign.faults.clear()
         assert campaign.scan(f"mode={mode},duration=100ms", retest=campaign.latest).open_faults
         assert campaign.scan(f"mode={mode}", retest=campaign.latest).open_faults == 0
+
+
+def test_weak_uplinks_are_cleared_only_by_filling_them_again(tmp_path):
+    design = {**FABRIC, "hosts": 16, "rails": 1, "routing": "adaptive"}
+    campaign = Campaign(tmp_path, lambda site: faults.slow_uplinks(site, 1, 0.3), **design)
+    (repair,) = campaign.scan().repairs
+    assert repair.part.a.device == "leaf1"
+    assert outcomes(campaign.scan(retest=campaign.latest)) == ["still_bad"]
+    assert "fixed" not in outcomes(campaign.scan(retest=campaign.latest, hosts=campaign.site().names[3:5]))
+    campaign.faults.clear()
+    assert campaign.scan(retest=campaign.latest).open_faults == 0

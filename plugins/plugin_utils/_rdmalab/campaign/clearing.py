@@ -274,6 +274,8 @@ class Examiner:
 
 
 def _why_not_checked(standard: Standard, exposures: Sequence[Exposure]) -> str | None:
+    if standard.uplinks and not any(standard.uplinks in one.filled_uplinks for one in exposures):
+        return "It showed when all those uplinks were filled at once, which this run did not do."
     for check in standard.checks:
         if not any(check in one.passed_checks for one in exposures):
             return f"It was found by expecting {check}, and this run did not show that."

@@ -41,7 +41,7 @@ def scan_targets(episodes: Sequence[Episode]) -> tuple[Finding, ...] | None:
 def _needs_a_whole_scan(standard: Standard) -> bool:
     if not (standard.workload and standard.workload.is_scan):
         return False
-    judged_as_a_whole = standard.checks or standard.baseline or standard.strict
+    judged_as_a_whole = standard.checks or standard.baseline or standard.strict or standard.uplinks
     return bool(
         standard.watch_s
         or judged_as_a_whole

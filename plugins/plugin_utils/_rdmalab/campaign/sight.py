@@ -75,6 +75,7 @@ class Exposure:
     partners: list[list[int]]  # Only those with a later place in the PortTable.
     # In a scan, what each of `Sight.link_ends` sent, as a percentage of a healthy link's. None: it was not loaded.
     link_percents: list[Optional[float]]
+    filled_uplinks: tuple[str, ...]  # The ids of the places that it filled together, where it knew no routes.
 
     @functools.cached_property
     def row_of(self) -> dict[int, int]:
@@ -295,6 +296,7 @@ def _exposure(
         [all(one.rates_gbps) for one in traffic],
         [sorted(other for other in one.partners if other > port) for port, one in by_port.items()],
         [percents.get(end) for end in link_ends] if percents else [],
+        tuple(one.place for one in scan.uplinks) if scan else (),
     )
 
 

@@ -59,7 +59,10 @@ class Standards:
         sight, kind = self._sight, finding.place.kind
         transport = exposure.workload.transport if exposure else sight.transport
         named = [host for host in finding.hosts if host in self._followers]
-        is_everywhere = kind == "run" or (kind in ("fleet", "rail") and not named)
+        is_wide = kind in ("fleet", "rail") or (
+            kind in ("uplinks", "switch") and finding.experiment is not None
+        )
+        is_everywhere = kind == "run" or (is_wide and not named)
         hosts = tuple(exposure.hosts if exposure else sight.racks) if is_everywhere else tuple(named)
         keys = (
             {}
@@ -149,6 +152,8 @@ class Standards:
                 tolerance_percent=comparison.tolerance_percent,
                 repeats=sum(one.workload.name == exposure.workload.name for one in self._sight.exposures),
             )
+        if finding.place.id in exposure.filled_uplinks:
+            return dataclasses.replace(standard, uplinks=finding.place.id)
         measured, expected = finding.measured_gbps, finding.expected_gbps
         if not expected and finding.symptom in ("slow", "lossy"):
             measured, expected = self._beside_its_like(standard, exposure)

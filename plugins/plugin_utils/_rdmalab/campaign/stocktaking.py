@@ -17,6 +17,10 @@ from .digest import RunSummary
 from .sight import Exposure, PortTable, Sight
 
 _LEAST_BURN_IN_SHARE = 0.98  # The measured time is a little under the duration that was asked for.
+_LINK_UNTESTED = (
+    "No whole scan has loaded this link. Scan with `mode: cover`. Under adaptive routing, only the switches' "
+    "counters can show that."
+)
 
 
 @dataclass(frozen=True)
@@ -188,7 +192,7 @@ class Stocktaking:
                 yield (
                     end,
                     f"{end} to {far_end}",
-                    "No whole scan has loaded this link. Scan with `mode: cover`.",
+                    _LINK_UNTESTED,
                 )
 
     def inventory(self) -> tuple[InventoryPort, ...]:

@@ -47,6 +47,7 @@ class Standard:
     workload: Optional[Workload] = None  # The one that showed it. None: it needs no traffic.
     needs_same_workload: bool = False
     needs_both_ways: bool = False
+    uplinks: Optional[str] = None  # The id of a leaf's or a pod's uplinks that must be filled.
     watch_s: float = 0  # For a fault that comes and goes: how long its place carried traffic, and how much.
     watch_bytes: int = 0
     # Against what.
