@@ -113,6 +113,13 @@ def test_of_links_that_wait_in_a_row_the_last_is_the_cause(fabric):
     assert error.startswith("The cable from spine3 port l1 to leaf1 port s3 is slow")
 
 
+def test_siblings_with_the_same_bytes_are_sprayed_though_nobody_said_so(fabric):
+    fabric.routing = {}
+    fabric.rises["spine3", "l1"]["waits"] = fabric.rises["leaf1", "h0"]["waits"] = 10**9
+    [error] = fabric.judge()
+    assert error.startswith("The cable from spine3 port l1 to leaf1 port s3 is slow")
+
+
 def test_discards_make_an_uplink_lossy(fabric):
     fabric.rises["leaf1", "s2"]["send_discards"] = 50_000
     [error] = fabric.judge()
@@ -125,6 +132,8 @@ def congested(fabric):
 
 
 def held_back_by_a_host(fabric):
+    perhaps_static_routes(fabric)
+    fabric.send(2, 3, 1, -10 * GB)
     fabric.rises["spine3", "l1"]["waits"] = fabric.rises["leaf1", "h0"]["waits"] = 10**9
 
 

@@ -57,7 +57,7 @@ def explain(faults: Iterable[Fault], locator: Locator) -> list[Fault]:
     for fault in merged:
         # A warning about a place that an error names is evidence for that error.
         same_place = errors.get(fault.place.id) if fault.severity == "warning" else None
-        effects[same_place or _cause_of(fault, causes)].append(fault)
+        effects[same_place or _cause_of(fault, causes, locator)].append(fault)
 
     def with_effects(fault: Fault) -> Fault:
         own = effects.get(fault, ())
@@ -100,7 +100,7 @@ def _cables(place: Place) -> Iterator[Hashable]:
     return (frozenset((link.from_, link.to)) for link in place.links)
 
 
-def _cause_of(fault: Fault, causes: Mapping[Hashable, Sequence[Fault]]) -> Fault | None:
+def _cause_of(fault: Fault, causes: Mapping[Hashable, Sequence[Fault]], locator: Locator) -> Fault | None:
     place = fault.place
 
     def causes_at(parts: Iterable[Hashable]) -> list[Fault]:
@@ -116,11 +116,20 @@ def _cause_of(fault: Fault, causes: Mapping[Hashable, Sequence[Fault]]) -> Fault
             _cables(cause.place)
         )
         wider = cause.place.kind == "uplinks" and cause.place.id != place.id
-        return fault.symptom in EXPLAINS[cause.symptom] and not (setting or sibling or wider)
+        narrower = (cause.place.kind, place.kind, cause.symptom) == ("cable", "uplinks", fault.symptom)
+        return narrower or (fault.symptom in EXPLAINS[cause.symptom] and not (setting or sibling or wider))
 
+    if place.kind == "uplinks" and locator.fabric and not causes_at(place.switches):
+        # Where packets are sprayed, one slow cable of a spine sets the pace of other leaves too.
+        spines = (link.to.switch for link in locator.fabric.links if link.from_.switch in place.switches)
+        return next((one for one in causes_at(spines) if one.place.kind == "cable"), None)
     if place.kind in ("cable", "uplinks"):
         return next(iter(causes_at(_parts(place))), None)
     found = causes_at(port.end for port in place.ports)
+    if not found and (place.kind, fault.certainty) == ("path", "suspected") and (fabric := locator.fabric):
+        # Where packets are spread, every flow of a leaf crosses each of its uplinks.
+        leaves = (end.switch for port in place.ports if (end := fabric.switch_port(port.end)))
+        return next((one for one in causes_at(leaves) if one.place.kind == "cable"), None)
     # One end of each flow accounts for a path. Any other place needs a cause at every port.
     needed = len(place.ports) / 2 if place.kind == "path" else len(place.ports)
     return found[0] if found and len(found) >= needed and place.kind != "run" else None

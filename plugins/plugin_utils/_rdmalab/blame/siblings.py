@@ -24,7 +24,7 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import median
 
 from ..fabric.locator import Locator
@@ -32,6 +32,7 @@ from ..fabric.signals.load import FabricLoad, Siblings
 from ..model.faults import Fault, in_run
 from ..model.link_signals import LinkSignal
 from ..model.topology import Link, LinkEnd
+from .bundles import WeakBundle
 
 # A link lacks bytes if it is this many standard deviations under its siblings' median.
 _SIGMAS = 6
@@ -40,6 +41,9 @@ _LEAST_LACK, _LEAST_LACK_OF_FEW = 0.08, 0.35
 _FEW = 8
 # A queue stands out if it counted this many times as much as any sibling's.
 _QUEUE_FACTOR = 4
+# A queue grows steeply near a full load, so a link that carried no less than its siblings needs this many times
+# their median.
+_QUEUE_FACTOR_IF_BUSY = 16
 # A link that carried this much more than its siblings, and so many standard deviations more, is only congested.
 _MOST_EXCESS, _EXCESS_SIGMAS = 0.05, 3
 # The least that is worth notice, for each byte carried. InfiniBand's waits are in ticks of a few nanoseconds, and
@@ -58,6 +62,9 @@ _PASSED_BACK = 0.5
 _TIE = 0.85
 # Other traffic matters once it comes to this share of what one link carried.
 _LEAST_FOREIGN = 0.1
+# It accounts for slow uplinks if its mean rate is this share of what they lacked of a healthy bundle's share of
+# its capacity. Its rate while they were measured is not known.
+_TENANT_SHARE, _HEALTHY_BUNDLE = 0.5, 0.93
 _MAD_TO_SIGMA = 1.4826
 
 
@@ -95,6 +102,11 @@ class OtherTenant:
     uneven: Sequence[BesideSiblings]  # The links that would have been blamed.
 
 
+@dataclass(frozen=True)
+class SharedUplinks:
+    weak: WeakBundle
+
+
 def sibling_faults(load: FabricLoad, known_bad: Collection[LinkEnd], locator: Locator) -> Iterator[Fault]:
     """`known_bad` has the ends of the cables that their own errors have condemned."""
     typical = {group: median(load.carried(link) or 0 for link in group.links) for group in load.siblings}
@@ -103,24 +115,41 @@ def sibling_faults(load: FabricLoad, known_bad: Collection[LinkEnd], locator: Lo
         group for group, count in busy.items() if load.foreign_near(group.switch) > _LEAST_FOREIGN * count
     }
     withheld: list[BesideSiblings] = []
-    if load.fabric.topology.adaptive_routing:
-        for suspects in _Planes(load, busy, known_bad).suspects():
-            if any(one.siblings in shared for one in suspects):
-                withheld += suspects
-                continue
-            is_lossy = any(signal.endswith("discards") for one in suspects for signal in one.queues)
-            place = locator.cable([one.link for one in suspects])
-            yield Fault(place, "lossy" if is_lossy else "slow", UnlikeSiblings(suspects))
+    is_adaptive = load.fabric.topology.adaptive_routing
+    spread = [group for group in busy if is_adaptive or load.sprayed(group)]
+    for suspects in _Planes(load, spread, known_bad).suspects() if spread else ():
+        if any(one.siblings in shared for one in suspects):
+            withheld += suspects
+            continue
+        is_lossy = any(signal.endswith("discards") for one in suspects for signal in one.queues)
+        place = locator.cable([one.link for one in suspects])
+        yield Fault(place, "lossy" if is_lossy else "slow", UnlikeSiblings(suspects))
     if shared:
         foreign = {switch: count for switch, count in load.foreign.most_common() if count}
         yield Fault(in_run("other traffic"), "congested", OtherTenant(foreign, withheld), "warning")
+
+
+def beside_tenants(fault: Fault, load: FabricLoad) -> Fault:
+    """Uplinks that a scan found slow are only a warning if another tenant's bytes account for what they lacked."""
+    weak = fault.evidence
+    if not isinstance(weak, WeakBundle) or fault.severity != "error":
+        return fault
+    foreign_gbps = max(map(load.foreign_gbps, fault.place.switches), default=0)
+    if foreign_gbps < _TENANT_SHARE * max(
+        _HEALTHY_BUNDLE * weak.expected_gbps - weak.gbps, 0.01 * weak.expected_gbps
+    ):
+        return fault
+    return replace(
+        fault, symptom="congested", severity="warning", certainty="confirmed", evidence=SharedUplinks(weak)
+    )
 
 
 class _Planes:
     def __init__(
         self, load: FabricLoad, groups: Collection[Siblings], known_bad: Collection[LinkEnd]
     ) -> None:
-        self._load = load
+        self._load, topology = load, load.fabric.topology
+        self._is_declared = topology.adaptive_routing and not topology.adaptive_assumed
         self._planes = load.parts({switch: None for switch, tier in load.tiers.items() if tier > 1})
         self._explained = {self._planes[end.switch] for end in known_bad if end.switch in self._planes}
         self._capacity: Counter[str] = Counter()
@@ -144,7 +173,7 @@ class _Planes:
             queued = [one for one in members if one.queues and self._has_own_queue(one, members)]
             if queued:
                 yield from _by_cable(queued).values()
-            elif plane not in self._explained and not self._load.fabric.topology.adaptive_assumed:
+            elif plane not in self._explained and self._is_declared:
                 yield from self._shortest(members)
 
     def _shortest(self, members: Sequence[BesideSiblings]) -> Iterator[list[BesideSiblings]]:
@@ -163,22 +192,38 @@ class _Planes:
         load, far = self._load, one.link.to
         if one.is_busier or "pauses" in one.queues or load.count(far, "received_bytes") is None:
             return False
-        onward = [record for record in load.ends_of[far.switch] if record.end != far]
+        is_spread = self._is_declared or one.link in load.sprayed(one.siblings)
+        if not (is_spread or load.fabric.topology.adaptive_routing):
+            return False
         for signal, outlier in one.queues.items():
+            if one.carried >= one.typical and outlier.count < _QUEUE_FACTOR_IF_BUSY * outlier.typical:
+                continue
             if signal == "receive_discards":
                 # A switch also discards what arrives while the way out is blocked.
-                is_passed_back = any(
-                    it.queues and it.link.from_.switch == far.switch and it.link.from_ != far
-                    for it in members
-                )
+                exits = (it.link.from_ for it in members if it.queues)
+                is_passed_back = any(end.switch == far.switch and end != far for end in exits)
             else:
-                counts = (record.rise.get(signal, 0) for record in onward)
-                is_passed_back = (
-                    signal != "send_discards" and max(counts, default=0) >= _PASSED_BACK * outlier.count
-                )
+                is_passed_back = signal != "send_discards" and self._is_passed_back(one, signal, is_spread)
             if not is_passed_back:
                 return self._should_match(one)
         return False
+
+    def _is_passed_back(self, one: BesideSiblings, signal: LinkSignal, is_spread: bool) -> bool:
+        """Whether a queue in the next switch accounts for this link's."""
+
+        def longest(entry: LinkEnd, *, to_switches: bool) -> int:
+            exits = (
+                it for it in self._load.ends_of[entry.switch] if bool(it.far and it.far.switch) == to_switches
+            )
+            return max((it.rise.get(signal, 0) for it in exits if it.end != entry), default=0)
+
+        least = _PASSED_BACK * one.queues[signal].count
+        # A static route leads to a slow host by one link. Where packets are spread, it holds back all alike.
+        if not is_spread and longest(one.link.to, to_switches=False) >= least:
+            return True
+        # So does a queue that is as long beyond every sibling.
+        beyond = {link: longest(link.to, to_switches=True) for link in one.siblings.links}
+        return beyond[one.link] >= least and _PASSED_BACK * beyond[one.link] > min(beyond.values())
 
     def _should_match(self, one: BesideSiblings) -> bool:
         """Whether it leads to as much capacity as its siblings do, and lies between the run's hosts."""

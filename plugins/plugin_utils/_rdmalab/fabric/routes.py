@@ -193,7 +193,10 @@ class Fabric:
         if len({cable.switch_end.switch for cable in self.host_cables.values()}) < 2:
             return
         if topology.adaptive_routing:
-            yield f"The switches use adaptive routing. Packets follow no fixed route, {cost}."
+            yield (
+                "The switches use adaptive routing. Packets follow no fixed route, so only the switches' own "
+                "counters can name a slow cable between them."
+            )
         elif not any(cable.port_guid for cable in topology.host_cables):
             if not self.links:
                 yield (

@@ -14,7 +14,7 @@ from ..blame.link_signals import (
     UntrustedCounters,
     WentDown,
 )
-from ..blame.siblings import BesideSiblings, OtherTenant, UnlikeSiblings
+from ..blame.siblings import BesideSiblings, OtherTenant, SharedUplinks, UnlikeSiblings
 from ..fabric.locator import Locator
 from ..fabric.signals.margins import describe_margin
 from ..model.cables import EndState
@@ -173,6 +173,17 @@ def _other_tenant(evidence: OtherTenant, fault: Fault, locator: Locator) -> Word
         [line for one in evidence.uneven for line in _compared(one)][:MOST_EVIDENCE],
         kind="counters",
         action="To test the cables between switches for speed, run again while the fabric is idle.",
+    )
+
+
+@words.register
+def _shared_uplinks(evidence: SharedUplinks, fault: Fault, locator: Locator) -> Words:
+    share = evidence.weak.gbps / evidence.weak.expected_gbps
+    return Words(
+        f"{place_name(fault.place)} gave this run {share:.0%} of its capacity. The switches' counters show that "
+        "another tenant had much of the rest.",
+        kind="counters",
+        action="To test it for speed, run again while the fabric is idle.",
     )
 
 

@@ -53,13 +53,22 @@ def assemble(
     fleet = {host: record.fleet[host] for host in run.hosts if host in record.fleet}
     fabric = Fabric(run.topology, fleet) if run.topology else None
     locator = Locator(fleet, fabric)
-    judging = Judging(record, baseline, measured, locator)
-    for index, experiment in enumerate(run.benchmark.experiments):
-        judging.add(experiment, began.get(index, ExperimentRecord(index)))
+
+    def judged(scans: Mapping[int, MeasuredExperiment]) -> Judging:
+        judging = Judging(record, baseline, scans, locator)
+        for index, experiment in enumerate(run.benchmark.experiments):
+            judging.add(experiment, began.get(index, ExperimentRecord(index)))
+        return judging
+
+    judging, readings = judged(measured), readings or LinkReadings()
+    cables = Cables(
+        record, readings, bytes_moved(judging.experiments) if readings.after else ({}, None), locator
+    )
+    reconsidered = {index: cables.reconsidered(scan) for index, scan in measured.items()}
+    if any(list(reconsidered[index].faults) != list(scan.faults) for index, scan in measured.items()):
+        judging = judged(reconsidered)
     experiments = tuple(judging.experiments)
     coverage = coverage_of(experiments, judging.scanned, record)
-    readings = readings or LinkReadings()
-    cables = Cables(record, readings, bytes_moved(experiments) if readings.after else ({}, None), locator)
     changes = [change for one in experiments for change in one.counters]
     cables.add_followers(port_tallies(changes, judging.watched_s, fleet), changes)
     coverage = cables.covering(coverage, any(one.scan for one in experiments))

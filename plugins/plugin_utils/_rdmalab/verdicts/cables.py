@@ -9,7 +9,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Optional
 
 from ..blame.link_signals import link_faults, place_of, unread_faults
-from ..blame.siblings import sibling_faults
+from ..blame.scan_remarks import ScanGap
+from ..blame.siblings import beside_tenants, sibling_faults
 from ..fabric.locator import Locator
 from ..fabric.signals.ends import ERROR_SIGNALS, LinkEndRecord, bare_ends, link_ends
 from ..fabric.signals.load import FabricLoad
@@ -24,6 +25,7 @@ from ..model.record import RunRecord
 from ..model.results import CounterChange, ExperimentResult
 from ..model.sign_off import Coverage
 from ..model.topology import Link, LinkEnd
+from .scans import MeasuredExperiment
 
 # The headers of a message and of its acknowledgement, at most.
 _OVERHEAD_BYTES = 256
@@ -84,6 +86,14 @@ class Cables:
     def results(self) -> tuple[CableResult, ...]:
         return tuple(self._results())
 
+    def reconsidered(self, scan: MeasuredExperiment) -> MeasuredExperiment:
+        """A scan with its faults as they stand once the switches have spoken."""
+        if not (self.load and self._loaded):
+            return scan
+        # The scan could not tell which links it had loaded, and now that is known.
+        faults = (one for one in scan.faults if not _is_unreached(one, self._loaded))
+        return scan._replace(faults=[beside_tenants(one, self.load) for one in faults])
+
     def covering(self, coverage: Coverage, is_scan: bool) -> Coverage:
         """Where the counters can tell whether a link carried our load, that overrules what the routes predicted."""
         untested = dict.fromkeys(coverage.untested_links)
@@ -130,6 +140,11 @@ class Cables:
             loaded = [self._loaded[link] for link in links if link in self._loaded]
             place = place_of(record, self._locator)
             yield CableResult(place.id, tuple(map(_end, ends)), all(loaded) if loaded[1:] else None)
+
+
+def _is_unreached(fault: Fault, loaded: Mapping[Link, bool]) -> bool:
+    gap = fault.evidence
+    return isinstance(gap, ScanGap) and gap.why == "links_unreached" and all(map(loaded.get, gap.links))
 
 
 def bytes_moved(experiments: Sequence[ExperimentResult]) -> BytesMoved:

@@ -17,6 +17,8 @@ from .ends import IDLE_BYTES, LinkEndRecord
 
 # A link is loaded if it carried this share of what a typical rail moved. Acknowledgements alone come to less.
 _LEAST_LOAD = 0.02
+# Only spraying keeps at least so many siblings within this share of their median.
+_FEWEST_SPRAYED, _SPRAYED_WITHIN = 4, 0.01
 # Headers and packets that were sent again come on top of what we count, up to this factor.
 _OVERHEAD = 1.5
 # A switch's ports are not all read at one instant, so what came in and what went out agree only this well.
@@ -69,22 +71,34 @@ class FabricLoad:
         counts = self.count(link.from_, "sent_bytes"), self.count(link.to, "received_bytes")
         return min((count for count in counts if count is not None), default=None)
 
+    def sprayed(self, group: Siblings) -> set[Link]:
+        """The links that carried the same bytes, if most did. That shows spraying, though nobody has declared it."""
+        carried = {link: count for link in group.links if (count := self.carried(link))}
+        typical = median(carried.values()) if carried else 0
+        even = {link for link, count in carried.items() if abs(count - typical) <= _SPRAYED_WITHIN * typical}
+        return even if len(even) >= max(_FEWEST_SPRAYED, 0.75 * len(group.links)) else set()
+
     def foreign_near(self, switch: str) -> int:
         """Congestion spreads, so other traffic anywhere in its subnet may bear on this switch's links."""
         return self._foreign_in[self._subnets[switch]]
+
+    def foreign_gbps(self, switch: str) -> float:
+        """The mean rate of the other traffic that can have crossed its uplinks."""
+        seconds = max((record.seconds or 0 for record in self.ends_of.get(switch, ())), default=0)
+        return 8e-9 * self._foreign_above(switch) / seconds if seconds and switch in self.tiers else 0
+
+    def _foreign_above(self, switch: str) -> int:
+        return self.foreign[switch] if self.tiers[switch] == 1 else self.foreign_near(switch)
 
     def loaded_links(self) -> dict[Link, bool]:
         """Whether each link carried our load. One whose counters cannot tell is left out."""
         loaded = {}
         for group in self.siblings:
-            foreign = (
-                self.foreign[group.switch]
-                if self.tiers[group.switch] == 1
-                else self.foreign_near(group.switch)
-            )
+            foreign = self._foreign_above(group.switch)
             carried = {link: count for link in group.links if (count := self.carried(link)) is not None}
             ours = sum(carried.values()) - foreign
-            is_spread = self.fabric.topology.adaptive_routing and ours >= len(carried) * self.least_load
+            spreads = self.fabric.topology.adaptive_routing or self.sprayed(group)
+            is_spread = spreads and ours >= len(carried) * self.least_load
             for link, count in carried.items():
                 if count < self.least_load or is_spread or count - foreign >= self.least_load:
                     loaded[link] = count >= self.least_load
