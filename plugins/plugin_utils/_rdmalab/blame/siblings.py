@@ -41,8 +41,8 @@ _LEAST_LACK, _LEAST_LACK_OF_FEW = 0.08, 0.35
 _FEW = 8
 # A queue stands out if it counted this many times as much as any sibling's.
 _QUEUE_FACTOR = 4
-# A queue grows steeply near a full load, so a link that carried no less than its siblings needs this many times
-# their median.
+# A queue grows steeply near a full load, so a link that carried about as much as its siblings needs this many
+# times their median.
 _QUEUE_FACTOR_IF_BUSY = 16
 # A link that carried this much more than its siblings, and so many standard deviations more, is only congested.
 _MOST_EXCESS, _EXCESS_SIGMAS = 0.05, 3
@@ -196,7 +196,8 @@ class _Planes:
         if not (is_spread or load.fabric.topology.adaptive_routing):
             return False
         for signal, outlier in one.queues.items():
-            if one.carried >= one.typical and outlier.count < _QUEUE_FACTOR_IF_BUSY * outlier.typical:
+            is_busy = one.lack < _MOST_EXCESS * one.typical
+            if is_busy and outlier.count < _QUEUE_FACTOR_IF_BUSY * outlier.typical:
                 continue
             if signal == "receive_discards":
                 # A switch also discards what arrives while the way out is blocked.
@@ -221,7 +222,13 @@ class _Planes:
         # A static route leads to a slow host by one link. Where packets are spread, it holds back all alike.
         if not is_spread and longest(one.link.to, to_switches=False) >= least:
             return True
-        # So does a queue that is as long beyond every sibling.
+        # So does a queue in a switch that other siblings lead to as well, or one that is as long beyond them all.
+        parallel = [link for link in one.siblings.links if link.to.switch == one.link.to.switch]
+        if (
+            is_spread
+            and min(self._counts(parallel, signal).values()) * _QUEUE_FACTOR < one.queues[signal].count
+        ):
+            return False
         beyond = {link: longest(link.to, to_switches=True) for link in one.siblings.links}
         return beyond[one.link] >= least and _PASSED_BACK * beyond[one.link] > min(beyond.values())
 
