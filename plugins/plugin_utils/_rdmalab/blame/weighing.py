@@ -30,7 +30,9 @@ _CLEARLY = 1.03  # A rate this many times another is not the same rate with nois
 # The chance of a false accusation that a scan accepts, for each kind of place.
 _FALSE_ALARM = 0.001
 REPEATS = 3  # How often a place must fall short with nothing to slow it, before it is blamed.
-_REPEATS_AT_THE_END, _PARTNERS_AT_THE_END = 2, 5
+_REPEATS_AT_THE_END = 2
+_PARTNERS_AT_THE_END = 5
+_REPEATS_WITHOUT_WEIGHT = 10
 
 
 class _Partner(NamedTuple):
@@ -72,7 +74,13 @@ class Suspect:
             and self.weight >= 2 * self.needed
             and not self.place.is_wide
         )
-        return self.is_confirmed or (repeated and self.weight >= self.needed and not self.fine_alone)
+        # Where every flow is short, each one weighs little, so the count must speak.
+        never_fine = self.short_alone >= _REPEATS_WITHOUT_WEIGHT and not self.goods
+        return (
+            self.is_confirmed
+            or never_fine
+            or (repeated and self.weight >= self.needed and not self.fine_alone)
+        )
 
     @property
     def failed_rechecks(self) -> int:

@@ -48,7 +48,7 @@ class Cover:
     def steps(self) -> Iterator[PlannedStep]:
         """Ends when all is loaded, or when what is left cannot be reached."""
         aiming = False
-        while (self._links or self._ports) and self._routing.trusted:
+        while self._hosts and (self._links or self._ports) and self._routing.trusted:
             self._step, self._loaded = PlannedStep(purpose="scan"), set()
             before = len(self._links)
             aiming = aiming or before <= len(self._hosts)
