@@ -1,7 +1,7 @@
 ---
 namespace: rdmalab
 name: bench
-version: 0.2.0
+version: 0.3.0
 description: Benchmark RDMA fabrics, and find the port that is at fault.
 readme: README.md
 authors:

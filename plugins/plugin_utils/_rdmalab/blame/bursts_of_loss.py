@@ -36,7 +36,7 @@ _COLLIDED = 0.1  # Queue pairs that differ by more than this met other traffic.
 
 
 @dataclass(frozen=True)
-class Burst:
+class LossyFlows:
     """Lossy flows, and the places that lie on them all."""
 
     places: Sequence[Crossing]  # The likeliest first.
@@ -53,7 +53,7 @@ class BurstsOfLoss:
     replays: Sequence[Replay]
 
 
-def bursts(survey: Survey, blamed: Collection[Reading]) -> list[Burst]:
+def bursts(survey: Survey, blamed: Collection[Reading]) -> list[LossyFlows]:
     """`blamed` has the readings through places that are bad all the time."""
     # Where the kernel sets the pace, it also drops packets whenever it is busy.
     readings = [one for one in survey.readings if one not in blamed] if survey.capacities.has_rates else []
@@ -76,18 +76,18 @@ def bursts(survey: Survey, blamed: Collection[Reading]) -> list[Burst]:
             break
         shared = [other for other in _places(own[0]) if all(other in one.places for one in own)]
         if is_unlikely or not all(map(_has_collided, own)):
-            found.append(Burst(_narrowest(_not_cleared(survey, shared, least)), own, is_unlikely))
+            found.append(LossyFlows(_narrowest(_not_cleared(survey, shared, least)), own, is_unlikely))
         for one in own:
             del left[one]
             counts.subtract(_places(one))
     return found
 
 
-def is_settled(burst: Burst) -> bool:
+def is_settled(burst: LossyFlows) -> bool:
     return burst.is_unlikely and len(burst.places) == 1
 
 
-def burst_faults(survey: Survey, found: Sequence[Burst]) -> Iterator[Fault]:
+def burst_faults(survey: Survey, found: Sequence[LossyFlows]) -> Iterator[Fault]:
     for burst in found:
         readings = burst.readings
         evidence = BurstsOfLoss(
@@ -137,7 +137,7 @@ def _has_collided(reading: Reading) -> bool:
     return reading.unevenness > _COLLIDED or reading.expected_gbps < (1 - _COLLIDED) * reading.alone_gbps
 
 
-def _place(survey: Survey, burst: Burst) -> Place:
+def _place(survey: Survey, burst: LossyFlows) -> Place:
     places, first = burst.places, burst.readings[0]
     if all(place.link for place in places):
         return survey.locator.cable([place.link for place in places if place.link])

@@ -154,7 +154,7 @@ class Port:
     pcie_upstream: tuple[PcieLink, ...] = ()  # The links above `pcie`, in order towards the CPU.
     cable: Optional[str] = None  # Equal for the ports of one host that are views of the same cable.
     port_guid: Optional[str] = None  # InfiniBand only. `guid` is the device's.
-    counters: tuple[str, ...] = ()  # The known counters that it offers. Empty in results of release 0.1.0.
+    counters: tuple[str, ...] = ()  # The known counters that it offers.
     counters_known: bool = False  # sysfs shows the port, so `counters` is all that it has.
     bond_members_down: tuple[str, ...] = ()  # Their interfaces. They count in no other field.
     flow_control: Optional[FlowControl] = None  # None where the driver does not say.

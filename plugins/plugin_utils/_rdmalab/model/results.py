@@ -381,7 +381,6 @@ class Results:
     searches: tuple[SearchResult, ...] = ()
     comparison: Optional[Comparison] = None
     run_dir: Optional[str] = None
-    # Results that release 0.1.0 stored have none of the rest.
     ended_at: Optional[float] = None
     criteria: Optional[Criteria] = None
     coverage: Optional[Coverage] = None

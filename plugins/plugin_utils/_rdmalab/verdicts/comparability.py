@@ -40,7 +40,7 @@ def unlike(old: ExperimentResult, new: ExperimentResult) -> str | None:
         for key, value in workload.items():
             if before[name][key] != value:
                 return f"{key} of {name} was {_spell(before[name][key])} and is {_spell(value)}"
-    # Planning derives these from the link rate, so only what was asked for counts. Release 0.1.0 did not store that.
+    # Planning derives these from the link rate, so only what was asked for counts. One that is not known is alike.
     asked = {entry.name: entry.asked for entry in old.traffic}
     for entry in new.traffic:
         for key, value in entry.asked.items():
