@@ -100,10 +100,17 @@ class Lab:
         """Start an SNMP agent on each switch. Returns their `rdmalab_snmp`: v2c for leaves, and v3 for spines."""
         self.start(list(SWITCHES))
         self.run(GUEST, "\n".join(network.snmp_script()), timeout_s=BOOT_TIMEOUT_S)
-        ports = json.loads((self.folder / "lab.json").read_text())["ssh_ports"]
+        # The guest may send no UDP to this machine, so each agent speaks TCP through a tunnel that ends with it.
+        ports = dict(zip(SWITCHES, machine.free_ports(len(SWITCHES))))
+        for name, port in ports.items():
+            tunnel = self.ssh_command(name, "-f", "-N", "-L", f"127.0.0.1:{port}:127.0.0.1:161")
+            subprocess.run(tunnel, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, check=True)
         passwords = {"auth_password": "lab-auth-password", "privacy_password": "lab-privacy-password"}
         v2c, v3 = {"community": "lab-community"}, {"user": "lab", "auth": "SHA-256", **passwords}
-        return {name: {"port": ports[name], **(v2c if "leaf" in name else v3)} for name in SWITCHES}
+        return {
+            name: {"transport": "tcp", "port": ports[name], **(v2c if "leaf" in name else v3)}
+            for name in SWITCHES
+        }
 
     def ssh_command(self, host: str, *options: str) -> list[str]:
         """The ssh command line, up to the remote command, for a connection of its own."""

@@ -43,12 +43,10 @@ def launch(folder: Path, suite: str) -> None:
         **{host.name: f"{GUEST_ADDRESS}:{host.ssh_port}" for host in HOSTS.values()},
         **{name: f"{address}:{SSH_PORT}" for name, address in SWITCHES.items()},
     }
-    outside = dict(zip(inside, _free_ports(len(inside))))
+    outside = dict(zip(inside, free_ports(len(inside))))
     (folder / "lab.json").write_text(json.dumps({"suite": suite, "ssh_ports": outside}))
     settings.write_ssh_config(folder, outside)
     forwards = ",".join(f"hostfwd=tcp:127.0.0.1:{outside[name]}-{inside[name]}" for name in inside)
-    # A switch's SNMP agent has the number of its SSH port, on UDP.
-    forwards += "".join(f",hostfwd=udp:127.0.0.1:{outside[name]}-{at}:161" for name, at in SWITCHES.items())
     disk = str(image / "root.ext4").replace(",", ",,")
     call(
         "qemu-system-x86_64",
@@ -84,7 +82,7 @@ def stop(folder: Path) -> None:
         time.sleep(0.05)
 
 
-def _free_ports(count: int) -> list[int]:
+def free_ports(count: int) -> list[int]:
     with ExitStack() as stack:
         sockets = [stack.enter_context(socket.socket()) for _ in range(count)]
         for each in sockets:

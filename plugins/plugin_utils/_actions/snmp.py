@@ -41,7 +41,7 @@ _SETTINGS = {
     "privacy_password": "defPrivPassphrase",
     "context": "defContext",
 }
-_KEYS = (*_SETTINGS, "address", "port")
+_KEYS = (*_SETTINGS, "address", "port", "transport")
 # Numeric names, whole strings in hexadecimal on one line, and no MIBs to load.
 _OPTIONS = ("-Onetx", "--hexOutputLength=0", "-m", "", "-M", os.devnull, "-Cr64", "-t", "2", "-r", "2")
 
@@ -58,19 +58,25 @@ class SnmpAgent:
         if not isinstance(given, Mapping) or ("community" in given) == ("user" in given):
             raise RdmalabError(f"{place} must be a mapping with either `community` (v2c) or `user` (v3).")
         if not given.keys() <= set(_KEYS):
-            raise RdmalabError(f"{place} has a key other than {listed(_KEYS, 9)}.")
+            raise RdmalabError(f"{place} has a key other than {listed(_KEYS, len(_KEYS))}.")
         values = {key: str(value) for key, value in given.items()}
         if not all(value and value.isprintable() for value in values.values()):
             raise RdmalabError(f"{place} has a value that is empty, or that has a line break in it.")
         host = values.pop("address", str(variables.get("ansible_host", switch)))
         port = values.pop("port", "161")
+        transport = values.pop("transport", "udp").lower()
+        if transport not in ("udp", "tcp"):
+            raise RdmalabError(f"{place}: `transport` must be udp or tcp.")
         if not re.fullmatch(r"[\w:][\w.:%-]*", host) or not re.fullmatch(r"[0-9]{1,5}", port):
             raise RdmalabError(
                 f"{place} needs a host name or an IP address in `address`, and a number in `port`."
             )
         lines = _version_3(values, place) if "user" in values else ["defVersion 2c"]
         lines += (f"{_SETTINGS[key]} {_quoted(value)}" for key, value in values.items())
-        return cls(f"udp6:[{host}]:{port}" if ":" in host else f"udp:{host}:{port}", "\n".join([*lines, ""]))
+        return cls(
+            f"{transport}6:[{host}]:{port}" if ":" in host else f"{transport}:{host}:{port}",
+            "\n".join([*lines, ""]),
+        )
 
 
 def snmp_agents(switches: Sequence[str], hostvars: Mapping[str, Mapping[str, Any]]) -> dict[str, SnmpAgent]:

@@ -122,6 +122,7 @@ def test_siblings_with_the_same_bytes_are_sprayed_though_nobody_said_so(fabric):
 
 def test_discards_make_an_uplink_lossy(fabric):
     fabric.rises["leaf1", "s2"]["send_discards"] = 50_000
+    fabric.send(1, 2, 0, 40 * GB)  # Packets were sent again.
     [error] = fabric.judge()
     assert error.startswith("The cable from leaf1 port s2 to spine2 port l1 loses packets")
 

@@ -190,7 +190,13 @@ class _Planes:
 
     def _has_own_queue(self, one: BesideSiblings, members: Sequence[BesideSiblings]) -> bool:
         load, far = self._load, one.link.to
-        if one.is_busier or "pauses" in one.queues or load.count(far, "received_bytes") is None:
+        # Packets that are sent again add to a lossy link's bytes.
+        discards = self._is_declared and any(signal.endswith("discards") for signal in one.queues)
+        if (
+            (one.is_busier and not discards)
+            or "pauses" in one.queues
+            or load.count(far, "received_bytes") is None
+        ):
             return False
         is_spread = self._is_declared or one.link in load.sprayed(one.siblings)
         if not (is_spread or load.fabric.topology.adaptive_routing):

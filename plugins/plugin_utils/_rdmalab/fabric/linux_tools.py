@@ -58,7 +58,9 @@ def peers_of(neighbours: Sequence[Neighbour]) -> dict[str, str]:
     """What each interface is plugged into, as its neighbours announce themselves."""
     heard: dict[str, set[str]] = {}
     for each in neighbours:
-        heard.setdefault(each.interface, set()).add(f"{each.name or each.chassis_id} port {each.port_id}")
+        heard.setdefault(each.interface, set()).add(
+            f"{each.name or '?'} ({each.chassis_id}) port {each.port_id}"
+        )
     return {interface: " and ".join(sorted(peers)) for interface, peers in heard.items()}
 
 

@@ -215,7 +215,7 @@ def test_snmp_gives_counters_and_the_cables_between_switches(read, tmp_path):
         "leaf",
         "Ethernet1/2",
         True,
-        "switch port Ethernet1/1",
+        "switch (02:00:00:00:00:02) port Ethernet1/1",
     )
     assert end.counters == {"received_bytes": 2000, "damaged_packets": 4}
     assert [(str(one.a), str(one.b), one.gbps) for one in read_topology(tmp_path).switch_cables] == [

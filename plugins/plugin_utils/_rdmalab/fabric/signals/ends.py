@@ -86,7 +86,7 @@ def link_ends(
     for key, first in before.items():
         record, peer = records[key[0]], directory.peers.get(key[0])
         record.is_down |= first.is_up is False
-        if peer and first.peer and first.peer != peer:
+        if peer and first.peer and _identity(first.peer) != _identity(peer):
             record.state, record.now_plugged_into = "moved", directory.words_for(first.peer)
     _mark_stale(records, least_bytes)
     _judge(records, rises, latest, directory.gbps, limits)
@@ -171,6 +171,11 @@ class _Directory:
         return str(
             next(known, None) or (LinkEnd(port, self._switches[guid]) if guid in self._switches else peer)
         )
+
+
+def _identity(peer: str) -> str:
+    """Its chassis and port. A neighbour that was renamed has not moved."""
+    return peer.partition(" (")[2] or peer
 
 
 def _rise(
