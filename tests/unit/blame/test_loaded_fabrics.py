@@ -6,6 +6,7 @@ from _rdmalab.model.fleet import Endpoint
 from simulator import faults
 from simulator.design import Design
 from simulator.scanning import blame_outcomes, scan
+from simulator.scenarios import attempt
 from simulator.scoring import judge
 from simulator.site import Site
 
@@ -123,3 +124,16 @@ def test_a_host_that_has_its_leaf_to_itself_is_not_drained_for_the_uplinks():
     results = scan(site, "cover", **BRIEF).results
     assert results.status != "passed"
     assert "bad" not in {one.verdict for one in results.verdicts}
+
+
+@pytest.mark.parametrize(
+    ("scenario", "seed", "kind"),
+    [
+        ("small-hashed", 5_000_003, "late"),  # Cover gave the port the same partner each time.
+        ("small-hashed", 5_000_035, "bursts"),  # Its only lossy flows had collided too.
+        ("small-adaptive", 5_000_024, "lossy_link"),  # Most flows crossed it.
+        ("small-adaptive", 5_000_081, "uplinks"),  # It slowed most of the other leaves.
+    ],
+)
+def test_a_fault_that_hides_among_its_neighbours_is_named(scenario, seed, kind):
+    assert attempt(scenario, seed, (kind,), "cover").mistakes() == []

@@ -110,9 +110,9 @@ class BundleJudge:
             short = sorted(
                 (side for side in self.short if side[0].tier == tier), key=lambda side: self.best(side).share
             )
-            cleared = self.cleared(tier)
+            short, cleared = [side for side in short if not self._is_under_a_weaker(side)], self.cleared(tier)
             like = statistics.median(self.best(side).share for side in cleared) if cleared else None
-            for sides in self._causes(short) if cleared else [short]:
+            for sides in self._causes(short) if cleared or not short else [short]:
                 bundles, proven = (
                     list(dict.fromkeys(bundle for bundle, _ in sides)),
                     [one for one in sides if self.short[one]],
@@ -150,7 +150,9 @@ class BundleJudge:
         if not bests:
             return
         # Known routes put their collisions into the expected rates, so those are as exact as a spray's.
-        is_even = self._survey.routing.trusted or 2 * sum(one.is_even for one in bests.values()) > len(bests)
+        fabric = self._survey.routing.fabric
+        is_known = self._survey.routing.trusted or bool(fabric and fabric.topology.adaptive_routing)
+        is_even = is_known or 2 * sum(one.is_even for one in bests.values()) > len(bests)
         usual, spread = middle_and_spread([min(1, one.share) for one in bests.values()])
         floor = _UNDER_FLOOR * self._grading.floor_share if is_even else _LEAST_WITH_COLLISIONS
         least = max(floor, usual - max(self._grading.least_loss * usual, 0 if is_even else _SIGMAS * spread))
@@ -175,19 +177,26 @@ class BundleJudge:
     def _sides(self, reading: Reading) -> Sequence[Side]:
         return self._survey.sides_between(reading.from_, reading.to)
 
+    def _depends_on(self, side: Side, other: Side) -> bool:
+        """Whether most of its flows crossed the other too, in each of its steps."""
+        return all(
+            2 * sum(other in self._sides(one) for one in fill.readings) >= len(fill.readings)
+            for fill in self.fills[side]
+        )
+
+    def _is_under_a_weaker(self, side: Side) -> bool:
+        """A leaf that could be filled only through a weak pod has not shown a fault of its own."""
+        higher = (other for other, proven in self.short.items() if proven and other[0].tier > side[0].tier)
+        least_share = self.best(side).share + self._grading.least_loss
+        return any(self._depends_on(side, other) and self.best(other).share < least_share for other in higher)
+
     def _causes(self, short: Sequence[Side]) -> Iterator[list[Side]]:
         """Both sides of a bundle are one cause. So are two bundles that were never filled apart."""
 
-        def depends_on(side: Side, other: Side) -> bool:
-            return all(
-                2 * sum(other in self._sides(one) for one in fill.readings) >= len(fill.readings)
-                for fill in self.fills[side]
-            )
-
         causes: dict[frozenset[Bundle], list[Side]] = defaultdict(list)
         for side in short:
-            others = [other for other in short if other != side and depends_on(side, other)]
-            if all(depends_on(other, side) for other in others):
+            others = [other for other in short if other != side and self._depends_on(side, other)]
+            if all(self._depends_on(other, side) for other in others):
                 causes[frozenset(bundle for bundle, _ in (side, *others))].append(side)
         for bundles, sides in causes.items():
             if len(bundles) == 1 or not any(frozenset([bundle]) in causes for bundle in bundles):

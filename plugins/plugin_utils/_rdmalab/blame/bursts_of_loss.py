@@ -26,6 +26,7 @@ from .survey import Survey
 
 # Low enough to see one bad uplink among 32, when packets are spread over them all.
 _LEAST_GAPS_PER_PACKET = 1e-5
+_HEALTHY_SHARE = 0.2  # At least this share of the flows is taken to be healthy.
 _TIMES_THE_USUAL = 10
 _REPEATS = 3
 _FALSE_ALARM = 0.001
@@ -57,7 +58,8 @@ def bursts(survey: Survey, blamed: Collection[Reading]) -> list[LossyFlows]:
     """`blamed` has the readings through places that are bad all the time."""
     # Where the kernel sets the pace, it also drops packets whenever it is busy.
     readings = [one for one in survey.readings if one not in blamed] if survey.capacities.has_rates else []
-    usual = statistics.median_low([one.gaps_per_packet for one in readings] or [0])
+    gaps = sorted(one.gaps_per_packet for one in readings) or [0]
+    usual = gaps[int(len(gaps) * _HEALTHY_SHARE)]
     least = max(_LEAST_GAPS_PER_PACKET, _TIMES_THE_USUAL * usual)
     left = dict.fromkeys(one for one in readings if one.gaps_per_packet > least)
     in_rounds = [one for one in readings if not one.step.is_recheck]
@@ -75,8 +77,7 @@ def bursts(survey: Survey, blamed: Collection[Reading]) -> list[LossyFlows]:
         if not is_unlikely and others > _COMMON_LOSS:
             break
         shared = [other for other in _places(own[0]) if all(other in one.places for one in own)]
-        if is_unlikely or not all(map(_has_collided, own)):
-            found.append(LossyFlows(_narrowest(_not_cleared(survey, shared, least)), own, is_unlikely))
+        found.append(LossyFlows(_narrowest(_not_cleared(survey, shared, least)), own, is_unlikely))
         for one in own:
             del left[one]
             counts.subtract(_places(one))
@@ -90,6 +91,8 @@ def is_settled(burst: LossyFlows) -> bool:
 def burst_faults(survey: Survey, found: Sequence[LossyFlows]) -> Iterator[Fault]:
     for burst in found:
         readings = burst.readings
+        if not burst.is_unlikely and all(map(_has_collided, readings)):
+            continue  # It was watched, and lost packets only where it met other traffic.
         evidence = BurstsOfLoss(
             len(readings),
             len(survey.through[burst.places[0]]),

@@ -103,7 +103,8 @@ def diagnose(survey: Survey, grading: Grading) -> Diagnosis:
         ports = {place: readings for place, readings in survey.through.items() if place.kind == "port"}
         for suspect in _explain(survey, Scales(survey, late), ports, grading.least_loss):
             suspect.by_latency = True
-            if suspect.partners > 1:
+            # One partner proves nothing, but on hardware it is worth a recheck with another.
+            if suspect.partners > 1 or survey.capacities.has_rates:
                 suspects.append(suspect)
     return Diagnosis(suspects, passing, grading.marks, late)
 

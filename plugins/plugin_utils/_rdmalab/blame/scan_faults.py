@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ..model.faults import Fault, Place
 from ..model.findings import Symptom
@@ -79,6 +79,11 @@ def scan_faults(survey: Survey, is_whole: bool) -> tuple[list[Fault], ScanSummar
         *scan_remarks.coverage_faults(survey, links),
         *scan_remarks.contention_faults(survey, diagnosis, passing, unchecked),
     ]
+    # What is left open does not pass. Beside a proven fault it may be that fault's echo, and the run fails anyway.
+    if any(
+        one.severity == "error" and one.certainty == "confirmed" and one.place.kind != "run" for one in faults
+    ):
+        faults = [replace(one, severity="warning") if one.certainty == "suspected" else one for one in faults]
     floor_gbps = entry.floor.value if entry.floor and entry.floor.unit == "gbps" else None
     smallest = grading.smallest_fault
     smallest_percent = None if smallest is None else round(100 * smallest, 1)
@@ -114,24 +119,23 @@ def _cause_faults(
     survey: Survey, grading: Grading, diagnosis: Diagnosis, slowed: Collection[Reading]
 ) -> Iterator[Fault]:
     def stands(suspect: Suspect) -> bool:
+        if suspect.by_latency and suspect.partners < 2:
+            return False
         is_sure = suspect.shorts[0] in diagnosis.surely_blamed
         return not _is_only_slowed(suspect) and (is_sure or not all(one in slowed for one in suspect.shorts))
 
     causes = group_causes(survey, list(filter(stands, diagnosis.suspects)))
     checks = HostMemoryChecks(survey, diagnosis.marks)
-    blames = any(cause.proven for cause in causes)
     for cause in causes:
         marks = diagnosis.latency_marks if cause.by_latency else diagnosis.marks
         symptom, check, ends = _symptom(cause, marks), checks.of(cause), _ends(survey, cause)
-        # What is left open does not pass. Beside a proven fault it may be that fault's echo, and the run fails anyway.
-        echo = blames and not cause.proven
         # Where no rate was promised, a slow CPU breaks no promise.
         excused = symptom == "cpu_limited" and not (grading.by_capacity or survey.entry.floor)
         yield Fault(
             _place(survey, cause, ends, symptom, check),
             symptom,
             _shortfall(survey, cause, marks, ends, check),
-            "warning" if echo or excused else "error",
+            "warning" if excused else "error",
             "confirmed" if cause.proven and not _may_be_its_leaf(survey, cause) else "suspected",
         )
 

@@ -14,6 +14,7 @@ from ..model.fleet import Endpoint
 from .packing import PlannedStep
 
 _MOST_FIRST_TRIES = 3
+_FEWEST_RECHECKS = 2
 _MOST_RECHECKS = 8
 _MOST_STEPS = 96
 _SAMPLE = 4  # When a whole tier falls short, this many sides are rechecked for all.
@@ -36,7 +37,12 @@ def fill_steps(
             step, aimed = filler.step(sorted(unfilled, key=lambda side: (-side[0].tier, tries[side])), ())
             tries.update(aimed)
         else:
-            unsettled = [side for side in _to_recheck(judge) if rechecks[side] < _MOST_RECHECKS]
+            # Its first steps may all have shared a slow partner, so even a proven side is rechecked.
+            unsettled = [
+                side
+                for side in _to_recheck(judge)
+                if rechecks[side] < (_FEWEST_RECHECKS if judge.short[side] else _MOST_RECHECKS)
+            ]
             step, aimed = filler.step(
                 sorted(unsettled, key=lambda side: (side[0].tier, rechecks[side])), judge.short
             )
@@ -51,9 +57,7 @@ def fill_steps(
 def _to_recheck(judge: BundleJudge) -> Iterator[Side]:
     for tier in sorted({bundle.tier for bundle, _ in judge.short}):
         short = [side for side in judge.short if side[0].tier == tier]
-        yield from (
-            side for side in (short if judge.cleared(tier) else short[:_SAMPLE]) if not judge.short[side]
-        )
+        yield from short if judge.cleared(tier) else short[:_SAMPLE]
 
 
 class _Filler:
@@ -150,7 +154,7 @@ class _Filler:
             theirs = [other for other in crossed if other[1] != up]
             like = next((other for other in theirs if other[0].tier == bundle.tier), None)
             return (
-                any(other in suspects for other in theirs),
+                any(other in suspects for other in crossed if other != side),
                 far.host in own_hosts,
                 len(crossed),
                 not suspects and like not in waiting,
