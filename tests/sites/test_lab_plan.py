@@ -2,6 +2,7 @@
 
 import contextlib
 
+from lab import network
 from lab.cables import CABLES
 from lab.topology import FABRIC_HOSTS
 
@@ -24,10 +25,27 @@ PLAN = "\n".join(
 def crossed_uplinks(lab):
     """A veth is a whole cable, so exchanging the names of two ends puts each cable into the other's port."""
 
+    cables = [CABLES["leaf1:spine1"], CABLES["leaf1:spine2"]]
+    changes = (
+        "swp5 down",
+        "swp6 down",
+        "swp5 name spare",
+        "swp6 name swp5",
+        "spare name swp6",
+        "swp5 up",
+        "swp6 up",
+    )
+    script = [
+        "set -e",
+        *(f"ip -n leaf1 link set {change}" for change in changes[:2]),
+        "sleep 2",  # So that the spines see their links go down, and forget their neighbours.
+        *(f"ip -n leaf1 link set {change}" for change in changes[2:]),
+        *network.leaf_routes(()),
+        network.meet_neighbours(cables),
+    ]
+
     def exchange():
-        with lab.fault("leaf1:spine1", pulled=True), lab.fault("leaf1:spine2", pulled=True):
-            for old, new in (("swp5", "spare"), ("swp6", "swp5"), ("spare", "swp6")):
-                lab.run("guest", f"ip -n leaf1 link set {old} name {new}")
+        lab.run("guest", "\n".join(script))
 
     exchange()
     try:
