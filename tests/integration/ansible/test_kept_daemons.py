@@ -55,7 +55,7 @@ def test_runs_queue_until_the_first_is_cancelled_and_each_gets_its_own_results(u
     )
     first.fails()
     for play, name, flows in ((second, "tiny", {("a", "b"): 100}), (third, "other", {("b", "a"): 7})):
+        play.passes().says(f"{name}: transport tcp")
         (folder,) = user.results_dir.glob(f"*{name}*")
         assert flow_ops(passed(user.results(folder.name))["traffic"][0]) == flows
-        play.passes().says(f"{name}: transport tcp")
     user.leaves_nothing()
