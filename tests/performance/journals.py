@@ -161,7 +161,8 @@ def _count(plan, flow, draw, share=1, ops=None):
 def _measurement(plan, counts, draw):
     def counters(rail):
         before = {name: draw.randrange(10**13) for name in _COUNTERS}
-        return PortCounters(rail, before, {name: was + draw.randrange(10**9) for name, was in before.items()})
+        rises = {name: draw.randrange(100 if "corrected" in name else 10**9) for name in _COUNTERS}
+        return PortCounters(rail, before, {name: was + rises[name] for name, was in before.items()})
 
     workers = [WorkerCount(entry.name, rail, True, rail) for entry in plan.traffic for rail in range(RAILS)]
     return Measurement(tuple(counts), tuple(workers), counters=tuple(map(counters, range(RAILS))))

@@ -145,6 +145,7 @@ def _measured(entries, workers, with_seconds):
         queue_pairs = (QueuePairCount(0, ops, size),)
         flows += [FlowCount(flow, duration_s, by_op, queue_pairs, seconds) for flow in counted]
     before, after = dict.fromkeys(COUNTERS, 10**13), dict.fromkeys(COUNTERS, 10**13 + 10**10)
+    after["rx_corrected_bits_phy"] = 10**13 + 100
     measurement = Measurement(
         tuple(flows),
         tuple(WorkerCount(entries[entry][0], rail, True, cpu=rail) for entry, rail, _, _ in workers),

@@ -140,7 +140,13 @@ def test_a_link_that_goes_down_ends_its_experiment_and_keeps_what_was_measured(c
     run = cluster.submit({"experiments": experiments})
     wait_for(lambda: (cluster.results_dir / "latest").resolve() != earlier, "the run to begin")
     journal = cluster.results_dir / "latest" / "journal.jsonl"
-    wait_for(lambda: '{"Seconds":' in journal.read_text(), "a whole second")
+
+    def has_streamed():
+        # On a busy machine the first experiment can last a second too.
+        parts = journal.read_text().split('{"ExperimentBegan":')
+        return len(parts) == 3 and '{"Seconds":' in parts[2]
+
+    wait_for(has_streamed, "a whole second")
     with cluster.lab.link_down("node2"):
         down_at = time.monotonic()
         results = run.results()

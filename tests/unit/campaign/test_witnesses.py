@@ -51,6 +51,16 @@ def undamaged(end):
     return dataclasses.replace(end, counters=counters)
 
 
+def without_loss(record):
+    def uncounted(outcome):
+        measured = {host: dataclasses.replace(one, counters=()) for host, one in outcome.measurements.items()}
+        return dataclasses.replace(outcome, measurements=measured)
+
+    (ran,) = record.experiments
+    ran = dataclasses.replace(ran, outcomes=tuple(map(uncounted, ran.outcomes)))
+    return dataclasses.replace(record, experiments=(ran,))
+
+
 def test_what_the_switches_counted_covers_their_links_and_must_be_counted_again():
     def digest(run, at, loaded=True):
         results = run.results()
@@ -59,13 +69,13 @@ def test_what_the_switches_counted_covers_their_links_and_must_be_counted_again(
         return digest_of(dataclasses.replace(results, cables=cables)).stored(**stored)
 
     bad = counted_run("adaptive", "lossy", 1, leaves=2, gbps=400)
-    unread = dataclasses.replace(bad, readings=LinkReadings())
-    # The repaired fabric is the same one, with no damaged packets.
+    # The repaired fabric is the same one, with no damaged or lost packets.
+    unread = dataclasses.replace(bad, record=without_loss(bad.record), readings=LinkReadings())
     sweeps = [
         dataclasses.replace(sweep, ends=tuple(map(undamaged, sweep.ends)))
         for sweep in (bad.readings.before, bad.readings.after)
     ]
-    clean = dataclasses.replace(bad, readings=LinkReadings(bad.readings.saved, *sweeps))
+    clean = dataclasses.replace(unread, readings=LinkReadings(bad.readings.saved, *sweeps))
     runs = [digest(run, at) for at, run in enumerate((bad, unread, clean))]
     (episode,) = follow(runs[:2]).open.values()
     assert "did not read them" in episode.note

@@ -47,7 +47,7 @@ def test_the_stream_gives_the_same_scan_and_keeps_no_old_trial(folder):
     ours, stored = scans[0].result, read_results(folder).experiments[0]
     assert [flow.gbps for flow in ours.traffic[0].flows] == [flow.gbps for flow in stored.traffic[0].flows]
     assert (ours.counters, ours.traffic[0].endpoints) == (stored.counters, stored.traffic[0].endpoints)
-    assert [one.hosts for one in scans[0].blamed] == [("node0003",)]
+    assert [one.hosts for one in scans[0].faults] == [("node0003",)]
     marked = [(flow.from_, flow.rail) for flow in stored.traffic[0].flows if flow.status != "passed"]
     assert marked == [("node0003", 7)] * (HOSTS - 1)
 

@@ -84,8 +84,12 @@ class Standards:
         ends += (
             end_name(port.host, own.name) for port in finding.ports if (own := port_of(self._fleet, port.end))
         )
-        is_of_signals = finding.symptom in _OF_SIGNALS and finding.experiment is None
-        is_of_wiring = finding.symptom in _OF_WIRING and finding.experiment is None
+        # A fault takes on the experiments of those that it explains, so having one does not mean that traffic named it.
+        by_traffic = (
+            finding.experiment is not None and kind != "cable" and finding.symptom not in ("damaged", "dim")
+        )
+        is_of_signals = finding.symptom in _OF_SIGNALS and not by_traffic
+        is_of_wiring = finding.symptom in _OF_WIRING
         standard = Standard(
             hosts,
             ports,
