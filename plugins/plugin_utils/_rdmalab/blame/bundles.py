@@ -17,7 +17,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from ..fabric.bundles import Bundle
-from ..model.faults import Fault, Place, in_run
+from ..model.faults import Fault, in_run
 from ..model.port_names import Direction, direction_of
 from ..model.scan_summary import UplinkResult
 from ..text import natural_order
@@ -25,13 +25,14 @@ from .crossings import Crossing
 from .grading import Grading, middle_and_spread
 from .scan_readings import Reading, Step
 from .survey import Survey
+from .weighing import REPEATS
 
-# A full bundle may carry this much less than the floor for one flow, for the cost of congestion control.
+# A full bundle must reach this share of the floor for one flow. The rest allows for congestion control.
 _UNDER_FLOOR = 0.96
 # Even static routes that collide badly leave a bundle this share of its capacity.
 _LEAST_WITH_COLLISIONS = 0.3
 _SIGMAS = 4
-_REPEATS, _REPEATS_WITH_COLLISIONS = 3, 6
+_REPEATS_WITH_COLLISIONS = 6
 _FULL = 0.9  # A step counts if it asked this much of the most that any step asked.
 _EVEN = 0.1  # The flows of a sprayed bundle, and the queue pairs of each, differ by less than this.
 
@@ -100,7 +101,7 @@ class BundleJudge:
         for side in self.fills:
             shares[side[0]].append(self.best(side).share)
         return tuple(
-            UplinkResult(self._place([bundle]).id, round(100 * min(1, *both), 1))
+            UplinkResult(self._survey.uplinks_place([bundle]).id, round(100 * min(1, *both), 1))
             for bundle, both in shares.items()
             if len(both) == 2
         )
@@ -129,7 +130,10 @@ class BundleJudge:
                     like,
                 )
                 yield Fault(
-                    self._place(bundles), "slow", evidence, certainty="confirmed" if proven else "suspected"
+                    self._survey.uplinks_place(bundles),
+                    "slow",
+                    evidence,
+                    certainty="confirmed" if proven else "suspected",
                 )
 
     def idle_faults(self) -> Iterator[Fault]:
@@ -149,8 +153,8 @@ class BundleJudge:
         bests = {side: self.best(side) for side in sides if side in self.fills}
         if not bests:
             return
-        # Known routes put their collisions into the expected rates, so those are as exact as a spray's.
         fabric = self._survey.routing.fabric
+        # The expected rates already allow for the collisions of known routes, and adaptive routing has none.
         is_known = self._survey.routing.trusted or bool(fabric and fabric.topology.adaptive_routing)
         is_even = is_known or 2 * sum(one.is_even for one in bests.values()) > len(bests)
         usual, spread = middle_and_spread([min(1, one.share) for one in bests.values()])
@@ -158,9 +162,7 @@ class BundleJudge:
         least = max(floor, usual - max(self._grading.least_loss * usual, 0 if is_even else _SIGMAS * spread))
         for side, best in bests.items():
             if best.share < least:
-                self.short[side] = len(self.fills[side]) >= (
-                    _REPEATS if is_even else _REPEATS_WITH_COLLISIONS
-                )
+                self.short[side] = len(self.fills[side]) >= (REPEATS if is_even else _REPEATS_WITH_COLLISIONS)
 
     def _fills(self, side: Side) -> list[Fill]:
         """Its fullest steps, without the flows that a weak bundle of a lower tier has slowed."""
@@ -201,6 +203,3 @@ class BundleJudge:
         for bundles, sides in causes.items():
             if len(bundles) == 1 or not any(frozenset([bundle]) in causes for bundle in bundles):
                 yield sides
-
-    def _place(self, bundles: Sequence[Bundle]) -> Place:
-        return self._survey.uplinks_place(bundles)

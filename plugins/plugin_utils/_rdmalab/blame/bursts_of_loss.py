@@ -19,17 +19,15 @@ from dataclasses import dataclass
 from ..model.faults import Fault, Place
 from ..model.results import CounterChange
 from .crossings import NARROWEST_FIRST, Crossing
+from .grading import unusual_gaps_per_packet
 from .scan_readings import Reading
 from .scan_stalls import chance_of_at_least
 from .shortfalls import Replay, counters_of, replays_of
 from .survey import Survey
+from .weighing import FALSE_ALARM, REPEATS
 
 # Low enough to see one bad uplink among 32, when packets are spread over them all.
 _LEAST_GAPS_PER_PACKET = 1e-5
-_HEALTHY_SHARE = 0.2  # At least this share of the flows is taken to be healthy.
-_TIMES_THE_USUAL = 10
-_REPEATS = 3
-_FALSE_ALARM = 0.001
 _RAREST_LOSS = 0.002  # Even on a healthy fabric, this share of flows is taken to lose packets.
 _COMMON_LOSS = 0.05  # With more lossy flows than this, a single one is no sign of a fault.
 _LONG_S = 10
@@ -58,9 +56,7 @@ def bursts(survey: Survey, blamed: Collection[Reading]) -> list[LossyFlows]:
     """`blamed` has the readings through places that are bad all the time."""
     # Where the kernel sets the pace, it also drops packets whenever it is busy.
     readings = [one for one in survey.readings if one not in blamed] if survey.capacities.has_rates else []
-    gaps = sorted(one.gaps_per_packet for one in readings) or [0]
-    usual = gaps[int(len(gaps) * _HEALTHY_SHARE)]
-    least = max(_LEAST_GAPS_PER_PACKET, _TIMES_THE_USUAL * usual)
+    least = max(_LEAST_GAPS_PER_PACKET, unusual_gaps_per_packet(readings))
     left = dict.fromkeys(one for one in readings if one.gaps_per_packet > least)
     in_rounds = [one for one in readings if not one.step.is_recheck]
     lossy_rounds = [one for one in left if not one.step.is_recheck]
@@ -71,9 +67,7 @@ def bursts(survey: Survey, blamed: Collection[Reading]) -> list[LossyFlows]:
         own = [one for one in survey.through[place] if one in left]
         others = sum(place not in one.places for one in lossy_rounds) / (len(in_rounds) + 1)
         chance = chance_of_at_least(len(own), len(survey.through[place]), max(_RAREST_LOSS, others))
-        is_unlikely = (
-            len({one.step for one in own}) >= _REPEATS and chance * len(survey.through) < _FALSE_ALARM
-        )
+        is_unlikely = len({one.step for one in own}) >= REPEATS and chance * len(survey.through) < FALSE_ALARM
         if not is_unlikely and others > _COMMON_LOSS:
             break
         shared = [other for other in _places(own[0]) if all(other in one.places for one in own)]
@@ -113,14 +107,14 @@ def _places(reading: Reading) -> list[Crossing]:
 
 
 def _not_cleared(survey: Survey, places: Sequence[Crossing], least_gaps: float) -> list[Crossing]:
-    """A rival is dropped once several long flows have crossed it, and none of them lost a packet."""
+    """A place is dropped once it has had several more long flows without loss than one of its rivals."""
     clean = {
         place: sum(
             one.measured_s >= _LONG_S and one.gaps_per_packet <= least_gaps for one in survey.through[place]
         )
         for place in places
     }
-    return [place for place in places if clean[place] < min(clean.values()) + _REPEATS]
+    return [place for place in places if clean[place] < min(clean.values()) + REPEATS]
 
 
 def _narrowest(places: Sequence[Crossing]) -> list[Crossing]:

@@ -19,12 +19,12 @@ from .crossings import Crossing
 from .grading import Grading, healthy_level
 from .scan_readings import Reading, Step
 from .survey import Survey
+from .weighing import REPEATS
 
 # Acknowledgements and PCIe's requests share each direction with the other's payload, so healthy ports lose some
 # rate. They keep this much of the floor, and this much of what their like get.
 _OF_THE_FLOOR = 0.8
 _OF_THEIR_LIKE = 0.88
-_REPEATS = 3
 _BETWEEN_LEAVES = ("link", "uplink", "spine")
 _BOTH: Direction = "both"
 
@@ -80,7 +80,7 @@ class DuplexJudge:
         return reading.step.quiet or self._survey.share_a_leaf(reading.from_, reading.to)
 
     def is_proven(self, end: Endpoint) -> bool:
-        return sum(map(self.is_undisturbed, self.short[end])) >= _REPEATS
+        return sum(map(self.is_undisturbed, self.short[end])) >= REPEATS
 
     def is_widespread(self, rail: int) -> bool:
         """Whether no port of the rail has done well. Then a few of them stand for all."""

@@ -84,7 +84,7 @@ def merge(faults: Iterable[Fault]) -> list[Fault]:
 
 
 def _can_explain(fault: Fault) -> bool:
-    if (fault.severity, fault.certainty) != ("error", "confirmed") or fault.place.kind not in _CAUSES:
+    if not fault.is_confirmed_error or fault.place.kind not in _CAUSES:
         return False
     return fault.symptom in (_EXPLAINS_WHEN_WIDE if fault.place.kind in _WIDE else EXPLAINS)
 

@@ -81,8 +81,7 @@ class Grading:
         )
 
         rounds = [reading for reading in survey.readings if not reading.step.is_recheck]
-        gaps = sorted(reading.gaps_per_packet for reading in rounds) or [0]
-        self._lossy = max(_LOSSY_GAPS_PER_PACKET, 10 * gaps[int(len(gaps) * _HEALTHY_SHARE)])
+        self._lossy = max(_LOSSY_GAPS_PER_PACKET, unusual_gaps_per_packet(rounds))
         self._levels = self._levels_by_capacity(rounds) if self.by_capacity else {}
         self._in_rounds = healthy_level([one.gbps for one in rounds if one.gbps], self.least_loss)
         self._alone: dict[int | None, Level] = {}  # By Step.lone_flows.
@@ -199,6 +198,12 @@ class Grading:
         for reading in self._survey.readings:
             if reading.step.lone_flows:
                 self.marks[reading] = self._mark(reading)
+
+
+def unusual_gaps_per_packet(readings: Sequence[Reading]) -> float:
+    """Ten times the loss of the healthy ones among these flows."""
+    gaps = sorted(reading.gaps_per_packet for reading in readings) or [0]
+    return 10 * gaps[int(len(gaps) * _HEALTHY_SHARE)]
 
 
 def grade_of(gbps: float, least_gbps: float, healthy_gbps: float) -> Grade:

@@ -14,7 +14,7 @@ from ..model.results import CounterChange
 from ..model.scan_summary import ScanSummary
 from . import scan_remarks
 from .bundles import BundleJudge
-from .bursts_of_loss import burst_faults, bursts
+from .bursts_of_loss import LossyFlows, burst_faults, bursts
 from .causes import Cause, group_causes
 from .crossings import Crossing
 from .diagnosis import Diagnosis, diagnose
@@ -55,7 +55,7 @@ def scan_faults(survey: Survey, is_whole: bool) -> tuple[list[Fault], ScanSummar
     stalling = stalling_ports(survey, diagnosis.narrowly_blamed)
 
     lossy = bursts(survey, diagnosis.surely_blamed)
-    spoilt = spoilt_places(survey, diagnosis)
+    spoilt = spoilt_places(survey, diagnosis, lossy)
     bundles = BundleJudge(survey, grading, spoilt)
     duplex = DuplexJudge(survey, grading, {*spoilt, *map(survey.side_place, bundles.short)})
     others = [*burst_faults(survey, lossy), *duplex.faults(), *bundles.faults()]
@@ -80,9 +80,7 @@ def scan_faults(survey: Survey, is_whole: bool) -> tuple[list[Fault], ScanSummar
         *scan_remarks.contention_faults(survey, diagnosis, passing, unchecked),
     ]
     # What is left open does not pass. Beside a proven fault it may be that fault's echo, and the run fails anyway.
-    if any(
-        one.severity == "error" and one.certainty == "confirmed" and one.place.kind != "run" for one in faults
-    ):
+    if any(one.is_confirmed_error and one.place.kind != "run" for one in faults):
         faults = [replace(one, severity="warning") if one.certainty == "suspected" else one for one in faults]
     floor_gbps = entry.floor.value if entry.floor and entry.floor.unit == "gbps" else None
     smallest = grading.smallest_fault
@@ -97,11 +95,10 @@ def scan_faults(survey: Survey, is_whole: bool) -> tuple[list[Fault], ScanSummar
     )
 
 
-def spoilt_places(survey: Survey, diagnosis: Diagnosis) -> set[Crossing]:
+def spoilt_places(survey: Survey, diagnosis: Diagnosis, lossy: Sequence[LossyFlows]) -> set[Crossing]:
     """The ports and links whose flows are slow already, and so cannot show what a bundle carries."""
     unfit = (survey.port(end, sends) for end in diagnosis.unfit_ports for sends in (True, False))
-    lossy = (place for burst in bursts(survey, diagnosis.surely_blamed) for place in burst.places)
-    return {*diagnosis.places, *unfit, *lossy}
+    return {*diagnosis.places, *unfit, *(place for burst in lossy for place in burst.places)}
 
 
 def _is_only_slowed(suspect: Suspect) -> bool:

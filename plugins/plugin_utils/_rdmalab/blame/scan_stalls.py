@@ -18,12 +18,13 @@ from .crossings import Crossing
 from .grading import Marks
 from .scan_readings import Reading
 from .survey import Survey
+from .weighing import FALSE_ALARM
 
 _SECONDS_FOR_EACH_STALL = 25  # A port is watched for as long as it stalls at least this often.
 _NEARLY_ALWAYS = 0.6
 _COLLAPSE = 0.75  # A reading under this much of its pass mark may have held a stall.
 _STALL_S, _STALL_WITHOUT_RATES_S = 0.5, 0.8  # The least traffic that a stall loses.
-_WATCH_CHANCE, _FALSE_ALARM = 0.02, 0.001
+_WATCH_CHANCE = 0.02
 # Even a healthy port is taken to lose this share of its seconds, or more where hosts take each other's processors.
 _RAREST_STALL, _RAREST_STALL_ON_SHARED_CPUS = 0.004, 0.01
 
@@ -101,7 +102,7 @@ def _proven(survey: Survey, counts: dict[Reading, int]) -> list[StallingPort]:
         total, seconds = sum(map(counts.__getitem__, own)), _seconds(own)
         chance = chance_of_at_least(total, seconds, usual) * len(survey.capacities.ports)
         partners = len({one.hosts for one in stalled}) >= min(2, len({one.hosts for one in own}))
-        if chance < _FALSE_ALARM and partners and _stalls_nearby(survey, port, own, counts):
+        if chance < FALSE_ALARM and partners and _stalls_nearby(survey, port, own, counts):
             found.append(StallingPort(port, total, seconds, stalled))
             shared.update(own)
     return found

@@ -36,8 +36,7 @@ def with_shared_causes(faults: Sequence[Fault], locator: Locator) -> Iterator[Fa
     """A shared cause stands where the first of its ports' faults did."""
     groups: dict[Symptom, dict[Endpoint, Fault]] = defaultdict(dict)
     for fault in faults:
-        sure = (fault.severity, fault.certainty) == ("error", "confirmed")
-        if sure and fault.place.kind == "port" and fault.symptom in _SHARED:
+        if fault.is_confirmed_error and fault.place.kind == "port" and fault.symptom in _SHARED:
             groups[fault.symptom].update(dict.fromkeys((port.end for port in fault.place.ports), fault))
     shared: dict[Fault, Fault] = {}
     for symptom, by_end in groups.items():

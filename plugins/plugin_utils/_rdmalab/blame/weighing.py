@@ -28,7 +28,7 @@ _VOTES_TO_CLEAR = 2
 _CLEARLY = 1.03  # A rate this many times another is not the same rate with noise.
 
 # The chance of a false accusation that a scan accepts, for each kind of place.
-_FALSE_ALARM = 0.001
+FALSE_ALARM = 0.001
 REPEATS = 3  # How often a place must fall short with nothing to slow it, before it is blamed.
 _REPEATS_AT_THE_END = 2
 _PARTNERS_AT_THE_END = 5
@@ -139,7 +139,7 @@ class Scales:
             ends = (reading.from_, reading.to) if place.link else reading.hosts
             by_partner[None if place.kind == "path" else (ends, reading.route)].append(reading)
         partners = [self._sum_up(place, same) for same in by_partner.values()]
-        needed = math.log(max(self._counts[place.kind], self._counts["port"] // 8, 1) / _FALSE_ALARM)
+        needed = math.log(max(self._counts[place.kind], self._counts["port"] // 8, 1) / FALSE_ALARM)
         if _is_cleared(place, partners, needed):
             return None
         steps = self._by_step([*shorts, *goods])

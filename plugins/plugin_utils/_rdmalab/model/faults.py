@@ -66,6 +66,10 @@ class Fault:
         return self.place.hosts
 
     @property
+    def is_confirmed_error(self) -> bool:
+        return self.severity == "error" and self.certainty == "confirmed"
+
+    @property
     def verdict(self) -> Literal["failed", "error"]:
         """What it makes of the run, if it is an error."""
         no_card = self.symptom == "missing" and bool(self.place.ports)

@@ -7,6 +7,7 @@ import itertools
 import random
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
+from ..blame.bursts_of_loss import bursts
 from ..blame.crossings import Transfer
 from ..blame.gaps import was_loaded
 from ..blame.gpu_paths import in_host_memory
@@ -150,7 +151,8 @@ def _recheck_steps(
     yield from rechecks.steps()  # For what those have brought up.
     yield from rechecks.loss_steps()
     if grading.by_capacity:
-        spoilt = spoilt_places(survey, rechecks.diagnosis)
+        lossy = bursts(survey, rechecks.diagnosis.surely_blamed)
+        spoilt = spoilt_places(survey, rechecks.diagnosis, lossy)
         yield from duplex_steps(survey, grading, spoilt)
         if fills:
             yield from fill_steps(survey, grading, spoilt, draw)
