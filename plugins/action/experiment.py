@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 from pathlib import Path
 from typing import Any, ClassVar
@@ -57,9 +58,19 @@ class ActionModule(BenchAction):
         submission = self._submission(daemons, leaders, options, inventory)
         if leaders is None:
             return self._check(submission, inventory)
+        from ..plugin_utils._deployment.restarts import Restarts  # Not at the top: a check needs no keys.
+
         end_with_the_playbook()
-        ended = daemons.ask(leaders, "submit", submission, show)
-        return {"changed": True, **stored_verdict(ended["run_dir"], options["fail"])}
+        with contextlib.closing(Restarts(daemons, options["wheels"], show)) as restarts:
+            ended = daemons.ask(leaders, "submit", submission, {"progress": show, "awaited": restarts.begin})
+        unreachable = [
+            str(one.host) for one in submission.absent if daemons.start_note(str(one.host)).unreachable
+        ]
+        return {
+            "changed": True,
+            "unreachable_hosts": unreachable,
+            **stored_verdict(ended["run_dir"], options["fail"]),
+        }
 
     def _check(self, submission: Submission, inventory: HostVariables) -> Result:
         fleet = stand_ins(submission.benchmark, inventory, submission.topology)
@@ -148,5 +159,7 @@ class ActionModule(BenchAction):
     def _absent(self, daemons: Daemons, hosts: tuple[str, ...]) -> tuple[Failure, ...]:
         playing = set(self.variables["ansible_play_hosts"])
         dropped = "an earlier task failed there, or could not reach it"
-        reasons = {host: daemons.absence(host) or (None if host in playing else dropped) for host in hosts}
+        reasons = {
+            host: daemons.start_note(host).problem or (None if host in playing else dropped) for host in hosts
+        }
         return tuple(Failure("deploy", reason, host) for host, reason in reasons.items() if reason)

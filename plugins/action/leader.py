@@ -58,6 +58,8 @@ class ActionModule(BenchAction):
         return {"changed": there and not status.running, "held": status.running}
 
     def _loopback_is_enough(self, options: Options) -> bool:
+        if self._templar.template(self.variables.get("rdmalab_launcher", "")) == "slurm":
+            return False
         tunnelled = variables.tunnel(options["tunnel"]) is True
         for host in self.variables["ansible_play_hosts_all"]:
             connection = self.variables["hostvars"][host].get("ansible_connection", self._task.connection)

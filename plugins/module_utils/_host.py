@@ -9,16 +9,12 @@ import hashlib
 import json
 import os
 import shutil
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ansible.module_utils.basic import AnsibleModule
-
 from . import _route
 from ._daemon import Daemon
-from ._errors import DeploymentError
 from ._kind import Digests, choose_python
 from ._node_check import Installation
 from ._program import Program
@@ -45,30 +41,14 @@ class HostRequest:
     accepted: str = ""  # The node check's state of this host, as JSON.
 
 
-def serve(jobs: dict[str, Callable[[HostDeployer], Answer]]) -> None:
-    """Be the module whose jobs these are."""
-    module = AnsibleModule(
-        argument_spec={
-            "job": {"type": "str", "choices": list(jobs)},
-            "order": {"type": "json"},
-            "key": {"type": "str", "no_log": True},
-        },
-        supports_check_mode=True,
-    )
-    try:
-        host = HostDeployer(HostRequest(**json.loads(module.params["order"])), module.params["key"], module)
-        module.exit_json(**jobs[module.params["job"]](host))
-    except (DeploymentError, OSError) as error:
-        module.fail_json(msg=str(error))
-
-
 class HostDeployer:
-    def __init__(self, order: HostRequest, key: str | None, module: AnsibleModule) -> None:
+    def __init__(self, order: HostRequest, key: str | None, scratch: str, check_mode: bool = False) -> None:
+        """`scratch` is a folder that its caller removes."""
         self._order = order
         self._key = key
-        self._module = module
+        self._check_mode = check_mode
         self._environment = {**os.environ, **order.environment}
-        root = Path(module.tmpdir) if order.leave_nothing else cache_root(self._environment)
+        root = Path(scratch) if order.leave_nothing else cache_root(self._environment)
         self._installation = Installation(order.prefix, order.settings["name"]) if order.prefix else None
         self._store = Store(self._installation.library if self._installation else root / "host")
 
@@ -84,9 +64,9 @@ class HostDeployer:
         settings = {**order.settings, "leader": target}
         identity = json.dumps([settings, dataclasses.asdict(program), order.environment], sort_keys=True)
         settings["fingerprint"] = hashlib.sha256(identity.encode()).hexdigest()[:16]
-        if self._module.check_mode:
-            return {"changed": self._daemon.started_with().get("settings") != settings}
-        with self._daemon.exclusively():
+        if self._check_mode:
+            return {"changed": self.daemon.started_with().get("settings") != settings}
+        with self.daemon.exclusively():
             return {**self._ensure_running(program, settings), "python": program.python, "leader": target}
 
     def compile(self) -> Answer:
@@ -96,16 +76,16 @@ class HostDeployer:
         }
 
     def stop(self) -> Answer:
-        if self._module.check_mode or not self._daemon.path.exists():
-            return {"changed": self._daemon.is_running()}
-        with self._daemon.exclusively():
-            return {"changed": self._daemon.stop()}
+        if self._check_mode or not self.daemon.path.exists():
+            return {"changed": self.daemon.is_running()}
+        with self.daemon.exclusively():
+            return {"changed": self.daemon.stop()}
 
     def remove(self) -> Answer:
-        changed = self.stop()["changed"] or self._daemon.path.exists()
+        changed = self.stop()["changed"] or self.daemon.path.exists()
         unused = self._store.unused()
-        if not self._module.check_mode:
-            shutil.rmtree(self._daemon.path, ignore_errors=True)
+        if not self._check_mode:
+            shutil.rmtree(self.daemon.path, ignore_errors=True)
             self._store.remove(unused)
         return {"changed": changed or bool(unused)}
 
@@ -116,25 +96,25 @@ class HostDeployer:
     def install_check(self) -> Answer:
         assert self._installation
         os.umask(0o022)  # Any user may run the check.
-        if not self._module.check_mode:
+        if not self._check_mode:
             self._installation.library.mkdir(parents=True, exist_ok=True)
         program, lacks = self._deploy("program", "engine")
         if lacks:
-            return {"changed": True} if self._module.check_mode else lacks
+            return {"changed": True} if self._check_mode else lacks
         files = self._installation.outdated(program, self._order.environment, self._order.accepted)
-        if files and not self._module.check_mode:
+        if files and not self._check_mode:
             self._installation.write(program, files)
         return {"changed": bool(files), "command": str(self._installation.script)}
 
     def remove_check(self) -> Answer:
         assert self._installation
         changed = self._installation.exists()
-        if changed and not self._module.check_mode:
+        if changed and not self._check_mode:
             self._installation.remove()
         return {"changed": changed}
 
     @functools.cached_property
-    def _daemon(self) -> Daemon:
+    def daemon(self) -> Daemon:
         return Daemon("follower", self._order.folder, self._environment)
 
     def _deploy(self, *parts: str) -> tuple[Program, Answer]:
@@ -157,26 +137,26 @@ class HostDeployer:
         return f"[{address}]:{leader['port']}" if ":" in address else f"{address}:{leader['port']}"
 
     def _ensure_running(self, program: Program, settings: dict[str, Any]) -> Answer:
-        leader, running = self._order.leader, self._daemon.started_with()
+        leader, running = self._order.leader, self.daemon.started_with()
         if running.get("authority") == leader["authority"]:
-            if running["settings"] == settings and self._daemon.answers():
+            if running["settings"] == settings and self.daemon.answers():
                 return {"changed": False, "pid": running["pid"]}
             if running["settings"] != settings and not self._order.replace:
                 return {"differs": True}
-        self._daemon.stop()
+        self.daemon.stop()
         credentials = {
             "authority": leader["authority"],
             "certificate": leader["certificate"],
             "key": self._key,
         }
-        self._daemon.start(
+        self.daemon.start(
             program,
             settings,
             {"authority": leader["authority"], "settings": settings},
             credentials,
             patience_s=settings.get("dial_timeout_s", 0),
         )
-        return {"changed": True, "pid": self._daemon.started_with().get("pid")}
+        return {"changed": True, "pid": self.daemon.started_with().get("pid")}
 
 
 def _unpack(archive: str, folder: Path) -> None:

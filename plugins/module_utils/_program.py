@@ -43,9 +43,9 @@ class Program:
         arguments: Sequence[str],
         request: object,
         environment: Mapping[str, str],
-        on_progress: Callable[[str], None] = lambda text: None,
+        on_news: Mapping[str, Callable[[str], None]] | None = None,
     ) -> Any:
-        """Run one of the program's commands, and return its result."""
+        """Run one of the program's commands, and return its result. `on_news` takes its other lines, by their kind."""
         answer: dict[str, Any] = {}
         with tempfile.TemporaryFile() as question, tempfile.TemporaryFile() as log:
             question.write(json.dumps(request, default=str).encode())
@@ -62,8 +62,9 @@ class Program:
                 for line in process.stdout or ():
                     # Libraries that a site preloads may print too.
                     answer.update(json.loads(line) if line.startswith(b'{"') else {})
-                    if "progress" in answer:
-                        on_progress(answer.pop("progress"))
+                    for kind, take in (on_news or {}).items():
+                        if kind in answer:
+                            take(answer.pop(kind))
             if "result" in answer:
                 return answer["result"]
             log.seek(0)

@@ -21,8 +21,10 @@ def leader_address(control_network: str, control_addresses: Sequence[str]) -> st
     if network_identity() == control_network:
         return LOOPBACK
     # Behind a jump host or NAT, the SSH client that this host sees is some other machine.
-    client = os.environ.get("SSH_CONNECTION", "").partition(" ")[0]
-    return client if client in control_addresses else None
+    clients = (
+        os.environ.get(name, "").partition(" ")[0] for name in ("SLURM_LAUNCH_NODE_IPADDR", "SSH_CONNECTION")
+    )
+    return next((client for client in clients if client in control_addresses), None)
 
 
 def answers(address: str, port: int) -> bool:

@@ -126,6 +126,12 @@ verdicts:
   returned: always
   type: list
   elements: dict
+unreachable_hosts:
+  description: The hosts whose followers did not start because Ansible could not reach them.
+  returned: after a run
+  type: list
+  elements: str
+  version_added: 0.3.0
 run_dir:
   description: The folder with results.json and the reports. Null if nothing was written.
   returned: always

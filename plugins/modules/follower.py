@@ -70,7 +70,8 @@ needs_engine:
   type: bool
 """
 
-from ..module_utils._host import HostDeployer, serve
+from ..module_utils._host import HostDeployer
+from ..module_utils._host_module import serve
 
 if __name__ == "__main__":
     serve(

@@ -59,7 +59,8 @@ accepted_in:
   type: str
 """
 
-from ..module_utils._host import HostDeployer, serve
+from ..module_utils._host import HostDeployer
+from ..module_utils._host_module import serve
 
 if __name__ == "__main__":
     serve(

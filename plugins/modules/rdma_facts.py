@@ -50,7 +50,8 @@ ansible_facts:
           type: int
 """
 
-from ..module_utils._host import HostDeployer, serve
+from ..module_utils._host import HostDeployer
+from ..module_utils._host_module import serve
 
 if __name__ == "__main__":
     serve({"facts": HostDeployer.facts, "compile": HostDeployer.compile})

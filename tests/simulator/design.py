@@ -37,6 +37,9 @@ class Design:
     layout: Literal["rail_optimised", "top_of_rack"] = "rail_optimised"
     leaf_cables: int = 16  # From each leaf to hosts.
     oversubscription: int = 1  # At the leaves.
+    uplink_factor: int = (
+        1  # Switch links are this many times as fast as the hosts' ports, and fewer by as much.
+    )
     # `hashed` and `sprayed` are RoCE, and the others InfiniBand. Adaptive routing sends each packet by the emptiest
     # link of a bundle. Spraying deals packets out in turn, so that the slowest link sets the pace for all.
     routing: Literal["hashed", "static", "adaptive", "sprayed"] = "hashed"

@@ -168,11 +168,15 @@ def bad_link(site: Site, link: int, loss: float, both_ways: bool = False, lossy:
 
 
 def weak_bundle(site: Site, link: int, loss: float, both_ways: bool = False) -> Fault:
-    """So many links of this one's bundle run at half speed that it loses at least `loss`. Nothing reports that."""
+    """So many links of this one's bundle run slow that it loses at least `loss` of what hosts can put through it.
+
+    They run at half speed, or at less where the bundle has room to spare. Nothing reports that.
+    """
     bundle = site.switches.bundles[link]
     numbers = [number for number, other in enumerate(site.switches.bundles) if other == bundle]
+    loss = 1 - (1 - loss) * min(1, _most_offered(site, bundle) / len(numbers))
     for number in numbers[: 1 if site.design.routing == "sprayed" else math.ceil(2 * loss * len(numbers))]:
-        bad_link(site, number, 0.5, both_ways)
+        bad_link(site, number, max(0.5, loss), both_ways)
     return Fault(f"uplinks of {bundle} slow", ("uplink",), **_bundle_of(site, link))
 
 
@@ -211,6 +215,16 @@ def long_fibre(site: Site, switches: str, metres: float) -> None:
     for number in range(len(site.switches.ends)):
         if _lower_switch(site, number).startswith(switches):
             site.fibre_m[number] = metres
+
+
+def _most_offered(site: Site, bundle: tuple) -> float:
+    """In links: the most that the hosts on one side of a bundle can exchange with those on the other."""
+    switches, (tier, first, _) = site.switches, bundle
+    uplinks = switches.bundles.count(("leaf", 0, "up"))
+    offers = np.minimum(np.bincount(switches.leaf) / site.design.uplink_factor, uplinks)
+    later_pods = [start for kind, start, _ in switches.bundles if kind == "pod" and start > first]
+    below = offers[first : first + 1 if tier == "leaf" else min(later_pods, default=None)].sum()
+    return min(below, offers.sum() - below)
 
 
 def _bundle_of(site: Site, link: int) -> dict:

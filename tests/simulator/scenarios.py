@@ -66,6 +66,7 @@ def _small_fabric(routing: str) -> Callable[[random.Random, int | None], Design]
             routing=routing,
             racks=draw.random() < 0.5,
             topology=True,
+            uplink_factor=draw.choice((1, 1, 1, 2)),
         )
 
     return design

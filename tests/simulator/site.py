@@ -89,7 +89,7 @@ class Site:
         design, switches = self.design, self.switches
         if not design.topology:
             return None
-        gbps, lanes = (None, None) if design.soft else (float(max(design.gbps)), 4)
+        gbps, lanes = (None, None) if design.soft else (float(max(design.gbps) * design.uplink_factor), 4)
         cables = []
         for up in range(0, len(switches.ends), 2):
             link = switches.link(up)
@@ -216,6 +216,7 @@ class Site:
     def _add_link_resources(self) -> None:
         design, bundles = self.design, self.switches.bundles
         self.link_gbps = 2 * SOFT_GBPS if design.soft else max(design.gbps) * design.payload_share
+        self.link_gbps *= design.uplink_factor
         pool = np.arange(len(bundles))
         # Spreading is never perfect, so a full bundle carries a little less than its links could.
         self.spread_share = self.random.uniform(0.95, 0.99) if design.spreads_packets else 1

@@ -27,7 +27,7 @@ class Switches:
         self.bundles: list[tuple] = []  # For each link. Adaptive routing spreads packets over a bundle.
         self._downwards: list[tuple[int, slice, int, int]] = []  # Switch, leaves, first port, port count.
         self._upwards: dict[int, list[int]] = {}
-        self._uplinks = max(1, design.leaf_cables // design.oversubscription)
+        self._uplinks = max(1, design.leaf_cables // design.oversubscription // design.uplink_factor)
         self._parallel = 1
         if design.tiers > 1:
             self._wire()

@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import re
 import signal
 import time
 from pathlib import Path
@@ -151,3 +152,26 @@ def test_a_resumed_burn_in_runs_only_the_time_that_is_left(tmp_path, stop):
     for flow in results["experiments"][0]["traffic"][0]["flows"]:
         ops = [second["ops"] for second in flow["series"]]
         assert (len(ops), min(ops) > 0, sum(ops)) == (16, True, flow["ops"])
+
+
+def test_a_lost_host_is_started_again_and_rejoins(user):
+    inventory = user.inventory({name: {} for name in "abcd"})
+    play = user.run("-i", inventory, rdmalab_benchmark="burn_in", rdmalab_set=f"{GENTLE},duration=45s")
+    play.says("b/s")
+    time.sleep(3)
+    (follower,) = [pid for pid, log in user.processes().items() if "-b-" in log]
+    os.kill(follower, signal.SIGTERM)  # As a shutdown does.
+    play.says("b is back, and rejoins").fails()
+    user.leaves_nothing()
+
+    results = user.results()
+    (experiment,), (error,) = results["experiments"], errors(results).splitlines()
+    assert "It was started again and rejoined" in error
+    assert verdicts(results) == {"a": "good", "b": "not_tested", "c": "good", "d": "good"}
+    (absence,) = experiment["absences"]
+    assert (absence["host"], absence["rejoined"], experiment["measured_s"]) == ("b", True, 45)
+    flows = {(flow["from"], flow["to"]): flow for flow in experiment["traffic"][0]["flows"]}
+    busy = [second["ops"] > 0 for second in flows["a", "b"]["series"]]
+    assert (busy[0], busy[-1], busy.count(False)) == (True, True, absence["length_s"])
+    assert all(second["ops"] for second in flows["c", "d"]["series"])
+    assert re.findall(r"^(\w) +: .* failed=1", play.output, re.MULTILINE) == ["b"]

@@ -72,7 +72,7 @@ class Command:
         with self.process:
             lines = [json.loads(line) for line in self.process.stdout]
         assert lines, "the command printed nothing"
-        self.progress = [line["progress"] for line in lines[:-1]]
+        self.progress = [line["progress"] for line in lines[:-1] if "progress" in line]
         if "error" in lines[-1]:
             raise RdmalabError(lines[-1]["error"])
         return lines[-1]["result"]
@@ -144,7 +144,7 @@ class Cluster:
 
     def run(self, benchmark, **options):
         """Run a benchmark to its end, and return its results.json. A `control` command would take longer to load."""
-        conclusion = operator.submit(self.folder, self._submission(benchmark, **options), lambda _: None)
+        conclusion = operator.submit(self.folder, self._submission(benchmark, **options), lambda *_: None)
         return json.loads(Path(conclusion.run_dir, "results.json").read_bytes())
 
     def submit(self, benchmark, **options):

@@ -18,8 +18,16 @@ from .._inventory import variables
 from .base import BenchAction, Options
 
 
-class NoEngineError(DeploymentError):
-    """Neither the control node nor this host can compile the engine."""
+def host_request(name: str, options: Options, **more: Any) -> HostRequest:
+    settings = {
+        "name": name,
+        "rack": options["rack"] or None,
+        "devices": variables.devices(options["devices"]),
+        "addresses": variables.addresses(options["addresses"]),
+        "built_gbps": variables.link_rate_gbps(options["link_rate"]),
+    }
+    environment = {str(name): str(value) for name, value in options["environment"].items()}
+    return HostRequest(settings, options["python"] or None, environment, **more)
 
 
 class HostAction(BenchAction):
@@ -27,15 +35,7 @@ class HostAction(BenchAction):
     module: str
 
     def order(self, options: Options, **more: Any) -> HostRequest:
-        settings = {
-            "name": self.variables["inventory_hostname"],
-            "rack": options["rack"] or None,
-            "devices": variables.devices(options["devices"]),
-            "addresses": variables.addresses(options["addresses"]),
-            "built_gbps": variables.link_rate_gbps(options["link_rate"]),
-        }
-        environment = {str(name): str(value) for name, value in options["environment"].items()}
-        return HostRequest(settings, options["python"] or None, environment, **more)
+        return host_request(self.variables["inventory_hostname"], options, **more)
 
     def call(self, job: str, order: HostRequest, key: str | None = None) -> Answer:
         arguments = {"job": job, "order": json.dumps(vars(order)), **({"key": key} if key else {})}
@@ -50,30 +50,18 @@ class HostAction(BenchAction):
     def bring(self, order: HostRequest, supply: Supply, answer: Answer, last_try: bool = True) -> None:
         """Copy what the host lacks, for the next call to unpack."""
         kind = HostKind(**answer["kind"])
-        for part, make in (("program", supply.program), ("wheels", supply.wheels)):
-            if part in answer["lacks"]:
-                self._send(order, supply, make(kind))
-        if "engine" not in answer["lacks"]:
-            return
-        order.verbs = kind.pyverbs
-        try:
-            self._bring_engine(order, supply, kind)
-        except NoEngineError as error:
-            if not (kind.pyverbs and last_try):
-                raise
-            order.verbs = False
-            self._bring_engine(order, supply, kind)
-            Display().warning(f"Only tcp will work on hosts of this kind ({kind.platform}): {error}")
 
-    def _bring_engine(self, order: HostRequest, supply: Supply, kind: HostKind) -> None:
-        def compile_on_host() -> bytes:
+        def compile_on_host(verbs: bool) -> bytes:
+            self._send(order, supply, supply.program(kind))
+            order.verbs = verbs
             return base64.b64decode(self.call("compile", order)["engine"])
 
-        try:
-            engine = supply.engine(kind, order.verbs, compile_on_host)
-        except DeploymentError as error:
-            raise NoEngineError(f"the engine cannot be compiled. {error} One of the two is enough.") from None
-        self._send(order, supply, engine)
+        parts, only_tcp = supply.parts(kind, answer["lacks"], compile_on_host, last_try)
+        order.verbs = not only_tcp
+        if only_tcp:
+            Display().warning(only_tcp)
+        for part in parts:
+            self._send(order, supply, part)
 
     def _send(self, order: HostRequest, supply: Supply, part: Path) -> None:
         shell = self._connection._shell

@@ -12,9 +12,9 @@ import shutil
 import socket
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Optional
 
 from ...module_utils._daemon import Daemon, state_root
 from ...module_utils._errors import DeploymentError
@@ -24,6 +24,16 @@ from .._rdmalab.launch import DaemonFolder, Holder, LeaderSettings, LeaderStatus
 
 OnProgress = Callable[[str], None]
 RETRY_S = 2
+
+
+@dataclasses.dataclass(frozen=True)
+class StartNote:
+    problem: Optional[str] = None  # Why it did not start.
+    unreachable: bool = False
+    # To start it again without Ansible: its HostRequest, and the ssh command, which is empty on the control node.
+    order: Optional[dict[str, Any]] = None
+    login: tuple[str, ...] = ()
+    by_tunnel: bool = False
 
 
 def this_playbook() -> Holder:
@@ -55,7 +65,8 @@ class Daemons:
         self.folder = DaemonFolder(self.daemon.path)
         self.lifeline = self.daemon.path / "tunnels" / "lifeline"
         self.holder = this_playbook()
-        self._absences = self.daemon.path / f"absent-{self.holder.pid}-{self.holder.start_ticks}"
+        # What the tasks of this playbook leave for each other.
+        self.notes = self.daemon.path / f"notes-{self.holder.pid}-{self.holder.start_ticks}"
 
     def follower_folder(self, follower: str) -> str:
         return f"{self.name}-{re.sub(r'[^A-Za-z0-9.-]', '_', follower)[:64]}-{_digest(follower)[:6]}"
@@ -75,10 +86,10 @@ class Daemons:
         return codec.from_plain(LeaderStatus, self.ask(program, action, request or {}))
 
     def ask(
-        self, program: Program, action: str, request: object, on_progress: OnProgress = lambda _: None
+        self, program: Program, action: str, request: object, on_news: Mapping[str, OnProgress] | None = None
     ) -> Any:
         arguments = ["control", str(self.daemon.path), action]
-        return program.ask(arguments, codec.to_plain(request), os.environ, on_progress)
+        return program.ask(arguments, codec.to_plain(request), os.environ, on_news)
 
     def other_holders(self) -> list[int]:
         return [holder.pid for holder in self.control("status").holders if holder != self.holder]
@@ -118,26 +129,22 @@ class Daemons:
 
         return self._leave(shut_down)
 
-    def note_absence(self, follower: str, reason: str | None) -> None:
-        """Keep why a follower did not start, for this playbook's next experiment."""
-        note = self._absences / self.follower_folder(follower)
+    def note_start(self, follower: str, note: StartNote) -> None:
+        """Keep how a follower's start went, for this playbook's next experiment."""
         # The failure that is being noted may be a full disk, or a leader that was never started.
         with contextlib.suppress(OSError):
-            if reason is None:
-                note.unlink(missing_ok=True)
-            else:
-                self._absences.mkdir(exist_ok=True)
-                note.write_text(reason, encoding="utf-8")
+            self.notes.mkdir(exist_ok=True)
+            (self.notes / self.follower_folder(follower)).write_bytes(codec.dumps(note))
 
-    def absence(self, follower: str) -> str | None:
-        note = self._absences / self.follower_folder(follower)
-        return note.read_text(encoding="utf-8") if note.exists() else None
+    def start_note(self, follower: str) -> StartNote:
+        file = self.notes / self.follower_folder(follower)
+        return codec.loads(StartNote, file.read_bytes()) if file.exists() else StartNote()
 
     def _leave(self, tell_leader: Callable[[], LeaderStatus]) -> LeaderStatus:
         if not self.daemon.path.exists():
             return LeaderStatus()
         with self.daemon.exclusively():
-            shutil.rmtree(self._absences, ignore_errors=True)
+            shutil.rmtree(self.notes, ignore_errors=True)
             status = tell_leader()
             if not status.running:
                 # One that was killed has left its keys, and one that does not answer is still there.
@@ -146,7 +153,7 @@ class Daemons:
 
     def _start(self, program: Program, settings: LeaderSettings) -> None:
         self.daemon.stop()
-        for stale in (self.lifeline.parent, *self.daemon.path.glob("absent-*")):
+        for stale in (self.lifeline.parent, *self.daemon.path.glob("notes-*")):
             shutil.rmtree(stale, ignore_errors=True)
         with self._new_lifeline() as lifeline:
             notes = {"program": dataclasses.asdict(program)}

@@ -6,7 +6,7 @@ import functools
 import os
 import shutil
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 
 from ...module_utils._errors import DeploymentError
@@ -15,6 +15,10 @@ from ...module_utils._program import ENGINE_FILE, Program
 from ...module_utils._store import Store, cache_root
 from .._rdmalab.deploy import bundle, compiler, wheels
 from .._rdmalab.launch import program_digest
+
+
+class NoEngineError(DeploymentError):
+    """Neither the control node nor this host can compile the engine."""
 
 
 class Supply:
@@ -43,18 +47,38 @@ class Supply:
 
         return self._python_part("wheels", kind, fetch)
 
-    def engine(self, kind: HostKind, verbs: bool, compile_on_host: Callable[[], bytes]) -> Path:
+    def engine(self, kind: HostKind, verbs: bool, compile_on_host: Callable[[bool], bytes]) -> Path:
         def build(folder: Path) -> None:
             try:
                 library = self._compile_here(kind, verbs)
             except DeploymentError as here:
                 try:
-                    library = compile_on_host()
+                    library = compile_on_host(verbs)
                 except DeploymentError as there:
-                    raise DeploymentError(f"On the control node, {here}. On this host, {there}.") from None
+                    raise NoEngineError(
+                        f"the engine cannot be compiled. On the control node, {here}. On this host, {there}. "
+                        "One of the two is enough."
+                    ) from None
             (folder / ENGINE_FILE).write_bytes(library)
 
         return self._store.make(self.digests.names(kind, verbs)["engine"], build)
+
+    def parts(
+        self, kind: HostKind, lacks: Collection[str], compile_on_host: Callable[[bool], bytes], last_try: bool
+    ) -> tuple[list[Path], str | None]:
+        """What a host lacks, and why its engine has only tcp although it has pyverbs."""
+        parts = [
+            make(kind) for name, make in (("program", self.program), ("wheels", self.wheels)) if name in lacks
+        ]
+        if "engine" not in lacks:
+            return parts, None
+        try:
+            return [*parts, self.engine(kind, kind.pyverbs, compile_on_host)], None
+        except NoEngineError as error:
+            if not (kind.pyverbs and last_try):
+                raise
+            why = f"Only tcp will work on hosts of this kind ({kind.platform}): {error}"
+            return [*parts, self.engine(kind, False, compile_on_host)], why
 
     def archive(self, part: Path) -> Path:
         def pack(folder: Path) -> None:

@@ -13,17 +13,18 @@ import re
 import shlex
 import subprocess
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import IO, Any
 
 from .._rdmalab.errors import RdmalabError
 
 TIMEOUT_S = 60
+_NO_CONNECTION = "connect to host|Could not resolve|Connection (closed|reset|timed out)"
 
 # ssh takes the first value that it meets, so these go before the user's.
 _OPTIONS = (
-    "ControlMaster=no",  # A shared connection would keep the port open after we leave.
+    "ControlMaster=no",  # A shared connection would keep a tunnel's port open after we leave.
     "ControlPath=none",
     "BatchMode=yes",
     "ExitOnForwardFailure=yes",
@@ -34,9 +35,13 @@ _OPTIONS = (
 )
 
 
-def ssh_command(setting: Callable[[str], Any], leader_port: int) -> list[str]:
-    """`setting` reads the options of the host's ssh connection plugin."""
-    command = [setting("ssh_executable"), "-T", "-R", f"127.0.0.1:0:127.0.0.1:{leader_port}"]
+class NoLoginError(RdmalabError):
+    """The host is unreachable."""
+
+
+def ssh_login(setting: Callable[[str], Any]) -> list[str]:
+    """The command up to what the host is to run. `setting` reads the options of its ssh connection plugin."""
+    command = [setting("ssh_executable"), "-T"]
     command += [word for option in _OPTIONS for word in ("-o", option)]
     command += shlex.split(setting("ssh_args") or "")
     if not setting("host_key_checking"):
@@ -46,14 +51,14 @@ def ssh_command(setting: Callable[[str], Any], leader_port: int) -> list[str]:
             command += [flag, str(setting(name))]
     command += ["-o", f"ConnectTimeout={setting('timeout')}"]
     command += shlex.split(f"{setting('ssh_common_args') or ''} {setting('ssh_extra_args') or ''}")
-    return [*(word for word in command if word != "-q"), "--", str(setting("host")), "cat >/dev/null"]
+    return [*(str(word) for word in command if word != "-q"), "--", str(setting("host"))]
 
 
 class Tunnel:
-    def __init__(self, command: list[str], follower: str, lifeline: Path) -> None:
-        self._command = command
+    def __init__(self, login: Sequence[str], leader_port: int, follower: str, lifeline: Path) -> None:
+        self._command = [login[0], "-R", f"127.0.0.1:0:127.0.0.1:{leader_port}", *login[1:], "cat >/dev/null"]
         self._lifeline = lifeline
-        name = hashlib.sha256(repr((follower, command)).encode()).hexdigest()[:16]
+        name = hashlib.sha256(repr((follower, self._command)).encode()).hexdigest()[:16]
         self._log = lifeline.with_name(f"tunnel-{name}.log")
 
     def port(self) -> int | None:
@@ -71,7 +76,8 @@ class Tunnel:
             if (process and process.poll() is not None) or time.monotonic() > deadline:
                 if process:
                     process.kill()
-                raise RdmalabError(self._why_not_open())
+                why = self._why_not_open()
+                raise NoLoginError(why) if re.search(_NO_CONNECTION, why) else RdmalabError(why)
             time.sleep(0.02)
         return port
 

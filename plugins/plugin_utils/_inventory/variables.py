@@ -251,5 +251,7 @@ def _problems_of(name: str, value: object) -> list[str]:
         readers.get(name, words)(value)
     except RdmalabError as error:
         return [str(error)]
-    validator = ArgumentSpecValidator({name: {"type": _SPECS[name]["type"]}})
+    validator = ArgumentSpecValidator(
+        {name: {key: said for key, said in _SPECS[name].items() if key in ("type", "choices")}}
+    )
     return list(validator.validate({name: value}).error_messages)

@@ -19,6 +19,7 @@ The other commands read one JSON value from standard input, and print JSON lines
     control DIR shutdown   {"force"?: bool, "holder"?: Holder} -> LeaderStatus, once the daemons have left.
                            Without `force`, not `accepted` while anyone but `holder` holds the leader.
     control DIR submit     Submission -> {"status", "run_dir"}, for a failed run too, even with no leader.
+                           It also prints {"awaited": host} when a burn-in has lost that host.
                            An error means that no results could be written.
 """
 
@@ -146,7 +147,7 @@ def _answer(arguments: argparse.Namespace) -> object:
 
     request_json = b"" if arguments.action == "status" else sys.stdin.buffer.read().strip()
     folder = DaemonFolder(arguments.folder)
-    return control(folder, arguments.action, request_json or b"{}", lambda text: _say("progress", text))
+    return control(folder, arguments.action, request_json or b"{}", _say)
 
 
 def _say(kind: str, value: object) -> None:

@@ -68,6 +68,10 @@ argument_specs:
       rdmalab_leader_port:
         description: The leader's port. By default 18520, or any free one.
         type: int
+      rdmalab_launcher:
+        description: What starts the followers. With V(slurm), it is C(srun), in the job that Ansible runs in.
+        type: str
+        choices: [ansible, slurm]
       rdmalab_patience:
         description: How long a daemon may be silent, or slow to start, such as V(5m).
         type: raw

@@ -28,4 +28,4 @@
 - name: Keep those results
   run_once: true
   ansible.builtin.set_fact:
-    rdmalab_result: "{{ _rdmalab_judged_again }}"
+    rdmalab_result: "{{ rdmalab_result | combine(_rdmalab_judged_again) }}"

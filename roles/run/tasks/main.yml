@@ -34,10 +34,18 @@
         name: rdmalab.bench.leader
         rolespec_validate: false
 
+    - name: Start the followers through Slurm
+      when: _rdmalab_by_slurm | bool and not ansible_check_mode
+      run_once: true
+      rdmalab.bench.slurm_followers:
+        leader_address: "{{ rdmalab_leader_address | default(omit) }}"
+        patience: "{{ rdmalab_patience | default(omit) }}"
+        wheels: "{{ rdmalab_wheels | default(omit) }}"
+
     # The run reports a host that fails here as not tested, and goes on with the others.
     - name: Start the followers
-      when: not ansible_check_mode
-      run_once: "{{ ansible_check_mode }}"  # So that they are skipped once, and not once for each host.
+      when: not (ansible_check_mode or _rdmalab_by_slurm | bool)
+      run_once: "{{ ansible_check_mode or _rdmalab_by_slurm | bool }}"  # To be skipped once, and not once for each host.
       ignore_errors: true  # noqa: ignore-errors
       ignore_unreachable: true
       ansible.builtin.import_role:
@@ -57,13 +65,6 @@
       when: _rdmalab_reads_links | bool and _rdmalab_links.expected
       ansible.builtin.import_tasks: counters_after.yml
 
-    # Ansible prints a failure's message twice, so it leaves the findings to the table where there will be one.
-    - name: Fail unless the run passed
-      run_once: true
-      when: rdmalab_result.status != 'passed' and rdmalab_fail | default(true) | bool and not ansible_check_mode
-      ansible.builtin.fail:
-        msg: "{{ rdmalab_result.msg.splitlines()[0] if _rdmalab_prints_table is defined else rdmalab_result.msg }}"
-
   always:
     - name: Stop the daemons, unless they are kept
       when: not ansible_check_mode
@@ -71,3 +72,12 @@
       rdmalab.bench.leader:
         state: stopped
         unless_kept: true
+
+- name: Fail unless the run passed
+  vars:
+    _rdmalab_fails: "{{ not ansible_check_mode and rdmalab_result.status != 'passed' and rdmalab_fail | default(true) | bool }}"
+  when: _rdmalab_fails | bool
+  run_once: "{{ not _rdmalab_fails | bool }}"  # To be skipped once.
+  any_errors_fatal: true
+  rdmalab.bench.verdict:
+    brief: "{{ _rdmalab_prints_table is defined }}"

@@ -137,7 +137,7 @@ def test_small_messages_are_not_held_to_the_link_and_the_scan_says_so():
     site = site_of()
     faults.slow_fleet(site, 0.5)
     (finding,) = scan(site, ops=(Op("write", 512, 512),)).findings
-    assert (finding.kind, finding.severity) == ("coverage", "warning")
+    assert (finding.kind, finding.severity) == ("coverage", "error")
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from _rdmalab.fabric.routes import Fabric
 from _rdmalab.model.fleet import Endpoint
 from simulator import faults
 from simulator.design import Design
@@ -133,7 +134,44 @@ def test_a_host_that_has_its_leaf_to_itself_is_not_drained_for_the_uplinks():
         ("small-hashed", 5_000_035, "bursts"),  # Its only lossy flows had collided too.
         ("small-adaptive", 5_000_024, "lossy_link"),  # Most flows crossed it.
         ("small-adaptive", 5_000_081, "uplinks"),  # It slowed most of the other leaves.
+        ("small-adaptive", 6_000_045, "late"),  # Its partners on other leaves had shorter fibre than most.
+        ("small-adaptive", 6_000_052, "lossy_link"),  # All the flows to one leaf had crossed it.
+        ("small-adaptive", 5_000_055, "uplinks"),  # Two leaves were rechecked only through it.
     ],
 )
 def test_a_fault_that_hides_among_its_neighbours_is_named(scenario, seed, kind):
     assert attempt(scenario, seed, (kind,), "cover").mistakes() == []
+
+
+@pytest.mark.parametrize("routing", ["static", "hashed"])
+@pytest.mark.parametrize("factor", [2, 4])
+def test_a_switch_link_that_is_faster_than_a_host_port_is_filled(routing, factor):
+    design = {"routing": routing, "hosts": 32, "leaf_cables": 8, "uplink_factor": factor}
+    assert "coverage" not in {one.kind for one in assert_blamed(fabric(**design), **BRIEF).findings}
+    site = fabric(**design)
+    assert_blamed(site, faults.bad_link(site, 4, 0.4), **BRIEF)
+
+
+@pytest.mark.parametrize("routing", ["static", "hashed"])
+def test_a_full_scan_also_loads_the_links_that_its_pairs_did_not_take(routing):
+    site = fabric(routing=routing, rails=2, hosts=8)
+    coverage = assert_blamed(site, mode="full", **BRIEF).results.coverage
+    assert coverage.switch_links_tested == coverage.switch_links_planned > 0
+
+
+def test_a_link_that_traffic_can_take_does_not_pass_untested():
+    site = fabric(routing="static")
+    outcomes = scan(site, "cover", **BRIEF).outcomes
+    known = Fabric(site.topology(), site.fleet())
+    link = known.links[3]
+    kept = [one for one in outcomes if not any(link in known.route(it.from_, it.to) for it in one.plan.flows)]
+    (error,) = [one for one in blame_outcomes(site, kept, "cover") if one.severity == "error"]
+    assert "did not test" in error.message
+    assert f"from {link.from_} to {link.to}" in error.evidence
+
+
+@pytest.mark.parametrize(("keys", "status"), [({}, "error"), ({"sensitivity_percent": 30}, "passed")])
+def test_messages_that_cannot_fill_a_link_need_a_standard_of_their_own(keys, status):
+    results = scan(fabric(tiers=1, hosts=6), "quick", outstanding=4, **keys, **BRIEF).results
+    (finding,) = [one for one in results.findings if "too small to fill" in one.message]
+    assert (results.status, finding.in_doubt) == (status, status == "passed")

@@ -9,7 +9,7 @@ from _rdmalab.model.measurement import PortCounters
 from _rdmalab.model.plan import Trial
 from _rdmalab.model.record import ExperimentRecord, Failure
 from _rdmalab.model.sightings import Break, Sightings
-from _rdmalab.planning.legs import leg_steps
+from _rdmalab.planning.legs import Attendance, leg_steps
 from _rdmalab.verdicts.assemble import assemble
 from hypothesis import given
 from hypothesis import strategies as st
@@ -46,13 +46,13 @@ def ran(trial, began_s, seconds=None, failure=None, breaks=(), **measured):
 
 def after_loss(first, last_heard_s):
     """The trial that follows `first`."""
-    steps = leg_steps(WHOLE, lambda: {first.failure.host: STARTED_AT + last_heard_s}, None)
+    steps = leg_steps(WHOLE, Attendance({first.failure.host: STARTED_AT + last_heard_s}), None)
     next(steps)
     return steps.send([first])[0]
 
 
 def resumed(last):
-    return next(leg_steps(WHOLE, dict, last))[0]
+    return next(leg_steps(WHOLE, Attendance(), last))[0]
 
 
 def results_of(*legs, absent=()):
@@ -132,7 +132,7 @@ def test_a_host_that_is_back_when_the_run_is_resumed_keeps_its_gap_on_record():
 
 
 def test_a_host_that_cannot_be_set_up_again_is_left_out_too():
-    steps = leg_steps(WHOLE, lambda: {"c": STARTED_AT + 41.5}, None)
+    steps = leg_steps(WHOLE, Attendance({"c": STARTED_AT + 41.5}), None)
     next(steps)
     first = ran(WHOLE, 0, 50, lost("c"))
     (trial,) = steps.send([first])

@@ -65,8 +65,7 @@ def _one_way(entry: Entry, hosts: Sequence[str], rail_count: int) -> Iterator[Fl
         for from_, to in _host_pairs(entry, hosts):
             for rail, to_rail in rail_pairs:
                 yield FlowEnds(Endpoint(from_, rail), Endpoint(to, to_rail), entry.queue_pairs)
-        return
-    for flow in entry.flows:
+    for flow in entry.flows:  # A burn-in adds some to its ring.
         if flow.from_ in hosts and flow.to in hosts:
             for rail, to_rail in rail_pairs if flow.rail is None else [(flow.rail, flow.rail)]:
                 target = Endpoint(flow.to, to_rail if flow.to_rail is None else flow.to_rail)

@@ -111,13 +111,11 @@ class BundleJudge:
             short = sorted(
                 (side for side in self.short if side[0].tier == tier), key=lambda side: self.best(side).share
             )
-            short, cleared = [side for side in short if not self._is_under_a_weaker(side)], self.cleared(tier)
+            short, cleared = [side for side in short if self._own_fills(side)], self.cleared(tier)
             like = statistics.median(self.best(side).share for side in cleared) if cleared else None
             for sides in self._causes(short) if cleared or not short else [short]:
-                bundles, proven = (
-                    list(dict.fromkeys(bundle for bundle, _ in sides)),
-                    [one for one in sides if self.short[one]],
-                )
+                bundles = list(dict.fromkeys(bundle for bundle, _ in sides))
+                proven = [one for one in sides if self.short[one] and self._was_often_filled_apart(one)]
                 shown = (proven or sides)[0]
                 best = self.best(shown)
                 direction = direction_of(up for _, up in sides) if len(bundles) == 1 else None
@@ -179,18 +177,22 @@ class BundleJudge:
     def _sides(self, reading: Reading) -> Sequence[Side]:
         return self._survey.sides_between(reading.from_, reading.to)
 
-    def _depends_on(self, side: Side, other: Side) -> bool:
-        """Whether most of its flows crossed the other too, in each of its steps."""
-        return all(
-            2 * sum(other in self._sides(one) for one in fill.readings) >= len(fill.readings)
-            for fill in self.fills[side]
-        )
+    def _crosses(self, fill: Fill, side: Side) -> bool:
+        """Whether most of its flows did."""
+        return 2 * sum(side in self._sides(one) for one in fill.readings) >= len(fill.readings)
 
-    def _is_under_a_weaker(self, side: Side) -> bool:
-        """A leaf that could be filled only through a weak pod has not shown a fault of its own."""
-        higher = (other for other, proven in self.short.items() if proven and other[0].tier > side[0].tier)
+    def _depends_on(self, side: Side, other: Side) -> bool:
+        return all(self._crosses(fill, other) for fill in self.fills[side])
+
+    def _own_fills(self, side: Side) -> list[Fill]:
+        """Without those that went through a weaker pod, and so cannot show a fault of a leaf."""
+        higher = [other for other, proven in self.short.items() if proven and other[0].tier > side[0].tier]
         least_share = self.best(side).share + self._grading.least_loss
-        return any(self._depends_on(side, other) and self.best(other).share < least_share for other in higher)
+        weaker = [other for other in higher if self.best(other).share < least_share]
+        return [fill for fill in self.fills[side] if not any(self._crosses(fill, other) for other in weaker)]
+
+    def _was_often_filled_apart(self, side: Side) -> bool:
+        return len(self._own_fills(side)) >= REPEATS
 
     def _causes(self, short: Sequence[Side]) -> Iterator[list[Side]]:
         """Both sides of a bundle are one cause. So are two bundles that were never filled apart."""

@@ -44,6 +44,11 @@ class AgainstThePlan:
 
 
 @dataclass(frozen=True)
+class Contested:
+    ends: Sequence[NamedPort]
+
+
+@dataclass(frozen=True)
 class PlanLimits:
     sentences: Sequence[str]
 
@@ -90,6 +95,8 @@ class _Judge:
                 del cables[1]  # Both ends of one cable move.
             yield self._fault(self._place(cables), "miscabled", repair, cables)
         yield from self._rate_faults()
+        if cabling.contested:
+            yield Fault(in_run("contested ports"), "unsettled", Contested(cabling.contested))
         if (
             cabling.problems or cabling.matches_nothing
         ):  # The hosts' own names have shown what a topology could not.

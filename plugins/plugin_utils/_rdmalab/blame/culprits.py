@@ -11,7 +11,6 @@ from ..model.faults import IN_A_HOST, Fault
 from ..model.fleet import Endpoint
 from ..model.plan import Flow
 from ..model.record import Outcome, Phase
-from ..model.topology import Link
 from .explaining import EXPLAINS
 
 _PHASES_ON_THE_WIRE: tuple[Phase, ...] = ("ready", "exchange", "start", "traffic")
@@ -42,7 +41,7 @@ class Culprits:
             frozenset(end for place in at_fault for end in place.ends),
             frozenset(host for one in places if not one.ports and one.kind != "fleet" for host in one.hosts),
             frozenset(absent),
-            _cut_off([link for place in places if place.kind == "cable" for link in place.links], fabric),
+            _cut_off([set(place.switches) for place in places if place.kind in ("cable", "uplinks")], fabric),
         )
 
     def names(self, end: Endpoint) -> bool:
@@ -69,12 +68,10 @@ class Culprits:
         return next(filter(None, (self.faulty_end(flow) for flow in flows if not flow.untested)), None)
 
 
-def _cut_off(links: Sequence[Link], fabric: Fabric | None) -> tuple[frozenset[Endpoint], ...]:
+def _cut_off(switches: Sequence[set[str]], fabric: Fabric | None) -> tuple[frozenset[Endpoint], ...]:
     """A cable at a leaf lies on that leaf's routes. One between higher tiers may lie on any leaf's."""
     leaves: dict[str | None, set[Endpoint]] = defaultdict(set)
-    for end, cable in fabric.host_cables.items() if links and fabric else ():
+    for end, cable in fabric.host_cables.items() if switches and fabric else ():
         leaves[cable.switch_end.switch].add(end)
-    behind = {
-        leaf for link in links for leaf in {link.from_.switch, link.to.switch} & leaves.keys() or leaves
-    }
+    behind = {leaf for its in switches if its for leaf in leaves.keys() & its or leaves}
     return tuple(frozenset(leaves[leaf]) for leaf in behind)

@@ -126,13 +126,18 @@ def _cause_of(fault: Fault, causes: Mapping[Hashable, Sequence[Fault]], locator:
     if place.kind in ("cable", "uplinks"):
         return next(iter(causes_at(_parts(place))), None)
     found = causes_at(port.end for port in place.ports)
-    if not found and (place.kind, fault.certainty) == ("path", "suspected") and (fabric := locator.fabric):
+    if not found and place.kind == "path" and _may_be_elsewhere(fault) and (fabric := locator.fabric):
         # Where packets are spread, every flow of a leaf crosses each of its uplinks.
         leaves = (end.switch for port in place.ports if (end := fabric.switch_port(port.end)))
         return next((one for one in causes_at(leaves) if one.place.kind == "cable"), None)
     # One end of each flow accounts for a path. Any other place needs a cause at every port.
     needed = len(place.ports) / 2 if place.kind == "path" else len(place.ports)
     return found[0] if found and len(found) >= needed and place.kind != "run" else None
+
+
+def _may_be_elsewhere(path: Fault) -> bool:
+    """Whether nothing has shown that a path is bad by every route."""
+    return path.certainty == "suspected" or path.symptom == "stalling"
 
 
 def _fold(fault: Fault, others: Sequence[Fault]) -> Fault:

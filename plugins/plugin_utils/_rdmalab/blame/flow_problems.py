@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from ..fabric.locator import Locator
 from ..model.faults import Fault, Place, in_run
 from ..model.fleet import Endpoint
+from ..model.outages import HostAbsence
 from ..model.record import Failure
 from ..model.results import Event, ExperimentResult
 from ..results.metrics import grouped
@@ -23,6 +24,7 @@ class Stopped:
 
     failure: Failure
     events: Sequence[Event] = ()
+    absences: Sequence[HostAbsence] = ()  # Of that host, in a burn-in.
 
 
 @dataclass(frozen=True)
@@ -41,10 +43,16 @@ class StalledFlows:
     readings: Sequence[FlowReading]  # All are of one entry.
 
 
-def stopped(failure: Failure, locator: Locator, events: Sequence[Event] = ()) -> Fault:
+def stopped(
+    failure: Failure, locator: Locator, events: Sequence[Event] = (), absences: Sequence[HostAbsence] = ()
+) -> Fault:
     place = locator.host(failure.host) if failure.host else in_run("trials")
     aspect = "cancelled" if failure.cancelled else failure.phase
-    return Fault(place.about(aspect), "lost", Stopped(failure, events))
+    return Fault(
+        place.about(aspect),
+        "lost",
+        Stopped(failure, events, [one for one in absences if one.host == failure.host]),
+    )
 
 
 def flow_problems(

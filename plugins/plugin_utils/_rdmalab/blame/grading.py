@@ -137,8 +137,8 @@ class Grading:
 
     def _levels_by_capacity(self, rounds: Sequence[Reading]) -> dict[float, Level]:
         """One for each rate that flows can reach. A flow that is held by PCIe may beat the model by a tenth."""
-        shares = defaultdict(list)
-        for one in rounds:
+        shares, most_gaps = defaultdict(list), unusual_gaps_per_packet(rounds)
+        for one in (one for one in rounds if one.gaps_per_packet <= most_gaps):
             if one.expected_gbps == one.alone_gbps and one.gbps >= self._floor_gbps(one):
                 shares[one.alone_gbps].append(one.gbps / one.expected_gbps)
         levels = {alone_gbps: healthy_level(same, self.least_loss) for alone_gbps, same in shares.items()}
@@ -237,4 +237,8 @@ def middle_and_spread(values: Sequence[float]) -> tuple[float, float]:
 def _can_fill(survey: Survey) -> bool:
     entry, message_bytes = survey.entry, survey.capacities.message_bytes
     outstanding = entry.outstanding or OUTSTANDING_PER_QUEUE_PAIR * entry.queue_pairs
+    return can_fill_a_link(message_bytes, outstanding)
+
+
+def can_fill_a_link(message_bytes: float, outstanding: int) -> bool:
     return message_bytes >= _FILLING_MESSAGE_BYTES and message_bytes * outstanding >= _FILLING_WINDOW_BYTES

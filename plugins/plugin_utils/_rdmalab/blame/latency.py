@@ -42,7 +42,9 @@ def latency_marks(survey: Survey, include: Callable[[Reading], bool]) -> Marks:
         # Long fibre would hide a late port, so its time is taken off. A recheck within the leaf then decides.
         fibre_us = max(0, usual_us - _NEAR_US) if distance and survey.bundles and by_hardware else 0
         timed = [(one, max(us - fibre_us, min(us, _NEAR_US))) for one, us in routes[distance]]
-        speeds[distance] = dict(_speeds(timed, usual_us - fibre_us, factor, by_hardware))
+        found = _speeds(timed, usual_us - fibre_us, factor, by_hardware)
+        # Its own fibre may be shorter than the usual, so such a reading can raise a suspicion but clears nothing.
+        speeds[distance] = {one: speed for one, speed in found if not fibre_us or speed * factor < 1}
     if all(speed * factor >= 1 for same in speeds.values() for speed in same.values()):
         return {}
     nearest = speeds.get(0, {}) if by_hardware else {}

@@ -202,4 +202,11 @@ def _below_supported(records: Records, locator: Locator) -> Iterator[Fault]:
                 yield Fault(place_of(record, locator, both_ways=True), "trained_low", evidence)
             if rest := [one.end for one in its if not (one.endpoint and one.endpoint.rail in rails)]:
                 place = locator.everywhere().about(f"{gbps:g} of {supported:g}")
-                yield Fault(place, "trained_low", BelowItsRate(rest, gbps, supported), "warning")
+                evidence = BelowItsRate(rest, gbps, supported)
+                yield Fault(place, "trained_low", evidence, "warning", in_doubt=not _has_a_standard(locator))
+
+
+def _has_a_standard(locator: Locator) -> bool:
+    """Whether the user has said what rate was bought."""
+    planned = locator.fabric and locator.fabric.planned_gbps
+    return bool(planned) or all(host.built_gbps for host in locator.fleet.values())

@@ -114,7 +114,7 @@ class Routing:
     @functools.cached_property
     def _islands(self) -> dict[str, str]:
         neighbours = defaultdict(list)
-        for link in self.fabric.links if self.fabric else ():
+        for link in self.fabric.expected_links if self.fabric else ():
             neighbours[str(link.from_.switch)].append(str(link.to.switch))
         islands: dict[str, str] = {}
         for first in neighbours:

@@ -76,9 +76,10 @@ def scan_faults(survey: Survey, is_whole: bool) -> tuple[list[Fault], ScanSummar
         *_uplink_faults(survey, uplinks),
         *_stall_faults(survey, stalling),
         *scan_remarks.sensitivity_faults(survey, grading),
-        *scan_remarks.coverage_faults(survey, links),
         *scan_remarks.contention_faults(survey, diagnosis, passing, unchecked),
     ]
+    is_sound = not any(one.severity == "error" for one in faults) and not survey.broken_off
+    faults += scan_remarks.coverage_faults(survey, grading, links, is_whole and is_sound)
     # What is left open does not pass. Beside a proven fault it may be that fault's echo, and the run fails anyway.
     if any(one.is_confirmed_error and one.place.kind != "run" for one in faults):
         faults = [replace(one, severity="warning") if one.certainty == "suspected" else one for one in faults]

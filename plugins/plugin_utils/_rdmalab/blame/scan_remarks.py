@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from ..model.faults import Fault, in_run
-from ..model.findings import MOST_EVIDENCE
+from ..model.findings import MOST_EVIDENCE, Severity
 from ..model.fleet import Endpoint
 from ..model.port_names import hosts_of
 from ..model.scan_summary import LinkResult
@@ -112,7 +112,7 @@ def contention_faults(
     if ratio >= _UNLIKELY_RATIO:
         yield Fault(place, "unsettled", contention)
     elif not (survey.filling and survey.routing.is_adaptive):
-        yield Fault(place, "congested", contention, "warning")
+        yield Fault(place, "congested", contention, "warning", in_doubt=ratio >= _OVERSUBSCRIBED_RATIO)
 
 
 def _busy_steps(survey: Survey, rounds: Sequence[Reading]) -> list[list[Reading]]:
@@ -142,28 +142,36 @@ def sensitivity_faults(survey: Survey, grading: Grading) -> Iterator[Fault]:
     wanted, resolution = grading.sensitivity_percent, grading.resolution
     if wanted and resolution and 100 * resolution > wanted:
         yield Fault(in_run("noise"), "untested", TooNoisy(wanted, resolution, grading.noise or 0))
+
+
+def coverage_faults(survey: Survey, grading: Grading, links: Collection[LinkResult], is_whole: bool) -> Iterator[Fault]:
+    """A scan is not whole if it was a retest or cut short, or if a fault kept its flows from some links."""
+    hosts, routing, entry = survey.hosts, survey.routing, survey.entry
     if survey.capacities.has_rates and not grading.by_capacity:
-        yield _gap(ScanGap("small_messages"))
-
-
-def coverage_faults(survey: Survey, links: Collection[LinkResult]) -> Iterator[Fault]:
-    hosts, routing = survey.hosts, survey.routing
+        # A `floor` or a `sensitivity` is the user's own standard. With neither, nothing would hold the fleet.
+        would_pass_blindly = is_whole and not (entry.floor or entry.sensitivity_percent)
+        yield _gap(ScanGap("small_messages"), "error" if would_pass_blindly else "warning", not entry.floor)
     if lonely := [host for host in hosts.racks if host in survey.fleet and not hosts.has_partner(host)]:
         yield Fault(in_run("no partner", tuple(lonely)), "untested", NoPartner(hosts.scope))
     if survey.capacities.has_rates and (ports := _never_filled(survey)):
-        yield Fault(in_run("unfilled ports"), "untested", UnfilledPorts(ports), "warning")
+        yield Fault(in_run("unfilled ports"), "untested", UnfilledPorts(ports), "warning", in_doubt=True)
     if routing.contradicted:
         yield _gap(ScanGap("routes_contradicted"))
-    elif survey.entry.mode == "cover" and not survey.filling:
-        if unreached := [one.link for one in links if one.percent is None]:
+    elif entry.mode != "quick" and routing.trusted:
+        unreached = [one.link for one in links if one.percent is None]
+        if usable := [link for link in unreached if is_whole and survey.could_cross(link)]:
+            yield _gap(ScanGap("links_unreached", usable, len(links)), "error")
+        elif unreached and entry.mode == "cover":
             yield _gap(ScanGap("links_unreached", unreached, len(links)))
         tested = (one.link for one in links if one.percent is not None and survey.capacities.has_rates)
         if faster := [link for link in tested if not was_filled(survey, survey.link_place(link))]:
             yield _gap(ScanGap("links_unfilled", faster, len(links)))
+    elif entry.mode == "cover" and links and not survey.filling:
+        yield _gap(ScanGap("links_unreached", [one.link for one in links], len(links)))
 
 
-def _gap(gap: ScanGap) -> Fault:
-    return Fault(in_run(gap.why), "untested", gap, "warning")
+def _gap(gap: ScanGap, severity: Severity = "warning", in_doubt: bool = False) -> Fault:
+    return Fault(in_run(gap.why), "untested", gap, severity, in_doubt=in_doubt)
 
 
 def link_results(survey: Survey, diagnosis: Diagnosis) -> tuple[LinkResult, ...]:

@@ -24,7 +24,7 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from statistics import median
 
 from ..fabric.locator import Locator
@@ -139,9 +139,7 @@ def beside_tenants(fault: Fault, load: FabricLoad) -> Fault:
         _HEALTHY_BUNDLE * weak.expected_gbps - weak.gbps, 0.01 * weak.expected_gbps
     ):
         return fault
-    return replace(
-        fault, symptom="congested", severity="warning", certainty="confirmed", evidence=SharedUplinks(weak)
-    )
+    return Fault(fault.place, "congested", SharedUplinks(weak), "warning", in_doubt=True)
 
 
 class _Planes:

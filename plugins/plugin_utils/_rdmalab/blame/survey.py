@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import itertools
 import math
+import random
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
@@ -105,6 +106,7 @@ class Survey:
             step.quiet = self.is_quiet([(one.from_, one.to) for one in step.readings])
             self.steps.append(step)
             self._place(step)
+            step.quiet = step.quiet or _only_fills_one_link(step)
             self._route_check.add(step.readings)
         if self.routing.trusted and self.capacities.has_rates and self._route_check.contradicts_routes:
             self._forget_routes()
@@ -138,6 +140,18 @@ class Survey:
         links = (link if side[1] else link.reverse for link in side[0].links)
         return any(self.through.get(place) for place in (self.side_place(side), *map(self.link_place, links)))
 
+    def could_cross(self, link: Link) -> bool:
+        """Whether traffic between this scan's hosts can take a switch link."""
+        if self.routing.by_tables:
+            transfers = self.routing.transfers_over(link, random.Random(0))
+            return any(self.hosts.allows(one.from_.host, one.to.host) for one in transfers)
+        return self.entry.scope == "all" and link in self._links_of_bundles
+
+    @functools.cached_property
+    def _links_of_bundles(self) -> set[Link]:
+        bundles = {bundle for above in self.bundles.values() for bundle in above}
+        return {way for bundle in bundles for link in bundle.links for way in (link, link.reverse)}
+
     def are_joined(self, a: Endpoint, b: Endpoint) -> bool:
         """Whether known cables lead from the one's leaf to the other's."""
         first, last = (self.routing.island(self.bundles[end][0].name) for end in (a, b))
@@ -158,13 +172,8 @@ class Survey:
         return [other for other in ends if other in self.capacities.ports]
 
     def uplinks_place(self, bundles: Sequence[Bundle]) -> Place:
-        """Two bundles are rivals, and more stand for their whole tier."""
-        names = " or ".join(sorted(one.name for one in bundles))
-        name = names if len(bundles) < 3 else "every pod" if bundles[0].tier else "every leaf"
-        hosts = sorted({end.host for one in bundles for end in one.ends}, key=self.hosts.order.__getitem__)
-        return self.locator.uplinks(
-            name, hosts, switches=[switch for one in bundles for switch in one.switches]
-        )
+        hosts = {end.host for one in bundles for end in one.ends}
+        return self.locator.bundles(bundles, sorted(hosts, key=self.hosts.order.__getitem__))
 
     def _add_apart(self, trials: Sequence[ReadTrial], step: Step, readings: list[Reading]) -> None:
         for read in trials:
@@ -256,8 +265,8 @@ class Survey:
     def _link_place(self, link: Link) -> Crossing:
         fabric, port = self.routing.fabric, next(iter(self.capacities.ports.values()), None)
         known = fabric and port and self.capacities.has_rates
-        # Where a switch does not give its rate, it is taken to match the hosts' ports.
-        rate_gbps = (fabric.gbps(link) or self._fastest_link_gbps) if fabric and known else None
+        # Where neither a switch nor the plan gives its rate, it is taken to match the hosts' ports.
+        rate_gbps = (fabric.expected_gbps(link) or self._fastest_link_gbps) if fabric and known else None
         capacity_gbps = self.capacities.payload_gbps(port, rate_gbps) if port else math.inf
         return Crossing("link", link=link, capacity_gbps=capacity_gbps)
 
@@ -269,3 +278,14 @@ class Survey:
 def _leaves(fabric: Fabric | None, rail: int) -> dict[str, str | None]:
     cables = fabric.host_cables.items() if fabric else ()
     return {end.host: cable.switch_end.switch for end, cable in cables if end.rail == rail}
+
+
+def _only_fills_one_link(step: Step) -> bool:
+    """Whether its flows all meet on a switch link that has room for them. Only that link can then slow them all."""
+    if not (
+        step.is_recheck
+        and all(one.route and one.expected_gbps == one.alone_gbps < math.inf for one in step.readings)
+    ):
+        return False
+    routes = [set(one.route or ()) for one in step.readings]
+    return bool(routes and set.intersection(*routes))

@@ -11,7 +11,7 @@ from ..fabric.locator import Locator
 from ..fabric.routes import Fabric
 from ..fabric.wiring import MissingCable, SlowCable, Wiring, switches_of
 from ..model.faults import Fault, Place, in_run
-from ..model.findings import Symptom
+from ..model.findings import Severity, Symptom
 from ..model.fleet import Endpoint
 from ..model.topology import Link
 
@@ -74,7 +74,8 @@ def _fault(
 ) -> Fault:
     doubts["stale"] = fabric.is_stale
     raised = [doubt for doubt, holds in doubts.items() if holds]
-    return Fault(place, symptom, Miswired(what, raised), "warning" if raised else "error")
+    severity: Severity = "warning" if raised else "error"
+    return Fault(place, symptom, Miswired(what, raised), severity, in_doubt="not_needed" not in raised)
 
 
 def _swapped_rails(fabric: Fabric, locator: Locator) -> Iterator[Fault]:

@@ -21,7 +21,7 @@ from typing import NamedTuple
 
 from ..model.findings import Finding
 from ..model.open_faults import Standard, Workload
-from ..model.sign_off import RetestOutcome
+from ..model.sign_off import PlanCriteria, RetestOutcome
 from ..text import listed, rate, time_span
 from .digest import RunSummary
 from .parts import part_id
@@ -117,8 +117,8 @@ class Examiner:
             return f"It was found over {standard.transport}, and this run used {sight.transport}."
         if standard.needs_topology and not sight.switches:
             return "It was found with rdmalab_topology, which this run did not have."
-        if standard.needs_plan and not sight.has_plan:
-            return "It was found with rdmalab_plan, which this run did not have."
+        if reason := _why_not_planned(standard, sight.plan):
+            return reason
         missing = [switch for switch in standard.switches if switch not in sight.switches]
         missing += [host for host in standard.plugged if host not in sight.plugged]
         missing += [
@@ -271,6 +271,20 @@ class Examiner:
     def _names(self, ports: Iterable[int]) -> str:
         table = self._sight.ports
         return listed(f"{table.hosts[port]} {table.names[port]}" for port in ports)
+
+
+def _why_not_planned(standard: Standard, plan: PlanCriteria | None) -> str | None:
+    if standard.plan is None:
+        return None
+    if plan is None:
+        return "It was found with rdmalab_plan, which this run did not have."
+    if standard.plan.has_rates and not plan.has_rates:
+        return "It was found with a plan that gives the cables' rates, and this run's plan gives none."
+    # A switch that was absent was in no topology, so any device may be one of its neighbours.
+    devices = {*standard.hosts, *standard.switches} or set(plan.unlisted_at)
+    if unlisted := sorted(devices.intersection(plan.unlisted_at) - set(standard.plan.unlisted_at)):
+        return f"This run's plan does not list all the cables of {listed(unlisted)}."
+    return None
 
 
 def _why_not_checked(standard: Standard, exposures: Sequence[Exposure]) -> str | None:

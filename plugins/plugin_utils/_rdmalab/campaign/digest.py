@@ -52,6 +52,7 @@ class RunSummary:
     tolerance_percent: Optional[float]
     sightings: tuple[Sighting, ...]
     warnings: tuple[str, ...]  # Their ids.
+    doubts: dict[str, str]  # The message of each warning that is `in_doubt`, by its id.
     retest_of: Optional[str]
     # The rest are of where it is stored.
     run_dir: str = ""
@@ -141,6 +142,7 @@ def digest_of(results: Results, labels: Labels | None = None) -> Digest:
         comparison.tolerance_percent if comparison else None,
         sightings,
         tuple(one.id for one in results.findings if one.severity == "warning"),
+        {one.id: one.message for one in results.findings if one.in_doubt},
         results.retest_of.run if results.retest_of else None,
         run_dir=results.run_dir or "",
     )

@@ -23,6 +23,7 @@ from ..model.fleet import Endpoint, Host, device_port_name
 from ..model.open_faults import Workload
 from ..model.results import EntryResult, ExperimentResult, Results
 from ..model.scan_summary import ScanSummary
+from ..model.sign_off import PlanCriteria
 from ..model.topology import Link, LinkEnd
 from ..results.names import setting_name
 
@@ -98,7 +99,7 @@ class Sight:
     link_ends: list[str]  # The two ends of each cable between switches follow each other.
     exposures: tuple[Exposure, ...]
     plugged: tuple[str, ...] = ()  # The hosts whose cables it knew.
-    has_plan: bool = False
+    plan: Optional[PlanCriteria] = None
     # These three are only of links whose own ends were read. Ends are named as in `link_ends`.
     signals: dict[str, int] = field(default_factory=dict)  # What was read there, as the bits of `Read`.
     link_errors: dict[str, int] = field(
@@ -185,7 +186,7 @@ def sight_of(results: Results) -> Sight:
         link_ends,
         exposures,
         tuple(dict.fromkeys(host for switch in results.switches for _, host, _ in switch.host_cables)),
-        has_plan=bool(results.criteria and results.criteria.plan),
+        plan=results.criteria.plan if results.criteria else None,
     )
     _add_signals(sight, results)
     return sight

@@ -103,7 +103,7 @@ class Standards:
             transport=transport if hosts and finding.symptom != "lost" else None,
             needs_topology=bool(sight.switches)
             and (kind in BETWEEN_SWITCHES or finding.symptom == "miscabled" or self._results.is_inspection),
-            needs_plan=sight.has_plan and is_of_wiring,
+            plan=sight.plan if is_of_wiring else None,
             signals={end: sight.signals[end] for end in ends if end in sight.signals}
             if is_of_signals
             else {},

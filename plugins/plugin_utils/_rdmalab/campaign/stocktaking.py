@@ -8,7 +8,7 @@ forgotten only when a later topology shows one of its ports with another cable.
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, Optional
 
 from ..model.open_faults import Standard
@@ -17,6 +17,7 @@ from .digest import RunSummary
 from .sight import Exposure, PortTable, Sight
 
 _LEAST_BURN_IN_SHARE = 0.98  # The measured time is a little under the duration that was asked for.
+_IN_DOUBT = "Whether this is by design"
 _LINK_UNTESTED = (
     "No whole scan has loaded this link. Scan with `mode: cover`. Under adaptive routing, only the switches' "
     "counters can show that."
@@ -74,6 +75,7 @@ class _PortRecord:
     floor_percent: float = 0
     smallest_fault_percent: float = 100
     burn_in_s: float = 0
+    doubts: Mapping[str, str] = field(default_factory=dict)  # Those of its latest scan, and of retests since.
 
 
 class Stocktaking:
@@ -93,7 +95,7 @@ class Stocktaking:
         self._add_cables(sight.link_ends)
         if not (run.problem or run.obstacle):
             for exposure in sight.exposures:
-                self._add_traffic(exposure, records)
+                self._add_traffic(run, exposure, records)
                 self._loaded.update(sight.link_ends[place] for place in sight.carried(exposure))
 
     def expect(self, hosts: Iterable[str]) -> None:
@@ -121,7 +123,7 @@ class Stocktaking:
                     self._loaded.discard(end)
                 self._far_ends.update({a: b, b: a})
 
-    def _add_traffic(self, exposure: Exposure, records: Sequence[_PortRecord]) -> None:
+    def _add_traffic(self, run: RunSummary, exposure: Exposure, records: Sequence[_PortRecord]) -> None:
         workload, smallest = exposure.workload, exposure.smallest_fault_percent
         # A burn-in loads a port for its whole length, as fast as it will go.
         is_burn_in = any(entry["pattern"] != "pingpong" and not entry["rate"] for entry in workload.entries)
@@ -131,6 +133,7 @@ class Stocktaking:
                 record.burn_in_s = max(record.burn_in_s, seconds if is_burn_in and both_ways else 0)
             elif both_ways:
                 record.scanned = True
+                record.doubts = {**record.doubts, **run.doubts} if run.retest_of else run.doubts
                 record.floor_percent = max(record.floor_percent, workload.floor_percent or 0)
                 record.smallest_fault_percent = min(
                     record.smallest_fault_percent, 100 if smallest is None else smallest
@@ -156,6 +159,11 @@ class Stocktaking:
             id_ = f"untested:{key.replace(' ', ':')}"
             note = accepted.get(id_, "Its fault was accepted." if key in with_fault else "")
             untested.append(Untested(id_, "accepted" if note else "open", name, why, note))
+        doubts = {id_: message for one in scanned for id_, message in one.doubts.items()}
+        for id_, message in doubts.items():
+            note = accepted.get(f"untested:{id_}", "")
+            state: Literal["open", "accepted"] = "accepted" if note else "open"
+            untested.append(Untested(f"untested:{id_}", state, _IN_DOUBT, message, note))
         smallest = max((one.smallest_fault_percent for one in scanned), default=100)
         return FabricCoverage(
             len(self._racks),

@@ -33,7 +33,7 @@ def bundles_above(fabric: Fabric, ports: Iterable[Endpoint]) -> dict[Endpoint, t
         if switch_port := fabric.switch_port(end):
             below[str(switch_port.switch)].add(end)
     links_from = defaultdict(list)
-    for link in fabric.links:
+    for link in fabric.expected_links:
         links_from[str(link.from_.switch)].append(link)
 
     # Each tier's groups, as their top switches and the ports below them, and the links from each group upwards.

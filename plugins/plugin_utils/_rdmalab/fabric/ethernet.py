@@ -42,14 +42,16 @@ def ethernet_topology(hosts: Mapping[str, MachineFacts], switches: Mapping[str, 
         for neighbour in survey.neighbours
         if (end := directory.far_end(neighbour))
     }
-    uplinks = {
-        frozenset((near, far))
-        for switch, survey in switches.items()
-        for neighbour in survey.neighbours
-        if (far := directory.far_end(neighbour))
-        and far != (near := LinkEnd(neighbour.interface, switch))
-        and not (directory.is_management(near) or directory.is_management(far))
-    }
+    uplinks = _believed(
+        {
+            (near, far)
+            for switch, survey in switches.items()
+            for neighbour in survey.neighbours
+            if (far := directory.far_end(neighbour))
+            and far != (near := LinkEnd(neighbour.interface, switch))
+            and not (directory.is_management(near) or directory.is_management(far))
+        }
+    )
     # A port with two neighbours has something between them that passes LLDP on, so its cable is not known.
     claims: Counter[object] = Counter(end for ends in uplinks for end in ends)
     claims.update(claim for host, netdev, end in plugged for claim in (end, LinkEnd(netdev, host=host)))
@@ -72,13 +74,19 @@ def ethernet_topology(hosts: Mapping[str, MachineFacts], switches: Mapping[str, 
         if all(claims[end] == 1 for end in ends)
     ]
     known = {cable.switch_end for cable in host_cables} | {end for c in switch_cables for end in (c.a, c.b)}
-    others = _other_neighbours(
-        directory, switches, {end for end in claims if isinstance(end, LinkEnd)}, known
-    )
+    claimed = {end for end in claims if isinstance(end, LinkEnd)}
+    others = _other_neighbours(directory, switches, claimed)
+    contested = defaultdict(list)
+    for end in sorted(claimed - known, key=_order):
+        contested[end.switch].append(end.port)
     caveat = f"LLDP shows several neighbours on {listed(shared)}, so their cables are not known."
     return Topology(
         tuple(
-            replace(each, other_neighbours=tuple(sorted(others[each.name].items())))
+            replace(
+                each,
+                other_neighbours=tuple(sorted(others[each.name].items())),
+                contested_ports=tuple(contested[each.name]),
+            )
             for each in directory.switches()
         ),
         tuple(sorted(switch_cables, key=lambda cable: _order(cable.a))),
@@ -87,8 +95,22 @@ def ethernet_topology(hosts: Mapping[str, MachineFacts], switches: Mapping[str, 
     )
 
 
+def _believed(heard: set[tuple[LinkEnd, LinkEnd]]) -> set[frozenset[LinkEnd]]:
+    """The cables, from the far end that each port hears.
+
+    LLDP remembers a port's old neighbour for minutes. So a cable that both its ends report overrules what only one
+    end says of either port.
+    """
+    confirmed = {near for near, far in heard if (far, near) in heard}
+    return {
+        frozenset((near, far))
+        for near, far in heard
+        if (far, near) in heard or confirmed.isdisjoint((near, far))
+    }
+
+
 def _other_neighbours(
-    directory: _Directory, switches: Mapping[str, MachineFacts], claimed: set[LinkEnd], known: set[LinkEnd]
+    directory: _Directory, switches: Mapping[str, MachineFacts], claimed: set[LinkEnd]
 ) -> dict[str | None, dict[str, str]]:
     """By switch and port: the name of each machine that is heard where no cable is known."""
     others: dict[str | None, dict[str, str]] = defaultdict(dict)
@@ -97,8 +119,6 @@ def _other_neighbours(
         for each in survey.neighbours:
             if (near := LinkEnd(each.interface, switch)) not in claimed and not directory.is_management(near):
                 others[switch][near.port] = each.name if ports[near.port] == 1 else ""
-    for end in claimed - known:
-        others[end.switch][end.port] = ""
     return others
 
 

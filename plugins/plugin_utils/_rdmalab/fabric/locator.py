@@ -15,6 +15,7 @@ from ..model.findings import PlaceKind
 from ..model.fleet import Endpoint, Host, device_port_name
 from ..model.port_names import Direction, hosts_of, port_of, port_ref
 from ..model.topology import Link, LinkEnd
+from .bundles import Bundle
 from .routes import Fabric
 
 # Ports, each with the direction in which it is bad where that is known.
@@ -69,6 +70,19 @@ class Locator:
         return Place(
             "uplinks", f"uplinks:{key}", tuple(hosts), switches=tuple(switches), name=name, rail=rail
         )
+
+    def bundles(self, bundles: Sequence[Bundle], hosts: Iterable[str]) -> Place:
+        """Two bundles are rivals, and more stand for their whole tier."""
+        names = " or ".join(sorted(one.name for one in bundles))
+        name = names if len(bundles) < 3 else "every pod" if bundles[0].tier else "every leaf"
+        return self.uplinks(name, hosts, switches=[switch for one in bundles for switch in one.switches])
+
+    def leaf_of(self, end: Endpoint) -> str | None:
+        """Where no topology places a port, its host's rack is the best guess."""
+        if switch_port := self.fabric and self.fabric.switch_port(end):
+            return switch_port.switch
+        rack = self.fleet[end.host].rack if end.host in self.fleet else None
+        return rack and f"rack {rack}"
 
     def switch(self, name: str, ends: Ends | None = None) -> Place:
         return self._place("switch", name, ends or {}, name=name, switches=(name,))

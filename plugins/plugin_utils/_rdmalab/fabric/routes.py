@@ -89,6 +89,15 @@ class Fabric:
         cable = self._cable(link)
         return cable.gbps if cable else None
 
+    def expected_gbps(self, link: Link) -> float | None:
+        """Where no switch gives a switch link's rate, the plan may."""
+        return self.gbps(link) or (self.cabling.planned_gbps(link.from_) if self.cabling else None)
+
+    @cached_property
+    def expected_links(self) -> Sequence[Link]:
+        """`links`, and those that the plan has where discovery could not look."""
+        return (*self.links, *(self.cabling.unseen_links() if self.cabling else ()))
+
     def switch_port(self, endpoint: Endpoint) -> LinkEnd | None:
         cable = self.host_cables.get(endpoint)
         return cable.switch_end if cable else None

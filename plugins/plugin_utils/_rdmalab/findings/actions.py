@@ -96,6 +96,10 @@ _ACTIONS: dict[PlaceKind, dict[Symptom | None, Actions]] = {  # None stands for 
         None: Actions("Check the settings of both switch ports.", _REPLACE),
     },
     "uplinks": {
+        "flapping": Actions(
+            "Look in the switches' logs for the link that went down at those times, and reseat both its ends.",
+            _REPLACE,
+        ),
         None: Actions(
             "Check that all of these links are up and at their full rate, and compare their error counters.",
             "Take the links out of service one at a time, and scan again after each.",

@@ -6,7 +6,7 @@ import functools
 from collections import Counter
 from dataclasses import replace
 
-from ..blame.cabling import AgainstThePlan, PlanLimits, Unplanned, Unplugged, WrongRates
+from ..blame.cabling import AgainstThePlan, Contested, PlanLimits, Unplanned, Unplugged, WrongRates
 from ..fabric.locator import Locator
 from ..fabric.plan.built import NamedPort
 from ..fabric.plan.comparison import AbsentDevice, Cabling
@@ -37,6 +37,18 @@ def _limits(evidence: PlanLimits, fault: Fault, locator: Locator) -> Words:
     assert locator.fabric and locator.fabric.cabling
     action = "Correct the plan." if fault.severity == "error" else ""
     return Words(" ".join(evidence.sentences), locator.fabric.cabling.plan.how_read, "cabling", action)
+
+
+@words.register
+def _contested(evidence: Contested, fault: Fault, locator: Locator) -> Words:
+    assert locator.fabric and locator.fabric.cabling
+    cabling = locator.fabric.cabling
+    ends = listed(_end(end, cabling) for end in evidence.ends)
+    return Words(
+        f"The cables of {ends} cannot be compared with the plan, because LLDP gives them several neighbours.",
+        kind="cabling",
+        action=f"If a cable was just moved, wait two minutes for LLDP to forget its old neighbour. {_AGAIN}",
+    )
 
 
 @functools.singledispatch

@@ -75,6 +75,7 @@ def _finding(fault: Fault, locator: Locator, blamed: Collection[Endpoint]) -> Fi
         switches=place.switches,
         measured_gbps=gbps[0],
         expected_gbps=gbps[1],
+        in_doubt=fault.in_doubt and fault.severity == "warning",
     )
 
 

@@ -46,8 +46,10 @@ def _damage_on_most_ports(evidence: DamageOnMostPorts, fault: Fault, locator: Lo
 @words.register
 def _lags(evidence: Lags, fault: Fault, locator: Locator) -> Words:
     is_path = fault.place.kind == "path"
+    standard = "its link carries" if evidence.is_of_its_link else "others like it got"
+    each = " on a port" if fault.place.kind in ("fleet", "rail", "uplinks") else ""
     return Words(
-        f"{place_name(fault.place)} got {rate(evidence.gbps)} in {evidence.entry}, where others like it got "
+        f"{place_name(fault.place)} got {rate(evidence.gbps)}{each} in {evidence.entry}, where {standard} "
         f"{rate(evidence.usual_gbps)}.",
         action="Either port may be at fault, so run the benchmark `acceptance` to find which."
         if is_path

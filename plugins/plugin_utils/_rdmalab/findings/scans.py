@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Iterator
 
 from ..blame.bundles import IdleBundles, WeakBundle
@@ -328,7 +329,7 @@ def _came_and_went(evidence: CameAndWent, fault: Fault, locator: Locator) -> Wor
 def _too_noisy(evidence: TooNoisy, fault: Fault, locator: Locator) -> Words:
     return Words(
         f"This scan had to see a loss of {evidence.wanted_percent:g}%, but can see only one of "
-        f"{evidence.resolution:.0%}, because healthy flows differ by {evidence.noise:.1%}.",
+        f"{math.ceil(1000 * evidence.resolution) / 10:g}%, because healthy flows differ by {evidence.noise:.1%}.",
         kind="noise",
         action="Stop other work on the hosts and the fabric, raise `duration`, or allow a larger `sensitivity`.",
     )
@@ -358,7 +359,8 @@ def _scan_gap(evidence: ScanGap, fault: Fault, locator: Locator) -> Words:
         "small_messages": (
             "This scan's messages or window are too small to fill a link, so its flows were only compared with each "
             "other.",
-            "To hold them to the link rate, use a `size` of 16KiB or more, with 512KiB or more in flight.",
+            "To hold them to the link rate, use a `size` of 16KiB or more, with 512KiB or more in flight. Or give a "
+            "standard of your own, as a `floor` or a `sensitivity`.",
         ),
         "routes_contradicted": (
             "The traffic did not follow the routes that the topology predicts, so no single switch link was tested or "
@@ -371,9 +373,9 @@ def _scan_gap(evidence: ScanGap, fault: Fault, locator: Locator) -> Words:
             "Scan with all the hosts of these switches.",
         ),
         "links_unfilled": (
-            f"The scan tested {counted(count, 'switch link')} only up to the rate of one host port, which is less "
-            "than such a link can carry.",
-            "Read the switches' counters for these links.",
+            f"These hosts could not fill {counted(count, 'switch link')}, so those were tested only as far as "
+            "their traffic can load them.",
+            "Scan with all the hosts of these switches.",
         ),
     }[evidence.why]
     lines = [f"from {link.from_} to {link.to}" for link in evidence.links[:MOST_EVIDENCE]]

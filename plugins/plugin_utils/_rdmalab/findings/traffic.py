@@ -13,10 +13,10 @@ from ..blame.port_events import LinkDown, PortChanged
 from ..fabric.locator import Locator
 from ..model.faults import Fault
 from ..model.findings import MOST_EVIDENCE
-from ..model.outages import Outage
+from ..model.outages import HostAbsence, Outage
 from ..model.results import Event, SlowHop
 from ..results.readings import FlowReading, add_errors
-from ..text import counted, listed, natural_order, number, utc
+from ..text import counted, listed, natural_order, number, rough_time, time_span, utc
 from .places import place_name, port_names
 from .preflight import problem_and_fix
 from .words import Words, capitalised, words
@@ -64,9 +64,13 @@ def describe_outage(outage: Outage) -> str:
 def _stopped(evidence: Stopped, fault: Fault, locator: Locator) -> Words:
     failure = evidence.failure
     # The failure's own message ends with what to do, where anything is known.
+    what = str(failure) if failure.host else capitalised(str(failure))
+    if evidence.absences and evidence.absences[-1].rejoined:
+        missed = rough_time(sum(one.length_s for one in evidence.absences))
+        what = f"{what.rstrip('.')}. It was started again and rejoined, and missed {missed} of the traffic."
     return Words(
-        str(failure) if failure.host else capitalised(str(failure)),
-        [describe_event(one) for one in evidence.events],
+        what,
+        [*map(_describe_absence, evidence.absences), *map(describe_event, evidence.events)],
         "cancelled" if failure.cancelled else "failure",
         action="",
     )
@@ -210,3 +214,8 @@ def _describe_hop(hop: SlowHop) -> str:
         f"{hop.from_} -> {hop.to} on rail {hop.rail}: a message of {format_size(hop.message_bytes)} took "
         f"{number(hop.time_us)} us, against {number(hop.typical_us)} us on a typical hop"
     )
+
+
+def _describe_absence(absence: HostAbsence) -> str:
+    length = f"for {rough_time(absence.length_s)}" if absence.rejoined else "to the end"
+    return f"It was absent from {time_span(absence.start_s)} into the traffic, {length}"

@@ -14,10 +14,11 @@ from typing import Callable
 
 from ..model.benchmark import Experiment
 from ..model.plan import Trial, traffic_s
-from ..text import rough_time
+from ..text import counted, rough_time
 
 # A step that is this late may be stuck, so no time is promised.
 _OVERDUE_S = 30
+_LOADS: dict[str | None, str] = {"duplex": "loading ports both ways at once", "fill": "filling the uplinks"}
 
 
 @dataclass
@@ -28,7 +29,7 @@ class _Course:
     step_s: float  # Planned traffic.
     timed: bool
     done: int = 0
-    rechecks: int = 0  # The steps of a scan beyond its rounds, the running one included.
+    recheck: Trial | None = None  # One of the latest step, once a scan is past its rounds.
     step_began_at: float | None = None
 
 
@@ -61,7 +62,7 @@ class Outlook:
                 self._carried_s += 0 if course.done else course.step_s - trials[0].traffic_s
                 course.steps = course.done + 1
             course.step_s, course.step_began_at = trials[0].traffic_s, self._clock()
-            course.rechecks += trials[0].purpose == "recheck"
+            course.recheck = trials[0] if trials[0].purpose == "recheck" else course.recheck
 
     def end_step(self, experiment: int | None) -> None:
         if (course := self._courses.get(experiment)) and course.step_began_at is not None:
@@ -81,16 +82,27 @@ class Outlook:
         course, asked = self._courses.get(experiment), self._experiments[experiment]
         if course is None or not (asked.is_scan or asked.search):
             return ""
-        if course.rechecks:
-            return f"recheck {course.rechecks:,}"
+        if course.recheck:
+            return self._recheck_text(course, course.recheck)
         if course.steps is None:
             return f"step {course.done + 1:,}"
         return f"step {min(course.done + 1, course.steps):,} of {'at most ' if asked.search else ''}{course.steps:,}"
 
+    def _recheck_text(self, course: _Course, trial: Trial) -> str:
+        """What it finds may bring more rechecks, so the time is only that of those now planned."""
+        if trial.suspects:
+            what = f"rechecking {counted(trial.suspects, 'suspect')}"
+        else:
+            what = _LOADS.get(trial.load, "watching ports for longer")
+        spent_s = 0 if course.step_began_at is None else self._clock() - course.step_began_at
+        step_s = course.step_s + self._overhead_s / max(1, self._steps_run)
+        left_s = trial.steps_after * step_s + max(1, step_s - spent_s)
+        return f"{what}, about {rough_time(math.ceil(left_s))} left for that"
+
     def left_s(self) -> float | None:
         """None while some experiment's length cannot be known. A scan's rechecks count only once they begin."""
         courses = self._courses.values()
-        if any(one.steps is None or one.rechecks or not (one.timed or self._steps_run) for one in courses):
+        if any(one.steps is None or one.recheck or not (one.timed or self._steps_run) for one in courses):
             return None
         overhead_s, now = self._overhead_s / max(1, self._steps_run), self._clock()
         each_s = []

@@ -15,6 +15,7 @@ from ..model.plan import Decision, Trial
 from ..model.record import Run
 from ..model.steps import Steps
 from ..planning.agreement import choose_transport
+from ..planning.burn_in_ring import over_the_fabric
 from ..planning.collectives import leaves_for
 from ..planning.scheduler import Booking
 from ..preflight.probes import probe_steps
@@ -62,7 +63,8 @@ def begin_experiment(
     # Patterns choose by position, so they must see the whole placement, and not only whom they use.
     hosts = experiment.placement.hosts if experiment.placement.count is None else team
     if in_legs:
-        return decisions, in_legs(Trial(experiment.traffic, hosts, transport, experiment.seed))
+        whole = Trial(experiment.traffic, hosts, transport, experiment.seed)
+        return decisions, in_legs(over_the_fabric(whole, fleet, run.topology))
     return decisions, _steps(run, experiment, hosts, fleet, transport)
 
 

@@ -19,11 +19,11 @@ from ..forecast.experiments import Forecast, Forecaster
 from ..forecast.needs import needs_of
 from ..forecast.outlook import Outlook
 from ..forecast.room import refuse_past_limits
-from ..model.fleet import HostDescription
+from ..model.fleet import Host, HostDescription
 from ..model.plan import Trial
 from ..model.record import Failure, Phase, RunRecord
 from ..model.steps import Steps
-from ..planning.legs import can_run_in_legs, leg_steps
+from ..planning.legs import Attendance, can_run_in_legs, leg_steps
 from ..planning.scheduler import Refused, Scheduler
 from ..preflight.rails import choose_rails
 from ..store.journal_format import Absent, ExperimentBegan, ExperimentEnded, RunEnded, ScanModes
@@ -32,6 +32,7 @@ from .agenda import begin_experiment, begin_preflight, bookings
 from .live_metrics import LiveMetrics
 from .patience import Patience, too_long_a_silence
 from .recorder import Recorder
+from .rejoining import Rejoining
 from .resumed_legs import legs_in
 from .resuming import EarlierRounds
 from .roster import Member, Roster
@@ -51,7 +52,9 @@ class Conductor:
         self.scheduler = Scheduler(())
         self.ended = {experiment.index for experiment in record.experiments}
         self.running: dict[int, asyncio.Task[None]] = {}
-        self.notices: list[str] = []  # For the operator, who takes them away.
+        # The operator takes these two away. It starts the followers of the hosts that are awaited.
+        self.notices: list[str] = []
+        self.awaited: list[str] = []
         self._roster = roster
         self._patience = patience
         self._was_given_up = False  # Then the followers have left through no fault of theirs.
@@ -59,8 +62,10 @@ class Conductor:
         self._outlook = Outlook(self.run.benchmark.experiments)
         self.trials = Trials(roster, self.recorder, self._metrics, self._outlook)
         self._earlier_fleet = record.fleet
-        # Each absent host, with the Unix time at which it was last heard.
         self._absent = {str(failure.host): 0.0 for failure in record.absent}
+        self._attendance = Attendance(self._absent)
+        self._described: dict[str, Host] = {}
+        self._rejoining = Rejoining(roster, self.trials, self._attendance, self._on_return)
         self._activity = "waiting for the followers"
         self._phase: Phase = "quorum"
         self._changed = Signal()
@@ -81,7 +86,8 @@ class Conductor:
             self.stop(too_long_a_silence(self._patience.with_leader_s), cancelled=True)
 
     async def conduct(self) -> None:
-        self._roster.on_loss, self._roster.patience = self._on_loss, self._patience
+        self._roster.on_loss, self._roster.on_join = self._on_loss, self._on_join
+        self._roster.patience = self._patience
         try:
             async with self._metrics.published(self._outlook.share_done):
                 await self._gather_quorum()
@@ -91,7 +97,9 @@ class Conductor:
             self.stop(_explain(error))
             await asyncio.gather(*self.running.values())
         finally:
-            self._roster.on_loss, self._roster.patience = None, Patience.between_runs(self._roster.settings)
+            self._rejoining.close()
+            self._roster.on_loss = self._roster.on_join = None
+            self._roster.patience = Patience.between_runs(self._roster.settings)
 
     async def close(self) -> None:
         self._activity = "writing the results"
@@ -144,6 +152,7 @@ class Conductor:
             hosts = await asyncio.to_thread(choose_rails, list(self._described_hosts()))
             for host in hosts:
                 self.recorder.write(host)
+            self._described = {host.name: host for host in hosts}
             self.trials.fleet = {host.name: host for host in hosts if not members[host.name].lost}
             if not self.trials.fleet:
                 raise RdmalabError("no follower is available. Each host's own finding says why.")
@@ -169,7 +178,22 @@ class Conductor:
             self.scheduler.lose(member.name)
             if not self._was_given_up:
                 self._mark_absent(member.lost, member)
+            if self._awaits(member.name):
+                self.awaited.append(member.name)
             self._changed.notify()
+
+    def _awaits(self, name: str) -> bool:
+        experiments = enumerate(self.run.benchmark.experiments)
+        has_burn_in = any(can_run_in_legs(one) for index, one in experiments if index not in self.ended)
+        return has_burn_in and name in self._absent and name in self._described and not self.stopped
+
+    def _on_join(self, member: Member) -> None:
+        if self._awaits(member.name):
+            self._rejoining.begin(member, self._described[member.name])
+
+    def _on_return(self, name: str) -> None:
+        self._metrics.note_return(name)
+        self.incidents.say(f"{name} is back, and rejoins the burn-in")
 
     def _mark_absent(self, failure: Failure, member: Member | None = None) -> None:
         if failure.host not in self._absent:
@@ -243,7 +267,7 @@ class Conductor:
     async def _in_legs(self, index: int) -> Callable[[Trial], Steps]:
         carried = await asyncio.to_thread(legs_in, self._run_dir) if self.run.resumed_from else {}
         interrupted = carried[index][-1] if index in carried else None
-        return functools.partial(leg_steps, last_heard=self._absent.copy, interrupted=interrupted)
+        return functools.partial(leg_steps, attendance=self._attendance, interrupted=interrupted)
 
     def _end(self, index: int, failure: Failure | None) -> None:
         self.recorder.write(ExperimentEnded(index, failure))

@@ -57,6 +57,9 @@ class Incidents:
             for rise in line.sightings.rises:
                 self._say(trial, rise.at_s, f"{Endpoint(line.host, rise.rail)}: {_describe(rise)}")
 
+    def say(self, text: str) -> None:
+        self._lines.append((time.time(), text))
+
     def take_lines(self) -> list[str]:
         lines = [
             f"{time.strftime('%Y-%m-%d %H:%M:%S', time.localtime(at))}  {text}"

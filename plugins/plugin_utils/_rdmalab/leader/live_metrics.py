@@ -84,6 +84,9 @@ class LiveMetrics:
         elif isinstance(line, Absent):
             self._absent.add(line.failure.host)
 
+    def note_return(self, host: str) -> None:
+        self._absent.discard(host)
+
     def begin(self, trial_id: int, plan: Plan, credits: Credits, over_verbs: bool) -> None:
         self._over_verbs = over_verbs
         self.incidents.begin(trial_id, plan)

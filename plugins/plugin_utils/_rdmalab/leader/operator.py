@@ -19,6 +19,8 @@ from ..wire.values import from_message
 from . import run_folder
 from .patience import too_long_a_silence, usual_patience_with_leader_s
 
+OnNews = Callable[[str, str], None]  # It is given `progress` and a line, or `awaited` and a host.
+
 _ANSWER_S = 30
 # The leader waits 10 s for its followers, and for as long as its last reports take.
 _EXIT_S = 120
@@ -37,16 +39,14 @@ class _Shutdown:
 
 
 def control(
-    folder: DaemonFolder, action: str, request: bytes, on_progress: Callable[[str], None]
+    folder: DaemonFolder, action: str, request: bytes, on_news: OnNews
 ) -> LeaderStatus | run_folder.Conclusion:
     if action == "submit":
-        return submit(folder, codec.loads(Submission, request), on_progress)
+        return submit(folder, codec.loads(Submission, request), on_news)
     return _ask(folder, action.capitalize(), _message(action, request))
 
 
-def submit(
-    folder: DaemonFolder, submission: Submission, on_progress: Callable[[str], None]
-) -> run_folder.Conclusion:
+def submit(folder: DaemonFolder, submission: Submission, on_news: OnNews) -> run_folder.Conclusion:
     run_dir = run_folder.create(submission)
     request = pb.SubmitRequest(
         holder=asdict(submission.holder), run_dir=str(run_dir), patience_s=submission.patience_s
@@ -61,7 +61,7 @@ def submit(
                         raise RdmalabError(event.error)
                     if event.status:
                         return run_folder.Conclusion(event.status, str(run_dir))
-                    on_progress(event.progress)
+                    on_news(*(("awaited", event.awaited) if event.awaited else ("progress", event.progress)))
             except grpc.RpcError as error:
                 if error.code() == grpc.StatusCode.FAILED_PRECONDITION:
                     interruption = error.details() or interruption

@@ -53,6 +53,7 @@ class Roster:
         self.departed: dict[str, Member] = {}  # Lost followers, until another joins under the same name.
         self.changed = Signal()
         self.on_loss: Callable[[Member], None] | None = None
+        self.on_join: Callable[[Member], None] | None = None
         self.trial_ids = itertools.count(1)
         self._sessions: dict[str, Member] = {}
         self._closed = False
@@ -84,6 +85,8 @@ class Roster:
             )
         self.living[join.name] = self._sessions[join.session] = Member(join, self.clock.now())
         self.departed.pop(join.name, None)
+        if self.on_join:
+            self.on_join(self.living[join.name])
         self.changed.notify()
 
     def lose(self, member: Member, reason: str) -> None:

@@ -34,7 +34,7 @@ class TrialLog:
     ) -> None:
         self.failure: Failure | None = None
         self._id = trial_id
-        self._trial = trial
+        self.trial = trial
         self._plan = plan
         self._credits = credits
         self._recorder = recorder
@@ -84,7 +84,7 @@ class TrialLog:
                 encode_around(Measured, "measurement", measurement_json, id=self._id, host=host)
             )
             self._metrics.hear(self._id, host, progress.totals, final=True)
-            if self._trial.steers:
+            if self.trial.steers:
                 self._measurements[host] = measurement_json
 
     def save_log(self, host: str, text: str) -> None:
@@ -101,7 +101,7 @@ class TrialLog:
     def outcome(self) -> Outcome:
         """This reads the measurements, so keep it off the event loop."""
         measurements = {}
-        for host in self._trial.hosts:
+        for host in self.trial.hosts:
             text = self._measurements.get(host)
             measured = codec.loads(Measurement, text) if text else None
             if host in self._seconds:
@@ -112,12 +112,12 @@ class TrialLog:
             if measured:
                 measurements[host] = measured
         return Outcome(
-            self._trial, self._plan, measurements, self.failure, self._started_at, self._start_spread_s
+            self.trial, self._plan, measurements, self.failure, self._started_at, self._start_spread_s
         )
 
     def _begin_metrics(self) -> None:
-        if self._plan and self._trial.purpose != "probe":
-            self._metrics.begin(self._id, self._plan, self._credits, self._trial.transport == "verbs")
+        if self._plan and self.trial.purpose != "probe":
+            self._metrics.begin(self._id, self._plan, self._credits, self.trial.transport == "verbs")
 
     def _take_sightings(self, host: str, progress: pb.Progress) -> None:
         for batch in progress.sightings:
@@ -128,5 +128,5 @@ class TrialLog:
     def _take_seconds(self, host: str, piece: bytes) -> None:
         if piece:
             self._recorder.write(SecondsReported.of(self._id, host, piece))
-            if self._trial.steers:
+            if self.trial.steers:
                 self._seconds.setdefault(host, []).append(piece)

@@ -80,6 +80,17 @@ class Trials:
         if team := self.team_of(member):
             team.lose(member)
 
+    def take_back(self, member: Member, host: Host) -> None:
+        self.members[member.name] = member
+        self.fleet = {**self.fleet, member.name: host}
+
+    def under_way(self) -> list[tuple[Team, Trial]]:
+        """The teams whose traffic is running."""
+        teams = self._teams.items()
+        return [
+            (team, log.trial) for team, log in teams if team.stage.phase == "traffic" and not team.failure
+        ]
+
     def live_gbps(self) -> float:
         return sum(log.gbps for log in self._teams.values())
 

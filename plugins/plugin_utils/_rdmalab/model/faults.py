@@ -56,6 +56,8 @@ class Fault:
     certainty: Certainty = "confirmed"
     experiments: tuple[int, ...] = ()  # The places in results.json of those that showed it.
     folded: tuple[Fault, ...] = ()  # Its later sightings, and the faults that it explains.
+    # A warning that only the buyer can settle, since a fault and a design would look alike. The sign-off asks.
+    in_doubt: bool = False
 
     @property
     def id(self) -> str:

@@ -103,3 +103,4 @@ class Finding:
     switches: tuple[str, ...] = ()  # Those that it is in, or at the ends of its cables.
     measured_gbps: Optional[float] = None  # This and the next only where a rate fell short.
     expected_gbps: Optional[float] = None
+    in_doubt: bool = False  # A warning that the sign-off holds open until somebody accepts it.

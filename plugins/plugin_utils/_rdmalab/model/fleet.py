@@ -189,6 +189,9 @@ class LeftOutPort:
     link_gbps: Optional[float] = None
     cabled: bool = False  # Its link is up, and it may lead to other hosts.
     like_rails: bool = False  # It may well have been meant as a rail, so leaving it out gets a warning.
+    dark_everywhere: bool = (
+        False  # A card like the rails that is down on every host, as when its switch is off.
+    )
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from typing import Any, Literal, Optional
 
 from .benchmark import Transport
 from .findings import Finding
+from .sign_off import PlanCriteria
 from .topology import Link
 
 FaultState = Literal["open", "accepted", "cleared"]
@@ -42,7 +43,7 @@ class Standard:
     # How.
     transport: Optional[Transport] = None  # The checks before a run depend on it.
     needs_topology: bool = False
-    needs_plan: bool = False
+    plan: Optional[PlanCriteria] = None  # The one that showed it. A later plan must say as much of its place.
     signals: dict[str, int] = field(default_factory=dict)  # What must be read again at each end of its link.
     workload: Optional[Workload] = None  # The one that showed it. None: it needs no traffic.
     needs_same_workload: bool = False

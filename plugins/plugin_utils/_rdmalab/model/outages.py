@@ -62,3 +62,14 @@ class PortTimeline:
     @property
     def port(self) -> Endpoint:
         return Endpoint(self.host, self.rail)
+
+
+@dataclass(frozen=True)
+class HostAbsence:
+    """A part of a burn-in that went on without one host."""
+
+    host: str
+    start_s: float
+    time: Optional[float]  # Its start, as Unix time on the control node.
+    length_s: float
+    rejoined: bool  # If not, it lasts to the end.

@@ -38,6 +38,9 @@ class Trial:
     trace: bool = False  # Each queue pair's route is traced from the end that posts, before the traffic.
     # A scan's recheck may load the fabric in a way that its rounds do not, and is then judged apart from them.
     load: Optional[Literal["fill", "duplex"]] = None
+    # For a recheck: how many suspects its wave has, and how many more steps. They serve only to show progress.
+    suspects: int = 0
+    steps_after: int = 0
     leaves: Leaves = field(default_factory=dict)  # Only where a collective will follow them.
 
     @property

@@ -18,7 +18,7 @@ from .histogram import Histogram
 from .impact import Impact
 from .measurement import ErrorClass, GpuRegistration, QueuePairCount
 from .open_faults import Repair
-from .outages import Outage, PortTimeline
+from .outages import HostAbsence, Outage, PortTimeline
 from .packed import Packed
 from .patterns import TRAITS, Traits
 from .plan import Decision, GpuChoice, Path
@@ -295,8 +295,9 @@ class ExperimentResult:
     crowded: tuple[str, ...] = ()
     counters: tuple[CounterChange, ...] = ()
     scan: Optional[ScanSummary] = None
-    outages: tuple[Outage, ...] = ()  # This and the next only with `on_error: reconnect`.
+    outages: tuple[Outage, ...] = ()  # This and the next two only with `on_error: reconnect`.
     timelines: tuple[PortTimeline, ...] = ()
+    absences: tuple[HostAbsence, ...] = ()
     elapsed_s: Optional[float] = (
         None  # From the start of its first trial to the end of its last one's window.
     )

@@ -78,6 +78,8 @@ class PlanCriteria:
     file: str
     cables: int  # Those of the fabric that are where the plan has them.
     how_read: tuple[str, ...] = ()  # Sentences on the columns that were used.
+    unlisted_at: tuple[str, ...] = ()  # The devices that have cables of which it says nothing.
+    has_rates: bool = False
 
 
 @dataclass(frozen=True)

@@ -96,6 +96,7 @@ class Switch:
     ] = ()  # A port, and what LLDP heard on it. A run looks for changes.
     # Each other port on which LLDP hears a machine, with its name. That is empty if it is not clear.
     other_neighbours: tuple[tuple[str, str], ...] = ()
+    contested_ports: tuple[str, ...] = ()  # LLDP puts several of the fabric's cables in each of these.
 
 
 @dataclass(frozen=True)

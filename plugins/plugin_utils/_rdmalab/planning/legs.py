@@ -1,4 +1,4 @@
-"""A burn-in that goes on after a host is lost, or after the run was interrupted.
+"""A burn-in that goes on after a host is lost or has come back, or after the run was interrupted.
 
 A trial cannot change its team. So the experiment goes on in a new trial, a leg, with the hosts that are there and for
 the seconds that are left. A leg counts only until its lost host was last heard, since that host's partners stood idle
@@ -8,14 +8,23 @@ from then on. results/legs.py joins the legs again, and tells the length of each
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
-from dataclasses import replace
-from typing import Callable
+from dataclasses import dataclass, field, replace
 
 from ..model.benchmark import Experiment
 from ..model.plan import Trial
-from ..model.record import Outcome
+from ..model.record import Failure, Outcome
 from ..model.steps import Steps
+
+# What ends a leg so that a host can rejoin.
+REGROUPING = Failure("traffic", "the traffic was stopped so that a host could rejoin", cancelled=True)
+
+
+@dataclass
+class Attendance:
+    """The leader keeps it up to date. Times are Unix times."""
+
+    last_heard: dict[str, float] = field(default_factory=dict)  # Of each host that is absent.
+    regrouped_at: float = 0
 
 
 def can_run_in_legs(experiment: Experiment) -> bool:
@@ -25,27 +34,28 @@ def can_run_in_legs(experiment: Experiment) -> bool:
     return reconnects and len(windows) == 1 and not experiment.search
 
 
-def leg_steps(
-    whole: Trial, last_heard: Callable[[], Mapping[str, float]], interrupted: Outcome | None
-) -> Steps:
-    """`last_heard` gives each absent host, with the Unix time of its last heartbeat."""
+def leg_steps(whole: Trial, attendance: Attendance, interrupted: Outcome | None) -> Steps:
     trial: Trial | None = whole
     unfit: set[str] = set()
     if interrupted:
-        trial = _next_leg(whole, interrupted, _seconds_counted(interrupted), {*last_heard()})
+        trial = _next_leg(whole, interrupted, _seconds_counted(interrupted), {*attendance.last_heard})
     while trial:
         (outcome,) = yield [trial]
-        failure, absent = outcome.failure, last_heard()
-        if failure is None or failure.cancelled or failure.host is None:
+        failure, absent = outcome.failure, attendance.last_heard.copy()
+        if failure == REGROUPING:
+            stopped_at = attendance.regrouped_at
+        elif failure is None or failure.cancelled or failure.host is None:
             return
-        if failure.host not in absent:
+        elif failure.host in absent:
+            stopped_at = absent[failure.host]
+        elif trial is whole or outcome.started_at is not None or failure.host in unfit:
+            return
+        else:
             # A port that has gone down since the first leg cannot be set up, and must not end the others' night.
-            if trial is whole or outcome.started_at is not None or failure.host in unfit:
-                return
             unfit.add(failure.host)
-        done_s, entry = 0.0, trial.traffic[0]
-        if outcome.started_at is not None:
-            done_s = absent[failure.host] - outcome.started_at - entry.delay_s - entry.warmup_s
+            stopped_at = 0
+        entry = trial.traffic[0]
+        done_s = stopped_at - outcome.started_at - entry.delay_s - entry.warmup_s if outcome.started_at else 0
         trial = _next_leg(whole, outcome, done_s, {*absent, *unfit})
 
 

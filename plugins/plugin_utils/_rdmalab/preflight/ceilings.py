@@ -89,7 +89,8 @@ def pcie_faults(
     for shape, found_at in alike.items():
         first = next(iter(found_at.values()))
         if shape.like_gbps is None:
-            yield Fault(locator.among(found_at).about((kind, shape.link)), "trained_low", first, "warning")
+            place = locator.among(found_at).about((kind, shape.link))
+            yield Fault(place, "trained_low", first, "warning", in_doubt=shape.link_gbps is not None)
         elif places := _together(list(found_at), len(ports), locator):
             yield Fault(places[0].about(kind), "trained_low", first)
         else:

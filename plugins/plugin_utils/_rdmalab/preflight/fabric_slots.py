@@ -23,6 +23,7 @@ class _CardKind(NamedTuple):
 class Exclusion(NamedTuple):
     reason: str
     like_rails: bool = False
+    dark_everywhere: bool = False
 
 
 def fabric_slots(model: ServerModel) -> tuple[list[Slot], dict[Slot, Exclusion]]:
@@ -149,7 +150,7 @@ def _without_uncabled_cards(slots: Sequence[Slot], hosts: int, excluded: dict[Sl
     dark = [slot for slot in kept if _is_dark(slot)]
     if hosts > 1 and len(dark) > 1 and 2 * len(dark) >= len(kept):
         reason = "is down on every host, so it was probably never cabled"
-        excluded.update(dict.fromkeys(dark, Exclusion(reason, like_rails=True)))
+        excluded.update(dict.fromkeys(dark, Exclusion(reason, like_rails=True, dark_everywhere=True)))
     return [slot for slot in kept if slot not in excluded]
 
 

@@ -46,7 +46,9 @@ def preflight_faults(record: RunRecord, locator: Locator) -> list[Fault]:
     return [
         *_without_verbs(hosts, ends, locator),
         *_unusable_ports([end for end in ends if fleet[end.host].ports], locator),
-        *left_out_faults(hosts, locator),
+        *left_out_faults(
+            hosts, locator, for_a_scan=any(one.is_scan for one in record.run.benchmark.experiments)
+        ),
         *ceiling_faults(working, standards, locator),
         *path_faults(record, uses, locator),
         *gpu_faults(record.run, locator),

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from ..fabric.locator import Locator
 from ..model.faults import Fault
+from ..model.findings import Severity
 from ..model.fleet import Host, LeftOutPort
 
 
@@ -16,7 +17,8 @@ class LeftOut:
     beat_the_rails: bool
 
 
-def left_out_faults(hosts: Sequence[Host], locator: Locator) -> Iterator[Fault]:
+def left_out_faults(hosts: Sequence[Host], locator: Locator, *, for_a_scan: bool) -> Iterator[Fault]:
+    """A scan's pass is taken for the whole fabric's, so it does not guess that dark cards were never cabled."""
     guessed = [host for host in hosts if host.ports and not host.rails_named]
     # A rail that trained at a low rate is a fault of its own, and does not make the other ports better.
     rails = sorted((port for host in guessed for port in host.ports), key=lambda port: port.link_gbps or 0)
@@ -29,7 +31,10 @@ def left_out_faults(hosts: Sequence[Host], locator: Locator) -> Iterator[Fault]:
     if any(better.values()):
         yield Fault(locator.everywhere().about("faster ports"), "untested", LeftOut(better, True))
     if any(alike.values()):
-        yield Fault(locator.everywhere().about("other ports"), "untested", LeftOut(alike, False), "warning")
+        is_dark = any(port.dark_everywhere for ports in alike.values() for port in ports)
+        place = locator.everywhere().about("other ports")
+        severity: Severity = "error" if is_dark and for_a_scan else "warning"
+        yield Fault(place, "untested", LeftOut(alike, False), severity, in_doubt=True)
 
 
 def _better_than_rails(host: Host, board_gbps: Mapping[str | None, float]) -> list[LeftOutPort]:

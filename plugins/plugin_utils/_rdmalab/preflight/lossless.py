@@ -23,7 +23,7 @@ def lossless_faults(ports: Ports, uses: Sequence[PortUsage], locator: Locator) -
     by_rail = {
         end: (replace(setting, forced_traffic_class=None), end.rail) for end, setting in settings.items()
     }
-    yield from port_skew("pfc", by_rail, locator)
+    yield from (replace(fault, in_doubt=True) for fault in port_skew("pfc", by_rail, locator))
     ways: dict[Endpoint, list[Addressing]] = defaultdict(list)
     for use in uses:
         for end in () if use.in_default_class else use.ports:
@@ -35,7 +35,8 @@ def lossless_faults(ports: Ports, uses: Sequence[PortUsage], locator: Locator) -
         if not any(_is_lossless(settings[end], addressing) for addressing in addressings):
             lossy[settings[end]].append(end)
     for setting, ends in lossy.items():
-        yield Fault(locator.among(ends).about(setting), "misconfigured", WrongClass(setting), "warning")
+        place = locator.among(ends).about(setting)
+        yield Fault(place, "misconfigured", WrongClass(setting), "warning", in_doubt=True)
 
 
 def _is_lossless(setting: FlowControl, addressing: Addressing) -> bool:

@@ -70,7 +70,9 @@ def _left_out(found: FoundPort, exclusion: Exclusion, rails: Sequence[Port]) -> 
     like_rails = exclusion.like_rails or (
         withheld and any(rail.board == port.board and not rail.virtual for rail in rails)
     )
-    return LeftOutPort(port.device, port.number, exclusion.reason, link_gbps, cabled, like_rails)
+    return LeftOutPort(
+        port.device, port.number, exclusion.reason, link_gbps, cabled, like_rails, exclusion.dark_everywhere
+    )
 
 
 def _excluded_by_role(found: Sequence[FoundPort]) -> dict[str, Exclusion]:

@@ -48,7 +48,7 @@ def verdict_of(signed: SignOff) -> str:
     if signed.status != "passed":
         reasons = [f"{counted(faults, 'fault')} still open"] if faults else []
         if untested:
-            reasons.append(f"{untested:,} of the ports and links not tested")
+            reasons.append(f"{untested:,} of the ports, links and doubts not settled")
         return f"It cannot be signed, with {listed(reasons) or 'no port tested'}."
     accepted = sum(one.state == "accepted" for each in (signed.faults, gaps) for one in each)
     tested = "Every port and link was tested" if signed.coverage.has_topology else "Every port was tested"
@@ -71,7 +71,7 @@ def sign_off_text(signed: SignOff, folder: Path | None) -> str:
             for one in signed.faults
             if one.state == "open" and one.symptom == "damaged_run"
         ),
-        *(f"Not tested: {one.name}. {one.why}" for one in untested[:_MOST_LINES]),
+        *(f"Not tested: {one.name}. {one.why} Its id is {one.id}." for one in untested[:_MOST_LINES]),
         *(
             [f"... and {len(untested) - _MOST_LINES:,} more in {SIGN_OFF_PAGE}"]
             if untested[_MOST_LINES:]

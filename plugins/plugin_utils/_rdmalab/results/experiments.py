@@ -49,6 +49,7 @@ def _measure_legs(
         result,
         events=tuple(replace(one, time=legs.unix_time(one.at_s)) for one in result.events),
         outages=tuple(replace(one, time=legs.unix_time(one.start_s)) for one in result.outages),
+        absences=tuple(replace(one, time=legs.unix_time(one.start_s)) for one in legs.absences),
     ), tally.observations
 
 

@@ -7,17 +7,19 @@ its rate is then taken over the whole window, like that of a flow that died, so 
 from __future__ import annotations
 
 import functools
+import itertools
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from ..model.fleet import Endpoint
 from ..model.measurement import FlowCount, Measurement, OpCount, QueuePairCount
+from ..model.outages import HostAbsence
 from ..model.plan import Flow
 from ..model.record import Failure, Outcome
-from ..model.series import Series, columns
+from ..model.series import Series, as_series, padded
 from ..model.sightings import Break, Sightings
 from ..text import rough_time
 from .merging import flow_counts, merge_flows, without_faults
@@ -45,6 +47,10 @@ class _Leg:
         return self.outcome.trial.traffic[0].delay_s + self.outcome.trial.traffic[0].warmup_s
 
     @property
+    def length_s(self) -> float:
+        return (self.outcome.trial.traffic[0].duration_s or 0) if self.seconds is None else self.seconds
+
+    @property
     def hosts(self) -> set[str]:
         return {end.host for flow in self.flows for end in (flow.from_, flow.to)}
 
@@ -58,7 +64,7 @@ class JoinedLegs:
     def __init__(self, outcomes: Sequence[Outcome]) -> None:
         self._legs = list(_legs(outcomes))
         self._flows = _flows(outcomes)
-        self._absent_s = _absences(self._legs)
+        self.absences = _absences(self._legs)
         self.failures = self._failures(outcomes)
         self.part_timers = {failure.host for failure in self.failures if failure.host}
         self._breaks = self._join_breaks()
@@ -92,9 +98,9 @@ class JoinedLegs:
             if one.count and one.count.measured_s < window_s and not self.outcome.failure:
                 seconds = Series()
                 for leg, count in self._counts[one.flow.id]:
-                    seconds = _padded(seconds, leg.first_second) + count.seconds
+                    seconds = padded(seconds, leg.first_second) + count.seconds
                 one.count = replace(
-                    one.count, measured_s=window_s, seconds=_padded(seconds, math.ceil(window_s))
+                    one.count, measured_s=window_s, seconds=padded(seconds, math.ceil(window_s))
                 )
 
     def _id(self, leg: _Leg, number: int) -> int:
@@ -108,10 +114,12 @@ class JoinedLegs:
         """Why each host missed a part. What stopped a whole run is over once the run has been resumed."""
         failures = [one.failure for one in outcomes[:-1] if one.failure and one.failure.host]
         named = {failure.host for failure in failures}
+        absent_s: Counter[str] = Counter()
+        for one in (one for one in self.absences if one.host not in named):
+            absent_s[one.host] += round(one.length_s)
         return failures + [
-            Failure("traffic", f"it was absent for {rough_time(absent_s)} of the traffic", host)
-            for host, absent_s in self._absent_s.items()
-            if host not in named
+            Failure("traffic", f"it was absent for {rough_time(seconds)} of the traffic", host)
+            for host, seconds in absent_s.items()
         ]
 
     def _join_breaks(self) -> dict[int, list[Break]]:
@@ -222,15 +230,17 @@ def _flows(outcomes: Sequence[Outcome]) -> dict[_Key, Flow]:
     return flows
 
 
-def _absences(legs: Sequence[_Leg]) -> dict[str, float]:
-    """How long each host that took part at all was without traffic."""
+def _absences(legs: Sequence[_Leg]) -> list[HostAbsence]:
+    """Of the hosts that took part at all."""
     teams = [(leg, leg.hosts) for leg in legs if leg.flows]
-    absent_s: dict[str, float] = defaultdict(float)
-    for leg, hosts in teams:
-        length_s = (leg.outcome.trial.traffic[0].duration_s or 0) if leg.seconds is None else leg.seconds
-        for host in sorted(set().union(*(team for _, team in teams)) - hosts) if length_s else ():
-            absent_s[host] += length_s
-    return absent_s
+    absences: list[HostAbsence] = []
+    for host in sorted(set().union(*(team for _, team in teams))):
+        for is_there, same in itertools.groupby(teams, lambda pair: host in pair[1]):  # noqa: B023
+            missed = [leg for leg, _ in same]
+            if not is_there and (length_s := sum(leg.length_s for leg in missed)):
+                rejoined = missed[-1] is not teams[-1][0]
+                absences.append(HostAbsence(host, missed[0].begins_s, None, length_s, rejoined))
+    return absences
 
 
 def _extend(joined: list[Break], own: Sequence[Break], leg: _Leg, flow: int) -> None:
@@ -249,25 +259,20 @@ def _cut(count: FlowCount, seconds: int | None) -> FlowCount:
     """Keep that many seconds, and their share of the totals."""
     if seconds is None:
         return count
-    ops, sizes = columns(count.seconds)
-    kept = Series(ops[:seconds], sizes[:seconds])
+    kept = as_series(count.seconds)[:seconds]
+    ops, size = sum(kept.ops), sum(kept.sizes)
 
     def share(part: _Amount) -> _Amount:
         return replace(
             part,
-            ops=part.ops * sum(kept.ops) // max(1, count.ops),
-            bytes=part.bytes * sum(kept.sizes) // max(1, count.bytes),
+            ops=part.ops * ops // max(1, count.ops),
+            bytes=part.bytes * size // max(1, count.bytes),
         )
 
     return replace(
         count,
         measured_s=seconds,
-        seconds=_padded(kept, seconds),
+        seconds=padded(kept, seconds),
         by_op=tuple(map(share, count.by_op)),
         queue_pairs=tuple(map(share, count.queue_pairs)),
     )
-
-
-def _padded(seconds: Series, length: int) -> Series:
-    empty = [0] * (length - len(seconds))
-    return seconds + Series(empty, empty)

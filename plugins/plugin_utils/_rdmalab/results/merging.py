@@ -6,7 +6,6 @@ import dataclasses
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from itertools import zip_longest
 
 from ..model import histogram
 from ..model.benchmark import Entry
@@ -14,7 +13,7 @@ from ..model.fleet import Endpoint
 from ..model.measurement import FlowCount, OpCount, QueuePairCount
 from ..model.plan import Flow
 from ..model.record import Outcome
-from ..model.series import Series, columns
+from ..model.series import OPS, SIZES, Series, added, padded
 
 
 def flow_counts(outcome: Outcome) -> dict[int, FlowCount]:
@@ -53,8 +52,7 @@ def _add_seconds(counts: Sequence[FlowCount]) -> Sequence[tuple[int, int]]:
     timed = [count.seconds for count in counts if count.seconds]
     if len(timed) < 2:
         return timed[0] if timed else ()
-    ops, sizes = zip(*map(columns, timed))
-    return Series(map(sum, zip_longest(*ops, fillvalue=0)), map(sum, zip_longest(*sizes, fillvalue=0)))
+    return Series(added(timed, OPS), added(timed, SIZES))
 
 
 def _add_flows(parts: Sequence[FlowCount]) -> FlowCount:
@@ -117,8 +115,7 @@ def _extend_dead_flows(
     if entry.count is None and not outcome.failure:
         window_s = max(window_s, entry.duration_s or 0)
     for count in (count for count in dead if count.measured_s):
-        empty = [0] * (math.ceil(window_s) - len(count.seconds))
-        seconds = Series(*([*column, *empty] for column in columns(count.seconds)))
+        seconds = padded(count.seconds, math.ceil(window_s))
         counts[count.flow] = dataclasses.replace(count, measured_s=window_s, seconds=seconds)
 
 

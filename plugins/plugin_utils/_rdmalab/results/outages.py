@@ -11,7 +11,7 @@ from ..model.fleet import Endpoint
 from ..model.outages import FlowOutage, Outage, PortIncident, PortTimeline
 from ..model.plan import Flow, traffic_s
 from ..model.record import Outcome
-from ..model.series import columns
+from ..model.series import SIZES, column
 from ..model.sightings import PortSample
 from .readings import FlowReading
 
@@ -113,7 +113,7 @@ def _rates_gbps(readings: Sequence[FlowReading], ends_s: Sequence[float]) -> tup
     for reading in readings:
         if reading.count is None:
             continue
-        sizes = columns(reading.count.seconds)[1][: math.floor(reading.count.measured_s + 0.001)]
+        sizes = column(reading.count.seconds, SIZES)[: math.floor(reading.count.measured_s + 0.001)]
         offset_s = reading.entry.delay_s + reading.entry.warmup_s
         edges = [0, *(max(0, math.floor(end_s - offset_s)) for end_s in ends_s)]
         for place, (first, end) in enumerate(zip(edges, edges[1:])):

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from ..model.measurement import FlowCount
 from ..model.results import LONGEST_BY_THE_SECOND_S, THINNED_INTERVALS, HostInterval, Interval
-from ..model.series import columns
+from ..model.series import OPS, SIZES, added, column
 from .readings import FlowReading
 from .stalls import last_busy_second, whole_seconds
 
@@ -25,10 +25,10 @@ class Share(NamedTuple):
 def series_of(first: FlowReading, counts: Sequence[FlowCount], sizes: Sequence[int]) -> tuple[Interval, ...]:
     """`sizes` is `bytes_by_second(counts)`."""
     start_s, measured_s = _start_s(first, counts), max(count.measured_s for count in counts)
-    operations = [columns(count.seconds)[0] for count in counts]
+    operations = added([count.seconds for count in counts], OPS)
     series = []
     for begin, end, length_s in _intervals(min(measured_s, len(sizes))):
-        ops, size = sum(sum(column[begin:end]) for column in operations), sum(sizes[begin:end])
+        ops, size = sum(operations[begin:end]), sum(sizes[begin:end])
         series.append(
             Interval(
                 start_s + begin,
@@ -43,8 +43,7 @@ def series_of(first: FlowReading, counts: Sequence[FlowCount], sizes: Sequence[i
 
 
 def bytes_by_second(counts: Sequence[FlowCount]) -> Sequence[int]:
-    sizes = [columns(count.seconds)[1] for count in counts]
-    return sizes[0] if len(sizes) == 1 else list(map(sum, zip_longest(*sizes, fillvalue=0)))
+    return added([count.seconds for count in counts], SIZES)
 
 
 def worst_second_gbps(
@@ -100,7 +99,7 @@ def _spread(shares: Iterable[Share], start_s: float, seconds: int) -> list[float
     for reading, count, amount in shares:
         if not amount:
             continue
-        sizes: Sequence[float] = columns(count.seconds)[1][: math.ceil(count.measured_s)]
+        sizes: Sequence[float] = column(count.seconds, SIZES)[: math.ceil(count.measured_s)]
         if (fraction := amount / count.bytes) != 1:
             sizes = [size * fraction for size in sizes]
         offset_s = _start_s(reading, [count]) - start_s

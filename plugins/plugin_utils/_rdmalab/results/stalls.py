@@ -8,7 +8,7 @@ import math
 from ..model.benchmark import Entry
 from ..model.measurement import FlowCount
 from ..model.plan import Flow
-from ..model.series import columns
+from ..model.series import OPS, column
 
 # When this many completions are expected, the odds that chance brings none are e^-20.
 SURELY_SOME = 20
@@ -22,7 +22,7 @@ def whole_seconds(measured_s: float) -> int:
 
 
 def last_busy_second(count: FlowCount) -> int:
-    ops = columns(count.seconds)[0]
+    ops = column(count.seconds, OPS)
     return next((second for second in reversed(range(len(ops))) if ops[second]), 0)
 
 
@@ -41,7 +41,7 @@ def stalled_seconds(flow: Flow, entry: Entry, count: FlowCount) -> int:
     together = flow.queue_pairs * max(entry.signal_every or 1, entry.burst.ops if entry.burst else 1)
     moments_per_s = count.ops / together / count.measured_s
     rest_s = entry.burst.rest_s if entry.burst else 0
-    runs = itertools.groupby(columns(count.seconds)[0][:whole], bool)
+    runs = itertools.groupby(column(count.seconds, OPS)[:whole], bool)
     gaps = [len(list(seconds)) for busy, seconds in runs if not busy]
     stalled = sum(gap for gap in gaps if gap > rest_s and gap * moments_per_s >= SURELY_SOME)
     return stalled if stalled >= _LEAST_STALL_S else 0

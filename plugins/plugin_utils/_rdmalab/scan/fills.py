@@ -176,8 +176,11 @@ class _Filler:
                 for drawback, host in ranked
                 if not step.is_busy(host) and not (drawback[0] and sound >= wanted)
             ]
-            options.append((min(sound, wanted), bool(ranked), -shift, free))
-            if sound >= wanted or (ranked and not suspects):
+            # A host has one partner, so where the partners are its own hosts, only half of them cross it.
+            can_fill = sum(not drawback[1] for drawback, _ in ranked) >= wanted
+            is_sound = sum(not any(drawback[:2]) for drawback, _ in ranked) >= wanted
+            options.append((is_sound, can_fill, min(sound, wanted), bool(ranked), -shift, free))
+            if is_sound or (ranked and not suspects):
                 break
         *_, shift, free = max(options)
         return -shift, free

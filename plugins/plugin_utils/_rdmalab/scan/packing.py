@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from ..blame.crossings import Transfer
 from ..blame.survey import Survey
 from ..model.fleet import Endpoint
 
-# Flows between one pair of hosts that must run together.
+# Flows that must run together: those of one pair of hosts, or those that fill a switch link.
 Batch = tuple[Transfer, ...]
 
 
@@ -23,8 +23,14 @@ class PlannedStep:
     duration_s: float | None = None  # None: the scan's own.
     host_memory: bool = False  # Whatever memory the scan uses.
     load: Literal["fill", "duplex"] | None = None
+    suspects: int = 0  # This and the next are as in Trial.
+    steps_after: int = 0
     _pairs: dict[str, tuple[str, str]] = field(default_factory=dict)
     _rails: dict[str, list[int]] = field(default_factory=dict)
+
+    def copy(self) -> PlannedStep:
+        rails = {host: [*its] for host, its in self._rails.items()}
+        return replace(self, transfers=[*self.transfers], _pairs=dict(self._pairs), _rails=rails)
 
     def is_busy(self, host: str) -> bool:
         return host in self._pairs

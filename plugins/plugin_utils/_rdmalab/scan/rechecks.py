@@ -8,6 +8,7 @@ try. Strong ones run where nothing can slow them, beside healthy flows that show
 from __future__ import annotations
 
 import itertools
+import math
 import random
 import statistics
 from collections import Counter
@@ -22,6 +23,7 @@ from ..blame.scan_readings import Reading
 from ..blame.survey import Survey
 from ..blame.weighing import REPEATS, Suspect
 from ..model.fleet import Endpoint
+from .fast_links import filling_flows
 from .packing import Batch, PlannedStep, on_rails, quiet_steps, thinned_steps
 from .tracing import suspect_tracing_steps
 from .watches import WATCH_S
@@ -75,7 +77,9 @@ class Rechecks:
             if not wave:
                 return
             self._steps_left -= len(wave)
-            for step in wave:
+            suspects = max(1, len(self.diagnosis.suspects))
+            for done, step in enumerate(wave, 1):
+                step.suspects, step.steps_after = suspects, len(wave) - done
                 self._runs.update(step.transfers)
                 yield step
 
@@ -134,13 +138,24 @@ class Rechecks:
             return self._flow_over(place)
         if place.bundle is None:
             return self._partner_flow(place.ports[0], place.sends)
-        end = self._draw.choice(sorted(place.bundle.ends))
-        others = [other for other in self._by_rail[end.rail] if other not in place.bundle.ends]
+        return self._flow_across(place)
+
+    def _flow_across(self, place: Crossing) -> Transfer | None:
+        """Over a leaf's or a pod's uplinks, and over as few other uplinks and suspects as will do."""
+        assert place.bundle
+        survey, below = self._survey, place.bundle.ends
+        end = self._draw.choice(sorted(below))
+        others = [one for one in self._by_rail[end.rail] if one in survey.bundles and one not in below]
         flows = (
             Transfer(end, one) if place.sends else Transfer(one, end)
-            for one in self._draw.sample(others, len(others))
+            for one in self._draw.sample(others, min(len(others), 4 * _CHOICES))
         )
-        return next(filter(self._is_possible, flows), None)
+
+        def drawbacks(transfer: Transfer) -> tuple[int, int]:
+            sides = [survey.side_place(side) for side in survey.sides_between(transfer.from_, transfer.to)]
+            return self._suspects_on(transfer) + sum(one in self._suspected for one in sides), len(sides)
+
+        return min(filter(self._is_possible, flows), key=drawbacks, default=None)
 
     def _wave(self, diagnosis: Diagnosis) -> list[PlannedStep]:
         strong: list[Batch] = []
@@ -149,7 +164,7 @@ class Rechecks:
             batch = self._batch_for(suspect)
             if batch and not (suspect.is_confirmed and self._runs[batch[0]]):
                 self._tries[suspect.place] += 1
-                if _is_strong(suspect):
+                if _is_strong(suspect) or (suspect.place.link and batch[1:]):
                     strong.append(batch)
                 else:
                     weak.append((suspect.failed_rechecks, batch))
@@ -204,12 +219,16 @@ class Rechecks:
 
     def _batch_for(self, suspect: Suspect) -> Batch:
         place = suspect.place
+        if place.link and _needs_several_flows(suspect):
+            return filling_flows(self._survey, place, self._suspected, self._draw)
         if place.kind == "path":
             flow: Transfer | None = Transfer(place.ports[0], place.ports[1])
         elif place.kind == "link":
             flow = self._flow_over(place)
         elif suspect.by_latency and (near := self._near_flow(place)):
             flow = near
+        elif place.bundle:
+            flow = self._flow_across(place) or self._likeliest_flow(suspect)
         elif place.ports:
             flow = self._partner_flow(place.ports[self._tries[place] % len(place.ports)], place.sends)
         else:
@@ -319,3 +338,10 @@ def _is_strong(suspect: Suspect) -> bool:
     return (
         few or bool(suspect.short_alone) or suspect.failed_rechecks >= 2 or suspect.weight >= suspect.needed
     )
+
+
+def _needs_several_flows(suspect: Suspect) -> bool:
+    """Whether a switch link has room for two flows, and has fallen short only while it had more than one."""
+    beside = Counter(one.step for one in suspect.readings)
+    has_room = all(2 * one.alone_gbps <= suspect.place.capacity_gbps * 1.001 for one in suspect.shorts)
+    return has_room and all(one.alone_gbps < math.inf and beside[one.step] > 1 for one in suspect.shorts)

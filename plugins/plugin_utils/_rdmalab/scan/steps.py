@@ -25,6 +25,7 @@ from ..model.steps import Steps
 from ..model.topology import Link, Topology
 from .cover import Cover
 from .duplex import duplex_steps
+from .fast_links import fast_link_steps
 from .fills import fill_steps
 from .host_memory import host_memory_steps
 from .packing import PlannedStep
@@ -90,6 +91,8 @@ def round_steps(
     else:
         _refuse_without_pairs(survey)
         yield from _both_ways(survey, plain_rounds(survey))
+        if entry.mode == "full" and routing.fabric and routing.trusted and entry.scope != "within_rack":
+            yield from _cover(survey, routing.fabric.links, (), draw)  # Those that no pair has taken.
 
 
 def plain_rounds(survey: Survey) -> list[Round]:
@@ -123,6 +126,8 @@ def trials_of(
             step=number,
             trace=trace,
             load=step.load,
+            suspects=step.suspects,
+            steps_after=step.steps_after,
         )
 
 
@@ -142,7 +147,10 @@ def _recheck_steps(
     fills = retest is None or any(one.place.kind in BETWEEN_SWITCHES for one in retest)
     if not (survey.readings or (retest and fills)):
         return
-    yield from first_watch_steps(survey, draw)
+    watches = list(first_watch_steps(survey, draw))
+    for done, step in enumerate(watches, 1):
+        step.steps_after = len(watches) - done
+        yield step
     grading = Grading(survey)
     rechecks = Rechecks(survey, grading, draw)
     yield from rechecks.steps()
@@ -170,6 +178,7 @@ def _cover(
         yield from tracing_steps(survey, draw)
     unloaded = [link for link in links if not was_loaded(survey, survey.link_place(link))]
     yield from Cover(survey, unloaded, ports, draw, avoided).steps()
+    yield from fast_link_steps(survey, links, draw)
 
 
 def _both_ways(survey: Survey, rounds: Sequence[Round]) -> Iterator[PlannedStep]:

@@ -44,17 +44,20 @@ from .journal_format import (
 )
 from .old_findings import with_ids
 from .seconds import JoinedSeconds
+from .spill import NoRoomError, Spill
 
 LEADER_GONE = "the leader on the control node ended before the run did"
 
 
 def replay(run_dir: Path, interruption: str = LEADER_GONE) -> Iterator[RunEvent]:
     """Whatever the journal leaves unfinished gets a failure that says `interruption`."""
-    path, state = run_dir / JOURNAL, _Replay(interruption)
+    path, state = run_dir / JOURNAL, _Replay(interruption, Spill(run_dir))
     yield read_run(run_dir)
     for number, line in itertools.islice(_read_lines(path), 1, None):
         try:
             events = list(state.take(line))
+        except NoRoomError:
+            raise
         except (RdmalabError, ValueError) as error:
             raise RdmalabError(f"{path}, line {number} is damaged: {error}") from None
         yield from events
@@ -90,11 +93,11 @@ def _read_lines(path: Path) -> Iterator[tuple[int, JournalLine]]:
 
 
 class _OpenTrial:
-    def __init__(self, began: TrialBegan) -> None:
+    def __init__(self, began: TrialBegan, spill: Spill) -> None:
         self.began = began
         self.phase = PhaseBegan(began.id, "ready")
         self.measured: dict[str, Measurement] = {}
-        self.seconds: dict[str, JoinedSeconds] = defaultdict(JoinedSeconds)
+        self.seconds: dict[str, JoinedSeconds] = defaultdict(lambda: JoinedSeconds(spill))
         self.sightings: dict[str, list[Sightings]] = defaultdict(list)
         self.ended: TrialEnded | None = None
 
@@ -115,8 +118,8 @@ class _OpenTrial:
 
 
 class _Replay:
-    def __init__(self, interruption: str) -> None:
-        self._interruption = interruption
+    def __init__(self, interruption: str, spill: Spill) -> None:
+        self._interruption, self._spill = interruption, spill
         self._phase: Phase = "quorum"
         self._experiments: dict[int, ExperimentRecord] = {}  # Those that have begun and not ended.
         self._trials: dict[int, _OpenTrial] = {}
@@ -126,7 +129,7 @@ class _Replay:
     def take(self, line: JournalLine) -> Iterator[RunEvent]:
         if isinstance(line, TrialBegan):
             self._phase = "ready"
-            self._trials[line.id] = self._queues[line.experiment][line.id] = _OpenTrial(line)
+            self._trials[line.id] = self._queues[line.experiment][line.id] = _OpenTrial(line, self._spill)
         elif isinstance(line, (Planned, PhaseBegan, Measured, SecondsReported, Sighted, TrialEnded)):
             yield from self._take_of_trial(line)
         elif isinstance(line, Host):

@@ -28,7 +28,7 @@ from .results_file import RESULTS_FILE, read_results
 INDEX_FILE = ".index.jsonl"
 COMPARISON_PREFIX = "against-"
 LATEST, LATEST_PASSED = "latest", "latest_passed"
-_INDEX_FORMAT = 5  # Raise it whenever a digest is made differently.
+_INDEX_FORMAT = 6  # Raise it whenever a digest is made differently.
 _RUN_NAME = re.compile(r"\d{8}-\d{6}")
 _CHUNK_BYTES = 1 << 20
 

@@ -5,17 +5,18 @@ A piece holds columns. Each says where in its flow's series it belongs, so one t
 
 from __future__ import annotations
 
-import operator
 import zlib
 from array import array
-from collections.abc import Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
 from ..errors import RdmalabError
 from ..model.measurement import FlowCount, Measurement, OpCount
 from ..model.plan import Credits
-from ..model.series import Series
+from ..model.series import OPS, SIZES, Series, added
+from .spill import GrowingSeries, Spill
 
 _HEADER_WORDS = 4
 
@@ -42,8 +43,9 @@ def pack(columns: Iterable[Column]) -> bytes:
 class JoinedSeconds:
     """All that one follower has sent of one trial."""
 
-    def __init__(self) -> None:
-        self._series: dict[tuple[int, int], Series] = {}  # By worker and flow.
+    def __init__(self, spill: Spill | None = None) -> None:
+        # By worker and flow.
+        self._series: dict[tuple[int, int], GrowingSeries] = defaultdict(lambda: GrowingSeries(spill))
 
     def add(self, piece: bytes) -> None:
         try:
@@ -52,14 +54,11 @@ class JoinedSeconds:
             while at < len(words):
                 worker, flow, first, length = words[at : at + _HEADER_WORDS]
                 at += _HEADER_WORDS + 2 * length
-                series = self._series.get((worker, flow))
-                if series is None:
-                    series = self._series[worker, flow] = Series()
-                known = len(series.ops) - first
+                series = self._series[worker, flow]
+                known = len(series) - first
                 if known < 0 or at > len(words):
                     raise ValueError(f"some of flow {flow} are missing")
-                series.ops += words[at - 2 * length + known : at - length]
-                series.sizes += words[at - length + known : at]
+                series.extend(words[at - 2 * length + known : at - length], words[at - length + known : at])
         except (zlib.error, ValueError) as error:
             raise RdmalabError(f"its seconds cannot be read: {error}") from None
 
@@ -75,26 +74,22 @@ class JoinedSeconds:
         return replace(final, flows=tuple(flows))
 
     def _by_flow(self, credits: Credits) -> Iterator[tuple[int, Series]]:
-        added: dict[int, Series] = {}
-        for (_, flow), series in self._series.items():
-            added[flow] = _add(added[flow], series) if flow in added else series
+        by_flow = defaultdict(list)
+        for (_, flow), growing in self._series.items():
+            by_flow[flow].append(growing.series())
+        totals = {
+            flow: Series(added(same, OPS), added(same, SIZES)) if same[1:] else same[0]
+            for flow, same in by_flow.items()
+        }
         for credited in credits:
-            if (counted := added.pop(credited[0][0], None)) is not None:
+            if (counted := totals.pop(credited[0][0], None)) is not None:
                 multiples = {
                     blocks: Series(counted.ops, (size * blocks for size in counted.sizes))
                     for blocks in {blocks for _, blocks in credited}
                 }
                 yield from ((flow, multiples[blocks]) for flow, blocks in credited)
-        yield from added.items()
+        yield from totals.items()
 
 
 def _so_far(flow: int, seconds: Series) -> FlowCount:
     return FlowCount(flow, len(seconds), (OpCount(0, sum(seconds.ops), sum(seconds.sizes)),), seconds=seconds)
-
-
-def _add(a: Series, b: Series) -> Series:
-    def added(longer: Sequence[int], shorter: Sequence[int]) -> list[int]:
-        return [*map(operator.add, longer, shorter), *longer[len(shorter) :]]
-
-    a, b = sorted((a, b), key=len, reverse=True)
-    return Series(added(a.ops, b.ops), added(a.sizes, b.sizes))

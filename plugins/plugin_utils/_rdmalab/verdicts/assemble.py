@@ -13,6 +13,7 @@ from ..blame.link_errors import port_tallies
 from ..blame.wiring import wiring_faults
 from ..fabric.locator import Locator
 from ..fabric.mapping import map_switches
+from ..fabric.plan.comparison import Cabling
 from ..fabric.routes import Fabric
 from ..findings.compose import findings_of
 from ..findings.runs import BenchmarkWarning, Unfinished
@@ -184,8 +185,13 @@ def _criteria(
         ),
         run.link_limits,
         provable_ber,
-        plan=PlanCriteria(cabling.plan.file, cabling.matched, cabling.plan.how_read) if cabling else None,
+        plan=_plan_criteria(cabling) if cabling else None,
     )
+
+
+def _plan_criteria(cabling: Cabling) -> PlanCriteria:
+    plan = cabling.plan
+    return PlanCriteria(plan.file, cabling.matched, plan.how_read, cabling.unlisted_at, bool(cabling.rated))
 
 
 def _by_experiment(findings: Iterable[Finding]) -> dict[int | None, list[Finding]]:

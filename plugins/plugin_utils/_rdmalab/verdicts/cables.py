@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import dataclasses
 import functools
-from collections import Counter
+import math
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Optional
 
@@ -31,7 +32,7 @@ from .scans import MeasuredExperiment
 _OVERHEAD_BYTES = 256
 
 # For each rail, in both directions: the payload that was measured, and all that it can have moved, if that is known.
-BytesMoved = tuple[Mapping[Endpoint, int], Optional[Mapping[Endpoint, int]]]
+BytesMoved = tuple[Mapping[Endpoint, int], Optional[Mapping[Endpoint, float]]]
 
 
 class Cables:
@@ -50,7 +51,15 @@ class Cables:
         )
         self._locator, self._loaded = locator, {}
         self.load = FabricLoad(fabric, self._records, most) if fabric and self._records else None
-        self.faults: list[Fault] = link_faults(self._records, self._is_needed, locator)
+        lost = {failure.host for failure in record.absent}
+        self.faults: list[Fault] = [
+            fault
+            for fault in link_faults(self._records, self._is_needed, locator)
+            # A host's links go down when it reboots, and that it was lost is a fault already.
+            if not (
+                fault.symptom == "flapping" and fault.place.kind == "port" and lost.issuperset(fault.hosts)
+            )
+        ]
         if self.load and least:
             condemned = (
                 one.place for one in self.faults if one.severity == "error" and one.place.kind == "cable"
@@ -149,16 +158,23 @@ def _is_unreached(fault: Fault, loaded: Mapping[Link, bool]) -> bool:
 
 def bytes_moved(experiments: Sequence[ExperimentResult]) -> BytesMoved:
     least: Counter[Endpoint] = Counter()
-    most: Counter[Endpoint] = Counter()
+    most: dict[Endpoint, float] = defaultdict(float)
     for entry in (entry for one in experiments if one.transport == "verbs" for entry in one.traffic):
         unmeasured_s = sum(entry.parameters.get(key) or 0 for key in ("warmup_s", "cooldown_s"))
         for flow in (*entry.flows, *entry.rechecks):
             # Traffic between two ports of one host may never leave its card.
             if flow.bytes and flow.measured_s and flow.from_ != flow.to:
+                # Its window of operations is still in flight when the time is up.
+                in_flight = (entry.parameters.get("outstanding") or 0) / (flow.ops or 1)
                 wire_bytes = flow.bytes + _OVERHEAD_BYTES * (flow.ops or 0)
                 for end in flow.ends:
                     least[end] += flow.bytes
-                    most[end] += round(wire_bytes * (1 + unmeasured_s / flow.measured_s))
+                    most[end] += wire_bytes * (1 + in_flight + unmeasured_s / flow.measured_s)
+            if flow.errors or not flow.bytes:
+                most.update(dict.fromkeys(flow.ends, math.inf))
+    # After each lost packet a card sends its whole window again, which has no bound.
+    losses = (change for one in experiments for change in one.counters if change.points_to == "loss")
+    most.update((Endpoint(change.host, change.rail), math.inf) for change in losses if change.change)
     # A trial that broke, or that ran on tcp, has moved bytes that are not counted here.
     is_whole = not any(one.partial or one.failures or one.transport == "tcp" for one in experiments)
     return least, most if is_whole else None

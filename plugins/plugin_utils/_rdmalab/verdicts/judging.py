@@ -90,7 +90,8 @@ class Judging:
     def faults(self) -> list[Fault]:
         """Every sighting, over preflight and all the experiments so far."""
         failures = filter(None, (*self._record.absent, self._record.failure))
-        stops = (stopped(failure, self._locator) for failure in failures)
+        absences = [absence for one in self.experiments for absence in one.absences]
+        stops = (stopped(failure, self._locator, absences=absences) for failure in failures)
         # Errors that are too few to prove anything in one experiment may add up over a sweep.
         changes = [change for one in self.experiments for change in one.counters]
         overall = (

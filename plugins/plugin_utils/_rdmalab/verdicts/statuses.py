@@ -46,6 +46,9 @@ def excuse_partners(experiment: ExperimentResult, seen: Observations, culprits: 
             is_victim = not culprits.names(end) and (culprits.explain(one.flow) or id(one.outcome) in spoilt)
             if is_victim:
                 excused.add(end.host)
+                # A flow that came back has tested this port for the rest of the time.
+                if one.breaks and one.breaks[-1].length_s is not None:
+                    own[end.host].append("passed")
             else:
                 own[end.host].append(one.status)
     hosts = tuple(

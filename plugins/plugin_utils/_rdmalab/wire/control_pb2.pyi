@@ -419,11 +419,13 @@ class SubmitRequest(_message.Message):
     def __init__(self, holder: _Optional[_Union[Holder, _Mapping]] = ..., run_dir: _Optional[str] = ..., patience_s: _Optional[float] = ...) -> None: ...
 
 class RunEvent(_message.Message):
-    __slots__ = ("progress", "status", "error")
+    __slots__ = ("progress", "status", "error", "awaited")
     PROGRESS_FIELD_NUMBER: _ClassVar[int]
     STATUS_FIELD_NUMBER: _ClassVar[int]
     ERROR_FIELD_NUMBER: _ClassVar[int]
+    AWAITED_FIELD_NUMBER: _ClassVar[int]
     progress: str
     status: str
     error: str
-    def __init__(self, progress: _Optional[str] = ..., status: _Optional[str] = ..., error: _Optional[str] = ...) -> None: ...
+    awaited: str
+    def __init__(self, progress: _Optional[str] = ..., status: _Optional[str] = ..., error: _Optional[str] = ..., awaited: _Optional[str] = ...) -> None: ...

@@ -36,6 +36,9 @@ class Built:
         self.unnamed_ports: set[NamedPort] = set()  # Nothing says which port of its device this is.
         self.unnamed_hosts: set[str] = set()  # Nothing says whose port it is, either.
         self.overheard: set[NamedPort] = set()  # Ends on machines that only a switch's LLDP tells of.
+        self.contested = {
+            (switch.name, port) for switch in topology.switches for port in switch.contested_ports
+        }
         self.surveyed_hosts = set(topology.surveyed_hosts)  # For LLDP.
 
         for cable in topology.switch_cables:

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 
 from ...model.cabling_plan import CablingPlan
 from ...model.fleet import Endpoint, Host
-from ...model.topology import LinkEnd, Topology
+from ...model.topology import Link, LinkEnd, Topology
 from ...text import counted, listed, natural_order
 from .built import Built, NamedPort
 from .devices import stem
@@ -59,7 +59,10 @@ class Cabling:
         self._host_ports = {port for end, port in built.peers if end not in built.switches}
         self._roles: dict[str, bool] = {}
         self._peers, self._unnamed = self._with_names_from_the_plan()
-        self._present = {device for device, _ in self._peers}
+        self._present = {device for device, _ in (*self._peers, *built.contested)}
+        # Nobody knows what is in these ports, so their cables are neither right nor wrong.
+        self.contested = sorted(built.contested & self._planned.keys())
+        unsettled = {*self.contested, *map(self._planned.__getitem__, self.contested)}
         self._ends_of_rails = {rail: end for end, rail in built.rails.items()}
 
         judged = {near: far for near, far in self._planned.items() if self._would_show(near, far)}
@@ -70,10 +73,15 @@ class Cabling:
             for near, far in self._planned.items()
             if near not in judged and gone.isdisjoint((near[0], far[0]))
         ]
-        judged = {near: far for near, far in judged.items() if gone.isdisjoint((near[0], far[0]))}
+        judged = {
+            near: far
+            for near, far in judged.items()
+            if gone.isdisjoint((near[0], far[0])) and near not in unsettled
+        }
         self._kinds_listed = {(near[0], self.is_switch(far[0])) for near, far in self._planned.items()}
         covered = {near: far for near, far in self._peers.items() if self._is_covered(near, far)}
         self._uncovered = [near for near in self._peers if near not in covered and self._is_fabrics(near)]
+        covered = {near: far for near, far in covered.items() if unsettled.isdisjoint((near, far))}
         found = differences(judged, covered, self._effort)
         self.repairs, self.missing, self.extra = found.repairs, found.missing, found.extra
         self.matched = sum(judged.get(near) == far for near, far in covered.items()) // 2
@@ -127,6 +135,17 @@ class Cabling:
 
     def link_end(self, end: NamedPort) -> LinkEnd:
         return LinkEnd(end[1], switch=end[0]) if self.is_switch(end[0]) else LinkEnd(end[1], host=end[0])
+
+    @property
+    def unlisted_at(self) -> tuple[str, ...]:
+        """The devices that have cables of which the plan says nothing."""
+        return tuple(sorted({device for device, _ in self._uncovered} - self.built.unnamed_hosts))
+
+    def unseen_links(self) -> Iterator[Link]:
+        """The plan's links between switches that discovery could not see, in both directions."""
+        for near in self._unseen:
+            if self.is_switch(near[0]) and self.is_switch((far := self._planned[near])[0]):
+                yield Link(self.link_end(near), self.link_end(far))
 
     @property
     def matches_nothing(self) -> bool:

@@ -19,7 +19,7 @@ from .ends import IDLE_BYTES, LinkEndRecord
 _LEAST_LOAD = 0.02
 # Only spraying keeps at least so many siblings within this share of their median.
 _FEWEST_SPRAYED, _SPRAYED_WITHIN = 4, 0.01
-# Headers and packets that were sent again come on top of what we count, up to this factor.
+# The packets' headers and preflight's probes come on top of what we count, up to this factor.
 _OVERHEAD = 1.5
 # A switch's ports are not all read at one instant, so what came in and what went out agree only this well.
 _LEAST_AGREEMENT = 0.95
@@ -157,8 +157,8 @@ class FabricLoad:
                     is_whole and record.bytes is not None and record.state != "stale",
                 )
                 if record.endpoint and most_bytes is not None:
-                    extra += max(
-                        0, count - round(_OVERHEAD * most_bytes.get(record.endpoint, 0)) - IDLE_BYTES
+                    extra += round(
+                        max(0, count - _OVERHEAD * most_bytes.get(record.endpoint, 0) - IDLE_BYTES)
                     )
             else:
                 others += count

@@ -1,0 +1,57 @@
+"""Which link between switches stopped the flows that broke at one moment.
+
+That is asked only if every one of them left its leaf, and no one host had them all. With forwarding tables, it is the
+cable that they all cross and that no flow which went on does. Otherwise it is the uplinks that they all cross, and
+the switches' counters may then name the cable among those.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Collection, Mapping, Sequence
+
+from ..fabric.bundles import Bundle, bundles_above
+from ..fabric.locator import Locator
+from ..model.faults import Place
+from ..model.fleet import Endpoint
+from ..model.topology import Link
+
+_Pair = tuple[Endpoint, Endpoint]
+
+
+class UplinkOutages:
+    def __init__(self, partners: Mapping[Endpoint, Collection[Endpoint]], locator: Locator) -> None:
+        self._partners, self._locator = partners, locator
+
+    def place_of(self, broken: Sequence[_Pair], all_broken: Collection[_Pair]) -> Place | None:
+        """`all_broken` also has the flows that something else stopped at that moment."""
+        crossed = [self._bundles_between(*pair) for pair in broken]
+        if not all(crossed) or set.intersection(*({a.host, b.host} for a, b in broken)):
+            return None
+        if cables := self._cables(broken, all_broken):
+            return self._locator.cable([way for link in cables for way in (link, link.reverse)])
+        shared = set.intersection(*crossed) or set.union(*crossed)
+        tier = min(bundle.tier for bundle in shared)
+        lowest = sorted((bundle for bundle in shared if bundle.tier == tier), key=lambda bundle: bundle.name)
+        return self._locator.bundles(lowest, ())
+
+    @functools.cached_property
+    def _above(self) -> Mapping[Endpoint, tuple[Bundle, ...]]:
+        return bundles_above(self._locator.fabric, self._partners) if self._locator.fabric else {}
+
+    def _bundles_between(self, a: Endpoint, b: Endpoint) -> set[Bundle]:
+        return {*self._above[a]} ^ {*self._above[b]} if a in self._above and b in self._above else set()
+
+    def _cables(self, broken: Sequence[_Pair], all_broken: Collection[_Pair]) -> list[Link]:
+        common = set.intersection(*(self._cables_between(*pair) for pair in broken))
+        stopped = set(map(frozenset, all_broken))
+        for end, partners in self._partners.items() if common else ():
+            for partner in (one for one in partners if end < one and frozenset((end, one)) not in stopped):
+                common -= self._cables_between(end, partner)
+        return sorted(common, key=str)
+
+    def _cables_between(self, a: Endpoint, b: Endpoint) -> set[Link]:
+        """Each by one of its links. Acknowledgements take the route back, so a flow needs that too."""
+        fabric = self._locator.fabric
+        links = (*(fabric.route(a, b) or ()), *(fabric.route(b, a) or ())) if fabric else ()
+        return {min(link, link.reverse, key=str) for link in links}
