@@ -67,6 +67,7 @@ notes:
 
 import base64
 import contextlib
+import functools
 import os
 import re
 import time
@@ -81,6 +82,7 @@ from ansible.module_utils.basic import AnsibleModule
 from ..module_utils._link_files import NETDEVS, link_files, read_value
 
 DEVICES = Path("/sys/class/infiniband")
+DEVICE_FILES = Path("/dev/infiniband")
 _ANSWERS_FROM_ENTRY_PORT = Path("/proc/sys/net/ipv4/icmp_errors_use_inbound_ifaddr")
 _AS_ROOT = "It usually needs root: add -e rdmalab_become=true."
 _NO_SUBNET = "InfiniBand subnets cannot be read from there."
@@ -93,6 +95,14 @@ _PACKAGES = {
 }
 _QUERIES = ["host", "host_links", "switch", "switch_links", "subnet", "counters"]
 _OF_ONE_QUEUE = re.compile(r"^\s*(?:rx|tx|ch)[0-9]+_.*\n", re.MULTILINE)  # There are thousands.
+
+
+@functools.cache
+def _withheld_devices() -> set[str]:
+    """A container sees all of its machine's cards in sysfs, but has device files only for its own."""
+    files = {read_value(one / "ibdev"): DEVICE_FILES / one.name for one in DEVICES.parent.glob("infiniband_verbs/uverbs*")}
+    withheld = {device for device, file in files.items() if not file.exists()}
+    return withheld if withheld != files.keys() else set()
 
 
 class ToolError(Exception):
@@ -237,7 +247,9 @@ class Query:
                 yield port.parents[1], read_value(port / "link_layer")
 
     def _is_wanted(self, device: str, number: str) -> bool:
-        return not self._wanted or device in self._wanted or f"{device}:{number}" in self._wanted
+        if self._wanted:
+            return device in self._wanted or f"{device}:{number}" in self._wanted
+        return device not in _withheld_devices()
 
     def _neighbours(self, *netdevs: str) -> str:
         try:

@@ -31,7 +31,8 @@ def judge(faults: Sequence[Fault], findings: Sequence[Finding]) -> Score:
 
 def _is_pod(finding: Finding, fault: Fault) -> bool:
     return (
-        finding.place.id.startswith("uplinks:the pod of")
+        finding.place.kind == "uplinks"
+        and "the pod of" in finding.place.id
         and bool(fault.hosts)
         and fault.hosts <= set(finding.hosts)
     )

@@ -27,7 +27,8 @@ def scan_turn(from_, to, gbps_by_rail, latencies=None, purpose="scan", **ending)
 
 def scan_of(turns, **settings):
     names = tuple(sorted({name for turn in turns for name in turn.trial.hosts}))
-    asked = Experiment("accept", (entry("scan", pattern="scan"),), Placement(names), **settings)
+    scan = entry("scan", pattern="scan", sensitivity_percent=45)  # Its messages are too small to fill a link.
+    asked = Experiment("accept", (scan,), Placement(names), **settings)
     numbered, step, busy = [], 0, set()
     for turn in turns:  # Turns share a step until a host comes again, and each recheck runs alone.
         if turn.trial.purpose == "recheck" or not busy.isdisjoint(turn.trial.hosts):

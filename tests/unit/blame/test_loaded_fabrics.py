@@ -137,6 +137,12 @@ def test_a_host_that_has_its_leaf_to_itself_is_not_drained_for_the_uplinks():
         ("small-adaptive", 6_000_045, "late"),  # Its partners on other leaves had shorter fibre than most.
         ("small-adaptive", 6_000_052, "lossy_link"),  # All the flows to one leaf had crossed it.
         ("small-adaptive", 5_000_055, "uplinks"),  # Two leaves were rechecked only through it.
+        ("small-sprayed", 1040, "uplinks"),  # Half the leaves were slow, or had a slow partner.
+        ("small-adaptive", 1039, "uplinks"),  # A pod with one leaf cannot be told from that leaf.
+        ("small-adaptive", 1052, "lossy_link"),  # The same, for loss.
+        ("small-adaptive", 1073, "uplinks"),  # Some hosts have a port in each pod.
+        ("small-adaptive", 1118, "uplinks"),  # Flows within a leaf and between leaves differ, which is no noise.
+        ("small-adaptive", 1137, "lossy_link"),  # A rack was blamed beside its leaf.
     ],
 )
 def test_a_fault_that_hides_among_its_neighbours_is_named(scenario, seed, kind):

@@ -161,7 +161,7 @@ RUNS = {
     "pair": lambda campaign: campaign.scan(hosts=PAIR),
     "others": lambda campaign: campaign.scan(hosts=("node0000", "node0003", "node0004")),
     "low floor": lambda campaign: campaign.scan("mode=quick,floor=10%", hosts=PAIR),
-    "small": lambda campaign: campaign.scan("mode=quick,size=64B", hosts=PAIR),
+    "small": lambda campaign: campaign.scan("mode=quick,size=64B,sensitivity=50%", hosts=PAIR),
     "one rail": lambda campaign: campaign.scan("mode=quick,rails=0", hosts=PAIR),
     "cancelled": lambda campaign: campaign.scan(hosts=PAIR, cancelled=True),
     "minute": lambda campaign: campaign.ring(60),

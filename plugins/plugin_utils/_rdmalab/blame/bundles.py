@@ -52,9 +52,13 @@ class Fill(NamedTuple):
 
     @property
     def is_even(self) -> bool:
-        shares = sorted(one.gbps / one.expected_gbps for one in self.readings)
-        low, high = shares[len(shares) // 4], shares[-1]
-        return low > (1 - _EVEN) * high and statistics.median(one.unevenness for one in self.readings) < _EVEN
+        """Whether flows between the same leaves got the same, and so did the queue pairs of each."""
+        by_way = defaultdict(list)
+        for one in self.readings:
+            by_way[tuple(place for place in one.places if place.bundle)].append(one.gbps / one.expected_gbps)
+        alike = [share > (1 - _EVEN) * max(same) for same in by_way.values() if same[1:] for share in same]
+        is_mostly_alike = 4 * sum(alike) >= 3 * len(alike) > 0
+        return is_mostly_alike and statistics.median(one.unevenness for one in self.readings) < _EVEN
 
 
 @dataclass(frozen=True)
@@ -114,7 +118,7 @@ class BundleJudge:
             short, cleared = [side for side in short if self._own_fills(side)], self.cleared(tier)
             like = statistics.median(self.best(side).share for side in cleared) if cleared else None
             for sides in self._causes(short) if cleared or not short else [short]:
-                bundles = list(dict.fromkeys(bundle for bundle, _ in sides))
+                bundles = list(dict.fromkeys(bundle for bundle, _ in (*sides, *self._rivals_above(sides[0]))))
                 proven = [one for one in sides if self.short[one] and self._was_often_filled_apart(one)]
                 shown = (proven or sides)[0]
                 best = self.best(shown)
@@ -190,6 +194,11 @@ class BundleJudge:
         least_share = self.best(side).share + self._grading.least_loss
         weaker = [other for other in higher if self.best(other).share < least_share]
         return [fill for fill in self.fills[side] if not any(self._crosses(fill, other) for other in weaker)]
+
+    def _rivals_above(self, side: Side) -> list[Side]:
+        """The pods that all its flows crossed, and that nothing has cleared, as for the only leaf of a pod."""
+        crossed = set.intersection(*({*self._sides(one)} for fill in self.fills[side] for one in fill.readings))
+        return [one for one in crossed if one[0].tier > side[0].tier and one not in self.fills]
 
     def _was_often_filled_apart(self, side: Side) -> bool:
         return len(self._own_fills(side)) >= REPEATS

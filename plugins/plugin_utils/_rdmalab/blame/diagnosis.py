@@ -170,7 +170,7 @@ def _rivals(
     common = set(first.places).intersection(*(reading.places for reading in suspect.shorts))
     for other in first.places:
         alike = (
-            (other.kind, other.rail, _tier(other)) == (place.kind, place.rail, _tier(place))
+            (other.kind, other.rail, not other.bundle) == (place.kind, place.rail, not place.bundle)
             if place.is_wide
             else not other.is_wide
         )
@@ -178,10 +178,6 @@ def _rivals(
             rival = scales.weigh(other, through[other])
             if rival and rival.goods <= suspect.goods and _is_spread(rival):
                 yield rival
-
-
-def _tier(place: Crossing) -> int | None:
-    return place.bundle.tier if place.bundle else None
 
 
 def _account_for(suspect: Suspect, scales: Scales, least_loss: float) -> None:

@@ -52,6 +52,7 @@ class Mark(NamedTuple):
 
 
 Marks = dict[Reading, Mark]
+_Kind = tuple[float, bool]
 
 
 @dataclass(frozen=True)
@@ -135,14 +136,14 @@ class Grading:
             return None
         return 1 - statistics.median(passing) * math.exp(-_SEEN_SIGMAS * self.noise)
 
-    def _levels_by_capacity(self, rounds: Sequence[Reading]) -> dict[float, Level]:
-        """One for each rate that flows can reach. A flow that is held by PCIe may beat the model by a tenth."""
+    def _levels_by_capacity(self, rounds: Sequence[Reading]) -> dict[_Kind, Level]:
+        """One for each kind of flow. A flow that is held by PCIe may beat the model by a tenth."""
         shares, most_gaps = defaultdict(list), unusual_gaps_per_packet(rounds)
         for one in (one for one in rounds if one.gaps_per_packet <= most_gaps):
             if one.expected_gbps == one.alone_gbps and one.gbps >= self._floor_gbps(one):
-                shares[one.alone_gbps].append(one.gbps / one.expected_gbps)
-        levels = {alone_gbps: healthy_level(same, self.least_loss) for alone_gbps, same in shares.items()}
-        return {alone_gbps: level for alone_gbps, level in levels.items() if level}
+                shares[_kind_of(one)].append(one.gbps / one.expected_gbps)
+        levels = {kind: healthy_level(same, self.least_loss) for kind, same in shares.items()}
+        return {kind: level for kind, level in levels.items() if level}
 
     def _floor_gbps(self, reading: Reading) -> float:
         if self._floor and self._floor.unit == "gbps":
@@ -157,7 +158,7 @@ class Grading:
     def _mark(self, reading: Reading) -> Mark:
         floor_gbps = self._floor_gbps(reading)
         if self.by_capacity:
-            expected_gbps, level = reading.expected_gbps, self._levels.get(reading.alone_gbps)
+            expected_gbps, level = reading.expected_gbps, self._levels.get(_kind_of(reading))
             share = level.value if level else 0
             healthy_gbps = expected_gbps * (share if expected_gbps == reading.alone_gbps else min(share, 1))
             relative_gbps = healthy_gbps * (1 - self.least_loss)
@@ -198,6 +199,11 @@ class Grading:
         for reading in self._survey.readings:
             if reading.step.lone_flows:
                 self.marks[reading] = self._mark(reading)
+
+
+def _kind_of(reading: Reading) -> _Kind:
+    """The rate that it can reach, and whether it is spread over uplinks, which is never quite perfect."""
+    return reading.alone_gbps, any(place.bundle for place in reading.places)
 
 
 def unusual_gaps_per_packet(readings: Sequence[Reading]) -> float:

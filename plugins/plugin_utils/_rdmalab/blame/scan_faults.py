@@ -75,9 +75,10 @@ def scan_faults(survey: Survey, is_whole: bool) -> tuple[list[Fault], ScanSummar
         *(bundles.idle_faults() if is_whole and grading.by_capacity else ()),
         *_uplink_faults(survey, uplinks),
         *_stall_faults(survey, stalling),
-        *scan_remarks.sensitivity_faults(survey, grading),
         *scan_remarks.contention_faults(survey, diagnosis, passing, unchecked),
     ]
+    has_failed = any(one.is_confirmed_error for one in faults)
+    faults += scan_remarks.sensitivity_faults(grading, has_failed)
     is_sound = not any(one.severity == "error" for one in faults) and not survey.broken_off
     faults += scan_remarks.coverage_faults(survey, grading, links, is_whole and is_sound)
     # What is left open does not pass. Beside a proven fault it may be that fault's echo, and the run fails anyway.
@@ -183,7 +184,7 @@ def _place(
     if cause.kind == "link":
         return locator.cable(cause.links)
     if cause.kind in ("uplink", "spine"):
-        return _uplinks(survey, [first.place, *(one.place for one in first.rivals[:1])], hosts_of(ends))
+        return _uplinks(survey, [first.place, *(one.place for one in first.rivals)], hosts_of(ends))
     if cause.kind == "path":
         return locator.path(ends)
     if cause.kind == "fleet":
@@ -205,7 +206,7 @@ def _has_narrow_pcie(port: Port | None) -> bool:
 
 
 def _uplinks(survey: Survey, sides: Sequence[Crossing], hosts: Iterable[str]) -> Place:
-    """Two sides are rivals. The spine has no name."""
+    """Several sides are rivals. The spine has no name."""
     if bundles := [one.bundle for one in sides if one.bundle]:
         return survey.uplinks_place(bundles)
     names = sorted(f"rack {one.rack}" for one in sides if one.rack)

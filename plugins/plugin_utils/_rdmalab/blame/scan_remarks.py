@@ -138,10 +138,12 @@ def _came_and_went(diagnosis: Diagnosis, readings: Sequence[Reading]) -> Iterato
         yield Fault(place, "unsettled", evidence, "warning", "suspected")
 
 
-def sensitivity_faults(survey: Survey, grading: Grading) -> Iterator[Fault]:
+def sensitivity_faults(grading: Grading, has_failed: bool) -> Iterator[Fault]:
+    """A fault that slows many flows a little looks like noise, so beside one this is only a doubt."""
     wanted, resolution = grading.sensitivity_percent, grading.resolution
     if wanted and resolution and 100 * resolution > wanted:
-        yield Fault(in_run("noise"), "untested", TooNoisy(wanted, resolution, grading.noise or 0))
+        evidence = TooNoisy(wanted, resolution, grading.noise or 0)
+        yield Fault(in_run("noise"), "untested", evidence, "warning" if has_failed else "error", in_doubt=True)
 
 
 def coverage_faults(survey: Survey, grading: Grading, links: Collection[LinkResult], is_whole: bool) -> Iterator[Fault]:

@@ -234,7 +234,10 @@ class Survey:
     def _groups(self, reading: Reading) -> tuple[Crossing, ...]:
         from_, to = reading.from_, reading.to
         racks = self.hosts.racks
-        groups = self._groups_between(racks[from_.host], racks[to.host], from_.rail, to.rail)
+        # A rack only stands in for a leaf whose uplinks are not known.
+        by_leaf = reading.route is None and self.sides and from_ in self.bundles and to in self.bundles
+        source, target = (None, None) if by_leaf else (racks[from_.host], racks[to.host])
+        groups = self._groups_between(source, target, from_.rail, to.rail)
         if len(self.capacities.rails) < 2:
             return groups
         return (self.group("host", True, from_.host), self.group("host", False, to.host), *groups)

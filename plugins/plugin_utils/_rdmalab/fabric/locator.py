@@ -72,9 +72,10 @@ class Locator:
         )
 
     def bundles(self, bundles: Sequence[Bundle], hosts: Iterable[str]) -> Place:
-        """Two bundles are rivals, and more stand for their whole tier."""
-        names = " or ".join(sorted(one.name for one in bundles))
-        name = names if len(bundles) < 3 else "every pod" if bundles[0].tier else "every leaf"
+        """They are rivals. But more than two of one tier stand for that whole tier."""
+        [(tier, count)] = Counter(one.tier for one in set(bundles)).most_common(1)
+        names = " or ".join(sorted({one.name for one in bundles}))
+        name = names if count < 3 else "every pod" if tier else "every leaf"
         return self.uplinks(name, hosts, switches=[switch for one in bundles for switch in one.switches])
 
     def leaf_of(self, end: Endpoint) -> str | None:

@@ -116,7 +116,7 @@ def _reading_of(evidence: Shortfall, fault: Fault) -> tuple[str, str | None]:
         )
     notes = {
         "Both ports do well with other partners.": place.kind == "path",
-        "It is unclear which of the two is at fault.": place.kind == "uplinks" and evidence.has_rivals,
+        "It is unclear which of them is at fault.": place.kind == "uplinks" and evidence.has_rivals,
         "Every flow over one of them crosses the others too.": place.kind == "cable" and cables_of(place)[1:],
         "Each does well alone.": place.kind == "slot" and place.ports[1:] and not place.name,
     }

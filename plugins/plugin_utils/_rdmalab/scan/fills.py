@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import random
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
@@ -36,6 +37,8 @@ def fill_steps(
         if unfilled:
             step, aimed = filler.step(sorted(unfilled, key=lambda side: (-side[0].tier, tries[side])), ())
             tries.update(aimed)
+        elif side := next((one for one in sides if filler.needs_single_ports(one, judge)), None):
+            step, aimed = filler.step([side], ())
         else:
             # Its first steps may all have shared a slow partner, so even a proven side is rechecked.
             unsettled = [
@@ -65,6 +68,7 @@ class _Filler:
         self._survey, self._draw = survey, draw
         self._ends = {end for end in survey.bundles if end not in unfit}
         self._hosts = [host for host in survey.hosts.racks if host in survey.fleet]
+        self._port_by_port: dict[Side, bool] = {}
 
     def was_filled(self, side: Side, judge: BundleJudge) -> bool:
         """Whether a step has asked of it all that it can carry, or all that its hosts can."""
@@ -74,17 +78,41 @@ class _Filler:
         most_gbps = min(own_gbps, self._survey.side_place(side).capacity_gbps)
         return max(fill.expected_gbps for fill in judge.fills[side]) >= _FILLED * most_gbps
 
+    def needs_single_ports(self, side: Side, judge: BundleJudge) -> bool:
+        """Whether pairs of hosts cannot fill it, as when some have ports on both sides. It says so only once."""
+        if side in self._port_by_port or side not in judge.fills or self.was_filled(side, judge):
+            return False
+        reached = max(len(fill.readings) for fill in judge.fills[side])
+        self._port_by_port[side] = reached < _FILLED * len(self._between_ports(side))
+        return self._port_by_port[side]
+
+    def _between_ports(self, side: Side) -> list[Transfer]:
+        """Each port has a partner of its own, on its rail if one is free. A host may then both send and receive."""
+        survey, own = self._survey, self._own_ends(side)
+        rails = survey.turn_of(own[0].rail) if own else ()
+        outside = sorted(end for end in self._ends - side[0].ends if end.rail in rails)
+        free = dict.fromkeys(end for end in self._draw.sample(outside, len(outside)) if end.host not in survey.broken_off)
+        partners: dict[Endpoint, Endpoint] = {}
+        for any_rail, near in itertools.product((False, True), own):
+            fitting = (far for far in free if (any_rail or far.rail == near.rail) and survey.hosts.allows(near.host, far.host))
+            if near not in partners and (far := next((one for one in fitting if survey.are_joined(near, one)), None)):
+                partners[near] = far
+                del free[far]
+        return [Transfer(near, far) if side[1] else Transfer(far, near) for near, far in partners.items()]
+
     def step(self, wanted: Sequence[Side], suspects: Collection[Side]) -> tuple[PlannedStep, list[Side]]:
         """One that fills as many of these as it can, and those that it is aimed at.
 
         With no `suspects`, hosts use all their rails, and two wanted sides fill each other. A recheck loads only the
         suspect, with partners that are spread over sides that have done well.
         """
+        if wanted and self._port_by_port.get(wanted[0]):
+            return PlannedStep(load="fill", one_team=True).add(self._between_ports(wanted[0])), [wanted[0]]
         step, waiting = PlannedStep(load="fill"), set(wanted)
         aimed: list[Side] = []
         for side in wanted:
             own = self._own_ends(side)
-            if any(step.is_busy(end.host) for end in own):
+            if self._port_by_port.get(side) or any(step.is_busy(end.host) for end in own):
                 continue
             transfers = self._transfers(side, own, step, waiting, suspects)
             if (

@@ -23,6 +23,7 @@ class PlannedStep:
     duration_s: float | None = None  # None: the scan's own.
     host_memory: bool = False  # Whatever memory the scan uses.
     load: Literal["fill", "duplex"] | None = None
+    one_team: bool = False  # Its hosts have several partners, and so all run in one trial.
     suspects: int = 0  # This and the next are as in Trial.
     steps_after: int = 0
     _pairs: dict[str, tuple[str, str]] = field(default_factory=dict)

@@ -103,7 +103,8 @@ def plain_rounds(survey: Survey) -> list[Round]:
 def trials_of(
     step: PlannedStep, number: int, survey: Survey, transport: Transport, draw: random.Random
 ) -> Iterator[Trial]:
-    by_pair: dict[frozenset[str], list[ExplicitFlow]] = {}
+    by_team: dict[frozenset[str], list[ExplicitFlow]] = {}
+    everyone = frozenset(end.host for one in step.transfers if step.one_team for end in (one.from_, one.to))
     tracing = survey.routing.by_traces
     for transfer in step.transfers:
         poster, target = (transfer.to, transfer.from_) if survey.pulls else (transfer.from_, transfer.to)
@@ -112,17 +113,17 @@ def trials_of(
         flow = ExplicitFlow(
             poster.host, target.host, poster.rail, target.rail, _queue_pairs(survey, step, transfer), labels
         )
-        by_pair.setdefault(frozenset((poster.host, target.host)), []).append(flow)
+        by_team.setdefault(everyone or frozenset((poster.host, target.host)), []).append(flow)
     traffic = pair_traffic(survey.entry, step)
     trace = tracing and any(transfer.flow_label is None for transfer in step.transfers)
-    for pair, flows in by_pair.items():
+    for team, flows in by_team.items():
         yield Trial(
             tuple(dataclasses.replace(entry, flows=tuple(flows)) for entry in traffic),
-            tuple(sorted(pair, key=survey.hosts.order.__getitem__)),
+            tuple(sorted(team, key=survey.hosts.order.__getitem__)),
             transport,
             draw.getrandbits(48),  # Each trial draws new flow labels from this.
             step.purpose,
-            alone=len(by_pair) == 1,
+            alone=len(by_team) == 1,
             step=number,
             trace=trace,
             load=step.load,
