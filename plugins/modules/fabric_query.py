@@ -100,7 +100,10 @@ _OF_ONE_QUEUE = re.compile(r"^\s*(?:rx|tx|ch)[0-9]+_.*\n", re.MULTILINE)  # Ther
 @functools.cache
 def _withheld_devices() -> set[str]:
     """A container sees all of its machine's cards in sysfs, but has device files only for its own."""
-    files = {read_value(one / "ibdev"): DEVICE_FILES / one.name for one in DEVICES.parent.glob("infiniband_verbs/uverbs*")}
+    files = {
+        read_value(one / "ibdev"): DEVICE_FILES / one.name
+        for one in DEVICES.parent.glob("infiniband_verbs/uverbs*")
+    }
     withheld = {device for device, file in files.items() if not file.exists()}
     return withheld if withheld != files.keys() else set()
 

@@ -1,9 +1,12 @@
 """Faults that show only under a certain load, and healthy fabrics that look faulty, through the whole verdict."""
 
+import dataclasses
+
 import numpy as np
 import pytest
 from _rdmalab.fabric.routes import Fabric
 from _rdmalab.model.fleet import Endpoint
+from _rdmalab.model.topology import LinkEnd, SwitchCable
 from simulator import faults
 from simulator.design import Design
 from simulator.scanning import blame_outcomes, scan
@@ -141,7 +144,11 @@ def test_a_host_that_has_its_leaf_to_itself_is_not_drained_for_the_uplinks():
         ("small-adaptive", 1039, "uplinks"),  # A pod with one leaf cannot be told from that leaf.
         ("small-adaptive", 1052, "lossy_link"),  # The same, for loss.
         ("small-adaptive", 1073, "uplinks"),  # Some hosts have a port in each pod.
-        ("small-adaptive", 1118, "uplinks"),  # Flows within a leaf and between leaves differ, which is no noise.
+        (
+            "small-adaptive",
+            1118,
+            "uplinks",
+        ),  # Flows within a leaf and between leaves differ, which is no noise.
         ("small-adaptive", 1137, "lossy_link"),  # A rack was blamed beside its leaf.
     ],
 )
@@ -181,3 +188,15 @@ def test_messages_that_cannot_fill_a_link_need_a_standard_of_their_own(keys, sta
     results = scan(fabric(tiers=1, hosts=6), "quick", outstanding=4, **keys, **BRIEF).results
     (finding,) = [one for one in results.findings if "too small to fill" in one.message]
     assert (results.status, finding.in_doubt) == (status, status == "passed")
+
+
+def test_an_uplink_that_is_cabled_but_not_routed_over_does_not_pass(monkeypatch):
+    site = fabric(routing="hashed")
+    topology = site.topology()
+    idle = SwitchCable(
+        LinkEnd("swp90", "leaf0"), LinkEnd("swp90", "spine0"), 400, 4, "192.0.2.1", "192.0.2.0"
+    )
+    topology = dataclasses.replace(topology, switch_cables=(*topology.switch_cables, idle))
+    monkeypatch.setattr(site, "topology", lambda: topology)
+    (error,) = [one for one in scan(site, "cover", **BRIEF).errors if one.kind == "coverage"]
+    assert "from leaf0 port swp90 to spine0 port swp90" in error.evidence

@@ -35,7 +35,10 @@ def test_a_scan_learns_its_overhead_and_promises_nothing_once_it_rechecks():
         run.step(0, took_s=4)
     assert (run.outlook.step_text(0), run.outlook.text()) == ("step 11 of 100", "10% done, about 6 min left")
     run.begin(0, "recheck")
-    assert (run.outlook.step_text(0), run.outlook.text()) == ("watching ports for longer, about 4 s left for that", "")
+    assert (run.outlook.step_text(0), run.outlook.text()) == (
+        "watching ports for longer, about 4 s left for that",
+        "",
+    )
 
 
 def test_no_time_is_promised_while_a_step_is_long_overdue():

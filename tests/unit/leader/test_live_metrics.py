@@ -21,7 +21,7 @@ class Watched:
         self.metrics = LiveMetrics(folder, second, record(TRIAL), lambda: self.now)
         for line in map(host, "abc"):
             self.metrics.note(line)
-        self.metrics.begin(1, TRIAL.plan, (), over_verbs=True)
+        self.metrics.begin(1, lambda: TRIAL.plan, (), over_verbs=True)
 
     def hear(self, name, number, rate, size):
         self.metrics.hear(1, name, pb.Totals(flows=[number], bytes=[size], bytes_per_s=[rate]))
@@ -69,7 +69,7 @@ def test_the_totals_end_where_the_final_file_has_them(run):
 
 
 def test_a_roots_count_reaches_each_port_that_it_credits_and_outlasts_the_root(run):
-    run.metrics.begin(1, TRIAL.plan, (((0, 1), (1, 3)),), over_verbs=True)
+    run.metrics.begin(1, lambda: TRIAL.plan, (((0, 1), (1, 3)),), over_verbs=True)
     run.hear("a", 0, 10, 100)
     assert run.samples.value("port_rate_bytes_per_second", host="c", end="to") == 40
     run.metrics.end(1)

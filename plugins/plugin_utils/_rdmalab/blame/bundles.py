@@ -197,7 +197,9 @@ class BundleJudge:
 
     def _rivals_above(self, side: Side) -> list[Side]:
         """The pods that all its flows crossed, and that nothing has cleared, as for the only leaf of a pod."""
-        crossed = set.intersection(*({*self._sides(one)} for fill in self.fills[side] for one in fill.readings))
+        crossed = set.intersection(
+            *({*self._sides(one)} for fill in self.fills[side] for one in fill.readings)
+        )
         return [one for one in crossed if one[0].tier > side[0].tier and one not in self.fills]
 
     def _was_often_filled_apart(self, side: Side) -> bool:

@@ -62,6 +62,9 @@ class Routing:
     def traced_links(self) -> int:
         return len(self._traced_over)
 
+    def traces_over(self, link: Link) -> int:
+        return len(self._traced_over.get(link, ()))
+
     def pairs_traced_over(self, link: Link) -> int:
         return len({transfer[:2] for transfer in self._traced_over.get(link, ())})
 

@@ -143,10 +143,14 @@ def sensitivity_faults(grading: Grading, has_failed: bool) -> Iterator[Fault]:
     wanted, resolution = grading.sensitivity_percent, grading.resolution
     if wanted and resolution and 100 * resolution > wanted:
         evidence = TooNoisy(wanted, resolution, grading.noise or 0)
-        yield Fault(in_run("noise"), "untested", evidence, "warning" if has_failed else "error", in_doubt=True)
+        yield Fault(
+            in_run("noise"), "untested", evidence, "warning" if has_failed else "error", in_doubt=True
+        )
 
 
-def coverage_faults(survey: Survey, grading: Grading, links: Collection[LinkResult], is_whole: bool) -> Iterator[Fault]:
+def coverage_faults(
+    survey: Survey, grading: Grading, links: Collection[LinkResult], is_whole: bool
+) -> Iterator[Fault]:
     """A scan is not whole if it was a retest or cut short, or if a fault kept its flows from some links."""
     hosts, routing, entry = survey.hosts, survey.routing, survey.entry
     if survey.capacities.has_rates and not grading.by_capacity:
@@ -159,11 +163,11 @@ def coverage_faults(survey: Survey, grading: Grading, links: Collection[LinkResu
         yield Fault(in_run("unfilled ports"), "untested", UnfilledPorts(ports), "warning", in_doubt=True)
     if routing.contradicted:
         yield _gap(ScanGap("routes_contradicted"))
-    elif entry.mode != "quick" and routing.trusted:
+    elif survey.covers_links and routing.trusted:
         unreached = [one.link for one in links if one.percent is None]
-        if usable := [link for link in unreached if is_whole and survey.could_cross(link)]:
+        if usable := [link for link in unreached if is_whole and survey.should_carry(link)]:
             yield _gap(ScanGap("links_unreached", usable, len(links)), "error")
-        elif unreached and entry.mode == "cover":
+        elif unreached:
             yield _gap(ScanGap("links_unreached", unreached, len(links)))
         tested = (one.link for one in links if one.percent is not None and survey.capacities.has_rates)
         if faster := [link for link in tested if not was_filled(survey, survey.link_place(link))]:

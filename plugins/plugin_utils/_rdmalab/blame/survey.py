@@ -6,6 +6,7 @@ import functools
 import itertools
 import math
 import random
+import statistics
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
@@ -24,6 +25,9 @@ from .fair_share import fair_shares
 from .routing import RouteCheck, Routing
 from .scan_hosts import ScanHosts
 from .scan_readings import Reading, ReadTrial, Step, reduce_trial
+
+_MOST_OF_A_FABRIC = 0.75
+_SURELY_TRACED = 16  # Where its siblings have so many traces, a link has none once in nine million times.
 
 
 class Survey:
@@ -140,17 +144,28 @@ class Survey:
         links = (link if side[1] else link.reverse for link in side[0].links)
         return any(self.through.get(place) for place in (self.side_place(side), *map(self.link_place, links)))
 
-    def could_cross(self, link: Link) -> bool:
-        """Whether traffic between this scan's hosts can take a switch link."""
-        if self.routing.by_tables:
-            transfers = self.routing.transfers_over(link, random.Random(0))
-            return any(self.hosts.allows(one.from_.host, one.to.host) for one in transfers)
-        return self.entry.scope == "all" and link in self._links_of_bundles
+    @property
+    def covers_links(self) -> bool:
+        """Whether it is to load every switch link. A full scan of a few hosts is not about the switches."""
+        fabric, entry = self.routing.fabric, self.entry
+        if fabric is None or entry.mode == "cover":
+            return fabric is not None
+        has_most_hosts = len(fabric.host_cables) > _MOST_OF_A_FABRIC * len(fabric.topology.host_cables)
+        return entry.mode == "full" and entry.scope != "within_rack" and has_most_hosts
+
+    def should_carry(self, link: Link) -> bool:
+        """Whether a known route takes a switch link, or chance cannot be why no trace has, as when its BGP is down."""
+        transfers = self.routing.transfers_over(link, random.Random(0))
+        if any(self.hosts.allows(one.from_.host, one.to.host) for one in transfers):
+            return True
+        siblings = self._siblings.get(link, ()) if self.routing.by_traces else ()
+        return bool(siblings) and statistics.median(map(self.routing.traces_over, siblings)) >= _SURELY_TRACED
 
     @functools.cached_property
-    def _links_of_bundles(self) -> set[Link]:
+    def _siblings(self) -> dict[Link, Sequence[Link]]:
         bundles = {bundle for above in self.bundles.values() for bundle in above}
-        return {way for bundle in bundles for link in bundle.links for way in (link, link.reverse)}
+        sides = (side for one in bundles for side in (one.links, [link.reverse for link in one.links]))
+        return {link: side for side in sides for link in side}
 
     def are_joined(self, a: Endpoint, b: Endpoint) -> bool:
         """Whether known cables lead from the one's leaf to the other's."""

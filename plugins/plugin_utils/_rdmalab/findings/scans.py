@@ -370,7 +370,7 @@ def _scan_gap(evidence: ScanGap, fault: Fault, locator: Locator) -> Words:
         "links_unreached": (
             f"The scan did not test {count:,} of {counted(evidence.all_links, 'switch link')}, counting each "
             "direction. It can reach a link only by a known route between two healthy ports.",
-            "Scan with all the hosts of these switches.",
+            "Check that the switches route over these links, and scan with all their hosts.",
         ),
         "links_unfilled": (
             f"These hosts could not fill {counted(count, 'switch link')}, so those were tested only as far as "

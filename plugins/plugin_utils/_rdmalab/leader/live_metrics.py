@@ -29,9 +29,8 @@ from ..wire import control_pb2 as pb
 from .incidents import Incidents
 
 INTERVAL_S = 5
-_PORTS_PER_S = (
-    500  # A large fleet's file is written less often, so that it takes little of the leader's time.
-)
+# A large fleet's file is written less often, so that it takes little of the leader's time.
+_PORTS_PER_S = 250
 _STALE_S = 15  # A follower that has reported nothing for this long has no rate.
 
 
@@ -46,7 +45,7 @@ class _Port:
 
 @dataclass
 class _Trial:
-    plan: Plan
+    plan: Callable[[], Plan]
     credits: Credits
     latest: dict[str, tuple[pb.Totals, float]] = field(
         default_factory=dict
@@ -74,6 +73,7 @@ class LiveMetrics:
         self._over_verbs = record.run.transports[0] == "verbs"
         self._ports: _Ports = defaultdict(_Port)  # What followers have finished.
         self._trials: dict[int, _Trial] = {}
+        self._finished: list[tuple[Callable[[], Plan], pb.Totals, Credits]] = []  # Not yet in `_ports`.
         # Bytes move from a trial to its ports. A snapshot that missed them would make a counter fall.
         self._lock = threading.Lock()
 
@@ -87,9 +87,8 @@ class LiveMetrics:
     def note_return(self, host: str) -> None:
         self._absent.discard(host)
 
-    def begin(self, trial_id: int, plan: Plan, credits: Credits, over_verbs: bool) -> None:
+    def begin(self, trial_id: int, plan: Callable[[], Plan], credits: Credits, over_verbs: bool) -> None:
         self._over_verbs = over_verbs
-        self.incidents.begin(trial_id, plan)
         with self._lock:
             self._trials[trial_id] = _Trial(plan, credits)
 
@@ -99,7 +98,7 @@ class LiveMetrics:
         with self._lock:
             if final:
                 trial.latest.pop(host, None)
-                _add(self._ports, trial.plan, totals, (), moving=False)
+                self._finished.append((trial.plan, totals, ()))
             else:
                 trial.latest[host] = totals, self._clock()
 
@@ -107,7 +106,7 @@ class LiveMetrics:
         with self._lock:
             if trial := self._trials.pop(trial_id, None):
                 for totals, _ in trial.latest.values():
-                    _add(self._ports, trial.plan, totals, trial.credits, moving=False)
+                    self._finished.append((trial.plan, totals, trial.credits))
 
     def snapshot(self, progress: float) -> Exposition:
         """Runs on a thread, so that a large fleet's file delays no barrier."""
@@ -122,13 +121,16 @@ class LiveMetrics:
             page.add_devices(self._fleet.copy().values())
         ports: _Ports = defaultdict(_Port)
         with self._lock:
-            for key, port in self._ports.items():
-                ports[key] = _Port([*port.payload_bytes], errors=port.errors)
+            finished, self._finished = self._finished, []
             running = [(trial, list(trial.latest.values())) for trial in self._trials.values()]
+        for plan, totals, credits in finished:
+            _add(self._ports, plan(), totals, credits, moving=False)
+        for key, port in self._ports.items():
+            ports[key] = _Port([*port.payload_bytes], errors=port.errors)
         recently = self._clock() - _STALE_S
         for trial, latest in running:
             for totals, heard_at in latest:
-                _add(ports, trial.plan, totals, trial.credits, moving=heard_at >= recently)
+                _add(ports, trial.plan(), totals, trial.credits, moving=heard_at >= recently)
         for (host, rail), port in ports.items():
             end = Endpoint(host, rail)
             page.add_ends(Metric.PORT_PAYLOAD_BYTES_TOTAL, end, dict(zip(ENDS, port.payload_bytes)))
@@ -159,7 +161,10 @@ class LiveMetrics:
                     logging.warning("the run goes on, but its metrics cannot be written: %s", error)
                 warned = True
             with contextlib.suppress(asyncio.TimeoutError):
-                await asyncio.wait_for(over.wait(), max(INTERVAL_S, len(self._ports) / _PORTS_PER_S))
+                await asyncio.wait_for(over.wait(), max(INTERVAL_S, self._port_count() / _PORTS_PER_S))
+
+    def _port_count(self) -> int:
+        return sum(len(host.ports) for host in self._fleet.values())
 
     def _write(self, progress: float) -> None:
         replace_metrics(self._run_dir / METRICS_FILE, self.snapshot(progress).render())

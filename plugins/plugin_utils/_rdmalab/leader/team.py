@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Callable, cast
@@ -14,14 +13,10 @@ from ..wire import control_pb2 as pb
 from ..wire import own_planning
 from .deadlines import Deadlines
 from .roster import Member, Roster
+from .shared_start import SharedStart
 from .trial_log import TrialLog
 from .waiting import Signal
 
-# The start time is set far enough ahead for every member to hear of it before it is due.
-_LEAD_NS = 5_000_000
-_LEAD_NS_PER_MEMBER = 1_000_000
-_LEAD_ROUND_TRIPS = 2
-_LONGEST_LEAD_NS = 5_000_000_000
 _OTHER_PLAN = pb.Fault(
     phase="ready", message="its plan differs from its peer's", feature=own_planning.FEATURE
 )
@@ -49,7 +44,12 @@ _PLACES = {stage.barrier: place for place, stage in enumerate(STAGES)}
 
 class Team:
     def __init__(
-        self, attempt: pb.Attempt, deadlines: Deadlines, members: Mapping[str, Member], log: TrialLog
+        self,
+        attempt: pb.Attempt,
+        deadlines: Deadlines,
+        members: Mapping[str, Member],
+        log: TrialLog,
+        start: SharedStart,
     ) -> None:
         self.attempt = attempt
         self.stage = _READY
@@ -59,7 +59,7 @@ class Team:
         self._deadlines = deadlines
         self._members = members
         self._log = log
-        self._start_ns = 0
+        self._start = start
         self._round_trip_ns = 0
         self._starts_s: list[float] = []  # The earliest and the latest that each member may have started.
         self._arrivals: dict[str, set[str]] = {stage.barrier: set() for stage in STAGES}
@@ -99,7 +99,7 @@ class Team:
             return pb.BarrierReply(stop=True)
         member.phase = STAGES[index + 1].phase
         attributes = self._attributes.get(member.name) if barrier == _READY.barrier else None
-        return pb.BarrierReply(attributes=attributes, start_ns=self._start_ns)
+        return pb.BarrierReply(attributes=attributes, start_ns=self._start.at_ns)
 
     def report(self, member: Member, progress: pb.Progress) -> None:
         # A heartbeat can be overtaken by its follower's last call, which has all that it has.
@@ -180,7 +180,7 @@ class Team:
                 self._dismiss_stuck(late, roster)
         elif stage is _EXCHANGE:
             self._attributes.clear()
-            self._choose_start_time()
+            await self._await_start_time()
         self._barrier_open[stage.barrier].set()
 
     def _dismiss_stuck(self, stuck: list[Member], roster: Roster) -> None:
@@ -190,12 +190,10 @@ class Team:
             cause = f"{self.failure.message}. " if self.failure and self.failure.host == member.name else ""
             roster.lose(member, f"{cause}Its follower did not stop when told to, so a driver may be hung.")
 
-    def _choose_start_time(self) -> None:
-        if self.failure:
-            return
-        lead_ns = (
-            _LEAD_NS + _LEAD_ROUND_TRIPS * self._round_trip_ns + _LEAD_NS_PER_MEMBER * len(self._members)
-        )
-        lead_ns = min(lead_ns, _LONGEST_LEAD_NS)
-        self._start_ns = time.monotonic_ns() + lead_ns
-        self.started_at = time.time() + lead_ns / 1e9
+    async def _await_start_time(self) -> None:
+        start = self._start
+        if not self.failure:
+            start.ready(self.attempt.trial, len(self._members), self._round_trip_ns, self._changed.notify)
+            await self._changed.until(lambda: self.failure or start.at_ns)
+        if not self.failure:
+            self.started_at = start.unix_time

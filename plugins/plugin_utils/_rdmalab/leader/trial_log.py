@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import functools
+from typing import Callable
+
 from .. import codec
 from ..model.measurement import Measurement
 from ..model.plan import Credits, Plan, Trial
@@ -35,7 +38,7 @@ class TrialLog:
         self.failure: Failure | None = None
         self._id = trial_id
         self.trial = trial
-        self._plan = plan
+        self._plan: Callable[[], Plan] | None = (lambda: plan) if plan else None
         self._credits = credits
         self._recorder = recorder
         self._metrics = metrics
@@ -47,6 +50,8 @@ class TrialLog:
         self._start_spread_s: float | None = None
         self._members_plan = b""
         self._begin_metrics()
+        if plan:
+            metrics.incidents.begin(trial_id, plan)
 
     @property
     def gbps(self) -> float:
@@ -56,14 +61,15 @@ class TrialLog:
     def take_plan(self, plan_json: bytes) -> bool:
         """Take a member's own plan. Return whether it agrees with any other's."""
         if not self._members_plan:
-            self._plan, self._members_plan = codec.loads(Plan, plan_json), plan_json
+            # It is read only when it is needed, which is on another thread.
+            self._plan, self._members_plan = functools.cache(lambda: codec.loads(Plan, plan_json)), plan_json
             self._recorder.write_encoded(encode_around(Planned, "plan", plan_json, id=self._id))
             self._begin_metrics()
         return plan_json == self._members_plan
 
     def joins(self, flow_id: int, host: str, peer: str) -> bool:
         """Whether that flow runs between these two hosts."""
-        flows = self._plan.flows[flow_id : flow_id + 1] if self._plan else ()
+        flows = self._plan().flows[flow_id : flow_id + 1] if self._plan else ()
         return any({flow.from_.host, flow.to.host} == {host, peer} for flow in flows)
 
     def phase_began(self, phase: Phase, started_at: float | None) -> None:
@@ -112,7 +118,12 @@ class TrialLog:
             if measured:
                 measurements[host] = measured
         return Outcome(
-            self.trial, self._plan, measurements, self.failure, self._started_at, self._start_spread_s
+            self.trial,
+            self._plan() if self._plan else None,
+            measurements,
+            self.failure,
+            self._started_at,
+            self._start_spread_s,
         )
 
     def _begin_metrics(self) -> None:

@@ -15,7 +15,7 @@ from ..forecast.outlook import Outlook
 from ..model.fleet import Host
 from ..model.plan import Credits, Decision, Plan, Trial
 from ..model.record import Failure, Outcome, Phase
-from ..model.steps import Steps
+from ..model.steps import Steps, Unawaited
 from ..planning.plan import make_plan
 from ..store.journal import trial_lines
 from ..store.journal_format import TrialBegan, encode, encode_around
@@ -26,6 +26,7 @@ from .live_metrics import LiveMetrics
 from .recorder import Recorder
 from .resuming import EarlierRounds
 from .roster import Member, Roster
+from .shared_start import SharedStart
 from .team import Team
 from .trial_log import TrialLog
 
@@ -103,26 +104,36 @@ class Trials:
         self, steps: Steps, experiment: int | None, alone: bool = True, earlier: EarlierRounds | None = None
     ) -> Failure | None:
         """Run all that `steps` asks for, but for what `earlier` has. Return why not, if it was stopped first."""
-        ended: list[Outcome | TrialLog] | None = None
-        while (trials := await asyncio.to_thread(_advance, steps, ended)) is not None:
-            ended = []
+        trials = await asyncio.to_thread(_advance, steps, None)
+        unsent: list[Outcome | TrialLog] = []
+        while trials is not None:
             await self._recorder.catch_up()
             if self.stopped:
                 return self.stopped
+            is_awaited = not isinstance(trials, Unawaited)
             trials = trials if alone else [replace(trial, alone=False) for trial in trials]
             # Ids are drawn here, so that the journal keeps the order in which the trials were asked for.
             asked = [_Asked(next(self._roster.trial_ids), experiment, trial) for trial in trials]
             if earlier and (outcomes := await asyncio.to_thread(earlier.take, trials, self.fleet)):
                 self._recorder.write_encoded(await asyncio.to_thread(_carried_lines, asked, outcomes))
                 self._outlook.carry_step(experiment)
-                ended += outcomes
+                trials = await asyncio.to_thread(_advance, steps, outcomes)
                 continue
-            earlier = None
+            earlier, start = None, SharedStart([one.id for one in asked])
             self._outlook.begin_step(experiment, trials)
-            ended += await asyncio.gather(*map(self._run, await self._plan(asked)))
+            running = asyncio.gather(*(self._run(one, start) for one in await self._plan(asked)))
+            try:
+                if not is_awaited:
+                    # The leader has nothing else to do during the traffic, so it reads the step before.
+                    await start.passed()
+                    trials, unsent = await asyncio.to_thread(_advance, steps, unsent), []
+            finally:
+                unsent += await running
             self._outlook.end_step(experiment)
-            if self.stopped and any(one.failure for one in ended):
+            if self.stopped and any(one.failure for one in unsent):
                 return self.stopped
+            if is_awaited:
+                trials, unsent = await asyncio.to_thread(_advance, steps, unsent), []
         return None
 
     async def _plan(self, asked: Sequence[_Asked]) -> list[_Planned]:
@@ -130,7 +141,13 @@ class Trials:
             self._inputs = PlanningInputs(self.fleet)
         return await asyncio.to_thread(_plan_all, asked, self._inputs)
 
-    async def _run(self, planned: _Planned) -> TrialLog:
+    async def _run(self, planned: _Planned, start: SharedStart) -> TrialLog:
+        try:
+            return await self._attempt(planned, start)
+        finally:
+            start.do_without(planned.asked.id)
+
+    async def _attempt(self, planned: _Planned, start: SharedStart) -> TrialLog:
         # Nothing is awaited before the first line is written, so the trials begin in the journal in their order.
         while True:
             asked = planned.asked
@@ -143,7 +160,7 @@ class Trials:
                 return log.end(planned.refusal or self.stopped)
             members = {name: self.members[name] for name in orders}
             if not any(member.lost for member in members.values()):
-                team = Team(asked.attempt, planned.deadlines, members, log)
+                team = Team(asked.attempt, planned.deadlines, members, log, start)
                 self._teams[team] = log
                 self._team_of.update(dict.fromkeys(members.values(), team))
                 try:

@@ -91,11 +91,19 @@ class _Filler:
         survey, own = self._survey, self._own_ends(side)
         rails = survey.turn_of(own[0].rail) if own else ()
         outside = sorted(end for end in self._ends - side[0].ends if end.rail in rails)
-        free = dict.fromkeys(end for end in self._draw.sample(outside, len(outside)) if end.host not in survey.broken_off)
+        free = dict.fromkeys(
+            end for end in self._draw.sample(outside, len(outside)) if end.host not in survey.broken_off
+        )
         partners: dict[Endpoint, Endpoint] = {}
         for any_rail, near in itertools.product((False, True), own):
-            fitting = (far for far in free if (any_rail or far.rail == near.rail) and survey.hosts.allows(near.host, far.host))
-            if near not in partners and (far := next((one for one in fitting if survey.are_joined(near, one)), None)):
+            fitting = (
+                far
+                for far in free
+                if (any_rail or far.rail == near.rail) and survey.hosts.allows(near.host, far.host)
+            )
+            if near not in partners and (
+                far := next((one for one in fitting if survey.are_joined(near, one)), None)
+            ):
                 partners[near] = far
                 del free[far]
         return [Transfer(near, far) if side[1] else Transfer(far, near) for near, far in partners.items()]

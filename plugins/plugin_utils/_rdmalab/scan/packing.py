@@ -24,6 +24,7 @@ class PlannedStep:
     host_memory: bool = False  # Whatever memory the scan uses.
     load: Literal["fill", "duplex"] | None = None
     one_team: bool = False  # Its hosts have several partners, and so all run in one trial.
+    is_awaited: bool = True  # Whether the next step depends on its outcomes.
     suspects: int = 0  # This and the next are as in Trial.
     steps_after: int = 0
     _pairs: dict[str, tuple[str, str]] = field(default_factory=dict)

@@ -21,7 +21,7 @@ from ..model.faults import BETWEEN_SWITCHES
 from ..model.findings import Finding
 from ..model.fleet import Endpoint, Host
 from ..model.plan import LATENCY_SUFFIX, Trial
-from ..model.steps import Steps
+from ..model.steps import Steps, Unawaited
 from ..model.topology import Link, Topology
 from .cover import Cover
 from .duplex import duplex_steps
@@ -65,7 +65,8 @@ def scan_steps(
     draw = random.Random(experiment.seed)
     planned = itertools.chain(round_steps(survey, retest, draw), _recheck_steps(survey, retest, draw))
     for number, step in enumerate(planned):
-        survey.add((yield list(trials_of(step, number, survey, transport, draw))))
+        trials = trials_of(step, number, survey, transport, draw)
+        survey.add((yield list(trials) if step.is_awaited else Unawaited(trials)))
 
 
 def round_steps(
@@ -91,7 +92,7 @@ def round_steps(
     else:
         _refuse_without_pairs(survey)
         yield from _both_ways(survey, plain_rounds(survey))
-        if entry.mode == "full" and routing.fabric and routing.trusted and entry.scope != "within_rack":
+        if survey.covers_links and routing.fabric and routing.trusted:
             yield from _cover(survey, routing.fabric.links, (), draw)  # Those that no pair has taken.
 
 
@@ -151,7 +152,7 @@ def _recheck_steps(
     watches = list(first_watch_steps(survey, draw))
     for done, step in enumerate(watches, 1):
         step.steps_after = len(watches) - done
-        yield step
+    yield from _in_a_row(iter(watches))
     grading = Grading(survey)
     rechecks = Rechecks(survey, grading, draw)
     yield from rechecks.steps()
@@ -178,18 +179,31 @@ def _cover(
     if survey.routing.by_traces:
         yield from tracing_steps(survey, draw)
     unloaded = [link for link in links if not was_loaded(survey, survey.link_place(link))]
-    yield from Cover(survey, unloaded, ports, draw, avoided).steps()
+    yield from _in_a_row(Cover(survey, unloaded, ports, draw, avoided).steps())
     yield from fast_link_steps(survey, links, draw)
 
 
 def _both_ways(survey: Survey, rounds: Sequence[Round]) -> Iterator[PlannedStep]:
     """One direction at a time, so that acknowledgements do not queue behind the other's data."""
-    for planned in rounds:
-        pairs = facing_one_way(survey.hosts, planned)
-        for directed, turn in itertools.product((pairs, [(b, a) for a, b in pairs]), survey.capacities.turns):
-            flows = (Transfer(Endpoint(a, rail), Endpoint(b, rail)) for a, b in directed for rail in turn)
-            if directed:
-                yield PlannedStep(purpose="scan").add(flows)
+    facing = (facing_one_way(survey.hosts, planned) for planned in rounds)
+    return _in_a_row(
+        PlannedStep(purpose="scan").add(
+            Transfer(Endpoint(a, rail), Endpoint(b, rail)) for a, b in directed for rail in turn
+        )
+        for pairs in facing
+        if pairs
+        for directed, turn in itertools.product((pairs, [(b, a) for a, b in pairs]), survey.capacities.turns)
+    )
+
+
+def _in_a_row(steps: Iterator[PlannedStep]) -> Iterator[PlannedStep]:
+    """For steps that are planned without each other's outcomes. Whatever follows the last one gets them all."""
+    step = next(steps, None)
+    while step:
+        following = next(steps, None)
+        step.is_awaited = following is None
+        yield step
+        step = following
 
 
 def _refuse_without_pairs(survey: Survey) -> None:
