@@ -68,6 +68,11 @@ class Lab:
             script.append(f"sh /etc/lab/start-host {host.name} {host.ssh_port} {ports}")
         self.run(GUEST, "\n".join(script), timeout_s=BOOT_TIMEOUT_S)
 
+    def power_off(self, host: str) -> None:
+        """End every process of a container at once. `start` boots it again, with its files as they were."""
+        podman = "podman --storage-driver vfs --cgroup-manager cgroupfs --events-backend none"
+        self.run(GUEST, f"{podman} kill {find_host(host).name}")
+
     def write_inventory(self, path: Path, hosts: Sequence[str] = DEFAULT_HOSTS) -> Path:
         """Start the hosts, and write an inventory of them. Ansible wants `path` to end in .yml or .json."""
         self.start(hosts)

@@ -3,10 +3,12 @@
 They are written a line at a time, so that making one takes little memory.
 """
 
+import math
 import random
 import re
 
 from _rdmalab.blame.scan_hosts import ScanHosts
+from _rdmalab.follower.watch import MOST_SAMPLES
 from _rdmalab.model.fleet import Gid, Host, Port
 from _rdmalab.model.histogram import Histogram, bucket_of
 from _rdmalab.model.measurement import (
@@ -20,6 +22,7 @@ from _rdmalab.model.measurement import (
 from _rdmalab.model.plan import Trial
 from _rdmalab.model.record import Outcome, Run
 from _rdmalab.model.series import Series
+from _rdmalab.model.sightings import PortSample, Sightings
 from _rdmalab.planning.plan import make_plan
 from _rdmalab.scan.rounds import full_rounds
 from _rdmalab.scan.steps import scan_steps
@@ -31,6 +34,7 @@ from _rdmalab.store.journal_format import (
     Measured,
     RunEnded,
     SecondsReported,
+    Sighted,
     TrialBegan,
     TrialEnded,
     encode,
@@ -103,7 +107,7 @@ def write_full_scan(folder, hosts):
 def write_night(folder, hosts, duration_s):
     """A ring in both directions on every rail. The first flow gets half its rate in one second."""
     fleet, draw = fleet_of(hosts), random.Random(1)
-    traffic = [{"pattern": "ring", "bidirectional": True, "duration": duration_s}]
+    traffic = [{"pattern": "ring", "bidirectional": True, "duration": duration_s, "on_error": "reconnect"}]
     benchmark = _begin(folder, fleet, {"name": "night", "traffic": traffic})
     trial = Trial(benchmark.experiments[0].traffic, tuple(fleet), "verbs")
     plan = make_plan(trial, fleet)[0]
@@ -120,6 +124,9 @@ def write_night(folder, hosts, duration_s):
             for first in range(0, duration_s, _PIECE_S)
         )
         journal.append(folder, (SecondsReported.of(0, host, piece) for piece in pieces))
+        step_s = math.ceil(duration_s / MOST_SAMPLES)
+        ends_s = range(step_s, duration_s + 1, step_s)
+        journal.append(folder, (Sighted(0, host, _sightings(end_s, draw)) for end_s in ends_s))
         counts = [_count(plan, flow, draw, ops=sum(series[flow.id].ops)) for flow in flows]
         journal.append(folder, [Measured(0, host, _measurement(plan, counts, draw))])
     journal.append(folder, [TrialEnded(0, None, STARTED_AT, 0.001), ExperimentEnded(0), RunEnded()])
@@ -133,6 +140,16 @@ def _begin(folder, fleet, source, **request):
     run = Run(benchmark, tuple(fleet), ("verbs",), STARTED_AT)
     journal.append(folder, [run, *fleet.values(), ExperimentBegan(0)])
     return benchmark
+
+
+def _sightings(end_s, draw):
+    def sample(rail):
+        rises = {"rx_corrected_bits_phy": draw.randrange(1, 10**4), "np_cnp_sent": draw.randrange(1, 10**6)}
+        return PortSample(
+            rail, end_s, round(draw.uniform(120, 125), 2), round(draw.uniform(200, 300), 2), rises
+        )
+
+    return Sightings(samples=tuple(map(sample, range(RAILS))))
 
 
 def _address(number):
@@ -162,6 +179,7 @@ def _measurement(plan, counts, draw):
     def counters(rail):
         before = {name: draw.randrange(10**13) for name in _COUNTERS}
         rises = {name: draw.randrange(100 if "corrected" in name else 10**9) for name in _COUNTERS}
+        rises["rx_bits_phy"] += 4 * 10**11
         return PortCounters(rail, before, {name: was + rises[name] for name, was in before.items()})
 
     workers = [WorkerCount(entry.name, rail, True, rail) for entry in plan.traffic for rail in range(RAILS)]

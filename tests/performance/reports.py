@@ -57,6 +57,14 @@ def measures(folder):
         )  # fmt: skip
     yield Measure("Results of 12 hours on 64 hosts", "s", lambda: night().real.report_s, at_most=60)
     yield Measure("Results of 12 hours on 64 hosts: the page", "MB", lambda: night().page_mb, at_most=15)
+
+    def memory_mb(hosts, duration_s):
+        return concluded(write_night, "passed", hosts, duration_s).real.memory_bytes / 1e6
+
+    yield Measure(
+        "Reporting 12 hours on 1,024 hosts: peak memory, as that of 20 minutes and 16 times what the rest adds on 64",
+        "MB", lambda: memory_mb(1024, 1200) + 16 * max(0, memory_mb(64, 12 * 3600) - memory_mb(64, 1200)), at_most=2000,
+    )  # fmt: skip
     for name, run in (("a full scan of 128 hosts", small), ("12 hours on 64 hosts", night)):
         for place, (what, unit, scale) in enumerate(
             (("memory", "MB", 1e6), ("disk", "MB", 1e6), ("time", "s", 1))

@@ -8,20 +8,20 @@ import signal
 import time
 
 import pytest
-from _rdmalab.launch import Ready
+from support.browser import chromium
 from support.cluster import wait_for
-from support.control_plane import await_seconds
-from support.guest_cluster import GuestCluster
+from support.lab_scans import LONGEST_SCAN_S, cable_ends
 from support.playbooks import ROOT, User
 from support.slurm import slurm_cluster
 
 from lab.lab import borrowed_lab
-from lab.topology import find_port
+from lab.topology import FABRIC_HOSTS, find_port
 
 HOSTS = ("node1", "node2", "node3")
 # A low rate and patient retries, since the guest is emulated.
 SETTINGS = "duration=120s,rate=20/s,size=4KiB,timeout=17,gid_subnet=198.18.0.0/24"
 FLOWS_OF_A_PORT = 4
+NIGHT_S = 240
 
 pytestmark = pytest.mark.timeout(900)
 
@@ -122,29 +122,74 @@ def test_three_flaps_of_one_link_are_three_outages_one_blamed_port_and_one_drain
     assert node == "node2" and "had 3 outages" in reason
 
 
-def test_it_outlives_a_paused_leader_and_a_killed_follower(lab, tmp_path):
-    hosts = (*HOSTS, "node4")
-    with GuestCluster(tmp_path, lab, hosts, spy=False) as cluster:
-        command = cluster.submit(
-            "burn_in", hosts=hosts, overrides="duration=60s,rate=20/s,size=4KiB,timeout=17"
-        )
-        await_seconds(cluster)
-        leader = cluster.folder.read(cluster.folder.ready, Ready).pid
-        os.kill(leader, signal.SIGSTOP)
-        time.sleep(15)
-        os.kill(leader, signal.SIGCONT)
-        time.sleep(5)
-        follower = json.loads(lab.run("node2", "cat /tmp/rdmalab-*/*-node2-*/ready.json").stdout)["pid"]
-        lab.run("node2", f"kill -KILL {follower}")
-        results = command.results()
-    [experiment] = results["experiments"]
-    assert [(one["kind"], one["hosts"]) for one in results["findings"] if one["severity"] == "error"] == [
-        ("failure", ["node2"])
-    ]
-    assert [one["verdict"] for one in results["verdicts"]] == ["good", "not_tested", "good", "good"]
-    assert (experiment["measured_s"], experiment["outages"]) == (60, [])
-    assert any(
-        flow["ops"]
-        for flow in experiment["traffic"][0]["flows"]
-        if (flow["from"], flow["to"]) == ("node1", "node3")
+@pytest.mark.timeout(1800)
+def test_one_night_outlives_five_kinds_of_trouble_and_reports_each_once(lab, user):
+    inventory = lab.write_inventory(user.folder / "inventory.yml", FABRIC_HOSTS)
+    variables = {"rdmalab_topology": str(user.folder / "topology"), "rdmalab_tunnel": True}
+    discover = user.play("playbooks/discover.yml", "-i", inventory, **variables)
+    discover.process.wait(LONGEST_SCAN_S)
+    discover.passes()
+    settings = f"duration={NIGHT_S}s,rate=10/s,size=4KiB,timeout=17"
+    play = user.run(
+        "-i",
+        inventory,
+        rdmalab_benchmark="burn_in",
+        rdmalab_set=settings,
+        rdmalab_patience="25s",
+        **variables,
     )
+
+    def after(words, times=1):
+        wait_for(lambda: play.output.count(words) >= times or play.process.poll() is not None, words, 600)
+        assert play.output.count(words) >= times, play.output
+        time.sleep(5)
+
+    after("b/s")
+    (leader,) = [pid for pid, log in user.processes().items() if "leader" in log]
+    os.kill(leader, signal.SIGSTOP)
+    time.sleep(15)
+    os.kill(leader, signal.SIGCONT)
+    with lab.link_down("gpu1"):
+        after(" is out: ")
+    after(" is back after ", play.output.count(" is out: "))
+    with lab.fault("leaf3:spine2", pulled=True):
+        time.sleep(10)
+    time.sleep(10)
+    follower = json.loads(lab.run("gpu4", "cat /tmp/rdmalab-*/*-gpu4-*/ready.json").stdout)["pid"]
+    lab.run("gpu4", f"kill -KILL {follower}")
+    after("gpu4 is back, and rejoins")
+    lab.power_off("gpu2")
+    after("gpu2 cannot be started again yet")
+    lab.start(["gpu2"])
+    after("gpu2 is back, and rejoins")
+    assert play.process.wait(LONGEST_SCAN_S) != 0
+    print(play.output)
+
+    results = user.results()
+    errors = {
+        (one["symptom"], *one["hosts"]): one for one in results["findings"] if one["severity"] == "error"
+    }
+    assert sum(one["severity"] == "error" for one in results["findings"]) == 4
+    assert set(errors) == {("flapping", "gpu1"), ("flapping",), ("lost", "gpu2"), ("lost", "gpu4")}
+    assert "cabled to leaf1 port swp1" in errors["flapping", "gpu1"]["message"]
+    assert {frozenset(ends) for ends in cable_ends(errors["flapping",])} == {
+        frozenset({("leaf3", "swp6"), ("spine2", "swp3")})
+    }
+    assert [one["verdict"] for one in results["verdicts"]] == [
+        "bad",
+        "not_tested",
+        "good",
+        "not_tested",
+        "good",
+    ]
+    [experiment] = results["experiments"]
+    assert [(one["host"], one["rejoined"]) for one in experiment["absences"]] == [
+        ("gpu4", True),
+        ("gpu2", True),
+    ]
+    assert experiment["measured_s"] == NIGHT_S
+    with chromium() as browser:
+        page = browser.new_page()
+        page.goto((user.results_dir / "latest" / "report.html").as_uri())
+        text = page.inner_text("body")
+    assert all(one["message"] in text for one in errors.values())

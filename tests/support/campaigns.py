@@ -22,6 +22,16 @@ from . import records
 from .benchmarks import load
 
 
+def outcomes_of(site, steps):
+    outcomes = None
+    while True:
+        try:
+            outcomes, _ = run_step(site, steps.send(outcomes))
+        except StopIteration:
+            return
+        yield from outcomes
+
+
 class Campaign:
     """`faults` has the functions that plant what is wrong with the cluster now. Remove one to repair it."""
 
@@ -40,20 +50,13 @@ class Campaign:
     def preflight(self, hosts=None, **submitted):
         return self._run(Benchmark("preflight", ()), hosts, lambda *_: (), **submitted)
 
-    def scan(self, settings="mode=quick", hosts=None, **submitted):
+    def scan(self, settings="mode=quick", hosts=None, played_by=outcomes_of, **submitted):
         def trials(site, run):
             (experiment,) = run.benchmark.experiments
             fleet = {name: host for name, host in site.fleet().items() if name in run.hosts}
-            steps, outcomes = (
-                scan_steps(experiment, run.hosts, fleet, "verbs", run.retest, run.topology),
-                None,
+            return played_by(
+                site, scan_steps(experiment, run.hosts, fleet, "verbs", run.retest, run.topology)
             )
-            while True:
-                try:
-                    outcomes, _ = run_step(site, steps.send(outcomes))
-                except StopIteration:
-                    return
-                yield from outcomes
 
         names = hosts or self.site().names
         benchmark = load("acceptance", hosts=names, groups={"all": names}, racks={}, overrides=settings)

@@ -149,6 +149,13 @@ def test_a_burn_in_names_the_port_that_lags(hosts, rails, odd):
     holds(only_n3(), {}, odd, hosts=hosts, rails=rails, benchmark="burn_in")
 
 
+def test_a_scan_does_not_pass_half_its_cards_as_never_cabled():
+    dark = {**CARD, "each": [2, 3], "state": "polling"}
+    cards = [{**CARD, "each": [0, 1]}, dark]
+    assert play({"hosts": 4, "cards": cards}).status != "passed"
+    assert play({"hosts": 4, "cards": cards, **PREFLIGHT}).status == "passed"
+
+
 def test_a_port_with_one_partner_is_not_told_from_it():
     results = holds({"passes": False, "errors": 1, "blamed": ["n1", "n3"]}, {}, {"gbps": 4}, **PREFLIGHT)
     assert "bad" not in [one.verdict for one in results.verdicts]

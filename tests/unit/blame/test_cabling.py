@@ -116,3 +116,11 @@ def test_a_cable_that_discovery_may_have_missed_is_only_suspected_and_does_not_p
     )
     results, [finding] = judged(topology)
     assert (results.status, finding.certainty) == ("error", "suspected")
+
+
+def test_a_port_with_several_neighbours_is_neither_missing_nor_right(judged):
+    topology = infiniband(without(("leaf3", "34")))
+    switches = (replace(one, contested_ports=("34",) * (one.name == "leaf3")) for one in topology.switches)
+    results, (error,) = judged(replace(topology, switches=tuple(switches)))
+    assert "leaf3 port 34 (17/2) cannot be compared with the plan" in error.message
+    assert results.status != "passed"

@@ -1,6 +1,7 @@
 """Whole runs that have a cabling plan, on the simulated cluster."""
 
 import csv
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -74,3 +75,28 @@ def test_a_swap_is_cleared_only_by_a_run_that_has_a_plan(campaign):
     assert error.action.startswith("Swap these two ends")
     assert outcomes(campaign.scan(retest=campaign.latest)) == ["not_tested"]
     assert outcomes(campaign.scan(retest=campaign.latest, topology=planned(campaign))) == ["fixed"]
+
+
+def test_a_swap_is_not_cleared_by_a_plan_that_leaves_its_cables_out(campaign):
+    crossed = planned(campaign, lambda cables: swapped(cables, cables[-1][:2], cables[-2][:2]))
+    campaign.scan(topology=crossed)
+    only_hosts = planned(campaign, lambda cables: cables[:24])
+    assert outcomes(campaign.scan(retest=campaign.latest, topology=only_hosts)) == ["not_tested"]
+
+
+def test_a_low_rate_is_not_cleared_by_a_plan_that_gives_no_rates(campaign):
+    campaign.preflight(topology=planned(campaign, gbps=800))
+    retest = campaign.scan(retest=campaign.latest, topology=planned(campaign, gbps=""))
+    assert "fixed" not in outcomes(retest)
+
+
+def test_the_scan_fills_the_uplinks_that_only_the_plan_knows(tmp_path):
+    design = {"hosts": 16, "rails": 1, "tiers": 2, "leaf_cables": 4, "routing": "sprayed", "racks": False}
+    campaign = Campaign(tmp_path / "results", topology=True, **design)
+    whole = planned(campaign)
+    leaves = (replace(one, fully_known=False) for one in whole.switches if one.name.startswith("leaf"))
+    leaves_only = replace(whole, switches=tuple(leaves), switch_cables=())
+    assert errors(campaign.scan("mode=cover", topology=leaves_only)) == []
+    campaign.faults.append(lambda site: faults.slow_uplinks(site, 0, 0.4))
+    [error] = errors(campaign.scan("mode=cover", topology=leaves_only))
+    assert (error.place.kind, error.symptom) == ("uplinks", "slow")

@@ -68,6 +68,27 @@ def test_a_fault_can_be_accepted_by_its_id_with_a_reason(tmp_path):
         signed(tmp_path, accepted={repair.id[:-1]: "On order."})
 
 
+def test_a_doubt_holds_the_signature_until_it_is_accepted_or_gone(tmp_path):
+    def narrow_everywhere(site):
+        for end in site.endpoints:
+            site.redescribe(number := site.endpoints.index(end), pcie=narrow(site.ports[number].pcie))
+
+    def narrow(link):
+        return dataclasses.replace(link, width=8, slot_width=8)
+
+    campaign = Campaign(tmp_path, narrow_everywhere)
+    scan = campaign.scan()
+    (doubt,) = [one for one in scan.findings if one.in_doubt]
+    assert (scan.status, signed(tmp_path).status) == ("passed", "failed")
+    assert signed(tmp_path, accepted={f"untested:{doubt.id}": "Ordered so."}).status == "passed"
+    campaign.preflight()
+    campaign.faults.clear()
+    campaign.ring()
+    assert signed(tmp_path).status == "failed"
+    campaign.scan()
+    assert signed(tmp_path).status == "passed"
+
+
 def test_only_whole_scans_cover_and_every_known_port_must_be_covered(tmp_path):
     campaign = Campaign(tmp_path)
     names = campaign.site().names

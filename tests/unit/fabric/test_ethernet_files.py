@@ -95,6 +95,27 @@ def test_switches_are_told_apart_by_their_macs_and_only_the_fabrics_cables_count
     assert not fabric.caveats
 
 
+def test_a_cable_that_both_ends_report_overrules_a_neighbour_that_lldp_still_remembers(tmp_path):
+    remembered = lldp(
+        ("swp1", "cumulus", "01:00", "swp9"),
+        ("swp1", "cumulus", "02:00", "swp9"),
+        ("swp2", "cumulus", "02:00", "swp9"),
+    )
+    files = {**HOSTS, **SWITCHES, "switches/top/lldpctl.json": remembered}
+    fabric = read(tmp_path, files)
+    assert fabric.topology.switch_cables == read(tmp_path, {**HOSTS, **SWITCHES}).topology.switch_cables
+    assert not fabric.caveats
+
+    # If neither leaf answers, nothing says which of them is right.
+    fabric = read(tmp_path, {**files, "switches/leaf1/lldpctl.json": lldp()})
+    assert fabric.topology.switch_cables == ()
+    assert [switch.contested_ports for switch in fabric.topology.switches] == [
+        ("swp9",),
+        ("swp9",),
+        ("swp1", "swp2"),
+    ]
+
+
 def test_without_the_switches_only_leaves_are_known(tmp_path):
     fabric = read(tmp_path, HOSTS)
     ends = ["cumulus (01:00) port swp1", "cumulus (02:00) port to n2"]

@@ -116,7 +116,9 @@ def _cause_of(fault: Fault, causes: Mapping[Hashable, Sequence[Fault]], locator:
             _cables(cause.place)
         )
         wider = cause.place.kind == "uplinks" and cause.place.id != place.id
-        narrower = (cause.place.kind, place.kind, cause.symptom) == ("cable", "uplinks", fault.symptom)
+        narrower = (cause.place.kind, cause.symptom) == ("cable", fault.symptom) and (
+            place.kind == "uplinks" or {*_cables(cause.place)} < {*_cables(place)}
+        )
         return narrower or (fault.symptom in EXPLAINS[cause.symptom] and not (setting or sibling or wider))
 
     if place.kind == "uplinks" and locator.fabric and not causes_at(place.switches):

@@ -35,12 +35,15 @@ def underloaded_ports(survey: Survey) -> Iterator[Crossing]:
 
 
 def masked_ports(survey: Survey, diagnosis: Diagnosis) -> Iterator[Crossing]:
-    """Ports whose every flow crossed something else that is blamed, so that nothing is known of them yet."""
+    """Ports whose flows crossed something else that is blamed, and of which no other flow has shown the full rate."""
     blamed, suspected = diagnosis.narrowly_blamed, diagnosis.places
     for port, readings in survey.through.items() if blamed else ():
-        hidden = (one in blamed and diagnosis.marks[one].grade == "short" for one in readings)
-        if port.kind == "port" and port not in suspected and all(hidden):
-            yield port
+        if port.kind == "port" and port not in suspected and not blamed.isdisjoint(readings):
+            full_gbps = _FULL * max(one.expected_gbps for one in readings)
+            if all(
+                diagnosis.marks[one].grade == "short" or one.expected_gbps < full_gbps for one in readings
+            ):
+                yield port
 
 
 def most_load_gbps(survey: Survey, place: Crossing) -> float:

@@ -1,14 +1,16 @@
 """Which link between switches stopped the flows that broke at one moment.
 
-That is asked only if every one of them left its leaf, and no one host had them all. With forwarding tables, it is the
-cable that they all cross and that no flow which went on does. Otherwise it is the uplinks that they all cross, and
-the switches' counters may then name the cable among those.
+That is asked only if every one of them left its leaf. With forwarding tables, it is the cable that they all cross and
+that no flow which went on does. A fat tree often routes only one port's traffic over an uplink, so that port's cable
+may be its rival. With no tables it is the uplinks that they all cross, unless one host had all the flows. The
+switches' counters may then name the cable among those.
 """
 
 from __future__ import annotations
 
 import functools
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 
 from ..fabric.bundles import Bundle, bundles_above
 from ..fabric.locator import Locator
@@ -26,10 +28,14 @@ class UplinkOutages:
     def place_of(self, broken: Sequence[_Pair], all_broken: Collection[_Pair]) -> Place | None:
         """`all_broken` also has the flows that something else stopped at that moment."""
         crossed = [self._bundles_between(*pair) for pair in broken]
-        if not all(crossed) or set.intersection(*({a.host, b.host} for a, b in broken)):
+        if not all(crossed):
             return None
-        if cables := self._cables(broken, all_broken):
-            return self._locator.cable([way for link in cables for way in (link, link.reverse)])
+        cables = self._cables(broken, all_broken)
+        if any(link.from_.switch and link.to.switch for link in cables):
+            place = self._locator.cable([way for link in cables for way in (link, link.reverse)])
+            return replace(place, hosts=tuple(link.from_.host for link in place.links if link.from_.host))
+        if set.intersection(*({a.host, b.host} for a, b in broken)):
+            return None
         shared = set.intersection(*crossed) or set.union(*crossed)
         tier = min(bundle.tier for bundle in shared)
         lowest = sorted((bundle for bundle in shared if bundle.tier == tier), key=lambda bundle: bundle.name)
@@ -53,5 +59,11 @@ class UplinkOutages:
     def _cables_between(self, a: Endpoint, b: Endpoint) -> set[Link]:
         """Each by one of its links. Acknowledgements take the route back, so a flow needs that too."""
         fabric = self._locator.fabric
-        links = (*(fabric.route(a, b) or ()), *(fabric.route(b, a) or ())) if fabric else ()
-        return {min(link, link.reverse, key=str) for link in links}
+        assert fabric
+        links = (
+            fabric.host_link(a),
+            *(fabric.route(a, b) or ()),
+            fabric.host_link(b),
+            *(fabric.route(b, a) or ()),
+        )
+        return {min(link, link.reverse, key=str) for link in links if link}

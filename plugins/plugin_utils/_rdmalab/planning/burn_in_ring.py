@@ -62,7 +62,7 @@ def _laid_out(entry: Entry, hosts: Sequence[str], fleet: Mapping[str, Host], fab
         _over_idle_links(fabric, hops, above) if fabric.has_tables else _over_idle_uplinks(ring, hops, above)
     )
     flows = tuple(ExplicitFlow(a.host, b.host, a.rail, b.rail) for a, b in added)
-    is_hashed = not any(switch.guid for switch in fabric.topology.switches)
+    is_hashed = any(port.link_layer == "ethernet" for host in fleet.values() for port in host.ports)
     least = _QUEUE_PAIRS_FOR_HASHING if is_hashed else 1
     return replace(entry, flows=flows, queue_pairs=max(entry.queue_pairs, least))
 

@@ -68,8 +68,11 @@ def verdict_of(finding: Finding) -> Verdict:
     """What a finding makes of the hosts that it names."""
     if finding.certainty == "suspected":
         return "suspect"
-    if finding.severity == "warning" or finding.place.kind in BETWEEN_SWITCHES:
+    if finding.severity == "warning":
         return "good"
+    if finding.place.kind in BETWEEN_SWITCHES:
+        has_rivals = {bool(link.from_.host or link.to.host) for link in finding.links} == {True, False}
+        return "suspect" if has_rivals and finding.symptom == "flapping" else "good"
     if finding.place.kind in IN_A_HOST and finding.symptom in _DEFECTS:
         return "bad"
     # What most hosts have, such as no subnet manager, is no reason to drain them.
