@@ -3,12 +3,10 @@
 They are written a line at a time, so that making one takes little memory.
 """
 
-import math
 import random
 import re
 
 from _rdmalab.blame.scan_hosts import ScanHosts
-from _rdmalab.follower.watch import MOST_SAMPLES
 from _rdmalab.model.fleet import Gid, Host, Port
 from _rdmalab.model.histogram import Histogram, bucket_of
 from _rdmalab.model.measurement import (
@@ -22,7 +20,7 @@ from _rdmalab.model.measurement import (
 from _rdmalab.model.plan import Trial
 from _rdmalab.model.record import Outcome, Run
 from _rdmalab.model.series import Series
-from _rdmalab.model.sightings import PortSample, Sightings
+from _rdmalab.model.sightings import PortSample, Sightings, sample_step_s
 from _rdmalab.planning.plan import make_plan
 from _rdmalab.scan.rounds import full_rounds
 from _rdmalab.scan.steps import scan_steps
@@ -124,7 +122,7 @@ def write_night(folder, hosts, duration_s):
             for first in range(0, duration_s, _PIECE_S)
         )
         journal.append(folder, (SecondsReported.of(0, host, piece) for piece in pieces))
-        step_s = math.ceil(duration_s / MOST_SAMPLES)
+        step_s = sample_step_s(duration_s)
         ends_s = range(step_s, duration_s + 1, step_s)
         journal.append(folder, (Sighted(0, host, _sightings(end_s, draw)) for end_s in ends_s))
         counts = [_count(plan, flow, draw, ops=sum(series[flow.id].ops)) for flow in flows]

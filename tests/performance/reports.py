@@ -39,14 +39,19 @@ def measures(folder):
 
     @functools.cache
     def concluded(write, status, *size):
-        run_dir = folder / "-".join(map(str, size))
+        run_dir = (
+            folder / "-".join(map(str, size)) / "20300101-000000-bench"
+        )  # Only such a name gets an index.
         benchmark, fleet = write(run_dir, *size)
-        forecast = needs_of(Forecaster(fleet, ["verbs"]).forecasts(benchmark)).total
+        needs = needs_of(Forecaster(fleet, ["verbs"]).forecasts(benchmark))
         usage = conclude(run_dir, status)
         sizes = {path.name: path.stat().st_size for path in run_dir.iterdir()}
         (run_dir / "journal.jsonl").unlink()
-        real = Cost(usage.peak_mb * 1e6, sum(sizes.values()), usage.cpu_s)
-        return Concluded(real, forecast, sizes["report.html"] / 1e6)
+        spilled_bytes = (
+            16 * needs.flow_seconds if write is write_night else 0
+        )  # That file has no name to list.
+        real = Cost(usage.peak_mb * 1e6, sum(sizes.values()) + spilled_bytes, usage.cpu_s)
+        return Concluded(real, needs.total, sizes["report.html"] / 1e6)
 
     small, large = (functools.partial(concluded, write_full_scan, "failed", hosts) for hosts in (128, 256))
     night = functools.partial(concluded, write_night, "passed", 64, 12 * 3600)

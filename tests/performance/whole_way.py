@@ -34,7 +34,7 @@ _ALMOST_NO_TRAFFIC = {"traffic": [{"pattern": "pairs", "from": "h0", "to": "h1",
 
 
 def ssh_costs_s(folder, playbook, **variables):
-    """What a playbook costs the control node once, and for each host. The hosts' own work is sshd's, and not counted."""
+    """What a playbook costs the control node once, and for each host. The hosts' own work is not counted."""
     user = User(Path(tempfile.mkdtemp(dir=folder)), ROOT, folder / "cache")
     with sshd(user, "127.0.0.1") as login:
 

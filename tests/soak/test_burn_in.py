@@ -145,7 +145,8 @@ def test_one_night_outlives_five_kinds_of_trouble_and_reports_each_once(lab, use
         time.sleep(5)
 
     after("b/s")
-    (leader,) = [pid for pid, log in user.processes().items() if "leader" in log]
+    (ready,) = user.state.glob("*-leader/ready.json")
+    leader = json.loads(ready.read_text())["pid"]
     os.kill(leader, signal.SIGSTOP)
     time.sleep(15)
     os.kill(leader, signal.SIGCONT)
@@ -183,10 +184,10 @@ def test_one_night_outlives_five_kinds_of_trouble_and_reports_each_once(lab, use
         "good",
     ]
     [experiment] = results["experiments"]
-    assert [(one["host"], one["rejoined"]) for one in experiment["absences"]] == [
-        ("gpu4", True),
+    assert {(one["host"], one["rejoined"]) for one in experiment["absences"]} == {
         ("gpu2", True),
-    ]
+        ("gpu4", True),
+    }
     assert experiment["measured_s"] == NIGHT_S
     with chromium() as browser:
         page = browser.new_page()

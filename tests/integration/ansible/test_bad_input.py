@@ -36,7 +36,7 @@ def tripwire(user):
                 }
             },
             {},
-            ["GB of memory on the control node", "shorter `duration`"],
+            ["GB of memory on the control node", "or use a larger control node"],
         ),
         (
             {"rdmalab_benchmrak": "latency"},

@@ -66,3 +66,12 @@ def test_what_does_not_fit_is_refused_with_the_way_that_helps():
         refuse_past_room(night, math.inf, 2e9, "results")
     with pytest.raises(RdmalabError, match="8,380,416 queue pairs, and the limit is 500,000"):
         needs_for(benchmark_on(fleet, pattern="alltoall"), fleet)
+
+
+def test_a_longer_night_needs_more_disk_and_hardly_more_memory():
+    fleet = fleet_of(1024)
+    ring = {"pattern": "ring", "bidirectional": True, "on_error": "reconnect"}
+    hour, night = (needs_for(benchmark_on(fleet, duration=length, **ring), fleet) for length in ("1h", "12h"))
+    assert night.port_samples == pytest.approx(1024 * RAILS * 120, rel=0.01)
+    assert night.total.memory_bytes < 1.05 * hour.total.memory_bytes
+    assert night.total.disk_bytes > 5 * hour.total.disk_bytes

@@ -143,3 +143,9 @@ def test_a_host_that_cannot_be_set_up_again_is_left_out_too():
     assert (third.hosts, third.traffic[0].duration_s) == (tuple("bde"), 60)
     results = results_of(first, second, ran(third, 90), absent=[lost("c")])
     assert verdicts(results) == {"a": "not_tested", "c": "not_tested"}
+
+
+def test_a_lost_partner_does_not_count_against_a_port_that_is_one_end_of_a_bad_path():
+    first = ran(WHOLE, 0, 50, lost("c"), [("a", "b", 10, 5)])
+    (experiment,) = results_of(first, ran(after_loss(first, 41.5), 70), absent=[lost("c")]).experiments
+    assert {host.name: host.status for host in experiment.hosts if host.status == "error"} == {"c": "error"}

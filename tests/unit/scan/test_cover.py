@@ -100,3 +100,14 @@ def test_a_bad_port_whose_only_partner_was_another_bad_port_is_found():
     one = attempt("hashed", 3_000_000, ("slow",) * 60, "cover", 64)
     accused = {port.end for error in one.result.errors for port in error.ports}
     assert accused == {port for fault in one.faults for port in fault.ports}
+
+
+@pytest.mark.parametrize("seed", [7_000_041, 7_000_139])
+def test_a_dip_of_one_lone_flow_does_not_keep_a_fast_link_from_being_filled(seed):
+    assert attempt("small-static", seed, ("link",), "cover").mistakes() == []
+
+
+def test_rails_of_one_pair_that_collide_on_fixed_routes_are_rechecked_apart():
+    design = Design(hosts=32, rails=8, tiers=3, layout="top_of_rack", oversubscription=2, routing="static")
+    result = scan(Site(design, 5))
+    assert (result.errors, result.steps < 90) == ([], True), result.steps

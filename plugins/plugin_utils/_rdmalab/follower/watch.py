@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import logging
-import math
 import threading
 import time
 from collections import Counter
@@ -12,14 +11,12 @@ from typing import Callable, Generic, TypeVar
 
 from ..model.counter_names import counter_kind
 from ..model.histogram import Histogram
-from ..model.sightings import FlowErrors, PortRise, PortSample, Sightings
+from ..model.sightings import FlowErrors, PortRise, PortSample, Sightings, sample_step_s
 from .outbox import Outbox
 from .rails import Rails
 
 K = TypeVar("K", bound=Hashable)
 
-MOST_SAMPLES = 120
-_SHORTEST_SAMPLE_S = 5
 _LOOK_S = 0.25
 _COUNTERS_S = 2  # Reading a counter may cost a firmware command.
 _TOLD_AT_ONCE = 10
@@ -74,7 +71,7 @@ class Watch:
             self._thread.join()
 
     def _run(self, start_s: float, length_s: float) -> None:
-        step_s = max(_SHORTEST_SAMPLE_S, math.ceil(length_s / MOST_SAMPLES))
+        step_s = sample_step_s(length_s)
         sample_at_s, counters_at_s, last = float(step_s), 0.0, False
         try:
             while not last:

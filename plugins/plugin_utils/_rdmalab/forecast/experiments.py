@@ -14,6 +14,7 @@ from ..model.benchmark import Benchmark, Entry, Experiment, Transport
 from ..model.fleet import Host
 from ..model.plan import traffic_s
 from ..model.results import DETAILED_FLOWS, LONGEST_BY_THE_SECOND_S, THINNED_INTERVALS
+from ..model.sightings import sample_step_s
 from ..model.topology import Topology
 from ..planning.agreement import choose_transport
 from ..planning.flows import MAX_QUEUE_PAIRS
@@ -34,6 +35,7 @@ class Forecast:
     intervals: float = 0  # Of all the series in its results.
     known_steps: int | None = None  # Those that progress counts. None where routes or findings decide them.
     links_covered: int | None = None
+    port_samples: float = 0  # Only taken where flows reconnect.
 
 
 class Forecaster:
@@ -122,14 +124,18 @@ class Forecaster:
             flow_seconds += flows * duration_s
             series = 2 * len(hosts) + (1.5 * flows if flows <= DETAILED_FLOWS else 0)
             intervals += series * (duration_s if duration_s <= LONGEST_BY_THE_SECOND_S else THINNED_INTERVALS)
+        length_s = traffic_s(experiment.traffic)
+        is_sampled = any(entry.on_error == "reconnect" for entry in experiment.traffic)
+        sampled_ports = len(hosts) * self._most_rails(hosts) if is_sampled else 0
         return Forecast(
             experiment,
             steps,
-            steps * traffic_s(experiment.traffic),
+            steps * length_s,
             steps * sum(flows for flows, _ in sizes),
             steps * flow_seconds,
             steps * intervals,
             known_steps=steps,
+            port_samples=steps * sampled_ports * length_s / sample_step_s(length_s),
         )
 
     def _entry_size(self, entry: Entry, hosts: tuple[str, ...]) -> tuple[int, int]:

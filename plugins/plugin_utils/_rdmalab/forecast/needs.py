@@ -28,7 +28,8 @@ def _added(*costs: Cost) -> Cost:
 _RUN = Cost(100e6, 1e6, 1)
 _SCAN_FLOW = Cost(2200, 8000, 1.1e-3)
 _FLOW = Cost(16_500, 4500, 0.35e-3)
-_FLOW_SECOND = Cost(17, 6.5, 0.7e-6)
+_FLOW_SECOND = Cost(0.02, 21, 0.9e-6)  # 16 of these bytes are on the disk only while the results are made.
+_PORT_SAMPLE = Cost(1000, 250, 30e-6)
 _INTERVAL = Cost(360, 120, 7e-6)
 _STEP_S, _STEP_FLOW_S = 0.1, 1.5e-4  # To connect the queue pairs, and to collect what they measured.
 GIGABYTE = 1e9
@@ -40,6 +41,7 @@ class Needs:
     flows: int = 0  # Of all the other experiments.
     flow_seconds: float = 0
     intervals: float = 0  # Of all the series in the results.
+    port_samples: float = 0
     set_up_s: float = 0
 
     @property
@@ -50,7 +52,9 @@ class Needs:
                 _SCAN_FLOW.times(self.scan_flows)
             ),
             "Use fewer sweep points, repeats or flows in one run": _added(
-                _FLOW.times(self.flows), _INTERVAL.times(self.intervals)
+                _FLOW.times(self.flows),
+                _INTERVAL.times(self.intervals),
+                _PORT_SAMPLE.times(self.port_samples),
             ),
             "Split it into runs with a shorter `duration`, or use fewer flows": _FLOW_SECOND.times(
                 self.flow_seconds
@@ -68,6 +72,7 @@ def needs_of(forecasts: Sequence[Forecast]) -> Needs:
         flows=sum(one.flows for one in forecasts if not one.experiment.is_scan),
         flow_seconds=sum(one.flow_seconds for one in forecasts),
         intervals=sum(one.intervals for one in forecasts),
+        port_samples=sum(one.port_samples for one in forecasts),
         set_up_s=sum(one.steps * _STEP_S + one.flows * _STEP_FLOW_S for one in forecasts),
     )
 

@@ -2,9 +2,17 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Optional
+
+_MOST_SAMPLES, _SHORTEST_SAMPLE_S = 120, 5
+
+
+def sample_step_s(length_s: float) -> int:
+    """How often each port is sampled in a trial of this length."""
+    return max(_SHORTEST_SAMPLE_S, math.ceil(length_s / _MOST_SAMPLES))
 
 
 @dataclass(frozen=True)

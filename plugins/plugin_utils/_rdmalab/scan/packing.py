@@ -75,16 +75,19 @@ def quiet_steps(batches: Iterable[Batch], survey: Survey) -> list[PlannedStep]:
 
 
 def thinned_steps(
-    batches: Sequence[Batch], most_flows: int, most_steps: int, survey: Survey
+    batches: Sequence[Batch], most_flows: int, most_steps: int, survey: Survey, *, apart: bool
 ) -> list[PlannedStep]:
-    """Steps of at most so many flows, which collide less than a round's. Batches that do not fit are left out."""
+    """Steps of at most so many flows, which collide less than a round's. Batches that do not fit are left out.
+
+    With `apart`, two hosts run one batch at a time. On fixed routes, their own rails may collide in every step.
+    """
     by_pair: dict[object, list[Transfer]] = {}
     for batch in batches:
         first = batch[0]
         key = (
             first.from_.host,
             first.to.host,
-            survey.turn_of(first.from_.rail),
+            batch if apart else survey.turn_of(first.from_.rail),
             first.to.rail - first.from_.rail,
         )
         by_pair.setdefault(key, []).extend(batch)

@@ -211,7 +211,9 @@ class Rechecks:
             batches = [batch for times, batch in weak if times == failed]
             # Flows that are tried for the first time must leave room for the repeats that they will need.
             room = (self._steps_left - len(steps)) * 2 // 3 if failed else self._first_tries_left(len(steps))
-            steps += thinned_steps(batches, max(1, int(first_flows / 2**failed)), room, self._survey)
+            steps += thinned_steps(
+                batches, max(1, int(first_flows / 2**failed)), room, self._survey, apart=failed > 0
+            )
         return steps
 
     def _first_tries_left(self, planned: int) -> int:
@@ -341,7 +343,10 @@ def _is_strong(suspect: Suspect) -> bool:
 
 
 def _needs_several_flows(suspect: Suspect) -> bool:
-    """Whether a switch link has room for two flows, and has fallen short only while it had more than one."""
+    """Whether a switch link has room for two flows, and one alone does not reliably fall short on it."""
     beside = Counter(one.step for one in suspect.readings)
-    has_room = all(2 * one.alone_gbps <= suspect.place.capacity_gbps * 1.001 for one in suspect.shorts)
-    return has_room and all(one.alone_gbps < math.inf and beside[one.step] > 1 for one in suspect.shorts)
+    lone = [one for one in suspect.readings if beside[one.step] == 1]
+    has_room = all(
+        2 * one.alone_gbps <= suspect.place.capacity_gbps * 1.001 < math.inf for one in suspect.shorts
+    )
+    return has_room and 2 * sum(one in suspect.shorts for one in lone) <= len(lone)

@@ -42,9 +42,10 @@ def excuse_partners(experiment: ExperimentResult, seen: Observations, culprits: 
     own: dict[str, list[Status]] = defaultdict(list, {host: ["passed"] for host in seen.passed_hosts})
     excused = set()
     for one in seen.troubled:
-        for end in (one.flow.from_, one.flow.to):
+        for end, partner in ((one.flow.from_, one.flow.to), (one.flow.to, one.flow.from_)):
+            was_left = partner.host in culprits.absent and end.host not in culprits.absent
             is_victim = not culprits.names(end) and (culprits.explain(one.flow) or id(one.outcome) in spoilt)
-            if is_victim:
+            if was_left or is_victim:
                 excused.add(end.host)
                 # A flow that came back has tested this port for the rest of the time.
                 if one.breaks and one.breaks[-1].length_s is not None:
