@@ -72,7 +72,7 @@ def flow_problems(
     for failure in experiment.failures:
         lost = absent.get(failure.host)
         if lost and (lost.phase == failure.phase or lost.message == failure.message):
-            own.append(stopped(lost, locator))
+            own.append(stopped(lost, locator, absences=experiment.absences))
             continue
         fault = stopped(failure, locator, [one for one in experiment.events if one.host == failure.host])
         # A failure that also came without a faulty port has a cause of its own.
@@ -81,7 +81,7 @@ def flow_problems(
         else:
             own.append(fault)
     own += (
-        stopped(absent[host.name], locator)
+        stopped(absent[host.name], locator, absences=experiment.absences)
         for host in experiment.hosts
         if host.name in absent and host.status == "error"
     )
