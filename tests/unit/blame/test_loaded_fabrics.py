@@ -200,3 +200,12 @@ def test_an_uplink_that_is_cabled_but_not_routed_over_does_not_pass(monkeypatch)
     monkeypatch.setattr(site, "topology", lambda: topology)
     (error,) = [one for one in scan(site, "cover", **BRIEF).errors if one.kind == "coverage"]
     assert "from leaf0 port swp90 to spine0 port swp90" in error.evidence
+
+
+def test_a_slower_partner_does_not_clear_a_port_that_is_slow_both_ways():
+    assert attempt("hosts", 8_000_286, ("duplex",)).mistakes() == []
+
+
+@pytest.mark.parametrize("seed", [8_000_043, 8_000_044])
+def test_a_port_that_trained_low_does_not_clear_a_slow_fleet(seed):
+    assert attempt("hosts", seed, ("any", "any"), "quick", 32).mistakes() == []

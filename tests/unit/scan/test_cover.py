@@ -111,3 +111,7 @@ def test_rails_of_one_pair_that_collide_on_fixed_routes_are_rechecked_apart():
     design = Design(hosts=32, rails=8, tiers=3, layout="top_of_rack", oversubscription=2, routing="static")
     result = scan(Site(design, 5))
     assert (result.errors, result.steps < 90) == ([], True), result.steps
+
+
+def test_flows_that_gain_from_a_slow_link_do_not_discredit_the_routes():
+    assert attempt("small-hashed", 8_000_040, ("link",), "cover").mistakes() == []

@@ -1,8 +1,8 @@
 """Finds ports that are slow only while they send and receive at once.
 
 A card, its PCIe link or its firmware can do well in each direction and badly in both. Each pair of a duplex step runs
-both ways, so a short reading counts against both its ports, and one good step clears a port. A port is blamed when
-it has fallen short in several steps that no other pair could disturb.
+both ways, so a short reading counts against both its ports, and one good step at its full rate clears a port. A
+port is blamed when it has fallen short in several steps that no other pair could disturb.
 """
 
 from __future__ import annotations
@@ -16,6 +16,7 @@ from ..model.faults import Fault, Place
 from ..model.fleet import Endpoint
 from ..model.port_names import Direction, hosts_of
 from .crossings import Crossing
+from .gaps import full_loads_gbps
 from .grading import Grading, healthy_level
 from .scan_readings import Reading, Step
 from .survey import Survey
@@ -66,6 +67,14 @@ class DuplexJudge:
             if (one.step, one.to) not in excused:
                 steps[one.from_][one.step].append(one)
                 steps[one.to][one.step].append(one)
+        # A good step with a slower partner says nothing of a port's full rate.
+        full_gbps = full_loads_gbps(survey)
+        for end, own in list(steps.items()):
+            for step, same in list(own.items()):
+                if same[0].alone_gbps < full_gbps.get(end, 0) and not any(map(is_short, same)):
+                    del own[step]
+            if not own:
+                del steps[end]
         self.cleared = {
             end for end, own in steps.items() if not all(any(map(is_short, same)) for same in own.values())
         }

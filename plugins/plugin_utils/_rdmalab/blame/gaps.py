@@ -6,6 +6,7 @@ import heapq
 from collections import defaultdict
 from collections.abc import Iterator
 
+from ..model.fleet import Endpoint
 from .crossings import Crossing
 from .diagnosis import Diagnosis
 from .scan_readings import Step
@@ -14,20 +15,23 @@ from .survey import Survey
 _FULL = 0.95
 
 
-def underloaded_ports(survey: Survey) -> Iterator[Crossing]:
-    """Ports whose every flow was held back by a slower partner or a shared link, though a better one exists."""
-    capacities = survey.capacities
-    if not capacities.has_rates:
-        return
-    rates = defaultdict(list)
-    for end in capacities.ports:
+def full_loads_gbps(survey: Survey) -> dict[Endpoint, float]:
+    """What a flow must be expected to get, to count as loading each port fully."""
+    capacities, rates = survey.capacities, defaultdict(list)
+    for end in capacities.ports if capacities.has_rates else ():
         rates[end.rail].append(capacities.alone_gbps(end))
     # A port can be driven no faster than the second fastest of its rail.
     reachable = {rail: heapq.nlargest(2, gbps)[-1] for rail, gbps in rates.items()}
-    for end in capacities.ports:
-        wanted_gbps = _FULL * min(
-            capacities.alone_gbps(end), capacities.alone_gbps(end, False), reachable[end.rail]
-        )
+    return {
+        end: _FULL * min(capacities.alone_gbps(end), capacities.alone_gbps(end, False), reachable[end.rail])
+        for end in capacities.ports
+        if end.rail in reachable
+    }
+
+
+def underloaded_ports(survey: Survey) -> Iterator[Crossing]:
+    """Ports whose every flow was held back by a slower partner or a shared link, though a better one exists."""
+    for end, wanted_gbps in full_loads_gbps(survey).items():
         for port in (survey.port(end, True), survey.port(end, False)):
             readings = survey.through.get(port)
             if readings and not any(reading.expected_gbps >= wanted_gbps for reading in readings):

@@ -18,14 +18,14 @@ from ..model.fleet import Endpoint
 from ..model.record import Outcome
 from ..model.topology import Link
 from .capacity import Capacities
-from .crossings import Transfer
+from .crossings import Crossing, Transfer
 from .scan_readings import Reading
 
 SwitchLinks = tuple[Link, ...]
 
 _SOURCES_TRIED = 4  # For each destination of a link.
 # Flows that were predicted to share a link contradict their routes when they get this much more than their share.
-_OVER_SHARE = 1.3
+_OVER_SHARE, _OVERFULL = 1.3, 1.05
 _FEWEST_CONTRADICTIONS, _CONTRADICTING_SHARE = 4, 0.1
 
 
@@ -174,7 +174,16 @@ class RouteCheck:
     def add(self, readings: Sequence[Reading]) -> None:
         sharing = [one for one in readings if one.route and one.expected_gbps * _OVER_SHARE < one.alone_gbps]
         self._sharing += len(sharing)
-        self._beyond += sum(one.gbps > one.expected_gbps * _OVER_SHARE for one in sharing)
+        # A flow also beats its share when a fault holds the others back. Then no link seems to carry too much.
+        loads_gbps: dict[Crossing, float] = defaultdict(float)
+        for one in sharing:
+            for place in (place for place in one.places if place.link):
+                loads_gbps[place] += one.gbps
+        overfull = {place for place, gbps in loads_gbps.items() if gbps > place.capacity_gbps * _OVERFULL}
+        self._beyond += sum(
+            one.gbps > one.expected_gbps * _OVER_SHARE and not overfull.isdisjoint(one.places)
+            for one in sharing
+        )
 
     @property
     def contradicts_routes(self) -> bool:

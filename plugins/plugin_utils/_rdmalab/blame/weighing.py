@@ -177,6 +177,8 @@ class Scales:
         goods = [one for one in goods if loads.gbps(one) >= loads.least_gbps(one) or not place.link]
         if place.needs_all_rails:
             goods = [one for one in goods if self._rails_at_once(place, one) <= one.rails]
+        if place.kind in ("rail", "fleet"):
+            goods = self._without_a_few_slower_ports(goods, len(shorts))
         # A host's rails may differ in rate, and a slower one that does well still clears the host as a whole.
         mixed = place.kind == "host" and len(set(map(self._survey.capacities.alone_gbps, place.ports))) > 1
         if (
@@ -193,6 +195,12 @@ class Scales:
             for one in goods
             if loads.least_gbps(one) > slow_gbps or loads.gbps(one) > _CLEARLY * slow_gbps
         ]
+
+    def _without_a_few_slower_ports(self, goods: list[Reading], shorts: int) -> list[Reading]:
+        """A port that trained low gets its full rate from partners that are all too slow for theirs."""
+        alone_gbps = self._survey.capacities.alone_gbps
+        even = [one for one in goods if alone_gbps(one.from_) == alone_gbps(one.to, False)]
+        return even if 2 * (len(goods) - len(even)) < shorts else goods
 
     def _is_mostly_short(self, shorts: Sequence[Reading], goods: Sequence[Reading]) -> bool:
         """A wide place is suspect only as a whole. Readings near the mark may fall on either side of it."""

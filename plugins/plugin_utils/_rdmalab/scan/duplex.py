@@ -27,8 +27,10 @@ def duplex_steps(survey: Survey, grading: Grading, spoilt: Collection[Crossing])
     tries, met = Counter[Endpoint](), Counter[frozenset[str]]()
     for _ in range(_MOST_STEPS):
         judge = DuplexJudge(survey, grading, spoilt)
-        waiting = [end for end in wanted if not tries[end] and end not in judge.cleared] or [
-            end for end in _unsettled(judge) if tries[end] < _MOST_TRIES
+        unread = [end for end in wanted if end not in judge.cleared and end not in judge.short]
+        waiting = [end for end in unread if not tries[end]] or [
+            *(end for end in unread if tries[end] < _CROWDED_TRIES),
+            *(end for end in _unsettled(judge) if tries[end] < _MOST_TRIES),
         ]
         if not waiting:
             return
@@ -96,10 +98,10 @@ def _partner(
     """A near one, so that the flows cross no uplink. Suspects first try each other, since most have only collided."""
     own_gbps = survey.capacities.alone_gbps(end)
 
-    def drawbacks(other: Endpoint) -> tuple[bool, bool, int]:
+    def drawbacks(other: Endpoint) -> tuple[float, bool, int]:
         return (
+            -min(own_gbps, survey.capacities.alone_gbps(other)),
             other not in (judge.cleared if needs_a_sound_one else needy),
-            survey.capacities.alone_gbps(other) < own_gbps,
             met[frozenset((end.host, other.host))],
         )
 
@@ -114,5 +116,6 @@ def _partner(
     near = [
         other for other in usable(survey.neighbours(end)) if not needs_a_sound_one or other in judge.cleared
     ]
-    everyone = () if near else [Endpoint(host, end.rail) for host in survey.hosts.racks]
-    return min(near or usable(everyone), key=drawbacks, default=None)
+    is_matched = any(survey.capacities.alone_gbps(other) >= own_gbps for other in near)
+    everyone = () if is_matched else [Endpoint(host, end.rail) for host in survey.hosts.racks]
+    return min([*near, *usable(everyone)], key=drawbacks, default=None)
