@@ -11,5 +11,5 @@ def test_the_leader_refuses_a_run_that_it_could_not_hold_before_any_traffic(tmp_
         results = cluster.run(years)
 
     assert results["status"] == "error"
-    assert "of memory on the control node" in results["findings"][0]["message"]
+    assert "Split it into runs with a shorter `duration`" in results["findings"][0]["message"]
     assert {one["status"] for one in results["experiments"]} == {"not_run"}
