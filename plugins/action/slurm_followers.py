@@ -44,7 +44,10 @@ class ActionModule(BenchAction):
         daemons.notes.mkdir(exist_ok=True)
         python = self._options_of(hosts[0])["python"]
         step = SlurmStep(
-            python or "python3", daemons.notes, START_TIMEOUT_S + (patience_s or 0), _shower(len(hosts))
+            python or "python3",
+            daemons.notes,
+            START_TIMEOUT_S + (patience_s or 0),
+            _progress_printer(len(hosts)),
         )
         nodes = {**{short_name(node): node for node in step.nodes}, **{node: node for node in step.nodes}}
         may_replace = not daemons.other_holders()
@@ -85,7 +88,7 @@ def _own_kind(python: str | None) -> HostKind | None:
     return None
 
 
-def _shower(hosts: int) -> Callable[[int], None]:
+def _progress_printer(hosts: int) -> Callable[[int], None]:
     began = shown_at = time.monotonic()
 
     def show_if_due(done: int) -> None:

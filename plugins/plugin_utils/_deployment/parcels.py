@@ -19,7 +19,7 @@ from .introductions import no_route
 from .supply import Supply
 
 # Runs a parcel on some nodes, and returns what they printed. It raises DeploymentError if it can reach none.
-Courier = Callable[[Path, Collection[str]], str]
+Courier = Callable[[Path], str]
 _CODE = ("_daemon", "_errors", "_host", "_kind", "_node_check", "_parcel", "_program", "_route", "_store")
 _EVERY_PART = ("program", "wheels", "engine")
 
@@ -106,7 +106,7 @@ class Parcels:
                 for node, one in deliveries.items():
                     parcel.writestr(f"orders/{node}", json.dumps([job, vars(one.order), one.key]))
             file.flush()
-            printed = self._courier(Path(file.name), deliveries)
+            printed = self._courier(Path(file.name))
         answers = dict(answers_in(printed))
         others = "\n".join(line for line in printed.splitlines() if _parcel.ANSWER not in line)
         silence = {"failed": True, "msg": f"it gave no answer. {others[-500:]}".strip()}

@@ -9,7 +9,7 @@ import shlex
 import subprocess
 import threading
 from collections import Counter
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from pathlib import Path
 
 from ...module_utils import _route
@@ -71,7 +71,7 @@ class Restarts:
             tunnel = Tunnel(note.login, leader.port, order.folder, self._daemons.lifeline)
             order.leader.update(address=_route.LOOPBACK, port=tunnel.open())
 
-        def deliver(parcel: Path, _nodes: Collection[str]) -> str:
+        def deliver(parcel: Path) -> str:
             command = ["sh", "-c", _RUN_PARCEL, str(order.python)]
             with parcel.open("rb") as packed:
                 return subprocess.run(

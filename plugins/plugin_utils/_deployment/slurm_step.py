@@ -8,7 +8,7 @@ import secrets
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from pathlib import Path
 
 from ...module_utils._errors import DeploymentError
@@ -44,7 +44,7 @@ class SlurmStep:
         self.nodes = host_list(os.environ["SLURM_JOB_NODELIST"])
         self._python, self._folder, self._timeout_s, self._on_answers = python, folder, timeout_s, on_answers
 
-    def deliver(self, parcel: Path, _nodes: Collection[str]) -> str:
+    def deliver(self, parcel: Path) -> str:
         """`sbcast` reaches every node of the job, so each must run the parcel, if only to delete it.
 
         `srun` goes on for as long as the followers do.

@@ -1,4 +1,4 @@
-"""Says how far the start of the followers has come. Each host's task is a process, so they share two files."""
+"""Says how far the start of the followers has come. Each host's task is a process, so they share three files."""
 
 from __future__ import annotations
 
