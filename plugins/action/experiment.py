@@ -58,11 +58,17 @@ class ActionModule(BenchAction):
         submission = self._submission(daemons, leaders, options, inventory)
         if leaders is None:
             return self._check(submission, inventory)
-        from ..plugin_utils._deployment.restarts import Restarts  # Not at the top: a check needs no keys.
+        # Not at the top: a check needs no keys.
+        from ..plugin_utils._actions.burn_in_sweeps import BurnInSweeps, sweep_times_s
+        from ..plugin_utils._deployment.restarts import Restarts
 
         end_with_the_playbook()
-        with contextlib.closing(Restarts(daemons, options["wheels"], show)) as restarts:
-            ended = daemons.ask(leaders, "submit", submission, {"progress": show, "awaited": restarts.begin})
+        restarts = Restarts(daemons, options["wheels"], show)
+        times_s = sweep_times_s(submission.benchmark) if submission.switch_counters else ()
+        sweeps = BurnInSweeps(daemons, times_s, self.variables["hostvars"], show)
+        on_news = {"run_dir": sweeps.begin, "progress": show, "awaited": restarts.begin}
+        with contextlib.closing(restarts), contextlib.closing(sweeps):
+            ended = daemons.ask(leaders, "submit", submission, on_news)
         unreachable = [
             str(one.host) for one in submission.absent if daemons.start_note(str(one.host)).unreachable
         ]

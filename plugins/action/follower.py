@@ -12,9 +12,10 @@ from ..plugin_utils._actions.base import Options, Result, show
 from ..plugin_utils._actions.on_host import HostAction
 from ..plugin_utils._deployment.daemons import Daemons, StartNote
 from ..plugin_utils._deployment.introductions import Introductions, no_route
+from ..plugin_utils._deployment.logins import Login, parcel_command, ssh_of
 from ..plugin_utils._deployment.start_progress import showing_progress
 from ..plugin_utils._deployment.supply import NoEngineError
-from ..plugin_utils._deployment.tunnel import NoLoginError, Tunnel, ssh_login
+from ..plugin_utils._deployment.tunnel import NoLoginError, Tunnel
 from ..plugin_utils._inventory import variables
 from ..plugin_utils._rdmalab.errors import RdmalabError
 
@@ -37,27 +38,22 @@ class ActionModule(HostAction):
             with showing_progress(daemons.notes, len(self.variables["ansible_play_hosts"]), show):
                 result = self._start(daemons, order, options)
         except (AnsibleError, DeploymentError, RdmalabError, OSError) as error:
-            daemons.note_start(
+            daemons.note(
                 name,
                 StartNote(str(error).strip(), isinstance(error, (AnsibleConnectionFailure, NoLoginError))),
             )
             if isinstance(error, NoEngineError) and not options["last_try"]:
                 return {"needs_engine": True}
             raise
-        daemons.note_start(name, self._how_to_start_again(order, result["python"]))
+        daemons.note(name, self._how_to_start_again(order, result["python"]))
         return result
 
-    @property
-    def _plugin(self) -> str:
-        return str(self._connection.transport.rpartition(".")[2])
-
     def _how_to_start_again(self, order: HostRequest, python: str) -> StartNote:
-        if self._plugin not in ("ssh", "local") or self._connection.become:
+        ssh = ssh_of(self._connection)
+        if ssh is None or self._connection.become:
             return StartNote()
-        login = ssh_login(self._connection.get_option) if self._plugin == "ssh" else ()
-        return StartNote(
-            order={**vars(order), "python": python}, login=tuple(login), by_tunnel=self._by_tunnel
-        )
+        login = Login(ssh, parcel_command(python))
+        return StartNote(order={**vars(order), "python": python}, login=login, by_tunnel=self._by_tunnel)
 
     def _start(self, daemons: Daemons, order: HostRequest, options: Options) -> Result:
         leader = Introductions(daemons, options["wheels"])
@@ -85,11 +81,9 @@ class ActionModule(HostAction):
 
     def _first_route(self, daemons: Daemons, order: HostRequest, wanted: object) -> Tunnel | None:
         """Use a tunnel that is open or demanded. Otherwise return one to fall back on, if allowed."""
-        if not wanted or self._plugin != "ssh":
+        if not (wanted and (ssh := ssh_of(self._connection))):
             return None
-        tunnel = Tunnel(
-            ssh_login(self._connection.get_option), order.leader["port"], order.folder, daemons.lifeline
-        )
+        tunnel = Tunnel(ssh, order.leader["port"], order.folder, daemons.lifeline)
         if tunnel.port() or (wanted is True and not self._task.check_mode):
             self._go_through(order, tunnel)
             return None

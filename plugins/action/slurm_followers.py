@@ -64,7 +64,7 @@ class ActionModule(BenchAction):
             if problem:
                 problems[deliveries[node].order.settings["name"]] = problem
         for host in hosts:
-            daemons.note_start(host, StartNote(problems.get(host)))
+            daemons.note(host, StartNote(problems.get(host)))
         return {"changed": True, "started": len(hosts) - len(problems), "problems": problems}
 
     def _options_of(self, host: str) -> Options:

@@ -5,39 +5,29 @@ from __future__ import annotations
 import os
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
-from urllib.parse import quote, unquote
+from urllib.parse import unquote
 
 from ansible.module_utils.parsing.convert_bool import boolean
 
 from ..modules.switch_counters import DOCUMENTATION
-from ..plugin_utils._actions.answers import QueryAnswer
+from ..plugin_utils._actions.answers import QueryAnswer, Reader, write_sweep
 from ..plugin_utils._actions.base import BenchAction, Options, Result
+from ..plugin_utils._actions.burn_in_sweeps import note_readers
 from ..plugin_utils._actions.snmp import snmp_agents, walk_switches
 from ..plugin_utils._actions.stored_runs import stored_verdict
 from ..plugin_utils._deployment.supply import Supply
 from ..plugin_utils._rdmalab.errors import RdmalabError
 from ..plugin_utils._rdmalab.fabric.folder import SNMP_FILE, read_discovery
 from ..plugin_utils._rdmalab.fabric.signals.snmp import COUNTER_OIDS
-from ..plugin_utils._rdmalab.fabric.signals.sweep import PROBLEMS
 from ..plugin_utils._rdmalab.store.link_readings import FOLDER
 
 # Agents keep counters for a few seconds, and a reading from their cache would miss the end of the load.
 _AGENT_CACHE_S = 5
-_SUBFOLDERS = {
-    "counters": "infiniband",
-    "host_links": "hosts",
-    "switch_links": "switches",
-    "snmp": "switches",
-}
 _NOT_LISTED = (
     "the counters were not read, since the inventory does not list it as the discover playbook saw it."
 )
-
-# What to ask of which machine: `query` and `host`, and for a subnet `subnet` and `port`.
-Reader = dict[str, Any]
 
 
 class ActionModule(BenchAction):
@@ -54,8 +44,8 @@ class ActionModule(BenchAction):
             )
             walked = [result["item"] for result in before if result["item"].get("query") == "snmp"]
             time.sleep(_AGENT_CACHE_S if walked else 0)
-            _write(run_dir / FOLDER / "before", before)
-            _write(run_dir / FOLDER / "after", [*after, *self._walk(walked)])
+            write_sweep(run_dir / FOLDER / "before", before)
+            write_sweep(run_dir / FOLDER / "after", [*after, *self._walk(walked)])
             program = self.daemons().program() or Supply(options["wheels"]).own_program()
             program.ask(["conclude", str(run_dir)], {}, os.environ)
         return {"changed": True, **stored_verdict(str(run_dir), fail=False)}
@@ -89,6 +79,7 @@ class ActionModule(BenchAction):
             *({"item": reader, **QueryAnswer(problems=(_NOT_LISTED,)).packed()} for reader in absent),
             *self._walk([reader for reader in listed if reader["query"] == "snmp"]),
         ]
+        note_readers(self.daemons(), listed)
         subnets = [reader for reader in listed if reader["query"] == "counters"]
         return {
             "readers": subnets,
@@ -120,15 +111,3 @@ def _discovered(topology: Path) -> Iterator[Reader]:
     for folder in sorted(topology.glob("switches/*/")) if discovery.discovered_at else ():
         query = "snmp" if (folder / SNMP_FILE).exists() else "switch_links"
         yield {"query": query, "host": unquote(folder.name)}
-
-
-def _write(folder: Path, results: Iterable[Mapping[str, Any]]) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
-    for result in results:
-        reader, answer = result["item"], QueryAnswer.of(result)
-        name = quote(reader.get("subnet", reader["host"]), safe="")
-        place = folder / _SUBFOLDERS[reader.get("query", "counters")] / name
-        answer.write(place)
-        if answer.problems:
-            place.mkdir(parents=True, exist_ok=True)
-            (place / PROBLEMS).write_text("".join(f"{reader['host']}\t{text}\n" for text in answer.problems))

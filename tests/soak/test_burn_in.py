@@ -176,6 +176,8 @@ def test_one_night_outlives_five_kinds_of_trouble_and_reports_each_once(lab, use
     assert {frozenset(ends) for ends in cable_ends(errors["flapping",])} == {
         frozenset({("leaf3", "swp6"), ("spine2", "swp3")})
     }
+    uplink = errors["flapping",]
+    assert re.search("counted 1 flap between .* into the run", " ".join(uplink["evidence"])), uplink
     assert [one["verdict"] for one in results["verdicts"]] == [
         "bad",
         "not_tested",

@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 import uuid
 
 import pytest
@@ -159,3 +160,14 @@ def tools_of_host(folder, host, subnets):
         (folder / tool).write_text("\n".join(lines) + "\n")
         (folder / tool).chmod(0o700)
     return folder
+
+
+def inventory(user, subnets, **variables):
+    """Each host's Python has that host's tools on its PATH."""
+    hosts = {}
+    for host in ("gpu1", "gpu2", "gpu3", "gpu4"):
+        tools = tools_of_host(user.folder / host, host, subnets)
+        python = user.write(f"{host}/python", f'#!/bin/sh\nPATH={tools}:$PATH exec {sys.executable} "$@"\n')
+        python.chmod(0o700)
+        hosts[host] = {"ansible_python_interpreter": str(python)}
+    return "-i", user.inventory(hosts, **variables)

@@ -5,18 +5,29 @@ from __future__ import annotations
 import base64
 import re
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 from .._rdmalab.errors import RdmalabError
 from .._rdmalab.fabric.folder import MOST_TABLES_BYTES
 from .._rdmalab.fabric.names import printable
+from .._rdmalab.fabric.signals.sweep import PROBLEMS
 
 # These names come from hosts, and become paths on the control node.
 _FILE_NAME = re.compile(r"([a-z-]+/)?\w[\w.%~-]*", re.ASCII)
 _SUBNET = re.compile(r"0x[0-9a-f]{1,16}")
+_SUBFOLDERS = {
+    "counters": "infiniband",
+    "host_links": "hosts",
+    "switch_links": "switches",
+    "snmp": "switches",
+}
+
+# What to ask of which machine: `query` and `host`, and for a subnet `subnet` and `port`.
+Reader = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -56,6 +67,19 @@ class QueryAnswer:
         for name, data in self.files.items():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_bytes(data)
+
+
+def write_sweep(folder: Path, results: Iterable[Mapping[str, Any]]) -> None:
+    """Each result is an answer, with its Reader as `item`."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for result in results:
+        reader, answer = result["item"], QueryAnswer.of(result)
+        name = quote(reader.get("subnet", reader["host"]), safe="")
+        place = folder / _SUBFOLDERS[reader.get("query", "counters")] / name
+        answer.write(place)
+        if answer.problems:
+            place.mkdir(parents=True, exist_ok=True)
+            (place / PROBLEMS).write_text("".join(f"{reader['host']}\t{text}\n" for text in answer.problems))
 
 
 def _unpack(name: str, packed: str) -> bytes:

@@ -36,7 +36,13 @@ class BenchAction(ActionBase):  # type: ignore[misc]
     documentation: ClassVar[str]
     on_failure: ClassVar[Result] = {}
     _requires_connection = False
+    _spec: ClassVar[dict[str, dict[str, Any]]]
     variables: dict[str, Any]
+
+    def __init_subclass__(cls) -> None:
+        # Ansible loads a plugin once, and then forks for each host.
+        if hasattr(cls, "documentation"):
+            cls._spec = argument_spec(cls.documentation)
 
     def perform(self, options: Options) -> Result:
         raise NotImplementedError
@@ -44,7 +50,7 @@ class BenchAction(ActionBase):  # type: ignore[misc]
     def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> Result:
         super().run(tmp, task_vars)
         self.variables = task_vars or {}
-        _, options = self.validate_argument_spec(argument_spec(self.documentation))
+        _, options = self.validate_argument_spec(self._spec)
         try:
             return {"changed": False, **self.perform(options)}
         except (RdmalabError, DeploymentError, OSError) as error:

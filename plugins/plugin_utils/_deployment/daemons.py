@@ -14,14 +14,16 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, Optional
+from typing import Any, Optional, TypeVar
 
 from ...module_utils._daemon import Daemon, state_root
 from ...module_utils._errors import DeploymentError
 from ...module_utils._program import Program
 from .._rdmalab import codec
 from .._rdmalab.launch import DaemonFolder, Holder, LeaderSettings, LeaderStatus, Ready
+from .logins import Login
 
+T = TypeVar("T")
 OnProgress = Callable[[str], None]
 RETRY_S = 2
 
@@ -30,9 +32,9 @@ RETRY_S = 2
 class StartNote:
     problem: Optional[str] = None  # Why it did not start.
     unreachable: bool = False
-    # To start it again without Ansible: its HostRequest, and the ssh command, which is empty on the control node.
+    # To start it again without Ansible: its HostRequest, and the way there.
     order: Optional[dict[str, Any]] = None
-    login: tuple[str, ...] = ()
+    login: Optional[Login] = None
     by_tunnel: bool = False
 
 
@@ -129,16 +131,22 @@ class Daemons:
 
         return self._leave(shut_down)
 
-    def note_start(self, follower: str, note: StartNote) -> None:
-        """Keep how a follower's start went, for this playbook's next experiment."""
-        # The failure that is being noted may be a full disk, or a leader that was never started.
+    def note(self, host: str, value: object) -> None:
+        """Keep something about a host for this playbook's later tasks. Each host has one note of each type."""
+        # What is being noted may be a full disk, or a leader that was never started.
         with contextlib.suppress(OSError):
             self.notes.mkdir(exist_ok=True)
-            (self.notes / self.follower_folder(follower)).write_bytes(codec.dumps(note))
+            self._note_file(host, type(value)).write_bytes(codec.dumps(value))
+
+    def noted(self, host: str, kind: type[T]) -> T | None:
+        file = self._note_file(host, kind)
+        return codec.loads(kind, file.read_bytes()) if file.exists() else None
 
     def start_note(self, follower: str) -> StartNote:
-        file = self.notes / self.follower_folder(follower)
-        return codec.loads(StartNote, file.read_bytes()) if file.exists() else StartNote()
+        return self.noted(follower, StartNote) or StartNote()
+
+    def _note_file(self, host: str, kind: type) -> Path:
+        return self.notes / f"{self.follower_folder(host)}.{kind.__name__}"
 
     def _leave(self, tell_leader: Callable[[], LeaderStatus]) -> LeaderStatus:
         if not self.daemon.path.exists():

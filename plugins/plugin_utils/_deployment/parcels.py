@@ -7,7 +7,7 @@ import json
 import tempfile
 import zipfile
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -92,13 +92,9 @@ class Parcels:
         self._parts.update((f"parts/{part.name}", part) for part in parts)
 
     def _send(self, job: str, deliveries: Mapping[str, Delivery]) -> dict[str, Answer]:
-        code = Path(_parcel.__file__).parent
         with tempfile.NamedTemporaryFile(prefix="parcel-", dir=self._folder) as file:
             with zipfile.ZipFile(file, "w") as parcel:
-                parcel.writestr("__main__.py", "from deployer._parcel import main\nmain()\n")
-                parcel.writestr("deployer/__init__.py", "")
-                for name in _CODE:
-                    parcel.writestr(f"deployer/{name}.py", (code / f"{name}.py").read_bytes())
+                pack_code(parcel, _CODE, "from deployer._parcel import main\nmain()\n")
                 for member in {
                     member for one in deliveries.values() for member in one.order.archives.values()
                 }:
@@ -111,6 +107,14 @@ class Parcels:
         others = "\n".join(line for line in printed.splitlines() if _parcel.ANSWER not in line)
         silence = {"failed": True, "msg": f"it gave no answer. {others[-500:]}".strip()}
         return {node: answers.get(node, silence) for node in deliveries}
+
+
+def pack_code(parcel: zipfile.ZipFile, modules: Iterable[str], main: str) -> None:
+    """`modules` are files of module_utils. The program `main` finds them in the package `deployer`."""
+    parcel.writestr("__main__.py", main)
+    parcel.writestr("deployer/__init__.py", "")
+    for name in modules:
+        parcel.writestr(f"deployer/{name}.py", Path(_parcel.__file__).with_name(f"{name}.py").read_bytes())
 
 
 def answers_in(printed: str) -> Iterator[tuple[str, Answer]]:

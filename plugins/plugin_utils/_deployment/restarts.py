@@ -5,12 +5,11 @@ Ansible is busy with the run's one task, so this logs in by itself, as a tunnel 
 
 from __future__ import annotations
 
-import shlex
+import functools
 import subprocess
 import threading
 from collections import Counter
 from collections.abc import Callable
-from pathlib import Path
 
 from ...module_utils import _route
 from ...module_utils._daemon import START_TIMEOUT_S
@@ -26,8 +25,6 @@ from .tunnel import Tunnel
 _FIRST_PAUSE_S, _LONGEST_PAUSE_S = 5, 60
 _MOST_RESTARTS = 3  # Each costs the other hosts a pause in their traffic.
 _AT_ONCE = 16
-# mktemp makes a file that only this user can read.
-_RUN_PARCEL = 'parcel=$(mktemp) || exit; cat >"$parcel" && "$0" "$parcel"; rm -f "$parcel"'
 
 
 class Restarts:
@@ -63,26 +60,14 @@ class Restarts:
             pause_s, told = min(2 * pause_s, _LONGEST_PAUSE_S), True
 
     def _restart(self, note: StartNote) -> str | None:
-        assert note.order
+        assert note.order and note.login
         order, leader = HostRequest(**note.order), Introductions(self._daemons, self._wheels_dir)
         order.replace = True
         key = leader.introduce(order, order.leader["address"], None)
         if note.by_tunnel:
-            tunnel = Tunnel(note.login, leader.port, order.folder, self._daemons.lifeline)
+            tunnel = Tunnel(note.login.ssh, leader.port, order.folder, self._daemons.lifeline)
             order.leader.update(address=_route.LOOPBACK, port=tunnel.open())
-
-        def deliver(parcel: Path) -> str:
-            command = ["sh", "-c", _RUN_PARCEL, str(order.python)]
-            with parcel.open("rb") as packed:
-                return subprocess.run(
-                    [*note.login, shlex.join(command)] if note.login else command,
-                    stdin=packed,
-                    stdout=subprocess.PIPE,
-                    stderr=subprocess.STDOUT,
-                    timeout=START_TIMEOUT_S + order.settings.get("dial_timeout_s", 0),
-                    errors="replace",
-                    check=False,
-                ).stdout
-
+        timeout_s = START_TIMEOUT_S + order.settings.get("dial_timeout_s", 0)
+        deliver = functools.partial(note.login.deliver, timeout_s=timeout_s)
         parcels = Parcels(leader.supply, deliver, self._daemons.notes, self._say)
         return parcels.start({ONLY_NODE: Delivery(order, key)}, None)[ONLY_NODE]

@@ -10,48 +10,20 @@ import fcntl
 import hashlib
 import os
 import re
-import shlex
 import subprocess
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 from .._rdmalab.errors import RdmalabError
 
 TIMEOUT_S = 60
 _NO_CONNECTION = "connect to host|Could not resolve|Connection (closed|reset|timed out)"
 
-# ssh takes the first value that it meets, so these go before the user's.
-_OPTIONS = (
-    "ControlMaster=no",  # A shared connection would keep a tunnel's port open after we leave.
-    "ControlPath=none",
-    "BatchMode=yes",
-    "ExitOnForwardFailure=yes",
-    "LogLevel=INFO",  # The level at which ssh names the port that it was given.
-    "RemoteCommand=none",
-    "ServerAliveInterval=5",
-    "ServerAliveCountMax=4",
-)
-
 
 class NoLoginError(RdmalabError):
     """The host is unreachable."""
-
-
-def ssh_login(setting: Callable[[str], Any]) -> list[str]:
-    """The command up to what the host is to run. `setting` reads the options of its ssh connection plugin."""
-    command = [setting("ssh_executable"), "-T"]
-    command += [word for option in _OPTIONS for word in ("-o", option)]
-    command += shlex.split(setting("ssh_args") or "")
-    if not setting("host_key_checking"):
-        command += ["-o", "StrictHostKeyChecking=no"]
-    for flag, name in (("-p", "port"), ("-l", "remote_user"), ("-i", "private_key_file")):
-        if setting(name):
-            command += [flag, str(setting(name))]
-    command += ["-o", f"ConnectTimeout={setting('timeout')}"]
-    command += shlex.split(f"{setting('ssh_common_args') or ''} {setting('ssh_extra_args') or ''}")
-    return [*(str(word) for word in command if word != "-q"), "--", str(setting("host"))]
 
 
 class Tunnel:

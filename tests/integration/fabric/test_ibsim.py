@@ -2,7 +2,6 @@
 
 import random
 import re
-import sys
 
 import pytest
 from _rdmalab.fabric.folder import read_discovery, read_topology
@@ -107,19 +106,8 @@ def two_subnets(tmp_path):
         yield first, second
 
 
-def inventory(user, subnets):
-    """Each host's Python has that host's tools on its PATH."""
-    hosts = {}
-    for host in ("gpu1", "gpu2", "gpu3", "gpu4"):
-        tools = ibsim.tools_of_host(user.folder / host, host, subnets)
-        python = user.write(f"{host}/python", f'#!/bin/sh\nPATH={tools}:$PATH exec {sys.executable} "$@"\n')
-        python.chmod(0o700)
-        hosts[host] = {"ansible_python_interpreter": str(python)}
-    return "-i", user.inventory(hosts)
-
-
 def test_discover_reads_each_subnet_once_from_a_host_whose_tools_work(user, two_subnets):
-    site, folder = inventory(user, two_subnets), user.folder / "topology"
+    site, folder = ibsim.inventory(user, two_subnets), user.folder / "topology"
     user.write(
         "gpu1/smpquery", "#!/bin/sh\necho 'smpquery: iberror: failed: cannot open UMAD port' >&2; exit 1\n"
     )
@@ -149,7 +137,7 @@ def test_discover_reads_each_subnet_once_from_a_host_whose_tools_work(user, two_
 
 def test_a_run_reads_what_discover_read_and_notices_errors_and_moved_cables(user, two_subnets):
     first, second = two_subnets
-    site, folder = inventory(user, two_subnets), str(user.folder / "topology")
+    site, folder = ibsim.inventory(user, two_subnets), str(user.folder / "topology")
     first.tell('PerformanceSet "spine1"[2] PortCounters.SymbolErrorCounter=40')
     play = user.play("playbooks/discover.yml", *site, rdmalab_topology=folder).passes()
     play.says("spine1 port 2 counted 40 symbol errors since its counters were last cleared")

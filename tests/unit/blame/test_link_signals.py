@@ -1,5 +1,7 @@
 """Counters written by hand, on 3 leaves with 2 hosts each and 8 spines. A leaf's port sN leads to spineN."""
 
+import functools
+import itertools
 from collections import Counter, defaultdict
 from dataclasses import replace
 
@@ -14,6 +16,8 @@ from _rdmalab.model.link_readings import EndReading, LinkReadings, Sweep
 from _rdmalab.model.record import Run, RunRecord
 from _rdmalab.model.topology import HostCable, LinkEnd, Switch, SwitchCable, Topology
 from _rdmalab.verdicts.cables import Cables
+from hypothesis import given
+from hypothesis import strategies as st
 
 LEAVES, SPINES = [f"leaf{n}" for n in range(3)], [f"spine{n}" for n in range(8)]
 HOSTS = {f"n{n}": LinkEnd(f"h{n % 2}", LEAVES[n // 2]) for n in range(6)}
@@ -63,16 +67,17 @@ class Counted:
             ends += [replace(reading, **self.changes[moment][switch, port])] * (switch not in self.silent)
         return Sweep(tuple(ends))
 
-    def judge(self):
+    def judge(self, readings=None, run_s=None):
         switches = tuple(Switch(name, neighbours=(("s1", "spine1 port l0"),)) for name in (*LEAVES, *SPINES))
         topology = Topology(switches, tuple(self.cables), tuple(self.host_cables), **self.routing)
         fleet = {host: Host(host, ports=(Port("mlx5_0", netdev="eth0"),)) for host in HOSTS}
         locator = Locator(fleet, Fabric(topology, fleet))
         record = RunRecord(Run(Benchmark("b", ()), tuple(fleet), ("verbs",), 0, topology=topology), fleet)
         moved = dict.fromkeys(locator.fabric.host_cables, 1400 * GB)
-        readings = LinkReadings(before=self.sweep("before"), after=self.sweep("after"))
-        self.result = Cables(record, readings, (moved, moved), locator)
+        readings = readings or LinkReadings(before=self.sweep("before"), after=self.sweep("after"))
+        self.result = Cables(replace(record, ended_at=run_s), readings, (moved, moved), locator)
         findings = findings_of(explain(self.result.faults, locator), locator)
+        self.evidence = [line for one in findings for line in one.evidence]
         self.warnings = " ".join(one.message for one in findings if one.severity == "warning")
         self.states = {str(end): end.state for cable in self.result.results for end in cable.ends}
         return [one.message for one in findings if one.severity == "error"]
@@ -264,3 +269,71 @@ def test_a_total_from_before_a_repair_is_only_a_warning_once_a_run_proves_the_li
         fabric.changes[moment]["leaf0", "h0"] = {"counters": counters, "age_s": 3600 + corrected % 10**12}
     assert fabric.judge() == []
     assert "has had a raw bit error rate (before FEC) of 6.8e-04 since" in fabric.warnings
+
+
+HOUR_S = 3600
+WATCHED = "leaf0 port s3"
+
+
+def night(fabric, signal, totals, *, after=True):
+    """One port's counter has these totals, hour by hour. With None, that hour's reading lacks the counter."""
+
+    def sweep(hour):
+        def reading(one):
+            counters = dict(one.counters)
+            if (one.machine, one.port) == ("leaf0", "s3"):
+                counters[signal] = totals[hour]
+            known = {name: value for name, value in counters.items() if value is not None}
+            return replace(one, counters=known, clock_s=1 + hour * HOUR_S)
+
+        return Sweep(tuple(map(reading, fabric.sweep("after" if hour == hours else "before").ends)))
+
+    hours = len(totals) - 1
+    during = {hour * HOUR_S: functools.partial(sweep, hour) for hour in range(1, hours)}
+    readings = LinkReadings(before=sweep(0), after=sweep(hours) if after else None, during=during)
+    return fabric.judge(readings, hours * HOUR_S)
+
+
+def test_an_hour_of_errors_is_an_error_with_its_time_although_the_nights_average_is_within_the_limit(fabric):
+    assert night(fabric, "damaged_packets", [0, *[None] * 11, 100]) == []
+    [error] = night(fabric, "damaged_packets", [0] * 4 + [100] * 9)
+    assert f"{WATCHED} counted 100 damaged packets between 3 h 0 min and 4 h 0 min into the run" in error
+    [end] = (end for cable in fabric.result.results for end in cable.ends if str(end) == WATCHED)
+    assert (end.state, end.errors, end.watched_s) == ("watched", 100, 12 * HOUR_S)
+
+
+def test_each_flap_of_a_night_has_its_hour(fabric):
+    [error] = night(fabric, "flaps", [0, 0, 1, 1, 2])
+    assert f"{WATCHED} counted 2 flaps during the run" in error
+    assert fabric.evidence[:2] == [
+        f"{WATCHED} counted 1 flap between {hour} h 0 min and {hour + 1} h 0 min into the run"
+        for hour in (1, 3)
+    ]
+
+
+def test_a_counter_that_is_cleared_in_the_night_keeps_its_flap_and_is_not_called_clean(fabric):
+    assert night(fabric, "flaps", [0, None, None, 0]) == []
+    [error] = night(fabric, "flaps", [0, 1, 0, 0])
+    assert f"{WATCHED} counted 1 flap during the run" in error
+    assert fabric.states[WATCHED] == "reset"
+
+
+def test_a_reading_that_lacks_a_counter_loses_none_of_its_errors(fabric):
+    [error] = night(fabric, "damaged_packets", [0, 0, None, 500, 500])
+    assert "counted 500 damaged packets between 1 h 0 min and 3 h 0 min" in error
+    assert fabric.states[WATCHED] == "watched"
+
+
+def test_a_night_that_is_cut_short_can_accuse_a_link_but_clears_none(fabric):
+    [error] = night(fabric, "flaps", [0, 1, 1, None], after=False)
+    assert f"{WATCHED} counted 1 flap" in error
+    assert set(fabric.states.values()) == {"totals", "unread"}
+
+
+@given(st.lists(st.integers(0, 3), min_size=2, max_size=6), st.sets(st.integers(1, 5)))
+def test_the_stretches_of_a_night_add_up_to_its_whole_rise(steps, unread):
+    fabric, totals = Counted(), list(itertools.accumulate(steps, initial=7))
+    known = [None if hour in unread and hour < len(steps) else total for hour, total in enumerate(totals)]
+    night(fabric, "damaged_packets", known)
+    [end] = (end for cable in fabric.result.results for end in cable.ends if str(end) == WATCHED)
+    assert (end.state, end.errors, end.watched_s) == ("watched", sum(steps), len(steps) * HOUR_S)

@@ -6,8 +6,7 @@ import pytest
 from _rdmalab.fabric.signals.sweep import read_sweep
 from support.link_samples import mlxlink_json
 
-from plugins.module_utils import _link_files
-from plugins.modules import fabric_query
+from plugins.module_utils import _fabric_query, _link_files
 from plugins.plugin_utils._actions.answers import QueryAnswer
 
 FILES = {
@@ -20,18 +19,11 @@ FILES = {
 }
 
 
-class Host:
-    """Stands for AnsibleModule, on a host whose mstlink has no histogram."""
-
-    def __init__(self):
-        self.params, self.commands = {"devices": None, "port": None}, []
-
-    def get_bin_path(self, tool):
-        return tool if tool == "mstlink" else None
-
-    def run_command(self, command, **options):
-        self.commands.append(" ".join(command))
-        return (1, "", "-E- Unknown option") if "--show_histogram" in command else (0, mlxlink_json(), "")
+# It has no histogram.
+MSTLINK = """#!/bin/sh
+echo "$@" >>"$0.log"
+case "$*" in *--show_histogram) echo "-E- Unknown option" >&2; exit 1 ;; *) cat "$0.json" ;; esac
+"""
 
 
 @pytest.mark.parametrize("is_root", [True, False])
@@ -40,21 +32,25 @@ def test_a_hosts_links(tmp_path, monkeypatch, is_root):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(f"{text}\n")
     (tmp_path / "class/infiniband/mlx5_0/device").symlink_to(tmp_path / "pci/0000:10:00.0")
-    monkeypatch.setattr(fabric_query, "DEVICES", tmp_path / "class/infiniband")
+    monkeypatch.setattr(_fabric_query, "DEVICES", tmp_path / "class/infiniband")
     monkeypatch.setattr(
-        fabric_query,
+        _fabric_query,
         "link_files",
         lambda *asked: _link_files.link_files(*asked).replace(str(tmp_path), "/sys"),
     )
     monkeypatch.setattr(os, "geteuid", lambda: 0 if is_root else 1000)
-    host = Host()
-    query = fabric_query.Query(host)
-    query.host_links()
-    QueryAnswer.of(vars(query)).write(tmp_path / "topology/hosts/n1")
+    tool = tmp_path / "mstlink"
+    tool.write_text(MSTLINK)
+    tool.chmod(0o755)
+    tool.with_suffix(".json").write_text(mlxlink_json())
+    tool.with_suffix(".log").touch()
+    monkeypatch.setattr(_fabric_query, "_find_tool", {"mstlink": tool}.get)
+    answer = _fabric_query.ask("host_links")
+    QueryAnswer.of(answer).write(tmp_path / "topology/hosts/n1")
 
     kernel, *mlxlink = read_sweep(tmp_path / "topology").ends
     assert (kernel.port, kernel.gbps, kernel.stuck) == ("mlx5_0:1", 400, ("symbol_error",))
     assert (kernel.port_guid, kernel.pci_address) == ("a088:c203:0001:0002", "0000:10:00.0")
     assert [(one.port, one.serial) for one in mlxlink] == [("mlx5_0:1", "AB1234")] * is_root
-    assert host.commands[1:] == ["mstlink -d 0000:10:00.0 -m -c --json"] * is_root
-    assert any("rdmalab_become" in note for note in query.notes) != is_root
+    assert tool.with_suffix(".log").read_text().splitlines()[1:] == ["-d 0000:10:00.0 -m -c --json"] * is_root
+    assert any("rdmalab_become" in note for note in answer["notes"]) != is_root

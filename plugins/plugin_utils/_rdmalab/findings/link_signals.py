@@ -67,7 +67,7 @@ def _signals(evidence: EndSignals, fault: Fault, locator: Locator) -> Words:
     )
     return Words(
         f"{place_name(fault.place)} {state}: {evidence.end} {describe_margin(first)}.{aside}",
-        [*(f"{evidence.end} {describe_margin(one)}" for one in others), *serial],
+        [*(f"{evidence.end} {describe_margin(one)}" for one in others[:MOST_EVIDENCE]), *serial],
         kind="counters",
         action=action,
     )

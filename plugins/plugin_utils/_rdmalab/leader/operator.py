@@ -19,7 +19,8 @@ from ..wire.values import from_message
 from . import run_folder
 from .patience import too_long_a_silence, usual_patience_with_leader_s
 
-OnNews = Callable[[str, str], None]  # It is given `progress` and a line, or `awaited` and a host.
+# It is given `run_dir` and the run's folder, `progress` and a line, or `awaited` and a host.
+OnNews = Callable[[str, str], None]
 
 _ANSWER_S = 30
 # The leader waits 10 s for its followers, and for as long as its last reports take.
@@ -48,6 +49,7 @@ def control(
 
 def submit(folder: DaemonFolder, submission: Submission, on_news: OnNews) -> run_folder.Conclusion:
     run_dir = run_folder.create(submission)
+    on_news("run_dir", str(run_dir))
     request = pb.SubmitRequest(
         holder=asdict(submission.holder), run_dir=str(run_dir), patience_s=submission.patience_s
     )

@@ -41,6 +41,7 @@ class Margin:
     count: Optional[int] = None  # The errors or events behind `value`.
     since_boot: bool = False  # It is from a total, and not from a rise during the run.
     typical: Optional[float] = None  # The fleet's median, where this link stands out from it.
+    between_s: Optional[tuple[float, float]] = None  # It is of only this stretch of the run.
 
     @property
     def used(self) -> float:

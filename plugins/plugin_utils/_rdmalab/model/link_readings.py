@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal, Optional
 
@@ -48,6 +49,8 @@ class LinkReadings:
     saved: Sweep = field(default_factory=Sweep)  # What the topology's folder held.
     before: Optional[Sweep] = None  # None if the run was not to read the links.
     after: Optional[Sweep] = None  # None also until they have been read.
+    # By their seconds into the run. Each is loaded when it is needed, since a large fabric's would fill the memory.
+    during: Mapping[int, Callable[[], Sweep]] = field(default_factory=dict)
 
     @property
     def is_pending(self) -> bool:

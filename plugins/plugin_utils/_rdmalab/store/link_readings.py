@@ -2,6 +2,7 @@
 
     link_readings/saved.json    The Sweep that the topology's folder held
     link_readings/before/       The tools' outputs, laid out as in a topology's folder
+    link_readings/during/N/     Those of a burn-in, N seconds into it
     link_readings/after/
 
 A run that is to read the links starts with `before` empty, so that its results say what is still to come.
@@ -10,6 +11,7 @@ Release 0.2.0 kept only InfiniBand's error counters, as switch_counters/SUBNET.b
 
 from __future__ import annotations
 
+import functools
 from pathlib import Path
 
 from .. import codec
@@ -33,6 +35,10 @@ def begin_link_readings(run_dir: Path, saved: Sweep, *, more_to_come: bool) -> N
         (run_dir / FOLDER / _SAVED).write_bytes(codec.dumps(saved))
 
 
+def folder_during(run_dir: Path, at_s: float) -> Path:
+    return run_dir / FOLDER / "during" / str(round(at_s))
+
+
 def is_awaiting_readings(run_dir: Path) -> bool:
     return (run_dir / FOLDER / "before").exists() and not (run_dir / FOLDER / "after").exists()
 
@@ -43,7 +49,9 @@ def read_link_readings(run_dir: Path) -> LinkReadings:
         return _read_old(run_dir / _OLD_FOLDER)
     folders = (run_dir / FOLDER / moment for moment in ("before", "after"))
     before, after = (read_sweep(folder, forgiving=True) if folder.exists() else None for folder in folders)
-    return LinkReadings(_read_saved(run_dir / FOLDER / _SAVED), before, after)
+    taken = (one for one in (run_dir / FOLDER).glob("during/*") if one.name.isdecimal())
+    during = {int(one.name): functools.partial(read_sweep, one, forgiving=True) for one in taken}
+    return LinkReadings(_read_saved(run_dir / FOLDER / _SAVED), before, after, during)
 
 
 def _read_saved(file: Path) -> Sweep:

@@ -13,9 +13,10 @@ from ..blame.link_signals import link_faults, place_of, unread_faults
 from ..blame.scan_remarks import ScanGap
 from ..blame.siblings import beside_tenants, sibling_faults
 from ..fabric.locator import Locator
-from ..fabric.signals.ends import ERROR_SIGNALS, LinkEndRecord, bare_ends, link_ends
+from ..fabric.signals.ends import LinkEndRecord, bare_ends, link_ends
 from ..fabric.signals.load import FabricLoad
 from ..fabric.signals.margins import judge_rises, provable_ber
+from ..fabric.signals.rises import ERROR_SIGNALS
 from ..model.cables import CableEnd, CableResult
 from ..model.faults import Fault
 from ..model.fleet import Endpoint
@@ -188,9 +189,8 @@ def _end(record: LinkEndRecord) -> CableEnd:
         return None
 
     # What the run itself saw comes before the totals.
-    margins = {
-        one.measure: one for one in sorted(record.margins, key=lambda one: (not one.since_boot, one.used))
-    }
+    whole = (one for one in record.margins if not one.between_s)
+    margins = {one.measure: one for one in sorted(whole, key=lambda one: (not one.since_boot, one.used))}
 
     def rate(measure: LinkMeasure) -> float | None:
         return margins[measure].value if measure in margins else None

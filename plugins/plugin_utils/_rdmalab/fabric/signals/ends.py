@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Optional
 
@@ -16,10 +16,8 @@ from ...model.topology import LinkEnd
 from ..routes import Fabric
 from .infiniband import peer_name
 from .margins import FAILS_SINCE_BOOT, judge_light, judge_rises, judge_totals, provable_ber
+from .rises import ERROR_SIGNALS, Rise
 
-ERROR_SIGNALS: frozenset[LinkSignal] = frozenset(
-    ("raw_errors", "effective_errors", "symbol_errors", "damaged_packets")
-)
 # Vendors count headers differently, so two ends never agree exactly. An end that shows less than this is behind.
 _LEAST_SHOWN = 0.8
 # Fewer bytes than this are what an idle link carries.
@@ -78,18 +76,20 @@ def link_ends(
             records[end].state = "totals"
     for end, _, _ in (*before, *after):
         records[end].was_asked = True
-    rises = {}
-    for key, last in after.items():
-        if key in before:
-            rises[key], state = _rise(before[key], last, run_s, directory.gbps.get(key[0]))
-            _note_rise(records[key[0]], rises[key], state, adds=bool(key[2]))
+    rises, of_stretches = _rises(directory, before, after, readings.during, run_s, limits)
+    for key, rise in rises.items():
+        if rise.tally:
+            _note_rise(records[key[0]], rise.tally, rise.state, adds=bool(key[2]))
     for key, first in before.items():
         record, peer = records[key[0]], directory.peers.get(key[0])
         record.is_down |= first.is_up is False
         if peer and first.peer and _identity(first.peer) != _identity(peer):
             record.state, record.now_plugged_into = "moved", directory.words_for(first.peer)
     _mark_stale(records, least_bytes)
-    _judge(records, rises, latest, directory.gbps, limits)
+    tallies = {key: rise.tally for key, rise in rises.items() if rise.tally}
+    _judge(records, tallies, latest, directory.gbps, limits)
+    for end, margin in of_stretches:
+        records[end].margins.append(margin)
     return records
 
 
@@ -178,33 +178,35 @@ def _identity(peer: str) -> str:
     return peer.partition(" (")[2] or peer
 
 
-def _rise(
-    first: EndReading, last: EndReading, run_s: float | None, gbps: float | None
-) -> tuple[LinkTally, EndState]:
-    earlier = first.counters
-    rises = {name: value - earlier[name] for name, value in last.counters.items() if name in earlier}
-    seconds = last.clock_s - first.clock_s if last.clock_s and first.clock_s else run_s
-    fallen = {signal_of(name) for name, rise in rises.items() if rise < 0}
-    restarted = bool(first.age_s and last.age_s and last.age_s < first.age_s)
-    if restarted or fallen & {"sent_bytes", "received_bytes", "bits"}:
-        return LinkTally(), "reset"
-    # One that has reached its maximum rose by at least so much. That can accuse, but not clear or compare.
-    stuck = {signal_of(name) for name in last.stuck}
-    counts = signals_of(
-        {name: rise for name, rise in rises.items() if rise > 0 or not (rise or name in last.stuck)}
-    )
-    for signal in stuck & {"sent_bytes", "received_bytes"}:
-        counts.pop(signal, None)  # type: ignore[arg-type]
-    if last.changed_s is not None and first.age_s and first.is_up:
-        counts["flaps"] = int(last.changed_s > first.age_s)
-    state: EndState = "watched"
-    if fallen & {*ERROR_SIGNALS, "flaps"}:
-        state = "reset"
-    elif stuck & {*ERROR_SIGNALS, "flaps", "integrity_errors", "overruns"}:
-        state = "stuck"
-    elif ERROR_SIGNALS.isdisjoint(counts):
-        state = "unread"
-    return LinkTally(counts, seconds if seconds and seconds > 0 else None, last.gbps or gbps), state
+def _rises(
+    directory: _Directory,
+    before: Mapping[_Key, EndReading],
+    after: Mapping[_Key, EndReading],
+    during: Mapping[int, Callable[[], Sweep]],
+    run_s: float | None,
+    limits: LinkLimits,
+) -> tuple[dict[_Key, Rise], list[tuple[LinkEnd, Margin]]]:
+    """With them come the margins of single stretches, since a night's average would hide an hour of errors."""
+    rises = {key: Rise(first, directory.gbps.get(key[0])) for key, first in before.items()}
+    margins: list[tuple[LinkEnd, Margin]] = []
+
+    def add(placed: Mapping[_Key, EndReading], at_s: float | None) -> None:
+        from_s = {key: rises[key].last_at_s for key in placed if key in rises}
+        stretches = {key: rises[key].add(placed[key], at_s) for key in from_s}
+        if during and at_s:
+            for key, its in judge_rises(stretches, limits).items():
+                is_a_part = from_s[key] or placed is not after
+                poor = (one for one in its if is_a_part and one.state != "good")
+                margins.extend((key[0], replace(one, between_s=(from_s[key], at_s))) for one in poor)
+
+    for at_s in sorted(during):
+        # A reading that lacks a counter is left out, and the next stretch is the longer for it.
+        placed = directory.place(during[at_s]())
+        add({key: one for key, one in placed.items() if key in rises and rises[key].can_follow(one)}, at_s)
+    add(after, run_s)
+    for key in rises.keys() - after.keys():
+        rises[key].cut_short()
+    return rises, margins
 
 
 def _note_rise(record: LinkEndRecord, tally: LinkTally, state: EndState, *, adds: bool) -> None:

@@ -15,7 +15,7 @@ from typing import Literal, TypeVar
 
 from ...model.link_limits import LinkLimits, LinkMeasure, Margin
 from ...model.link_signals import LinkSignal, LinkTally
-from ...text import counted
+from ...text import counted, time_span
 
 K = TypeVar("K", bound=Hashable)
 
@@ -96,6 +96,8 @@ def describe_margin(margin: Margin, during: str = "during the run") -> str:
         )
     noun, rate = _WORDS[margin.measure]
     when = "since its counters were last cleared" if margin.since_boot else during
+    if margin.between_s:
+        when = "between {} and {} into the run".format(*map(time_span, margin.between_s))
     words = f"counted {counted(margin.count or 0, noun)} {when}"
     if margin.value is not None and margin.since_boot and margin.measure.endswith("_ber"):
         words = f"has had {rate.format(margin.value)} {when}, where the limit is {margin.limit:g}"

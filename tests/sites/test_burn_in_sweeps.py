@@ -1,0 +1,34 @@
+"""A burn-in reads InfiniBand's switches while it runs, by real SSH, sudo and infiniband-diags."""
+
+from support import ibsim
+from support.playbooks import wait_until
+from support.sshd import sshd
+
+
+def only_by_sudo(user):
+    user.environment["ANSIBLE_BECOME_ALLOW_SAME_USER"] = "true"  # Or Ansible would spare root the sudo.
+    for tool in user.folder.glob("gpu*/ibqueryerrors"):
+        tool.write_text(tool.read_text().replace("\n", '\n[ -n "$SUDO_USER" ] || exit 1\n', 1))
+
+
+def test_errors_are_kept_with_their_time_although_someone_clears_the_counter(user, tmp_path):
+    net = ibsim.two_tiers(4, rails=(0,), hosts_per_leaf=2, spines=2)
+    with ibsim.subnet(tmp_path / "sim", net) as subnet, sshd(user, "127.0.0.1") as login:
+        site, folder = (
+            ibsim.inventory(user, [subnet], **login, rdmalab_become=True),
+            str(user.folder / "topology"),
+        )
+        only_by_sudo(user)
+        user.play("playbooks/discover.yml", *site, rdmalab_topology=folder).passes()
+        settings = "warmup=0s,rate=20/s,size=1KiB,duration=120s"
+        play = user.run(*site, rdmalab_topology=folder, rdmalab_benchmark="burn_in", rdmalab_set=settings)
+        play.says("b/s")
+        subnet.tell('PerformanceSet "spine1"[2] PortCounters.SymbolErrorCounter=800')
+        wait_until((user.results_dir / "latest/link_readings/during/60").exists, "the switches are read")
+        subnet.tell('PerformanceSet "spine1"[2] PortCounters.SymbolErrorCounter=0')
+        play.passes()  # Its traffic is on tcp, so it needs none of these cables.
+    play.says("spine1 port 2 counted 800 symbol errors").says("Counters fell during the run at spine1 port 2")
+    assert "could not be read" not in play.words
+    [damaged] = (one for one in user.results()["findings"] if one["symptom"] == "damaged")
+    assert "between 0 s and 60 s into the run" in " ".join([damaged["message"], *damaged["evidence"]])
+    user.leaves_nothing()
