@@ -27,6 +27,7 @@ from _rdmalab.wire.own_planning import plan_as_member
 from support.cluster import VERSION, Cluster
 
 from .made_up_work import MadeUpWork, describe
+from .processes import cpu_so_far_s
 
 IDLE_S = 12
 SCAN_STEPS = 3
@@ -61,7 +62,8 @@ class Fleet:
 
         async def join(follower):
             async with turnstile:
-                await follower.join(await self.work_out(authority.issue_follower, follower.name))
+                credentials = await self.work_out(authority.issue_follower, follower.name)
+                await follower.join(self.cluster.ready.address, credentials)
 
         await asyncio.gather(*map(join, self.followers))
 
@@ -100,8 +102,7 @@ class Fleet:
         self.marks[event].append((time.monotonic(), self.cpu_s()))
 
     def cpu_s(self):
-        fields = Path(f"/proc/{self.cluster.leader.pid}/stat").read_text().rpartition(")")[2].split()
-        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+        return cpu_so_far_s(self.cluster.leader.pid)
 
     def peak_mb(self):
         status = Path(f"/proc/{self.cluster.leader.pid}/status").read_text()
@@ -119,11 +120,11 @@ class Follower:
         self._running = None
         self._streams = {}
 
-    async def join(self, credentials):
-        address, options = self._fleet.cluster.ready.address, channel.keepalive(idle_s=5, answer_s=60)
+    async def join(self, address, credentials, version=VERSION):
+        options = channel.keepalive(idle_s=5, answer_s=60)
         dialled = channel.dial(address, credentials, options, connect=grpc.aio.secure_channel)
         self._calls = channel.calls(dialled, "Following")
-        await self._call("SeekQuorum", pb.JoinRequest(name=self.name, session=self.name, version=VERSION))
+        await self._call("SeekQuorum", pb.JoinRequest(name=self.name, session=self.name, version=version))
         self._tasks = [asyncio.create_task(self._until_lost(job)) for job in (self._beat, self._follow)]
 
     async def _call(self, name, request):

@@ -5,6 +5,7 @@ All but the traffic are CPU time, and are added up as if the control node had on
 """
 
 import functools
+import gc
 import json
 import subprocess
 import sys
@@ -13,6 +14,7 @@ import time
 from collections import Counter
 from pathlib import Path
 
+from _rdmalab.leader.daemon import COLLECTOR_THRESHOLDS
 from _rdmalab.store.results_file import read_results
 from simulator.design import Design
 from simulator.planting import plant
@@ -27,10 +29,11 @@ from .control_plane import PING, simulated
 from .measure import Measure
 from .processes import usage_of
 from .reports import conclude
+from .simulated_job import start_costs_s
 
 HOSTS = LARGEST["hosts"]
 FEW, MANY = 4, 36  # The difference leaves out what a playbook costs once.
-_ALMOST_NO_TRAFFIC = {"traffic": [{"pattern": "pairs", "from": "h0", "to": "h1", "size": 8, "count": 1}]}
+_ALMOST_NO_TRAFFIC = {"traffic": [{"pattern": "pairs", "from": "n0", "to": "n1", "size": 8, "count": 1}]}
 
 
 def ssh_costs_s(folder, playbook, **variables):
@@ -39,7 +42,7 @@ def ssh_costs_s(folder, playbook, **variables):
     with sshd(user, "127.0.0.1") as login:
 
         def cpu_s(count):
-            inventory = user.inventory({f"h{number}": {} for number in range(count)}, **login)
+            inventory = user.inventory({f"n{number}": {} for number in range(count)}, **login)
             path = playbook if isinstance(playbook, str) else user.write("play.yml", playbook)
             return usage_of(user.play(path, "-i", inventory, **variables).process).cpu_s
 
@@ -67,24 +70,31 @@ def measures(folder):
         # In a process of its own, which gives its memory back.
         return json.loads(subprocess.check_output([sys.executable, "-m", __name__, folder]))
 
+    job_costs_s = functools.cache(lambda: start_costs_s(folder, HOSTS))
+
     @functools.cache
-    def starting_s():
-        once_s, each_s = run_costs_s()
-        return once_s + HOSTS * each_s
+    def by_ssh_s():
+        (once_s, each_s), (_, leader_s) = run_costs_s(), job_costs_s()
+        return once_s + HOSTS * each_s + leader_s
 
     step_s = simulated(folder, "scan_step", HOSTS, once=True)("cpu_s")
+    starts = {
+        "by Slurm": ("with a simulated `srun` and followers", lambda: sum(job_costs_s())),
+        "by SSH": (f"extrapolated from {FEW} and {MANY} real hosts", by_ssh_s),
+    }
     parts = {
-        f"starting by SSH, extrapolated from {FEW} and {MANY} real hosts": starting_s,
         "traffic, simulated": lambda: scan()["traffic_s"],
         "the leader, with simulated followers": lambda: (
             scan()["choosing_s"] + scan()["whole_steps"] * step_s()
         ),
         "the reports, from the simulated journal": lambda: scan()["reports_s"],
     }
-    yield Measure(
-        "The whole way for 1,024 hosts with ten bad links", "s", lambda: sum(part() for part in parts.values()),
-        at_most=300,
-    )  # fmt: skip
+    for way, (method, start_s) in starts.items():
+        yield Measure(
+            f"The whole way for 1,024 hosts with ten bad links, started {way}", "s",
+            lambda start_s=start_s: start_s() + sum(part() for part in parts.values()), at_most=300,
+        )  # fmt: skip
+        yield Measure(f"The whole way: starting {way}, {method}", "s", start_s)
     yield from (Measure(f"The whole way: {name}", "s", part) for name, part in parts.items())
     yield Measure("The whole way: one step of the leader, on every host", "s", step_s, at_most=0.7)
     yield Measure("The whole way: bad links that were named", "links", lambda: scan()["named"], at_least=10)
@@ -121,4 +131,5 @@ def _scan(folder):
 
 
 if __name__ == "__main__":
+    gc.set_threshold(*COLLECTOR_THRESHOLDS)  # The scan's choices are made in the leader.
     print(json.dumps(_scan(Path(sys.argv[1]))))

@@ -44,7 +44,7 @@ def assert_named(tallies, share):
     [
         ("hosts", "quick", None, 200),
         ("hosts", "full", 16, 30),
-        ("soft", "full", None, 120),
+        ("soft", "full", None, 600),
         ("no-topology", "quick", 64, 50),
         ("no-topology", "quick", 1024, 1),
         ("adaptive", "cover", 64, 10),

@@ -175,3 +175,23 @@ def test_a_lost_host_is_started_again_and_rejoins(user):
     assert (busy[0], busy[-1], busy.count(False)) == (True, True, absence["length_s"])
     assert all(second["ops"] for second in flows["c", "d"]["series"])
     assert re.findall(r"^(\w) +: .* failed=1", play.output, re.MULTILINE) == ["b"]
+
+
+def test_two_hosts_that_are_lost_together_both_rejoin(user):
+    inventory = user.inventory({name: {} for name in "abcde"})
+    play = user.run("-i", inventory, rdmalab_benchmark="burn_in", rdmalab_set=f"{GENTLE},duration=60s")
+    play.says("b/s")
+    time.sleep(3)
+    for follower in [pid for pid, log in user.processes().items() if re.search("-[bd]-", log)]:
+        os.kill(follower, signal.SIGKILL)
+    play.says("b is back, and rejoins").says("d is back, and rejoins").fails()
+    user.leaves_nothing()
+
+    results = user.results()
+    assert verdicts(results) == {**dict.fromkeys("ace", "good"), **dict.fromkeys("bd", "not_tested")}
+    (experiment,) = results["experiments"]
+    assert sorted((one["host"], one["rejoined"]) for one in experiment["absences"]) == [
+        ("b", True),
+        ("d", True),
+    ]
+    assert experiment["measured_s"] == 60

@@ -42,6 +42,9 @@ class Capacities:
         shared = [
             place for host in present for sends in (True, False) for place in self._add_host(host, sends)
         ]
+        self._alone_gbps = {
+            way: min(place.capacity_gbps for place in chain) for way, chain in self._chains.items()
+        }
         self.turns = self._take_turns(shared)
 
     def chain(self, end: Endpoint, sends: bool) -> tuple[Crossing, ...]:
@@ -49,7 +52,7 @@ class Capacities:
         return self._chains[end, sends]
 
     def alone_gbps(self, end: Endpoint, sends: bool = True) -> float:
-        return min(place.capacity_gbps for place in self._chains[end, sends])
+        return self._alone_gbps[end, sends]
 
     def gpu_path(self, end: Endpoint, sends: bool) -> GpuPath | None:
         """None where the payload is in host memory, or where the port has no GPU and so is not tested."""

@@ -50,7 +50,7 @@ def latency_marks(survey: Survey, include: Callable[[Reading], bool]) -> Marks:
     nearest = speeds.get(0, {}) if by_hardware else {}
     cleared = {end for one, speed in nearest.items() if speed * factor >= 1 for end in (one.from_, one.to)}
     # A port with no neighbour on its leaf cannot be told from the fibre that leads to the leaf.
-    cleared.update(end for end in survey.bundles if by_hardware and not survey.neighbours(end))
+    cleared.update(survey.alone_on_their_leaves if by_hardware else ())
     marks: Marks = {}
     for reading, speed in (item for same in speeds.values() for item in same.items()):
         is_late = speed * factor < 1

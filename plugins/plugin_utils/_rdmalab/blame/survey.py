@@ -186,6 +186,10 @@ class Survey:
         ends = (Endpoint(host, end.rail) for host in nearest if self.hosts.allows(end.host, host))
         return [other for other in ends if other in self.capacities.ports]
 
+    @functools.cached_property
+    def alone_on_their_leaves(self) -> frozenset[Endpoint]:
+        return frozenset(end for end in self.bundles if not self.neighbours(end))
+
     def uplinks_place(self, bundles: Sequence[Bundle]) -> Place:
         hosts = {end.host for one in bundles for end in one.ends}
         return self.locator.bundles(bundles, sorted(hosts, key=self.hosts.order.__getitem__))

@@ -174,7 +174,8 @@ class Scales:
         marks = self.marks
         goods = [one for one in readings if one in marks and marks[one].grade != "short"]
         # A flow that got its small share says nothing for a link that fell short as a whole.
-        goods = [one for one in goods if loads.gbps(one) >= loads.least_gbps(one) or not place.link]
+        if place.link:
+            goods = [one for one in goods if loads.gbps(one) >= loads.least_gbps(one)]
         if place.needs_all_rails:
             goods = [one for one in goods if self._rails_at_once(place, one) <= one.rails]
         if place.kind in ("rail", "fleet"):

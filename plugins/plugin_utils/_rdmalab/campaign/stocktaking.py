@@ -17,7 +17,7 @@ from .digest import RunSummary
 from .sight import Exposure, PortTable, Sight
 
 _LEAST_BURN_IN_SHARE = 0.98  # The measured time is a little under the duration that was asked for.
-_IN_DOUBT = "Whether this is by design"
+_IN_DOUBT = "The cause of a warning"
 _LINK_UNTESTED = (
     "No whole scan has loaded this link. Scan with `mode: cover`. Under adaptive routing, only the switches' "
     "counters can show that."
@@ -155,15 +155,10 @@ class Stocktaking:
             *(str(end) for one in excused for link in one.links for end in (link.from_, link.to)),
         }
         untested = []
-        for key, name, why in self._gaps(ports, burn_in_s):
+        for key, name, why in (*self._gaps(ports, burn_in_s), *_doubts(scanned)):
             id_ = f"untested:{key.replace(' ', ':')}"
             note = accepted.get(id_, "Its fault was accepted." if key in with_fault else "")
             untested.append(Untested(id_, "accepted" if note else "open", name, why, note))
-        doubts = {id_: message for one in scanned for id_, message in one.doubts.items()}
-        for id_, message in doubts.items():
-            note = accepted.get(f"untested:{id_}", "")
-            state: Literal["open", "accepted"] = "accepted" if note else "open"
-            untested.append(Untested(f"untested:{id_}", state, _IN_DOUBT, message, note))
         smallest = max((one.smallest_fault_percent for one in scanned), default=100)
         return FabricCoverage(
             len(self._racks),
@@ -220,3 +215,8 @@ class Stocktaking:
             for table, place in [one.described]
         ]
         return tuple(sorted(rows, key=lambda row: natural_order(row.host)))
+
+
+def _doubts(scanned: Iterable[_PortRecord]) -> Iterator[tuple[str, str, str]]:
+    doubts = {id_: message for one in scanned for id_, message in one.doubts.items()}
+    return ((id_, _IN_DOUBT, message) for id_, message in doubts.items())

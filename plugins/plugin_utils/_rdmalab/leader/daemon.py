@@ -24,7 +24,7 @@ from .service import services
 _LAST_REPLIES_S = 1
 _SWITCH_INTERVAL_S = 0.0005
 # A large step makes millions of objects and next to no cycles, so Python's default would search them in vain.
-_COLLECTOR_THRESHOLDS = (100_000, 20, 100)
+COLLECTOR_THRESHOLDS = (100_000, 20, 100)
 
 
 def lead(folder: DaemonFolder) -> None:
@@ -34,7 +34,7 @@ def lead(folder: DaemonFolder) -> None:
     folder.write(folder.operator, authority.issue_operator())
     # Planning runs beside the event loop, which waits this long for the interpreter at each message.
     sys.setswitchinterval(_SWITCH_INTERVAL_S)
-    gc.set_threshold(*_COLLECTOR_THRESHOLDS)
+    gc.set_threshold(*COLLECTOR_THRESHOLDS)
     asyncio.run(_serve(folder, settings, server_credentials(authority.issue_leader())))
 
 

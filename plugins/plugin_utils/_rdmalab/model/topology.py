@@ -27,6 +27,10 @@ class Link:
     from_: LinkEnd
     to: LinkEnd
 
+    def __hash__(self) -> int:
+        # A scan hashes millions of links, and the generated method would also call that of each end.
+        return hash((self.from_.switch or self.from_.host, self.from_.port))
+
     @property
     def reverse(self) -> Link:
         return Link(self.to, self.from_)

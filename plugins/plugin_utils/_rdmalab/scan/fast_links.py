@@ -19,6 +19,10 @@ _MOST_TRIES = 3  # Steps in which a link could have its pick of the hosts, and w
 _ROUNDING = 1.001
 
 
+def can_carry(link: Crossing, gbps: float) -> bool:
+    return gbps <= link.capacity_gbps * _ROUNDING
+
+
 def fast_link_steps(survey: Survey, links: Sequence[Link], draw: random.Random) -> Iterator[PlannedStep]:
     """The caller adds each step's outcomes to the survey before it asks for the next."""
     places = [place for place in map(survey.link_place, links) if survey.capacities.has_rates]
@@ -71,11 +75,11 @@ class _Loading:
             gbps = min(
                 survey.capacities.alone_gbps(transfer.from_), survey.capacities.alone_gbps(transfer.to, False)
             )
-            fits = all(loads.get(link, 0) + gbps <= link.capacity_gbps * _ROUNDING for link in links)
+            fits = all(can_carry(link, loads.get(link, 0) + gbps) for link in links)
             if fits and step.has_room_for(transfer, survey):
                 step.add([transfer])
                 loads.update({link: loads.get(link, 0) + gbps for link in links})
-        is_full = loads.get(place, 0) + gbps > place.capacity_gbps * _ROUNDING
+        is_full = not can_carry(place, loads.get(place, 0) + gbps)
         if len(step.transfers) == len(self.step.transfers) or not (is_full or in_part):
             return False
         self.step, self._loads_gbps = step, loads

@@ -23,7 +23,7 @@ from ..blame.scan_readings import Reading
 from ..blame.survey import Survey
 from ..blame.weighing import REPEATS, Suspect
 from ..model.fleet import Endpoint
-from .fast_links import filling_flows
+from .fast_links import can_carry, filling_flows
 from .packing import Batch, PlannedStep, on_rails, quiet_steps, thinned_steps
 from .tracing import suspect_tracing_steps
 from .watches import WATCH_S
@@ -346,7 +346,8 @@ def _needs_several_flows(suspect: Suspect) -> bool:
     """Whether a switch link has room for two flows, and one alone does not reliably fall short on it."""
     beside = Counter(one.step for one in suspect.readings)
     lone = [one for one in suspect.readings if beside[one.step] == 1]
-    has_room = all(
-        2 * one.alone_gbps <= suspect.place.capacity_gbps * 1.001 < math.inf for one in suspect.shorts
+    link = suspect.place
+    has_room = link.capacity_gbps < math.inf and all(
+        can_carry(link, 2 * one.alone_gbps) for one in suspect.shorts
     )
     return has_room and 2 * sum(one in suspect.shorts for one in lone) <= len(lone)
