@@ -47,7 +47,7 @@ def note_readers(daemons: Daemons, readers: Sequence[Reader]) -> None:
 
 
 def sweep_times_s(benchmark: Benchmark) -> list[float]:
-    """When to read, counted from the start of the run. Only a burn-in is read, since it judges no latency."""
+    """When to read, counted from the start of the run. Only a burn-in is read, so that no latency test is disturbed."""
     burn_ins = (one for one in benchmark.experiments if all(it.on_error == "reconnect" for it in one.traffic))
     length_s = sum(traffic_s(one.traffic) for one in burn_ins)
     stretches = min(_STRETCHES, int(length_s // _SHORTEST_STRETCH_S))

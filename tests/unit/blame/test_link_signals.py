@@ -275,14 +275,14 @@ HOUR_S = 3600
 WATCHED = "leaf0 port s3"
 
 
-def night(fabric, signal, totals, *, after=True):
+def night(fabric, signal, totals, *, is_whole=True, **others):
     """One port's counter has these totals, hour by hour. With None, that hour's reading lacks the counter."""
 
     def sweep(hour):
         def reading(one):
             counters = dict(one.counters)
             if (one.machine, one.port) == ("leaf0", "s3"):
-                counters[signal] = totals[hour]
+                counters.update({name: its[hour] for name, its in {signal: totals, **others}.items()})
             known = {name: value for name, value in counters.items() if value is not None}
             return replace(one, counters=known, clock_s=1 + hour * HOUR_S)
 
@@ -290,7 +290,8 @@ def night(fabric, signal, totals, *, after=True):
 
     hours = len(totals) - 1
     during = {hour * HOUR_S: functools.partial(sweep, hour) for hour in range(1, hours)}
-    readings = LinkReadings(before=sweep(0), after=sweep(hours) if after else None, during=during)
+    before, after = (sweep(0), sweep(hours)) if is_whole else (Sweep(), None)
+    readings = LinkReadings(before=before, after=after, during=during)
     return fabric.judge(readings, hours * HOUR_S)
 
 
@@ -325,9 +326,17 @@ def test_a_reading_that_lacks_a_counter_loses_none_of_its_errors(fabric):
 
 
 def test_a_night_that_is_cut_short_can_accuse_a_link_but_clears_none(fabric):
-    [error] = night(fabric, "flaps", [0, 1, 1, None], after=False)
+    [error] = night(fabric, "flaps", [0, 0, 1, 1, None], is_whole=False)
     assert f"{WATCHED} counted 1 flap" in error
-    assert set(fabric.states.values()) == {"totals", "unread"}
+    assert set(fabric.states.values()) == {"unread"}
+
+
+def test_the_errors_of_a_link_that_trains_again_are_judged_only_over_the_whole_night(fabric):
+    night(fabric, "damaged_packets", [0] * 4 + [100] * 9, flaps=[0] * 4 + [1] * 9)
+    assert {(one.symptom, one.severity) for one in fabric.result.faults} == {
+        ("flapping", "error"),
+        ("damaged", "warning"),
+    }
 
 
 @given(st.lists(st.integers(0, 3), min_size=2, max_size=6), st.sets(st.integers(1, 5)))

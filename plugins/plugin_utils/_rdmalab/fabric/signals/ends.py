@@ -15,7 +15,7 @@ from ...model.link_signals import LinkSignal, LinkTally, signal_of, signals_of
 from ...model.topology import LinkEnd
 from ..routes import Fabric
 from .infiniband import peer_name
-from .margins import FAILS_SINCE_BOOT, judge_light, judge_rises, judge_totals, provable_ber
+from .margins import FAILS_SINCE_BOOT, judge_light, judge_rises, judge_stretches, judge_totals, provable_ber
 from .rises import ERROR_SIGNALS, Rise
 
 # Vendors count headers differently, so two ends never agree exactly. An end that shows less than this is behind.
@@ -187,25 +187,27 @@ def _rises(
     limits: LinkLimits,
 ) -> tuple[dict[_Key, Rise], list[tuple[LinkEnd, Margin]]]:
     """With them come the margins of single stretches, since a night's average would hide an hour of errors."""
-    rises = {key: Rise(first, directory.gbps.get(key[0])) for key, first in before.items()}
+    rises = {key: Rise(first, 0, directory.gbps.get(key[0])) for key, first in before.items()}
     margins: list[tuple[LinkEnd, Margin]] = []
 
     def add(placed: Mapping[_Key, EndReading], at_s: float | None) -> None:
         from_s = {key: rises[key].last_at_s for key in placed if key in rises}
         stretches = {key: rises[key].add(placed[key], at_s) for key in from_s}
         if during and at_s:
-            for key, its in judge_rises(stretches, limits).items():
-                is_a_part = from_s[key] or placed is not after
-                poor = (one for one in its if is_a_part and one.state != "good")
-                margins.extend((key[0], replace(one, between_s=(from_s[key], at_s))) for one in poor)
+            parts = {key: one for key, one in stretches.items() if from_s[key] or placed is not after}
+            for key, its in judge_stretches(parts, limits).items():
+                margins.extend((key[0], replace(one, between_s=(from_s[key], at_s))) for one in its)
 
     for at_s in sorted(during):
         # A reading that lacks a counter is left out, and the next stretch is the longer for it.
         placed = directory.place(during[at_s]())
         add({key: one for key, one in placed.items() if key in rises and rises[key].can_follow(one)}, at_s)
+        # A run that is cut short keeps neither its first reading nor its last.
+        for key in placed.keys() - rises.keys():
+            rises[key] = Rise(placed[key], at_s, directory.gbps.get(key[0]))
     add(after, run_s)
-    for key in rises.keys() - after.keys():
-        rises[key].cut_short()
+    for key in rises.keys() - (before.keys() & after.keys()):
+        rises[key].mark_partial()
     return rises, margins
 
 

@@ -61,6 +61,19 @@ def judge_rises(rises: Mapping[K, LinkTally], limits: LinkLimits) -> dict[K, lis
     return _against_the_fleet({end: list(_of_rises(tally, limits)) for end, tally in rises.items()})
 
 
+def judge_stretches(rises: Mapping[K, LinkTally], limits: LinkLimits) -> dict[K, list[Margin]]:
+    """What is not good in one part of a run, taken by itself.
+
+    A link counts errors while it goes down and trains again, as when its host reboots. Those are left to the
+    whole run's average.
+    """
+    return {
+        end: [one for one in its if one.state != "good" and (one.measure == "flaps" or not flapped)]
+        for end, its in judge_rises(rises, limits).items()
+        for flapped in [rises[end].counts.get("flaps")]
+    }
+
+
 def judge_totals(totals: Mapping[K, LinkTally], limits: LinkLimits) -> dict[K, list[Margin]]:
     """The margins of every end, from its counters since boot. Each `seconds` is how long they have run.
 

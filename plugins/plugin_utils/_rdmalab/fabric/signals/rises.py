@@ -18,9 +18,9 @@ _BYTES: tuple[LinkSignal, ...] = ("sent_bytes", "received_bytes")
 class Rise:
     """It adds up the stretches between readings, so a counter that is cleared loses only one of them."""
 
-    def __init__(self, first: EndReading, gbps: float | None) -> None:
+    def __init__(self, first: EndReading, at_s: float, gbps: float | None) -> None:
         self.last = first
-        self.last_at_s = 0.0  # Into the run.
+        self.last_at_s = at_s  # Into the run.
         self.tally: LinkTally | None = None
         self.state: EndState = "unread"
         self._gbps = gbps
@@ -37,8 +37,8 @@ class Rise:
             self.state = state
         return stretch
 
-    def cut_short(self) -> None:
-        """There is no reading after the load. What was counted can accuse, but not clear or compare."""
+    def mark_partial(self) -> None:
+        """It was not read both before and after the load. What was counted can accuse, but not clear or compare."""
         if self.tally:
             counts = {signal: count for signal, count in self.tally.counts.items() if signal not in _BYTES}
             self.tally = replace(self.tally, counts=counts)
