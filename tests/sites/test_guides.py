@@ -63,6 +63,10 @@ class TestOnACluster:
 
     def test_gating_a_change(self, lab, reader, open_guide):
         before, after = open_guide("gate-a-change", NODES[:2])
+        # A busy guest can take longer to acknowledge than the usual retries allow.
+        reader.write(
+            "gate.yml", (reader.folder / "gate.yml").read_text().replace("64KiB", "64KiB, timeout: 18")
+        )
         follow(reader, before).passes()
         passed = (reader.results_dir / "latest_passed").resolve()
         with lab.fault("node2", delay_ms=2):
@@ -103,7 +107,9 @@ class TestOnACluster:
         preflight, discover, check, scan, discover_again, retest, burn_in, sign_off, history = open_guide(
             "accept-a-cluster", FABRIC_HOSTS
         )
-        reader.write("night.yml", (reader.folder / "night.yml").read_text().replace("12h", "1m"))
+        # With the usual window, the guest's queues are so long that a flow can complete nothing for a second.
+        night = (reader.folder / "night.yml").read_text().replace("=12h", "=1m,size=4KiB,outstanding=16")
+        reader.write("night.yml", night.replace("12h", "1m"))
         # Five hosts and seven switches share two emulated processors.
         inventory = json.loads((reader.folder / "hosts.yml").read_text())
         inventory["all"]["vars"].update(rdmalab_keep=True, rdmalab_patience="2m")
