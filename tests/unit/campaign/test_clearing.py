@@ -127,6 +127,16 @@ def test_a_cable_between_switches_is_cleared_only_with_a_topology(tmp_path):
     assert outcomes(campaign.scan("mode=cover", retest=campaign.latest)) == ["fixed"]
 
 
+def test_a_cable_that_was_blamed_by_lone_flows_is_cleared_by_rounds_that_share_the_processors(tmp_path):
+    campaign = Campaign(tmp_path, lambda site: faults.bad_link(site, 2, 0.97), **FABRIC, soft=True)
+    assert [one.place.kind for one in campaign.scan("mode=cover").findings if one.severity == "error"] == [
+        "cable"
+    ]
+    assert outcomes(campaign.scan("mode=cover", retest=campaign.latest)) == ["still_bad"]
+    campaign.faults.clear()
+    assert outcomes(campaign.scan("mode=cover", retest=campaign.latest)) == ["fixed"]
+
+
 def test_a_retest_with_nothing_open_scans_everything(tmp_path):
     campaign = Campaign(tmp_path)
     campaign.scan(cancelled=True)

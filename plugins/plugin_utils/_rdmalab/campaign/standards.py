@@ -163,6 +163,11 @@ class Standards:
             measured, expected = self._beside_its_like(standard, exposure)
         if not (expected and exposure.workload.is_scan):
             return standard
+        if not (exposure.workload.floor_percent or exposure.workload.floor_gbps):
+            # A later run is judged by its rounds. The finding may quote a lone flow, which can get far more.
+            in_rounds = max(exposure.best_gbps, default=0) if standard.ports else exposure.usual_gbps
+            scale = min(1, (in_rounds or expected) / expected)
+            measured, expected = measured and measured * scale, expected * scale
         tolerance = max(_LEAST_TOLERANCE, (exposure.smallest_fault_percent or 0) / 100)
         least = max(
             expected * (1 - tolerance), (measured or 0) + _LEAST_RECOVERY * (expected - (measured or 0))
