@@ -21,7 +21,7 @@ HOSTS = ("node1", "node2", "node3")
 # A low rate and patient retries, since the guest is emulated.
 SETTINGS = "duration=120s,rate=20/s,size=4KiB,timeout=17,gid_subnet=198.18.0.0/24"
 FLOWS_OF_A_PORT = 4
-NIGHT_S = 240
+NIGHT_S = 420  # Time enough for a busy guest to recover from each trouble before the next.
 
 pytestmark = pytest.mark.timeout(900)
 
