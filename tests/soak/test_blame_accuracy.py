@@ -11,7 +11,7 @@ import pytest
 from simulator.planting import KINDS, LINK_KINDS
 from simulator.scenarios import Tally, attempt
 
-FIRST_SEED = 9_000_000
+FIRST_SEED = 10_000_000
 SCALE = int(os.environ.get("RDMALAB_SOAK_SCALE", "1"))
 HOST_KINDS = [kind for kind in KINDS if kind not in LINK_KINDS]
 

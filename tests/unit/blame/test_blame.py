@@ -178,6 +178,14 @@ def test_an_uplink_that_is_slow_only_under_load_names_its_rack(changes, words):
     assert words in finding.message
 
 
+@pytest.mark.parametrize("losses", [(0.3, 0.3), (0.2, 0.45)])
+def test_two_slow_ports_of_a_rack_are_not_taken_for_its_uplink(losses):
+    site = site_of(hosts=24, **{**RACKS, "leaf_cables": 4})
+    ports = (Endpoint("node0002", 1), Endpoint("node0003", 1))
+    planted = [faults.slow_port(site, port, loss, "receive") for port, loss in zip(ports, losses)]
+    assert_blamed(site, *planted, mode="quick")
+
+
 def test_with_two_racks_neither_is_blamed_for_the_links_between_them():
     site = site_of(hosts=8, **RACKS)
     faults.slow_uplinks(site, leaf=1, loss=0.85)

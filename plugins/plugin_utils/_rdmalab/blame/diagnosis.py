@@ -126,12 +126,13 @@ def _explain(
         suspect = scales.weigh(place, through[place])
         if suspect is None or not _is_spread(suspect):
             continue
-        entry = (suspect.goods - len(suspect.shorts), width, all_rails, order, place)
+        regraded = _regraded(suspect, scales, least_loss)
+        entry = (suspect.goods - _claim(survey, scales, suspect, regraded), width, all_rails, order, place)
         if queue and queue[0] < entry:
             heapq.heappush(queue, entry)
             continue
         suspect.rivals = list(_rivals(suspect, scales, through))
-        _account_for(suspect, scales, least_loss)
+        _account_for(suspect, scales, regraded)
         suspects.append(suspect)
     return suspects
 
@@ -180,31 +181,65 @@ def _rivals(
                 yield rival
 
 
-def _account_for(suspect: Suspect, scales: Scales, least_loss: float) -> None:
+def _regraded(suspect: Suspect, scales: Scales, least_loss: float) -> Marks | None:
+    """A confirmed wide fault's short readings, marked by its own level. None if it explains them all."""
+    if not (suspect.place.is_wide and suspect.is_confirmed):
+        return None
     marks = scales.marks
     shorts = list(filter(scales.is_short, suspect.readings))
     # Each path counts once, with its best reading, or the rechecks of a worse fault would drag the level down.
     best: dict[object, float] = {}
     # A flow that had only a share of a link was expected to be slow, so it does not show the fault's level.
-    unhindered = [one for one in shorts if one.expected_gbps == one.alone_gbps] or shorts
-    for one in unhindered if suspect.place.is_wide and suspect.is_confirmed else ():
+    for one in [one for one in shorts if one.expected_gbps == one.alone_gbps] or shorts:
         best[one.from_, one.to] = max(
             best.get((one.from_, one.to), 0), one.gbps / (marks[one].expected_gbps or 1)
         )
     level = healthy_level(list(filter(None, best.values())), least_loss)
     if level is None or not statistics.median(best.values()):
-        scales.explained.update(shorts)
-        return
+        return None
     loses_packets = statistics.median_low(marks[one].lossy for one in shorts)
+    regraded = {}
     for reading in shorts:
         mark = marks[reading]
         usual_gbps = mark.expected_gbps * level.value
         least_gbps = usual_gbps * min(1 - least_loss, math.exp(-_SPREADS * level.noise))
         if loses_packets or not mark.lossy:
-            marks[reading] = mark._replace(
+            regraded[reading] = mark._replace(
                 grade=grade_of(reading.gbps, least_gbps, usual_gbps), least_gbps=least_gbps
             )
-    suspect.shorts = [one for one in suspect.shorts if not scales.is_short(one)] or suspect.shorts
+    return regraded
+
+
+def _claim(survey: Survey, scales: Scales, suspect: Suspect, regraded: Marks | None) -> int:
+    """How many short readings count for it, against other places.
+
+    Two slow ports of a small rack look like a slow uplink. It cannot explain a port that is slower than its level,
+    or that is slow within the rack too. If one port is left, that port goes first, unless it has been cleared.
+    """
+    if suspect.place.kind != "uplink":
+        return len(suspect.shorts)
+    crossing, sends = set(suspect.readings), suspect.place.sends
+    by_port = Counter(
+        survey.port(one.from_ if sends else one.to, sends)
+        for one in suspect.shorts
+        if regraded is None or (one in regraded and regraded[one].grade != "short")
+    )
+    left = [
+        count
+        for port, count in by_port.items()
+        if not any(
+            one.step.quiet and one not in crossing and scales.is_short(one) for one in survey.through[port]
+        )
+    ]
+    return len(suspect.shorts) if left[1:] else sum(left)
+
+
+def _account_for(suspect: Suspect, scales: Scales, regraded: Marks | None) -> None:
+    if regraded is None:
+        scales.explained.update(list(filter(scales.is_short, suspect.readings)))
+    else:
+        scales.marks.update(regraded)
+        suspect.shorts = [one for one in suspect.shorts if not scales.is_short(one)] or suspect.shorts
 
 
 def _port_groups(survey: Survey, scales: Scales) -> dict[Crossing, list[Reading]]:

@@ -13,6 +13,7 @@ from .scan_readings import Step
 from .survey import Survey
 
 _FULL = 0.95
+_FEW_PORTS = 2
 
 
 def full_loads_gbps(survey: Survey) -> dict[Endpoint, float]:
@@ -48,6 +49,16 @@ def masked_ports(survey: Survey, diagnosis: Diagnosis) -> Iterator[Crossing]:
                 diagnosis.marks[one].grade == "short" or one.expected_gbps < full_gbps for one in readings
             ):
                 yield port
+
+
+def ports_behind_small_uplinks(survey: Survey, diagnosis: Diagnosis) -> Iterator[Crossing]:
+    """So few may each be slow by themselves, which only a flow within their rack would show."""
+    for suspect in diagnosis.suspects:
+        if suspect.place.kind == "uplink":
+            sends = suspect.place.sends
+            ends = dict.fromkeys(one.from_ if sends else one.to for one in suspect.readings)
+            if len(ends) <= _FEW_PORTS:
+                yield from (survey.port(end, sends) for end in ends)
 
 
 def most_load_gbps(survey: Survey, place: Crossing) -> float:

@@ -17,7 +17,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from ..blame.bursts_of_loss import bursts, is_settled
 from ..blame.crossings import Crossing, Transfer
 from ..blame.diagnosis import Diagnosis, diagnose
-from ..blame.gaps import masked_ports, underloaded_ports
+from ..blame.gaps import masked_ports, ports_behind_small_uplinks, underloaded_ports
 from ..blame.grading import Grading
 from ..blame.scan_readings import Reading
 from ..blame.survey import Survey
@@ -96,7 +96,8 @@ class Rechecks:
                 *met,
                 *self._draw.sample(on_rail, min(len(on_rail), _CHOICES)),
             )
-            if other in survey.capacities.ports and other.rail == end.rail
+            # A subnet's ports all reach each other. On Ethernet, each rail may be a network of its own.
+            if other in survey.capacities.ports and (other.rail == end.rail or survey.routing.by_tables)
         ]
         own_gbps = survey.capacities.alone_gbps(end)
 
@@ -105,6 +106,7 @@ class Rechecks:
             return (
                 self._suspects_on(transfer, besides=end),
                 -min(own_gbps, survey.capacities.alone_gbps(other), *self._link_capacities(transfer)),
+                other.rail != end.rail,
                 self._runs[transfer],
                 survey.hosts.racks[other.host] != survey.hosts.racks[end.host],
                 self._draw.random(),
@@ -168,7 +170,11 @@ class Rechecks:
                     strong.append(batch)
                 else:
                     weak.append((suspect.failed_rechecks, batch))
-        for port in (*underloaded_ports(self._survey), *masked_ports(self._survey, diagnosis)):
+        for port in (
+            *underloaded_ports(self._survey),
+            *masked_ports(self._survey, diagnosis),
+            *ports_behind_small_uplinks(self._survey, diagnosis),
+        ):
             if self._tries[port] < REPEATS and (flow := self._partner_flow(port.ports[0], port.sends)):
                 self._tries[port] += 1
                 weak.append((self._tries[port] - 1, (flow,)))
