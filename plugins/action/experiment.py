@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -59,14 +60,19 @@ class ActionModule(BenchAction):
         if leaders is None:
             return self._check(submission, inventory)
         # Not at the top: a check needs no keys.
-        from ..plugin_utils._actions.burn_in_sweeps import BurnInSweeps, sweep_times_s
+        from ..plugin_utils._actions.burn_in_sweeps import BurnInSweeps, noted_readers, sweep_waits_s
         from ..plugin_utils._deployment.restarts import Restarts
 
         end_with_the_playbook()
         restarts = Restarts(daemons, options["wheels"], show)
-        times_s = sweep_times_s(submission.benchmark) if submission.switch_counters else ()
-        sweeps = BurnInSweeps(daemons, times_s, self.variables["hostvars"], show)
-        on_news = {"run_dir": sweeps.begin, "progress": show, "awaited": restarts.begin}
+        readers = noted_readers(daemons) if submission.switch_counters else ()
+        sweeps = BurnInSweeps(daemons, readers, self.variables["hostvars"], show)
+        on_news: dict[str, Callable[[str], None]] = {
+            "progress": show,
+            "awaited": restarts.begin,
+            "run_dir": sweeps.begin_run,
+            "burn_in_s": lambda length_s: sweeps.read_after(sweep_waits_s(float(length_s))),
+        }
         with contextlib.closing(restarts), contextlib.closing(sweeps):
             ended = daemons.ask(leaders, "submit", submission, on_news)
         unreachable = [

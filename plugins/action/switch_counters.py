@@ -44,8 +44,10 @@ class ActionModule(BenchAction):
             )
             walked = [result["item"] for result in before if result["item"].get("query") == "snmp"]
             time.sleep(_AGENT_CACHE_S if walked else 0)
-            write_sweep(run_dir / FOLDER / "before", before)
-            write_sweep(run_dir / FOLDER / "after", [*after, *self._walk(walked)])
+            for moment, results in (("before", before), ("after", [*after, *self._walk(walked)])):
+                write_sweep(
+                    run_dir / FOLDER / moment, ((one["item"], QueryAnswer.of(one)) for one in results)
+                )
             program = self.daemons().program() or Supply(options["wheels"]).own_program()
             program.ask(["conclude", str(run_dir)], {}, os.environ)
         return {"changed": True, **stored_verdict(str(run_dir), fail=False)}

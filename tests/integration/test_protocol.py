@@ -53,6 +53,7 @@ def test_a_sweep_runs_in_order_and_is_written_to_latest(cluster):
     assert cluster.scripts["node1"].steps() == ["create", "connect", "start", "finish", "close"] * 3
     assert cluster.scripts["node3"].steps() == []
     assert command.progress
+    assert not command.burn_ins_s, "The switches would be read during this test"
 
 
 def test_a_clock_an_hour_off_starts_with_the_others(cluster):

@@ -67,6 +67,7 @@ def test_a_broken_flow_comes_back_and_one_that_does_not_is_out_to_the_end(tmp_pa
         if re.match(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d  node1 rail 0 -> node2", line)
     ]
     assert [re.search("is (out|back)", line)[1] for line in lines] == ["out", "back", "out"]
+    assert command.burn_ins_s == [pytest.approx(15, abs=1), 0]
     assert "node2 rail 0 (blamed)" in (run_dir / "report.html").read_text()
     assert live in (run_dir / "metrics.prom").read_text()
 

@@ -1,5 +1,7 @@
 """A burn-in reads InfiniBand's switches while it runs, by real SSH, sudo and infiniband-diags."""
 
+import re
+
 from support import ibsim
 from support.playbooks import wait_until
 from support.sshd import sshd
@@ -24,11 +26,13 @@ def test_errors_are_kept_with_their_time_although_someone_clears_the_counter(use
         play = user.run(*site, rdmalab_topology=folder, rdmalab_benchmark="burn_in", rdmalab_set=settings)
         play.says("b/s")
         subnet.tell('PerformanceSet "spine1"[2] PortCounters.SymbolErrorCounter=800')
-        wait_until((user.results_dir / "latest/link_readings/during/60").exists, "the switches are read")
+        readings = user.results_dir / "latest/link_readings"
+        wait_until(lambda: any(readings.glob("during/[0-9]*")), "the switches are read")
         subnet.tell('PerformanceSet "spine1"[2] PortCounters.SymbolErrorCounter=0')
         play.passes()  # Its traffic is on tcp, so it needs none of these cables.
     play.says("spine1 port 2 counted 800 symbol errors").says("Counters fell during the run at spine1 port 2")
     assert "could not be read" not in play.words
     [damaged] = (one for one in user.results()["findings"] if one["symptom"] == "damaged")
-    assert "between 0 s and 60 s into the run" in " ".join([damaged["message"], *damaged["evidence"]])
+    said = " ".join([damaged["message"], *damaged["evidence"]])
+    assert re.search(r"between 0 s and [\d. mins]+ into the run", said), said
     user.leaves_nothing()

@@ -73,6 +73,7 @@ class Command:
             lines = [json.loads(line) for line in self.process.stdout]
         assert lines, "the command printed nothing"
         self.progress = [line["progress"] for line in lines[:-1] if "progress" in line]
+        self.burn_ins_s = [float(line["burn_in_s"]) for line in lines if "burn_in_s" in line]
         if "error" in lines[-1]:
             raise RdmalabError(lines[-1]["error"])
         return lines[-1]["result"]

@@ -69,11 +69,9 @@ class QueryAnswer:
             (folder / name).write_bytes(data)
 
 
-def write_sweep(folder: Path, results: Iterable[Mapping[str, Any]]) -> None:
-    """Each result is an answer, with its Reader as `item`."""
+def write_sweep(folder: Path, answers: Iterable[tuple[Reader, QueryAnswer]]) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    for result in results:
-        reader, answer = result["item"], QueryAnswer.of(result)
+    for reader, answer in answers:
         name = quote(reader.get("subnet", reader["host"]), safe="")
         place = folder / _SUBFOLDERS[reader.get("query", "counters")] / name
         answer.write(place)

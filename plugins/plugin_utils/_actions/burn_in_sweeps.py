@@ -22,8 +22,6 @@ from .._deployment.daemons import Daemons
 from .._deployment.logins import Login
 from .._rdmalab.fabric.names import printable
 from .._rdmalab.fabric.signals.snmp import COUNTER_OIDS
-from .._rdmalab.model.benchmark import Benchmark
-from .._rdmalab.model.plan import traffic_s
 from .._rdmalab.store.link_readings import folder_during
 from .._rdmalab.text import listed
 from .answers import QueryAnswer, Reader, write_sweep
@@ -35,6 +33,7 @@ _SHORTEST_STRETCH_S = 60
 _LONGEST_QUERY_S = 600
 _AT_ONCE = 16
 _CONTROL_NODE = ""
+_NO_LOGIN = "these readings need the `ssh` connection with a key, and no password for `become`."
 
 
 @dataclass(frozen=True)
@@ -46,10 +45,12 @@ def note_readers(daemons: Daemons, readers: Sequence[Reader]) -> None:
     daemons.note(_CONTROL_NODE, _Readers(tuple(readers)))
 
 
-def sweep_times_s(benchmark: Benchmark) -> list[float]:
-    """When to read, counted from the start of the run. Only a burn-in is read, so that no latency test is disturbed."""
-    burn_ins = (one for one in benchmark.experiments if all(it.on_error == "reconnect" for it in one.traffic))
-    length_s = sum(traffic_s(one.traffic) for one in burn_ins)
+def noted_readers(daemons: Daemons) -> tuple[Reader, ...]:
+    return (daemons.noted(_CONTROL_NODE, _Readers) or _Readers()).readers
+
+
+def sweep_waits_s(length_s: float) -> list[float]:
+    """When to read, counted from the start of a burn-in of this length."""
     stretches = min(_STRETCHES, int(length_s // _SHORTEST_STRETCH_S))
     return [length_s * number / stretches for number in range(1, stretches)]
 
@@ -58,52 +59,63 @@ class BurnInSweeps:
     def __init__(
         self,
         daemons: Daemons,
-        times_s: Sequence[float],
+        readers: Sequence[Reader],
         hostvars: Mapping[str, Mapping[str, Any]],
         say: Callable[[str], None],
     ) -> None:
-        self._daemons, self._times_s, self._say = daemons, times_s, say
-        noted = daemons.noted(_CONTROL_NODE, _Readers) if times_s else None
-        self._readers = noted.readers if noted else ()
-        self._agents = snmp_agents([one["host"] for one in self._readers if one["query"] == "snmp"], hostvars)
+        self._daemons, self._readers, self._say = daemons, readers, say
+        self._agents = snmp_agents([one["host"] for one in readers if one["query"] == "snmp"], hostvars)
         self._told: set[str] = set()
-        self._over = threading.Event()
-        self._thread: threading.Thread | None = None
+        self._threads: list[threading.Thread] = []
+        self._over = threading.Event()  # Of the latest call of `read_after`.
 
-    def begin(self, run_dir: str) -> None:
-        if self._readers:
-            self._thread = threading.Thread(target=self._keep_reading, args=(Path(run_dir),), daemon=True)
-            self._thread.start()
+    def begin_run(self, run_dir: str) -> None:
+        self._run_dir, self._began = Path(run_dir), time.monotonic()
+
+    def read_after(self, waits_s: Sequence[float]) -> None:
+        """These readings replace any that are still to come."""
+        self._over.set()
+        self._over = threading.Event()
+        if self._readers and waits_s:
+            times_s = [time.monotonic() - self._began + wait_s for wait_s in waits_s]
+            self._threads.append(
+                threading.Thread(target=self._keep_reading, args=(times_s, self._over), daemon=True)
+            )
+            self._threads[-1].start()
 
     def close(self) -> None:
         """It waits for the machines that are being read, so that the last reading comes after theirs."""
         self._over.set()
-        if self._thread:
-            self._thread.join()
+        for thread in self._threads:
+            thread.join()
 
-    def _keep_reading(self, run_dir: Path) -> None:
-        began = time.monotonic()
-        for due_s in self._times_s:
-            wait_s = began + due_s - time.monotonic()
+    def _keep_reading(self, times_s: Sequence[float], over: threading.Event) -> None:
+        for due_s in times_s:
+            wait_s = self._began + due_s - time.monotonic()
             if wait_s < 0:
                 continue  # The reading before took longer than a stretch.
-            if self._over.wait(wait_s):
+            if over.wait(wait_s):
                 return
-            answers = self._sweep()
-            if not self._over.is_set():
-                self._keep(folder_during(run_dir, due_s), answers)
+            answers = self._sweep(over)
+            if not over.is_set():
+                self._keep(folder_during(self._run_dir, due_s), answers)
 
-    def _sweep(self) -> list[QueryAnswer]:
+    def _sweep(self, over: threading.Event) -> list[tuple[Reader, QueryAnswer]]:
         walks = walk_switches(self._agents, COUNTER_OIDS) if self._agents else {}
+
+        def answer(reader: Reader) -> QueryAnswer:
+            return QueryAnswer() if over.is_set() else walks.get(reader["host"]) or self._ask(reader)
+
         with ThreadPoolExecutor(_AT_ONCE) as pool:
-            return list(pool.map(lambda one: walks.get(one["host"]) or self._ask(one), self._readers))
+            return list(zip(self._readers, pool.map(answer, self._readers)))
 
     def _ask(self, reader: Reader) -> QueryAnswer:
-        from .._deployment.parcels import pack_code  # Not at the top: a check needs no keys.
+        # Not at the top: the tasks that only leave notes here have no need to load cryptography.
+        from .._deployment.parcels import pack_code
 
         login = self._daemons.noted(reader["host"], Login)
-        if login is None or self._over.is_set():
-            return QueryAnswer(problems=("that needs a login by SSH and, for root, no password.",))
+        if login is None:
+            return QueryAnswer(problems=(_NO_LOGIN,))
         main = f"from deployer._fabric_query import main\nmain({reader['query']!r}, {reader.get('port')!r})\n"
         try:
             with tempfile.NamedTemporaryFile(prefix="parcel-", dir=self._daemons.notes) as file:
@@ -122,10 +134,8 @@ class BurnInSweeps:
             return QueryAnswer(problems=(f"{printable(lines[-1])[:200].rstrip('.')}.",))
         return QueryAnswer.of(json.loads(answer))
 
-    def _keep(self, folder: Path, answers: Sequence[QueryAnswer]) -> None:
-        silent = {
-            one["host"]: answer.problems for one, answer in zip(self._readers, answers) if not answer.files
-        }
+    def _keep(self, folder: Path, answers: Sequence[tuple[Reader, QueryAnswer]]) -> None:
+        silent = {reader["host"]: answer.problems for reader, answer in answers if not answer.files}
         if new := [host for host in silent if host not in self._told]:
             self._told.update(new)
             self._say(
@@ -134,7 +144,7 @@ class BurnInSweeps:
             )
         unfinished = folder.with_name(f".{folder.name}")
         try:
-            write_sweep(unfinished, ({"item": one, **it.packed()} for one, it in zip(self._readers, answers)))
+            write_sweep(unfinished, answers)
             unfinished.rename(folder)
         except OSError as error:
             self._say(f"A reading of the switches' counters could not be kept: {error}")

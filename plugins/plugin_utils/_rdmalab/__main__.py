@@ -19,8 +19,8 @@ The other commands read one JSON value from standard input, and print JSON lines
     control DIR shutdown   {"force"?: bool, "holder"?: Holder} -> LeaderStatus, once the daemons have left.
                            Without `force`, not `accepted` while anyone but `holder` holds the leader.
     control DIR submit     Submission -> {"status", "run_dir"}, for a failed run too, even with no leader.
-                           It also prints {"run_dir": folder} first, and {"awaited": host} when a burn-in has
-                           lost that host.
+                           It also prints {"run_dir": folder} first, {"awaited": host} when a burn-in has lost
+                           that host, and {"burn_in_s": length} when one begins or ends.
                            An error means that no results could be written.
 """
 

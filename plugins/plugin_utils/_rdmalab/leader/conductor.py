@@ -19,8 +19,9 @@ from ..forecast.experiments import Forecast, Forecaster
 from ..forecast.needs import needs_of
 from ..forecast.outlook import Outlook
 from ..forecast.room import refuse_past_limits
+from ..model.benchmark import Experiment
 from ..model.fleet import Host, HostDescription
-from ..model.plan import Trial
+from ..model.plan import Trial, traffic_s
 from ..model.record import Failure, Phase, RunRecord
 from ..model.steps import Steps
 from ..planning.legs import Attendance, can_run_in_legs, leg_steps
@@ -28,6 +29,7 @@ from ..planning.scheduler import Refused, Scheduler
 from ..preflight.rails import choose_rails
 from ..store.journal_format import Absent, ExperimentBegan, ExperimentEnded, RunEnded, ScanModes
 from ..text import rate
+from ..wire import control_pb2 as pb
 from .agenda import begin_experiment, begin_preflight, bookings
 from .live_metrics import LiveMetrics
 from .patience import Patience, too_long_a_silence
@@ -52,9 +54,9 @@ class Conductor:
         self.scheduler = Scheduler(())
         self.ended = {experiment.index for experiment in record.experiments}
         self.running: dict[int, asyncio.Task[None]] = {}
-        # The operator takes these two away. It starts the followers of the hosts that are awaited.
+        # The operator takes these two away.
         self.notices: list[str] = []
-        self.awaited: list[str] = []
+        self.news: list[pb.RunEvent] = []
         self._roster = roster
         self._patience = patience
         self._was_given_up = False  # Then the followers have left through no fault of theirs.
@@ -179,7 +181,7 @@ class Conductor:
             if not self._was_given_up:
                 self._mark_absent(member.lost, member)
             if self._awaits(member.name):
-                self.awaited.append(member.name)
+                self.news.append(pb.RunEvent(awaited=member.name))
             self._changed.notify()
 
     def _awaits(self, name: str) -> bool:
@@ -252,6 +254,7 @@ class Conductor:
             in_legs = await self._in_legs(index) if can_run_in_legs(experiment) else None
             decisions, steps = begin_experiment(self.run, experiment, team, fleet, in_legs)
             self.recorder.write(ExperimentBegan(index, decisions))
+            self._tell_of_burn_ins(experiment)
             failure = await self.trials.follow(steps, index, not experiment.overlap, earlier)
         except RdmalabError as error:
             failure = Failure("plan", str(error))
@@ -262,7 +265,16 @@ class Conductor:
         self._end(index, failure)
         self.scheduler.finish(index)
         del self.running[index]
+        self._tell_of_burn_ins(experiment)
         self._changed.notify()
+
+    def _tell_of_burn_ins(self, changed: Experiment) -> None:
+        """The operator reads the switches only while one runs, so that no test of latency is disturbed."""
+        if can_run_in_legs(changed):
+            running = filter(can_run_in_legs, map(self.run.benchmark.experiments.__getitem__, self.running))
+            self.news.append(
+                pb.RunEvent(burn_in_s=max((traffic_s(one.traffic) for one in running), default=0))
+            )
 
     async def _in_legs(self, index: int) -> Callable[[Trial], Steps]:
         carried = await asyncio.to_thread(legs_in, self._run_dir) if self.run.resumed_from else {}

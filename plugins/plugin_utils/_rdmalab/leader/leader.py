@@ -242,8 +242,8 @@ class Leader:
 async def _send_incidents(run: QueuedRun, send_event: Callable[[pb.RunEvent], Awaitable[None]]) -> None:
     for line in run.conductor.incidents.take_lines():
         await send_event(pb.RunEvent(progress=line))
-    while run.conductor.awaited:
-        await send_event(pb.RunEvent(awaited=run.conductor.awaited.pop(0)))
+    while run.conductor.news:
+        await send_event(run.conductor.news.pop(0))
 
 
 async def _conclude(run_dir: Path) -> pb.RunEvent:

@@ -19,7 +19,7 @@ from ..wire.values import from_message
 from . import run_folder
 from .patience import too_long_a_silence, usual_patience_with_leader_s
 
-# It is given `run_dir` and the run's folder, `progress` and a line, or `awaited` and a host.
+# It is given `run_dir` and the run's folder, or the name and the value of a field of RunEvent.
 OnNews = Callable[[str, str], None]
 
 _ANSWER_S = 30
@@ -63,7 +63,8 @@ def submit(folder: DaemonFolder, submission: Submission, on_news: OnNews) -> run
                         raise RdmalabError(event.error)
                     if event.status:
                         return run_folder.Conclusion(event.status, str(run_dir))
-                    on_news(*(("awaited", event.awaited) if event.awaited else ("progress", event.progress)))
+                    kind = event.WhichOneof("event")
+                    on_news(kind, str(getattr(event, kind)))
             except grpc.RpcError as error:
                 if error.code() == grpc.StatusCode.FAILED_PRECONDITION:
                     interruption = error.details() or interruption

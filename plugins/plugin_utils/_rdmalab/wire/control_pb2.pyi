@@ -419,13 +419,15 @@ class SubmitRequest(_message.Message):
     def __init__(self, holder: _Optional[_Union[Holder, _Mapping]] = ..., run_dir: _Optional[str] = ..., patience_s: _Optional[float] = ...) -> None: ...
 
 class RunEvent(_message.Message):
-    __slots__ = ("progress", "status", "error", "awaited")
+    __slots__ = ("progress", "status", "error", "awaited", "burn_in_s")
     PROGRESS_FIELD_NUMBER: _ClassVar[int]
     STATUS_FIELD_NUMBER: _ClassVar[int]
     ERROR_FIELD_NUMBER: _ClassVar[int]
     AWAITED_FIELD_NUMBER: _ClassVar[int]
+    BURN_IN_S_FIELD_NUMBER: _ClassVar[int]
     progress: str
     status: str
     error: str
     awaited: str
-    def __init__(self, progress: _Optional[str] = ..., status: _Optional[str] = ..., error: _Optional[str] = ..., awaited: _Optional[str] = ...) -> None: ...
+    burn_in_s: float
+    def __init__(self, progress: _Optional[str] = ..., status: _Optional[str] = ..., error: _Optional[str] = ..., awaited: _Optional[str] = ..., burn_in_s: _Optional[float] = ...) -> None: ...
