@@ -112,6 +112,8 @@ def _explain(endpoint: Endpoint, name: str, tally: _Tally, fleet: Mapping[str, H
     if tally.state != "counted":
         why = "it is stuck at its maximum" if tally.state == "stuck" else "it was reset"
         meaning = f"at least {meaning} ({why})" if total else f"an unknown number of {kind.meaning} ({why})"
+    elif total == 1:
+        meaning = f"rose by 1 ({kind.meaning})"
     names = (f"{from_.host} -> {to.host}" for _, flows in tally.rises for from_, to in flows)
     return CounterChange(
         host=endpoint.host,
