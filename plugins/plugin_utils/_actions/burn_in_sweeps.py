@@ -22,7 +22,7 @@ from .._deployment.daemons import Daemons
 from .._deployment.logins import Login
 from .._rdmalab.fabric.names import printable
 from .._rdmalab.fabric.signals.snmp import COUNTER_OIDS
-from .._rdmalab.store.link_readings import folder_during
+from .._rdmalab.store.link_readings import empty_first_folder, folder_during
 from .._rdmalab.text import listed
 from .answers import QueryAnswer, Reader, write_sweep
 from .snmp import snmp_agents, walk_switches
@@ -90,15 +90,16 @@ class BurnInSweeps:
             thread.join()
 
     def _keep_reading(self, times_s: Sequence[float], over: threading.Event) -> None:
+        # Ansible keeps its own first reading until the run ends, so a night that is cut short would lose it.
+        if first := empty_first_folder(self._run_dir):
+            self._keep(first, over)
         for due_s in times_s:
             wait_s = self._began + due_s - time.monotonic()
             if wait_s < 0:
                 continue  # The reading before took longer than a stretch.
             if over.wait(wait_s):
                 return
-            answers = self._sweep(over)
-            if not over.is_set():
-                self._keep(folder_during(self._run_dir, due_s), answers)
+            self._keep(folder_during(self._run_dir, due_s), over)
 
     def _sweep(self, over: threading.Event) -> list[tuple[Reader, QueryAnswer]]:
         walks = walk_switches(self._agents, COUNTER_OIDS) if self._agents else {}
@@ -134,7 +135,10 @@ class BurnInSweeps:
             return QueryAnswer(problems=(f"{printable(lines[-1])[:200].rstrip('.')}.",))
         return QueryAnswer.of(json.loads(answer))
 
-    def _keep(self, folder: Path, answers: Sequence[tuple[Reader, QueryAnswer]]) -> None:
+    def _keep(self, folder: Path, over: threading.Event) -> None:
+        answers = self._sweep(over)
+        if over.is_set():
+            return
         silent = {reader["host"]: answer.problems for reader, answer in answers if not answer.files}
         if new := [host for host in silent if host not in self._told]:
             self._told.update(new)

@@ -49,6 +49,7 @@ def test_each_switch_is_read_in_its_own_way_and_one_that_is_not_is_named_once(tm
     [(at_s, sweep)] = read_link_readings(run_dir).during.items()
     loopbacks = {one.machine: one for one in sweep().ends if one.port == "lo"}
     assert at_s >= 2, "The time counts from the start of the run"
+    assert {one.machine for one in read_link_readings(run_dir).before.ends} == {"linux", "agent"}
     assert set(loopbacks) == {"linux", "agent"}
     assert all("sent_bytes" in signals_of(one.counters) for one in loopbacks.values())
     [line] = said

@@ -275,24 +275,59 @@ HOUR_S = 3600
 WATCHED = "leaf0 port s3"
 
 
-def night(fabric, signal, totals, *, is_whole=True, **others):
-    """One port's counter has these totals, hour by hour. With None, that hour's reading lacks the counter."""
+def readings_of_a_night(fabric, totals, first=0, last=None):
+    """Ports' counters have these totals, hour by hour. With None, that hour's reading lacks the counter."""
 
     def sweep(hour):
         def reading(one):
             counters = dict(one.counters)
-            if (one.machine, one.port) == ("leaf0", "s3"):
-                counters.update({name: its[hour] for name, its in {signal: totals, **others}.items()})
+            counters.update(
+                {name: its[hour] for name, its in totals.get((one.machine, one.port), {}).items()}
+            )
             known = {name: value for name, value in counters.items() if value is not None}
             return replace(one, counters=known, clock_s=1 + hour * HOUR_S)
 
         return Sweep(tuple(map(reading, fabric.sweep("after" if hour == hours else "before").ends)))
 
-    hours = len(totals) - 1
-    during = {hour * HOUR_S: functools.partial(sweep, hour) for hour in range(1, hours)}
-    before, after = (sweep(0), sweep(hours)) if is_whole else (Sweep(), None)
-    readings = LinkReadings(before=before, after=after, during=during)
-    return fabric.judge(readings, hours * HOUR_S)
+    hours = max(len(its) for port in totals.values() for its in port.values()) - 1
+    last = last or hours
+    during = {(hour - first) * HOUR_S: functools.partial(sweep, hour) for hour in range(first + 1, last)}
+    return LinkReadings(before=sweep(first), after=sweep(last), during=during)
+
+
+def night(fabric, signal, totals, *, is_whole=True, **others):
+    readings = readings_of_a_night(fabric, {("leaf0", "s3"): {signal: totals, **others}})
+    return fabric.judge(
+        readings if is_whole else replace(readings, before=Sweep(), after=None), (len(totals) - 1) * HOUR_S
+    )
+
+
+def resumed_night(fabric, totals):
+    """Of six hours. It is cut short after the readings of hours 1 and 3, and resumed in hours 2 and 4."""
+    readings = None
+    for first in (0, 2, 4):
+        part = readings_of_a_night(fabric, totals, first, first + 2)
+        readings = replace(part, after=part.after if first == 4 else None, earlier=readings)
+    return fabric.judge(readings, 2 * HOUR_S)
+
+
+@pytest.mark.parametrize("hour", [1, 2, 3, 4])
+def test_a_resumed_night_answers_for_the_errors_of_its_earlier_parts(fabric, hour):
+    def rising_by(count):
+        return {"damaged_packets": [0] * hour + [count] * (7 - hour)}
+
+    # The spine passes the damaged packets on, which is no fault of the next cable.
+    [error] = resumed_night(fabric, {("spine5", "l2"): rising_by(900), ("leaf0", "s5"): rising_by(900)})
+    assert "spine5 port l2 counted 900 damaged packets before the run was resumed" in error
+
+
+@pytest.mark.parametrize(
+    ("port", "hour", "errors"), [("s3", 1, 1), ("s3", 2, 0), ("h0", 1, 0)], ids=["uplink", "pause", "reboot"]
+)
+def test_a_resumed_night_counts_the_earlier_flaps_of_uplinks_but_not_those_of_a_pause(
+    fabric, port, hour, errors
+):
+    assert len(resumed_night(fabric, {("leaf0", port): {"flaps": [0] * hour + [1] * (7 - hour)}})) == errors
 
 
 def test_an_hour_of_errors_is_an_error_with_its_time_although_the_nights_average_is_within_the_limit(fabric):

@@ -138,7 +138,11 @@ def _damaged_arrivals(records: Records) -> DamagedArrivals:
         if record.end.switch and record.readings and record.readings[0].source != "ibqueryerrors":
             total = signals_of(record.readings[0].counters).get("damaged_packets", 0)
             damaged[record.end.switch, True][record.end] = total
-            damaged[record.end.switch, False][record.end] = record.rise.get("damaged_packets", 0)
+            earlier = (
+                one for one in record.margins if one.before_resuming and one.measure == "damaged_packets"
+            )
+            rise = record.rise.get("damaged_packets", 0) + sum(one.count or 0 for one in earlier)
+            damaged[record.end.switch, False][record.end] = rise
     return damaged
 
 

@@ -163,6 +163,7 @@ class Standards:
             measured, expected = self._beside_its_like(standard, exposure)
         if not (expected and exposure.workload.is_scan):
             return standard
+        got = measured
         if not (exposure.workload.floor_percent or exposure.workload.floor_gbps):
             # A later run is judged by its rounds. The finding may quote a lone flow, which can get far more.
             in_rounds = max(exposure.best_gbps, default=0) if standard.ports else exposure.usual_gbps
@@ -172,7 +173,8 @@ class Standards:
         least = max(
             expected * (1 - tolerance), (measured or 0) + _LEAST_RECOVERY * (expected - (measured or 0))
         )
-        return dataclasses.replace(standard, measured_gbps=measured, expected_gbps=expected, least_gbps=least)
+        got = got if got and got < least else None  # A lone flow's rate says nothing beside a lower standard.
+        return dataclasses.replace(standard, measured_gbps=got, expected_gbps=expected, least_gbps=least)
 
     def _beside_its_like(self, standard: Standard, exposure: Exposure) -> tuple[float | None, float | None]:
         """What its slowest port got, and the median of those with the same board, if that is more."""

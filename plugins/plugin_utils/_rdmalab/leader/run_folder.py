@@ -20,7 +20,7 @@ from ..model.link_readings import Sweep
 from ..model.record import Run, RunRecord
 from ..store import journal
 from ..store.journal_format import JOURNAL, Absent, RunEnded
-from ..store.link_readings import begin_link_readings, is_awaiting_readings
+from ..store.link_readings import begin_link_readings, carry_link_readings, is_awaiting_readings
 from ..store.replay import LEADER_GONE, read_run
 from .resumed_legs import unfinished_lines
 from .resuming import finished_lines, resumed_run
@@ -83,6 +83,11 @@ def create(submission: Submission) -> Path:
     run = resumed_run(resume, run) if resume else run
     carried = itertools.chain(finished_lines(resume), unfinished_lines(resume)) if resume else ()
     run_dir = _new_folder(Path(submission.results_dir), run)
+    try:
+        if resume:
+            carry_link_readings(resume, run_dir)
+    except OSError as error:
+        raise _unwritable(run_dir, error) from None
     journal.append(run_dir, itertools.chain([run], map(Absent, submission.absent), carried))
     begin_link_readings(run_dir, submission.saved_readings, more_to_come=submission.switch_counters)
     _point(LATEST, run_dir)

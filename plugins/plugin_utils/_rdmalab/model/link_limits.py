@@ -42,6 +42,7 @@ class Margin:
     since_boot: bool = False  # It is from a total, and not from a rise during the run.
     typical: Optional[float] = None  # The fleet's median, where this link stands out from it.
     between_s: Optional[tuple[float, float]] = None  # It is of only this stretch of the run.
+    before_resuming: bool = False  # It is of a stretch of an earlier run, which this one went on from.
 
     @property
     def used(self) -> float:

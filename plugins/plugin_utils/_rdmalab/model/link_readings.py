@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Literal, Optional
 
@@ -51,6 +51,14 @@ class LinkReadings:
     after: Optional[Sweep] = None  # None also until they have been read.
     # By their seconds into the run. Each is loaded when it is needed, since a large fabric's would fill the memory.
     during: Mapping[int, Callable[[], Sweep]] = field(default_factory=dict)
+    earlier: Optional[LinkReadings] = None  # Those of the run that this one resumes.
+
+    @property
+    def in_order(self) -> Iterator[Sweep]:
+        """Those that were taken for this run itself."""
+        yield from filter(None, [self.before])
+        yield from (self.during[at_s]() for at_s in sorted(self.during))
+        yield from filter(None, [self.after])
 
     @property
     def is_pending(self) -> bool:

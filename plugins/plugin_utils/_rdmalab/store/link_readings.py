@@ -2,8 +2,9 @@
 
     link_readings/saved.json    The Sweep that the topology's folder held
     link_readings/before/       The tools' outputs, laid out as in a topology's folder
-    link_readings/during/N/     Those of a burn-in, N seconds into it
+    link_readings/during/N/     Those of a burn-in, N seconds into the run
     link_readings/after/
+    link_readings/earlier/      The whole of this folder, from the run that this one resumes
 
 A run that is to read the links starts with `before` empty, so that its results say what is still to come.
 Release 0.2.0 kept only InfiniBand's error counters, as switch_counters/SUBNET.before.txt and SUBNET.after.txt.
@@ -12,6 +13,7 @@ Release 0.2.0 kept only InfiniBand's error counters, as switch_counters/SUBNET.b
 from __future__ import annotations
 
 import functools
+import shutil
 from pathlib import Path
 
 from .. import codec
@@ -24,6 +26,7 @@ from ..text_files import read_text
 
 FOLDER = "link_readings"
 _SAVED = "saved.json"
+_EARLIER = "earlier"
 _OLD_FOLDER = "switch_counters"
 
 
@@ -33,6 +36,18 @@ def begin_link_readings(run_dir: Path, saved: Sweep, *, more_to_come: bool) -> N
     if saved != Sweep():
         (run_dir / FOLDER).mkdir(exist_ok=True)
         (run_dir / FOLDER / _SAVED).write_bytes(codec.dumps(saved))
+
+
+def carry_link_readings(earlier_dir: Path, run_dir: Path) -> None:
+    """A resumed run takes over the earlier traffic, so it must answer for the errors that the links counted in it."""
+    if (earlier_dir / FOLDER).exists():
+        shutil.copytree(earlier_dir / FOLDER, run_dir / FOLDER / _EARLIER)
+
+
+def empty_first_folder(run_dir: Path) -> Path | None:
+    """`before`, while it has no reading."""
+    folder = run_dir / FOLDER / "before"
+    return None if any(folder.glob("*")) else folder
 
 
 def folder_during(run_dir: Path, at_s: float) -> Path:
@@ -47,11 +62,16 @@ def read_link_readings(run_dir: Path) -> LinkReadings:
     """It never fails, since a run's results must be written whatever became of these files."""
     if (run_dir / _OLD_FOLDER).exists():
         return _read_old(run_dir / _OLD_FOLDER)
-    folders = (run_dir / FOLDER / moment for moment in ("before", "after"))
-    before, after = (read_sweep(folder, forgiving=True) if folder.exists() else None for folder in folders)
-    taken = (one for one in (run_dir / FOLDER).glob("during/*") if one.name.isdecimal())
+    return _read_folder(run_dir / FOLDER)
+
+
+def _read_folder(folder: Path) -> LinkReadings:
+    moments = (folder / moment for moment in ("before", "after"))
+    before, after = (read_sweep(one, forgiving=True) if one.exists() else None for one in moments)
+    taken = (one for one in folder.glob("during/*") if one.name.isdecimal())
     during = {int(one.name): functools.partial(read_sweep, one, forgiving=True) for one in taken}
-    return LinkReadings(_read_saved(run_dir / FOLDER / _SAVED), before, after, during)
+    earlier = _read_folder(folder / _EARLIER) if (folder / _EARLIER).exists() else None
+    return LinkReadings(_read_saved(folder / _SAVED), before, after, during, earlier)
 
 
 def _read_saved(file: Path) -> Sweep:

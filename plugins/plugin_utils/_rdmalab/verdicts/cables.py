@@ -189,7 +189,7 @@ def _end(record: LinkEndRecord) -> CableEnd:
         return None
 
     # What the run itself saw comes before the totals.
-    whole = (one for one in record.margins if not one.between_s)
+    whole = (one for one in record.margins if not (one.between_s or one.before_resuming))
     margins = {one.measure: one for one in sorted(whole, key=lambda one: (not one.since_boot, one.used))}
 
     def rate(measure: LinkMeasure) -> float | None:

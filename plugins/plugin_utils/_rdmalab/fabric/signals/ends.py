@@ -88,7 +88,7 @@ def link_ends(
     _mark_stale(records, least_bytes)
     tallies = {key: rise.tally for key, rise in rises.items() if rise.tally}
     _judge(records, tallies, latest, directory.gbps, limits)
-    for end, margin in of_stretches:
+    for end, margin in (*of_stretches, *_before_resuming(directory, readings, limits)):
         records[end].margins.append(margin)
     return records
 
@@ -202,13 +202,37 @@ def _rises(
         # A reading that lacks a counter is left out, and the next stretch is the longer for it.
         placed = directory.place(during[at_s]())
         add({key: one for key, one in placed.items() if key in rises and rises[key].can_follow(one)}, at_s)
-        # A run that is cut short keeps neither its first reading nor its last.
+        # A switch may have missed the first reading.
         for key in placed.keys() - rises.keys():
             rises[key] = Rise(placed[key], at_s, directory.gbps.get(key[0]))
     add(after, run_s)
     for key in rises.keys() - (before.keys() & after.keys()):
         rises[key].mark_partial()
     return rises, margins
+
+
+def _before_resuming(
+    directory: _Directory, readings: LinkReadings, limits: LinkLimits
+) -> Iterator[tuple[LinkEnd, Margin]]:
+    """The margins of each stretch of the runs that this one goes on from, and of the pauses after them."""
+    parts: list[Iterable[Sweep]] = [[readings.before or Sweep()]]
+    earlier = readings.earlier
+    while earlier:
+        parts.insert(0, earlier.in_order)
+        earlier = earlier.earlier
+    rises: dict[_Key, Rise] = {}
+    for place, sweep in (one for part in parts if readings.earlier for one in enumerate(part)):
+        placed = directory.place(sweep)
+        known = (key for key, one in placed.items() if key in rises and rises[key].can_follow(one))
+        stretches = {key: rises[key].add(placed[key], None) for key in known}
+        rises.update(
+            {key: Rise(placed[key], 0, directory.gbps.get(key[0])) for key in placed.keys() - rises.keys()}
+        )
+        for (end, _, _), margins in judge_stretches(stretches, limits).items():
+            # People reseat cables in a pause. Hosts reboot, and their followers saw any other flap of their ports.
+            flaps_count = place and not directory.records[end].endpoint
+            for margin in (one for one in margins if flaps_count or one.measure != "flaps"):
+                yield end, replace(margin, before_resuming=True)
 
 
 def _note_rise(record: LinkEndRecord, tally: LinkTally, state: EndState, *, adds: bool) -> None:

@@ -109,7 +109,9 @@ def describe_margin(margin: Margin, during: str = "during the run") -> str:
         )
     noun, rate = _WORDS[margin.measure]
     when = "since its counters were last cleared" if margin.since_boot else during
-    if margin.between_s:
+    if margin.before_resuming:
+        when = "before the run was resumed"
+    elif margin.between_s:
         when = "between {} and {} into the run".format(*map(time_span, margin.between_s))
     words = f"counted {counted(margin.count or 0, noun)} {when}"
     if margin.value is not None and margin.since_boot and margin.measure.endswith("_ber"):
