@@ -3,7 +3,6 @@
 import contextlib
 import functools
 import re
-import signal
 
 from support import ibsim
 from support.playbooks import wait_until
@@ -47,7 +46,7 @@ def test_the_errors_of_a_night_that_hangs_up_are_in_its_results_and_in_those_of_
         return [one["message"] for one in user.results()["findings"] if one["symptom"] == "damaged"]
 
     with night_with_errors(user, tmp_path) as (play, run):
-        play.process.send_signal(signal.SIGHUP)
+        play.process.kill()  # As a hang-up does, but `nohup make sites` cannot shield it.
         play.process.wait(60)
         wait_until((user.results_dir / "latest/report.html").exists, "the results so far")
         user.leaves_nothing()

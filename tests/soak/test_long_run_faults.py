@@ -88,6 +88,7 @@ def test_a_terminal_that_hangs_up_leaves_results_and_no_process(user):
     ]
     playbook, terminal = pty.fork()
     if not playbook:
+        signal.signal(signal.SIGHUP, signal.SIG_DFL)  # `nohup make soak` would pass on that it ignores this.
         os.chdir(user.cwd)
         os.execve(command[0], [*command, "-e", json.dumps(variables)], user.environment)
     shown = b""
