@@ -72,7 +72,7 @@ class QueryAnswer:
 def write_sweep(folder: Path, answers: Iterable[tuple[Reader, QueryAnswer]]) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     for reader, answer in answers:
-        name = quote(reader.get("subnet", reader["host"]), safe="")
+        name = quote(reader.get("subnet") or reader["host"], safe="")
         place = folder / _SUBFOLDERS[reader.get("query", "counters")] / name
         answer.write(place)
         if answer.problems:

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from _rdmalab.benchmark.flow_ends import flow_ends
 from _rdmalab.model.fleet import Endpoint
+from _rdmalab.model.link_readings import EndReading, LinkReadings, Sweep
 from _rdmalab.model.measurement import PortCounters
 from _rdmalab.model.plan import Trial
 from _rdmalab.model.sightings import Break, Sightings
@@ -40,7 +41,7 @@ class Night:
         routes = self.site.switches.routes(np.tile(ends, ways), np.tile(ends[::-1], ways), headers)
         return set(routes.flat) - {NO_LINK}
 
-    def judged(self, stops=lambda pair: False, gbps=lambda pair: 190, downs=()):
+    def judged(self, stops=lambda pair: False, gbps=lambda pair: 190, downs=(), readings=None):
         (entry,) = self.trial.traffic
         flows, breaks = [], defaultdict(list)
         for number, pair in enumerate(self.pairs):
@@ -52,7 +53,9 @@ class Night:
             measured[host]["counters"] = (PortCounters(0, {"link_downed": 0}, {"link_downed": len(FLAPS_S)}),)
         outcome = records.outcome(flows, [replace(entry, warmup_s=0)], measured=measured)
         run = {"topology": self.site.topology()}
-        results = assemble(records.record(outcome, fleet=self.site.fleet().values(), run=run))
+        ending = {"ended_at": records.STARTED_AT + 7200} if readings else {}
+        record = records.record(outcome, fleet=self.site.fleet().values(), run=run, **ending)
+        results = assemble(record, readings=readings)
         return results, [one for one in results.findings if one.severity == "error"]
 
 
@@ -83,6 +86,28 @@ def test_with_no_routes_the_leaf_is_named_and_none_of_its_hosts():
     assert (error.place.kind, error.symptom) == ("uplinks", "flapping")
     assert night.site.switches.link(0).from_.switch in error.message
     assert {one.verdict for one in results.verdicts} == {"good"}
+
+
+@pytest.mark.parametrize(
+    ("leaf_is_its_own", "flap_hour", "blamed"),
+    [(True, 0, []), (True, 1, ["node0000"]), (False, 0, ["node0000"])],
+    ids=["its uplink then", "its uplink later", "another leaf's"],
+)
+def test_one_hosts_outages_are_laid_to_an_uplink_only_if_that_counted_a_flap_then(
+    leaf_is_its_own, flap_hour, blamed
+):
+    night = Night("hashed")
+    uplink = night.site.switches.link(0 if leaf_is_its_own else 46)
+
+    def sweep(hour):
+        counters = {"flaps": int(hour > flap_hour), "damaged_packets": 0}
+        return Sweep((EndReading(uplink.from_.switch, uplink.from_.port, "kernel", False, counters),))
+
+    readings = LinkReadings(before=sweep(0), after=sweep(2), during={3600: lambda: sweep(1)})
+    results, errors = night.judged(lambda pair: Endpoint("node0000", 0) in pair, readings=readings)
+    assert [uplink in one.links for one in errors].count(True) == 1
+    assert len(errors) == 1 + len(blamed)
+    assert [one.host for one in results.verdicts if one.verdict != "good"] == blamed
 
 
 @pytest.mark.parametrize("routing", ["static", "hashed"])

@@ -26,7 +26,7 @@ from ..model.port_names import Direction
 from ..model.results import ExperimentResult
 from ..results.outages import TOGETHER_S
 from .port_events import DOWN_EVENTS
-from .uplink_outages import UplinkOutages
+from .uplink_outages import CountedFlap, UplinkOutages
 
 _Partners = Mapping[Endpoint, set[Endpoint]]
 _BOTH: Direction = "both"
@@ -39,7 +39,10 @@ class Outages:
 
 
 def outage_faults(
-    experiment: ExperimentResult, known_down: Collection[Endpoint], locator: Locator
+    experiment: ExperimentResult,
+    known_down: Collection[Endpoint],
+    flaps: Sequence[CountedFlap],
+    locator: Locator,
 ) -> Iterator[Fault]:
     """`known_down` has the ports whose links went down at any time of the run."""
     if not experiment.outages:
@@ -56,7 +59,8 @@ def outage_faults(
         for one in experiment.timelines
     }
     flows = sorted((flow for one in experiment.outages for flow in one.flows), key=lambda flow: flow.start_s)
-    between = _between_switches(flows, UplinkOutages(partners, locator), signs, known_down)
+    times = {flow: one.time for one in experiment.outages for flow in one.flows}
+    between = _between_switches(flows, times, UplinkOutages(partners, flaps, locator), signs, known_down)
     for place, its in between.items():
         yield Fault(place, "flapping", Outages([_as_one(moment, experiment.outages) for moment in its]))
     explained = {flow for its in between.values() for moment in its for flow in moment}
@@ -73,6 +77,7 @@ def outage_faults(
 
 def _between_switches(
     flows: Sequence[FlowOutage],
+    times: Mapping[FlowOutage, float | None],
     uplinks: UplinkOutages,
     signs: Mapping[Endpoint, Sequence[float]],
     known_down: Collection[Endpoint],
@@ -82,7 +87,9 @@ def _between_switches(
     for moment in _moments(flows):
         down = _went_down(moment, signs) | {end for end in known_down if not signs.get(end)}
         rest = [flow for flow in moment if down.isdisjoint(_ends(flow))]
-        if rest and (place := uplinks.place_of(list(map(_pair, rest)), list(map(_pair, moment)))):
+        if rest and (
+            place := uplinks.place_of(list(map(_pair, rest)), list(map(_pair, moment)), times[rest[0]])
+        ):
             found[place].append(rest)
     return found
 

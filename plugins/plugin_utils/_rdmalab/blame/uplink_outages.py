@@ -2,8 +2,8 @@
 
 That is asked only if every one of them left its leaf. With forwarding tables, it is the cable that they all cross and
 that no flow which went on does. A fat tree often routes only one port's traffic over an uplink, so that port's cable
-may be its rival. With no tables it is the uplinks that they all cross, unless one host had all the flows. The
-switches' counters may then name the cable among those.
+may be its rival. With no tables it is the uplinks that they all cross, and the switches' counters may then name the
+cable among those. If one host had all the flows, it may have stopped by itself, so the counters must show a flap.
 """
 
 from __future__ import annotations
@@ -11,6 +11,7 @@ from __future__ import annotations
 import functools
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from ..fabric.bundles import Bundle, bundles_above
 from ..fabric.locator import Locator
@@ -21,11 +22,26 @@ from ..model.topology import Link
 _Pair = tuple[Endpoint, Endpoint]
 
 
-class UplinkOutages:
-    def __init__(self, partners: Mapping[Endpoint, Collection[Endpoint]], locator: Locator) -> None:
-        self._partners, self._locator = partners, locator
+class CountedFlap(NamedTuple):
+    """A switch counted it on a link to another switch, between two Unix times."""
 
-    def place_of(self, broken: Sequence[_Pair], all_broken: Collection[_Pair]) -> Place | None:
+    link: Link
+    earliest: float
+    latest: float
+
+
+class UplinkOutages:
+    def __init__(
+        self,
+        partners: Mapping[Endpoint, Collection[Endpoint]],
+        flaps: Sequence[CountedFlap],
+        locator: Locator,
+    ) -> None:
+        self._partners, self._flaps, self._locator = partners, flaps, locator
+
+    def place_of(
+        self, broken: Sequence[_Pair], all_broken: Collection[_Pair], time: float | None
+    ) -> Place | None:
         """`all_broken` also has the flows that something else stopped at that moment."""
         crossed = [self._bundles_between(*pair) for pair in broken]
         if not all(crossed):
@@ -34,9 +50,15 @@ class UplinkOutages:
         if any(link.from_.switch and link.to.switch for link in cables):
             place = self._locator.cable([way for link in cables for way in (link, link.reverse)])
             return replace(place, hosts=tuple(link.from_.host for link in place.links if link.from_.host))
+        shared = set.intersection(*crossed)
         if set.intersection(*({a.host, b.host} for a, b in broken)):
-            return None
-        shared = set.intersection(*crossed) or set.union(*crossed)
+            flapped = {one.link for one in self._flaps if time and one.earliest <= time <= one.latest}
+            shared = {
+                one for one in shared if any(link in flapped or link.reverse in flapped for link in one.links)
+            }
+            if not shared:
+                return None
+        shared = shared or set.union(*crossed)
         tier = min(bundle.tier for bundle in shared)
         lowest = sorted((bundle for bundle in shared if bundle.tier == tier), key=lambda bundle: bundle.name)
         return self._locator.bundles(lowest, ())

@@ -10,6 +10,7 @@ from ..blame.cabling import cabling_faults
 from ..blame.explaining import explain
 from ..blame.host_cables import host_cable_faults
 from ..blame.link_errors import port_tallies
+from ..blame.uplink_outages import CountedFlap
 from ..blame.wiring import wiring_faults
 from ..fabric.locator import Locator
 from ..fabric.mapping import map_switches
@@ -55,8 +56,8 @@ def assemble(
     fabric = Fabric(run.topology, fleet) if run.topology else None
     locator = Locator(fleet, fabric)
 
-    def judged(scans: Mapping[int, MeasuredExperiment]) -> Judging:
-        judging = Judging(record, baseline, scans, locator)
+    def judged(scans: Mapping[int, MeasuredExperiment], flaps: Sequence[CountedFlap] = ()) -> Judging:
+        judging = Judging(record, baseline, scans, locator, flaps)
         for index, experiment in enumerate(run.benchmark.experiments):
             judging.add(experiment, began.get(index, ExperimentRecord(index)))
         return judging
@@ -66,8 +67,12 @@ def assemble(
         record, readings, bytes_moved(judging.experiments) if readings.after else ({}, None), locator
     )
     reconsidered = {index: cables.reconsidered(scan) for index, scan in measured.items()}
-    if any(list(reconsidered[index].faults) != list(scan.faults) for index, scan in measured.items()):
-        judging = judged(reconsidered)
+    flaps = list(cables.flaps()) if any(one.outages for one in judging.experiments) else []
+    if flaps or any(
+        list(reconsidered[index].faults) != list(scan.faults) for index, scan in measured.items()
+    ):
+        del judging  # A night's would otherwise be in memory twice.
+        judging = judged(reconsidered, flaps)
     experiments = tuple(judging.experiments)
     coverage = coverage_of(experiments, judging.scanned, record)
     changes = [change for one in experiments for change in one.counters]

@@ -12,6 +12,7 @@ from typing import Optional
 from ..blame.link_signals import link_faults, place_of, unread_faults
 from ..blame.scan_remarks import ScanGap
 from ..blame.siblings import beside_tenants, sibling_faults
+from ..blame.uplink_outages import CountedFlap
 from ..fabric.locator import Locator
 from ..fabric.signals.ends import LinkEndRecord, bare_ends, link_ends
 from ..fabric.signals.load import FabricLoad
@@ -31,6 +32,7 @@ from .scans import MeasuredExperiment
 
 # The headers of a message and of its acknowledgement, at most.
 _OVERHEAD_BYTES = 256
+_LONGEST_SWEEP_S = 600  # A reading is dated by its start, and the last switch answers later.
 
 # For each rail, in both directions: the payload that was measured, and all that it can have moved, if that is known.
 BytesMoved = tuple[Mapping[Endpoint, int], Optional[Mapping[Endpoint, float]]]
@@ -69,7 +71,7 @@ class Cables:
             self.faults += sibling_faults(self.load, known_bad, locator)
             self._loaded = self.load.loaded_links()
         self.faults += unread_faults(self._records, readings)
-        self._limits = run.link_limits
+        self._limits, self._started_at = run.link_limits, run.started_at
 
     def add_followers(self, tallies: Mapping[Endpoint, LinkTally], changes: Iterable[CounterChange]) -> None:
         """What the followers counted on their own ports. Its faults come from blame/link_errors.py."""
@@ -103,6 +105,20 @@ class Cables:
         # The scan could not tell which links it had loaded, and now that is known.
         faults = (one for one in scan.faults if not _is_unreached(one, self._loaded))
         return scan._replace(faults=[beside_tenants(one, self.load) for one in faults])
+
+    def flaps(self) -> Iterator[CountedFlap]:
+        """Those of the run, on links between switches."""
+        for record in self._records.values():
+            if not (record.end.switch and record.far and record.far.switch):
+                continue
+            counted = [
+                one for one in record.margins if one.measure == "flaps" and one.count and not one.since_boot
+            ]
+            spans_s = [one.between_s for one in counted if one.between_s]
+            spans_s += ((-math.inf, 0) for one in counted if one.before_resuming)
+            for from_s, to_s in spans_s or [(0, math.inf)] if counted else ():
+                latest = self._started_at + to_s + _LONGEST_SWEEP_S
+                yield CountedFlap(Link(record.end, record.far), self._started_at + from_s, latest)
 
     def covering(self, coverage: Coverage, is_scan: bool) -> Coverage:
         """Where the counters can tell whether a link carried our load, that overrules what the routes predicted."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 from ..benchmark.idle_runs import IdleRuns
 from ..blame.cautions import cautions
@@ -15,6 +15,7 @@ from ..blame.link_errors import errors_since_boot, errors_under_load
 from ..blame.outages import outage_faults
 from ..blame.port_counters import counter_faults
 from ..blame.port_events import links_down, port_changes
+from ..blame.uplink_outages import CountedFlap
 from ..fabric.locator import Locator
 from ..findings.limits import NoRateFound
 from ..findings.runs import NothingToRetest
@@ -47,6 +48,7 @@ class Judging:
         baseline: Results | None,
         scans: Mapping[int, MeasuredExperiment],
         locator: Locator,
+        flaps: Sequence[CountedFlap] = (),
     ) -> None:
         """`scans` has every scan that had a trial, by its index."""
         self.experiments: list[ExperimentResult] = []
@@ -56,7 +58,7 @@ class Judging:
         self._idle_runs = IdleRuns()
         self.watched_s: dict[Endpoint, float] = {}  # For how long each port's counters were watched.
         self._record, self._limits = record, record.run.link_limits
-        self._scans = scans
+        self._scans, self._flaps = scans, flaps
         self._baseline = by_setting(baseline.experiments if baseline else ())
         self._locator, self._tcp_locator = locator, Locator(record.fleet, verbs=False)
         self._preflight = preflight_faults(record, locator)
@@ -108,7 +110,7 @@ class Judging:
         )
         on_verbs = result.transport == "verbs"
         locator = self._locator if on_verbs else self._tcp_locator
-        found = (*found, *outage_faults(result, self._downs, locator), *self._downs_in(seen))
+        found = (*found, *outage_faults(result, self._downs, self._flaps, locator), *self._downs_in(seen))
         if on_verbs:
             for end, watched_s in seen.watched_s.items():
                 self.watched_s[end] = self.watched_s.get(end, 0) + watched_s
