@@ -1,7 +1,7 @@
 """How often blame is right on the simulator, on seeds that were not used for tuning.
 
 `pytest -s` prints the figures. RDMALAB_SOAK_SCALE multiplies the number of runs. To look into a mistake, give
-its scenario and seed to `python -m simulator`. After tuning on these seeds, move FIRST_SEED.
+its scenario and seed to `python -m simulator`. After tuning on a test's seeds, move its first seed.
 """
 
 import itertools
@@ -11,22 +11,22 @@ import pytest
 from simulator.planting import KINDS, LINK_KINDS
 from simulator.scenarios import Tally, attempt
 
-FIRST_SEED = 10_000_000
+FIRST_SEED, FIRST_SEED_OF_LINKS = 10_000_000, 11_000_000
 SCALE = int(os.environ.get("RDMALAB_SOAK_SCALE", "1"))
 HOST_KINDS = [kind for kind in KINDS if kind not in LINK_KINDS]
 
 pytestmark = pytest.mark.timeout(3600 * SCALE)
 
 
-def attempts(scenario, cases, runs, mode, hosts=None):
+def attempts(scenario, cases, runs, mode, hosts=None, first=FIRST_SEED):
     """Each run takes the next of the cases, which are lists of faults."""
-    for seed, kinds in zip(range(FIRST_SEED, FIRST_SEED + runs * SCALE), itertools.cycle(cases)):
+    for seed, kinds in zip(range(first, first + runs * SCALE), itertools.cycle(cases)):
         yield attempt(scenario, seed, kinds, mode, hosts)
 
 
-def tally(scenario, cases, runs, mode, hosts=None):
+def tally(scenario, cases, runs, mode, hosts=None, first=FIRST_SEED):
     totals = Tally()
-    for one in attempts(scenario, cases, runs, mode, hosts):
+    for one in attempts(scenario, cases, runs, mode, hosts, first):
         totals.add(one)
     print(f"\n{scenario}, {mode}, {hosts or 'varied'} hosts: {totals}", *totals.mistakes, sep="\n")
     return totals
@@ -71,7 +71,7 @@ def test_faults_of_hosts_are_named():
 
 def test_bad_switch_links_are_named_exactly_when_routes_are_known():
     tallies = [
-        tally(routes, [("link", "lossy_link") * (at_once // 2)], runs, "cover", hosts)
+        tally(routes, [("link", "lossy_link") * (at_once // 2)], runs, "cover", hosts, FIRST_SEED_OF_LINKS)
         for hosts, at_once, runs in ((64, 2, 30), (256, 4, 2), (1024, 10, 1))
         for routes in ("hashed", "static")
     ]

@@ -186,6 +186,10 @@ def test_two_slow_ports_of_a_rack_are_not_taken_for_its_uplink(losses):
     assert_blamed(site, *planted, mode="quick")
 
 
+def test_one_noisy_flow_does_not_move_a_switch_links_fault_to_the_only_port_behind_it():
+    assert attempt("static", 10_000_028, ("link", "lossy_link"), "cover", 64).mistakes() == []
+
+
 def test_with_two_racks_neither_is_blamed_for_the_links_between_them():
     site = site_of(hosts=8, **RACKS)
     faults.slow_uplinks(site, leaf=1, loss=0.85)

@@ -35,6 +35,7 @@ _FEW_QUIET_STEPS = 4  # Suspects that fit in these are not worth thinning out fi
 _CONTROLS, _CONTROLS_WITHOUT_RATES = 4, 12
 _MOST_LOSS_WATCHES = 10
 _WATCHES_FOR_A_PLACE = 5
+_RUNS_OF_A_WITNESS = 2
 _CHOICES = 24  # How many partners, or flows over a link, are considered.
 
 
@@ -170,6 +171,10 @@ class Rechecks:
                     strong.append(batch)
                 else:
                     weak.append((suspect.failed_rechecks, batch))
+        for suspect in diagnosis.suspects:
+            flow = self._lone_witness(suspect)
+            if flow and self._runs[flow] < _RUNS_OF_A_WITNESS and self._is_possible(flow):
+                strong.append((flow,))
         for port in (
             *underloaded_ports(self._survey),
             *masked_ports(self._survey, diagnosis),
@@ -183,6 +188,17 @@ class Rechecks:
         if strong:
             strong = list(dict.fromkeys([*self._controls_for(strong), *strong]))
         return [*quiet_steps(strong, self._survey), *self._thinned(weak, diagnosis)]
+
+    def _lone_witness(self, suspect: Suspect) -> Transfer | None:
+        """The one short flow of a port that spared a switch link which all its others cross. It may have been noise."""
+        if suspect.place.kind != "port" or not suspect.is_confirmed:
+            return None
+        crossings = Counter(link for one in suspect.shorts for link in one.route or ())
+        for link, count in crossings.items():
+            if count == len(suspect.shorts) - 1:
+                [spared] = (one for one in suspect.shorts if link not in (one.route or ()))
+                return self._survey.routing.transfer_of(spared)
+        return None
 
     def _unsettled(self, diagnosis: Diagnosis) -> Iterator[Suspect]:
         paths = [suspect for suspect in diagnosis.suspects if suspect.place.kind == "path"]
