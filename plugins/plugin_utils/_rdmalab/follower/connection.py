@@ -64,6 +64,7 @@ class LeaderConnection:
         self._calls = calls(self._channel, "Following")
         self._streams: dict[str, _Stream] = {}
         self._broken = False  # Since the last reply.
+        self.heard_at = time.monotonic()
         self._closed = threading.Event()
         self._check_reachable(settings)
         join = pb.JoinRequest(
@@ -81,7 +82,6 @@ class LeaderConnection:
         self.silence_s: float = reply.silence_s
         self.asked_patience_s = self.silence_s  # Each heartbeat's reply says what the run wants.
         self.clock.same_kernel = reply.boot_id == boot_id()
-        self.heard_at = time.monotonic()
 
     @property
     def patience_s(self) -> float:
@@ -124,7 +124,8 @@ class LeaderConnection:
             if isinstance(reply, (pb.JoinReply, pb.HeartbeatReply, pb.BarrierReply)):
                 stamps = reply.timestamps
                 self.clock.observe(sent_ns, stamps.received_ns, stamps.replied_ns, time.monotonic_ns())
-            self.heard_at = time.monotonic()
+            # A follower that thaws reads an old reply, which shows only that the leader lived after the request.
+            self.heard_at = max(self.heard_at, sent_ns / 1e9)
             return reply
         raise ConnectionClosedError("the follower is leaving")
 
