@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import shutil
 import time
 from collections import defaultdict
 from collections.abc import Iterator
@@ -45,8 +44,6 @@ class ActionModule(BenchAction):
             )
             walked = [result["item"] for result in before if result["item"].get("query") == "snmp"]
             time.sleep(_AGENT_CACHE_S if walked else 0)
-            # A burn-in has left a later reading in its place.
-            shutil.rmtree(run_dir / FOLDER / "before", ignore_errors=True)
             for moment, results in (("before", before), ("after", [*after, *self._walk(walked)])):
                 write_sweep(
                     run_dir / FOLDER / moment, ((one["item"], QueryAnswer.of(one)) for one in results)

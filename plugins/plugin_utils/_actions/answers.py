@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import re
+import shutil
 import zlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -70,14 +71,18 @@ class QueryAnswer:
 
 
 def write_sweep(folder: Path, answers: Iterable[tuple[Reader, QueryAnswer]]) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
+    """A reading that the folder already holds is replaced only when the new one has been written whole."""
+    unfinished = folder.with_name(f".{folder.name}")
+    unfinished.mkdir(parents=True, exist_ok=True)
     for reader, answer in answers:
         name = quote(reader.get("subnet") or reader["host"], safe="")
-        place = folder / _SUBFOLDERS[reader.get("query", "counters")] / name
+        place = unfinished / _SUBFOLDERS[reader.get("query", "counters")] / name
         answer.write(place)
         if answer.problems:
             place.mkdir(parents=True, exist_ok=True)
             (place / PROBLEMS).write_text("".join(f"{reader['host']}\t{text}\n" for text in answer.problems))
+    shutil.rmtree(folder, ignore_errors=True)
+    unfinished.rename(folder)
 
 
 def _unpack(name: str, packed: str) -> bytes:

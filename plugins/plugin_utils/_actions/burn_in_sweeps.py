@@ -146,9 +146,7 @@ class BurnInSweeps:
                 f"The switches' counters could not be read on {listed(new)} during the burn-in, and will be tried "
                 f"again. On {new[0]}: {' '.join(silent[new[0]])}"
             )
-        unfinished = folder.with_name(f".{folder.name}")
         try:
-            write_sweep(unfinished, answers)
-            unfinished.rename(folder)
+            write_sweep(folder, answers)
         except OSError as error:
             self._say(f"A reading of the switches' counters could not be kept: {error}")

@@ -6,8 +6,9 @@ import pytest
 from _rdmalab.model.benchmark import Floor, Op
 from _rdmalab.model.findings import PortRef
 from _rdmalab.model.fleet import Endpoint
+from _rdmalab.model.measurement import FlowCount, OpCount
 from _rdmalab.model.record import Failure
-from simulator import faults
+from simulator import faults, step
 from simulator.design import CROWDED, QUIET, Design, Noise
 from simulator.planting import KINDS, LINK_KINDS
 from simulator.scanning import blame_outcomes, experiment_for, play, scan
@@ -105,6 +106,37 @@ def test_a_slow_direction_is_not_blurred_by_its_latency():
     site = site_of()
     faults.late_port(site, PORT, 10)
     assert_blamed(site, faults.slow_port(site, PORT, 0.3, "receive"))
+
+
+def hold_reads(monkeypatch, times):
+    """That many of the latency windows in which PORT posts pass with no READ completing, and with no error."""
+    count_latency, held = step.count_latency, []
+
+    def count(site, batch):
+        counts = count_latency(site, batch)
+        for place, flow in enumerate(batch.flows):
+            if flow.from_ == PORT and len(held) < times:
+                held.append(flow)
+                counts[place] = FlowCount(flow.id, counts[place].measured_s, (OpCount(0),))
+        return counts
+
+    monkeypatch.setattr(step, "count_latency", count)
+    return held
+
+
+@pytest.mark.parametrize("soft", [False, True], ids=["hardware", "soft_roce"])
+def test_one_pause_that_outlasts_a_latency_window_fails_no_scan(monkeypatch, soft):
+    held = hold_reads(monkeypatch, 1)
+    assert_blamed(site_of(hosts=8, soft=soft))
+    assert len(held) == 1
+
+
+@pytest.mark.parametrize("soft", [False, True], ids=["hardware", "soft_roce"])
+def test_a_port_whose_reads_always_outlast_their_window_is_blamed(monkeypatch, soft):
+    hold_reads(monkeypatch, 1000)
+    (finding,) = scan(site_of(hosts=8, soft=soft), "full").errors
+    assert finding.hosts == (PORT.host,)
+    assert "times the usual READ latency" in finding.message
 
 
 def test_a_path_is_found_beside_a_worse_fault():

@@ -211,10 +211,11 @@ def _regraded(suspect: Suspect, scales: Scales, least_loss: float) -> Marks | No
 
 
 def _claim(survey: Survey, scales: Scales, suspect: Suspect, regraded: Marks | None) -> int:
-    """How many short readings count for it, against other places.
+    """How many short readings speak for this suspect, when places are compared.
 
-    Two slow ports of a small rack look like a slow uplink. It cannot explain a port that is slower than its level,
-    or that is slow within the rack too. If one port is left, that port goes first, unless it has been cleared.
+    Two slow ports of a small rack look like a slow uplink. So an uplink cannot claim a port that is slower than the
+    uplink's own level, or that is slow within the rack too. If that leaves one port, the uplink claims only that
+    port's readings, so that the port is preferred unless it has been cleared.
     """
     if suspect.place.kind != "uplink":
         return len(suspect.shorts)

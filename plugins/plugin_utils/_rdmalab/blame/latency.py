@@ -16,6 +16,7 @@ from .scan_readings import Reading
 from .survey import Survey
 
 _NEAR_US = 4  # About what a READ takes across one switch.
+_MOST_FIBRE_US = 10_000  # There and back over 1,000 km.
 _LATE_FACTOR = 2.1
 _LATE_FACTOR_WITHOUT_RATES = 8
 
@@ -54,7 +55,8 @@ def latency_marks(survey: Survey, include: Callable[[Reading], bool]) -> Marks:
     marks: Marks = {}
     for reading, speed in (item for same in speeds.values() for item in same.items()):
         is_late = speed * factor < 1
-        if not (is_late and reading.from_ in cleared and reading.to in cleared):
+        may_be_fibre = {reading.from_, reading.to} <= cleared and (reading.latency_us or 0) < _MOST_FIBRE_US
+        if not (is_late and may_be_fibre):
             marks[reading] = Mark("short" if is_late else "good", math.inf, reading.gbps / speed)
     return marks
 

@@ -121,7 +121,7 @@ def reduce_trial(read: ReadTrial, step: Step, pulls: bool) -> Iterator[Reading]:
             rails,
             cpu_limited=one.cpu_limited,
             gaps_per_packet=_gaps_per_packet(outcome, flow, count, from_, to) if counters else 0,
-            latency_us=max(1, one.latency.percentile_ns(50)) / 1000 if one.latency else None,
+            latency_us=_latency_us(one),
             measured_s=count.measured_s,
             whole_seconds_bytes=_whole_seconds_bytes(count) if count.measured_s >= 2 else (),
             completed_any=count.ops > 0,
@@ -176,6 +176,12 @@ def _shared(value: _T) -> _T:
 @functools.lru_cache(maxsize=1024)
 def _first_equal(value: Hashable) -> Hashable:
     return value
+
+
+def _latency_us(reading: FlowReading) -> float | None:
+    if reading.waited_s:
+        return reading.waited_s * 1e6
+    return max(1, reading.latency.percentile_ns(50)) / 1000 if reading.latency else None
 
 
 def _setup(flow: Flow) -> FlowSetup | None:

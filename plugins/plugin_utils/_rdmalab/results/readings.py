@@ -23,6 +23,7 @@ from .merging import flow_counts
 from .stalls import SURELY_SOME, stalled_seconds, whole_seconds
 
 _WORST_FIRST: tuple[Status, ...] = ("error", "failed", "not_run", "passed")
+_IDLE = "no operation completed in the measured window"
 
 
 @dataclass
@@ -42,6 +43,7 @@ class FlowReading:
     cpu_limited: bool
     stalled_s: int  # The seconds in which it moved nothing, although it had work.
     breaks: Sequence[Break] = ()
+    waited_s: float = 0  # In a scan, the length of a latency window in which no READ completed.
 
 
 def worst(statuses: Iterable[Status]) -> Status:
@@ -142,8 +144,12 @@ def _ends(reading: FlowReading) -> tuple[str, int, str, int]:
 def _join(bandwidth: FlowReading, twin: FlowReading | None) -> FlowReading:
     if twin is None:
         return dataclasses.replace(bandwidth, latency=None, post_latency=None)
-    bandwidth.status = worst((bandwidth.status, twin.status))
-    bandwidth.problem = bandwidth.problem or twin.problem
+    if twin.count and twin.problem == _IDLE:
+        # One pause of a host can outlast the short window. That is a late READ, which blame will recheck.
+        bandwidth.waited_s = twin.count.measured_s
+    else:
+        bandwidth.status = worst((bandwidth.status, twin.status))
+        bandwidth.problem = bandwidth.problem or twin.problem
     bandwidth.errors = add_errors((bandwidth.errors, twin.errors))
     bandwidth.kind, bandwidth.latency, bandwidth.post_latency = twin.kind, twin.latency, twin.post_latency
     return bandwidth
@@ -176,7 +182,7 @@ def _judge(
     if count is None or not count.measured_s:
         return "error", "no measurement came back"
     if not count.ops:
-        return "error", "no operation completed in the measured window"
+        return "error", _IDLE
     return "passed", None
 
 

@@ -190,7 +190,10 @@ class Rechecks:
         return [*quiet_steps(strong, self._survey), *self._thinned(weak, diagnosis)]
 
     def _lone_witness(self, suspect: Suspect) -> Transfer | None:
-        """The one short flow of a port that spared a switch link which all its others cross. It may have been noise."""
+        """The flow to repeat when it alone says that the port is at fault, and not a switch link.
+
+        All the port's other short flows cross that link, so if this one was short by chance, the link is the cause.
+        """
         if suspect.place.kind != "port" or not suspect.is_confirmed:
             return None
         crossings = Counter(link for one in suspect.shorts for link in one.route or ())
