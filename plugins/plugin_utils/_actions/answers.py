@@ -73,7 +73,8 @@ class QueryAnswer:
 def write_sweep(folder: Path, answers: Iterable[tuple[Reader, QueryAnswer]]) -> None:
     """A reading that the folder already holds is replaced only when the new one has been written whole."""
     unfinished = folder.with_name(f".{folder.name}")
-    unfinished.mkdir(parents=True, exist_ok=True)
+    shutil.rmtree(unfinished, ignore_errors=True)
+    unfinished.mkdir(parents=True)
     for reader, answer in answers:
         name = quote(reader.get("subnet") or reader["host"], safe="")
         place = unfinished / _SUBFOLDERS[reader.get("query", "counters")] / name

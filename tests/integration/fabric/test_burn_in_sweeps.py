@@ -10,6 +10,7 @@ from _rdmalab.store.link_readings import read_link_readings
 from support import snmpd
 from support.playbooks import wait_until
 
+from plugins.plugin_utils._actions.answers import QueryAnswer, write_sweep
 from plugins.plugin_utils._actions.burn_in_sweeps import BurnInSweeps, sweep_waits_s
 from plugins.plugin_utils._deployment.daemons import Daemons
 from plugins.plugin_utils._deployment.logins import Login, parcel_command
@@ -55,3 +56,25 @@ def test_each_switch_is_read_in_its_own_way_and_one_that_is_not_is_named_once(tm
     [line] = said
     assert "on down and by_password" in line and "No route to host" in line
     assert not list(daemons.notes.glob("parcel-*"))
+
+
+def test_a_reading_is_replaced_only_by_a_whole_one(tmp_path):
+    folder = tmp_path / "before"
+
+    def reading(text, *switches):
+        for switch in switches:
+            yield {"query": "switch_links", "host": switch}, QueryAnswer({"links.txt": text})
+
+    def on_a_full_disk():
+        yield from reading(b"torn", "leaf3")
+        raise OSError("No space left on device")
+
+    def kept():
+        return {file.parent.name: file.read_bytes() for file in folder.rglob("*.txt")}
+
+    write_sweep(folder, reading(b"first", "leaf1", "leaf2"))
+    with pytest.raises(OSError, match="No space"):
+        write_sweep(folder, on_a_full_disk())
+    assert kept() == {"leaf1": b"first", "leaf2": b"first"}
+    write_sweep(folder, reading(b"second", "leaf1"))
+    assert kept() == {"leaf1": b"second"}
