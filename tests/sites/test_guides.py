@@ -63,9 +63,11 @@ class TestOnACluster:
 
     def test_gating_a_change(self, lab, reader, open_guide):
         before, after = open_guide("gate-a-change", NODES[:2])
-        # A busy guest can take longer to acknowledge than the usual retries allow.
+        # A busy guest is late to acknowledge, and netem's delay reorders packets between its two processors.
+        # Each uses up retries, but Soft-RoCE takes 7 to mean no limit.
         reader.write(
-            "gate.yml", (reader.folder / "gate.yml").read_text().replace("64KiB", "64KiB, timeout: 18")
+            "gate.yml",
+            (reader.folder / "gate.yml").read_text().replace("64KiB", "64KiB, timeout: 16, retries: 7"),
         )
         follow(reader, before).passes()
         passed = (reader.results_dir / "latest_passed").resolve()

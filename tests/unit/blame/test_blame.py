@@ -8,8 +8,9 @@ from _rdmalab.model.findings import PortRef
 from _rdmalab.model.fleet import Endpoint
 from _rdmalab.model.measurement import FlowCount, OpCount
 from _rdmalab.model.record import Failure
-from simulator import faults, step
+from simulator import faults
 from simulator.design import CROWDED, QUIET, Design, Noise
+from simulator.latency import count_latency
 from simulator.planting import KINDS, LINK_KINDS
 from simulator.scanning import blame_outcomes, experiment_for, play, scan
 from simulator.scenarios import attempt
@@ -110,7 +111,7 @@ def test_a_slow_direction_is_not_blurred_by_its_latency():
 
 def hold_reads(monkeypatch, times):
     """That many of the latency windows in which PORT posts pass with no READ completing, and with no error."""
-    count_latency, held = step.count_latency, []
+    held = []
 
     def count(site, batch):
         counts = count_latency(site, batch)
@@ -120,7 +121,7 @@ def hold_reads(monkeypatch, times):
                 counts[place] = FlowCount(flow.id, counts[place].measured_s, (OpCount(0),))
         return counts
 
-    monkeypatch.setattr(step, "count_latency", count)
+    monkeypatch.setattr("simulator.step.count_latency", count)
     return held
 
 

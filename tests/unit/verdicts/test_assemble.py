@@ -103,6 +103,17 @@ def test_failed_operations_are_described_and_timestamped():
     assert "no completion in 1 s" in finding.evidence[0]
 
 
+@pytest.mark.parametrize("on_error", ["stop", "continue"])
+def test_failed_operations_are_laid_to_their_path_and_no_host_is_called_lost(on_error):
+    flows = [flow("a", "b", 1, count={"errors": {"retry_exceeded": 1}}), flow("c", "d", 10)]
+    failure = Failure("traffic", "retries exceeded", "a") if on_error == "stop" else None
+    results = assemble(record(outcome(flows, [entry(on_error=on_error)], failure=failure)))
+    (finding,) = errors(results)
+    assert (results.status, finding.symptom, finding.place.kind) == ("error", "broken", "path")
+    assert finding.action.startswith("Run a scan of these hosts")
+    assert [one.host for one in results.verdicts if one.verdict == "suspect"] == ["a", "b"]
+
+
 def test_a_broken_experiment_keeps_its_seconds_and_later_ones_are_not_run():
     lost = Failure("traffic", "no heartbeat", "b")
     broken = outcome([flow("a", "b", 10, ())], failure=lost)

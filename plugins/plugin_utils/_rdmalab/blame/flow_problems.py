@@ -67,6 +67,9 @@ def flow_problems(
     causes = defaultdict(list)
     for outcome in seen.failed:
         causes[outcome.failure].append(culprits.cause_of_failure(outcome))
+    stops = grouped(
+        (one for one in seen.troubled if _stopped_its_trial(one, culprits)), lambda one: one.outcome.failure
+    )
     own: list[Fault] = []
     caused: list[tuple[Endpoint, Fault]] = []
     for failure in experiment.failures:
@@ -75,6 +78,11 @@ def flow_problems(
             own.append(stopped(lost, locator, absences=experiment.absences))
             continue
         fault = stopped(failure, locator, [one for one in experiment.events if one.host == failure.host])
+        if broken := stops.get(failure):
+            # The host that saw an operation fail is well, and either end or the way between may be the cause.
+            fault = replace(
+                fault, place=_place_of(broken, locator).about(broken[0].entry.name), symptom="broken"
+            )
         # A failure that also came without a faulty port has a cause of its own.
         if causes[failure] and all(causes[failure]):
             caused += ((end, fault) for end in dict.fromkeys(filter(None, causes[failure])))
@@ -97,24 +105,33 @@ def ends_in(readings: Iterable[FlowReading]) -> list[Endpoint]:
     return list(dict.fromkeys(end for one in readings for end in (one.flow.from_, one.flow.to)))
 
 
-def _of_flows(readings: Sequence[FlowReading], events: Sequence[Event], locator: Locator) -> Iterator[Fault]:
-    def place(same: Sequence[FlowReading]) -> Place:
-        # Flows that fail say who took part, and not which port is at fault.
-        around = locator.around(ends_in(same))
-        return Place("path" if len(around.hosts) < 3 else "fleet", around.id, around.hosts)
+def _stopped_its_trial(reading: FlowReading, culprits: Culprits) -> bool:
+    """Whether its trial ended because its operations failed, between two hosts that were both there."""
+    failure, hosts = reading.outcome.failure, {reading.flow.from_.host, reading.flow.to.host}
+    if not (failure and reading.errors and reading.entry.on_error == "stop"):
+        return False
+    return failure.host in hosts and hosts.isdisjoint(culprits.absent)
 
+
+def _place_of(readings: Sequence[FlowReading], locator: Locator) -> Place:
+    """Flows that fail say who took part, and not which port is at fault."""
+    around = locator.around(ends_in(readings))
+    return Place("path" if len(around.hosts) < 3 else "fleet", around.id, around.hosts)
+
+
+def _of_flows(readings: Sequence[FlowReading], events: Sequence[Event], locator: Locator) -> Iterator[Fault]:
     broken = (one for one in readings if one.errors and not one.outcome.failure)
     for entry, same in grouped(broken, lambda one: one.entry.name).items():
         theirs = [one for one in events if one.entry in (entry, None)]
-        yield Fault(place(same).about(entry), "broken", FailedOperations(same, theirs))
+        yield Fault(_place_of(same, locator).about(entry), "broken", FailedOperations(same, theirs))
     for entry, same in grouped(
         (one for one in readings if one.stalled_s), lambda one: one.entry.name
     ).items():
-        yield Fault(place(same).about(entry), "stalling", StalledFlows(same))
+        yield Fault(_place_of(same, locator).about(entry), "stalling", StalledFlows(same))
     untested = (
         one
         for one in readings
         if one.flow.untested or not (one.errors or one.outcome.failure or one.stalled_s)
     )
     for same in grouped(untested, lambda one: one.problem).values():
-        yield Fault(place(same).about("flows"), "untested", UntestedFlows(same))
+        yield Fault(_place_of(same, locator).about("flows"), "untested", UntestedFlows(same))

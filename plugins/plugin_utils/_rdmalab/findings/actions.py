@@ -67,7 +67,7 @@ _ACTIONS: dict[PlaceKind, dict[Symptom | None, Actions]] = {  # None stands for 
     },
     "host": {
         "lost": Actions(
-            "Read the follower's log and the host's kernel log, to see why the process stopped.",
+            "Read the follower's log and the host's kernel log, to see why it could not go on.",
             "Look for a reboot, a lack of memory, or a job that ends other users' processes.",
         ),
         "down": Actions(
