@@ -13,8 +13,8 @@ from support.slurm import slurm_cluster
 
 GUIDE = "docs/guides/node-check.md"
 NODES = ("gpu01", "gpu02")
-# The stand-in's rates are those of this machine's processor, so only a floor that any of them meets is of use.
-SCAN = "rdmalab_benchmark=acceptance -e rdmalab_set=floor=1Mb/s,duration=0.2s"
+# The stand-in's rates are those of this machine's processor, so the scan must allow any rate and much noise.
+SCAN = "rdmalab_benchmark=acceptance -e rdmalab_set=floor=1Mb/s,sensitivity=90%,duration=0.2s"
 
 pytestmark = pytest.mark.timeout(1800)
 

@@ -93,7 +93,7 @@ def test_a_scan_gives_its_criteria_and_its_switch_links(scan):
         94,
     )
     text = " ".join(render_table(results).split())
-    for words in ("at least 94% of what", "fault of 10% must be visible", "1 of 2 switch links", "lost 3.2%"):
+    for words in ("at least 94% of what", "not hide a loss of 10%", "1 of 2 switch links", "lost 3.2%"):
         assert words in text
 
 

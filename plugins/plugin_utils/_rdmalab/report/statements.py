@@ -108,9 +108,9 @@ def _scan_criteria(scan: ScanCriteria) -> str:
         floor = f"every flow gets at least {scan.floor_percent:g}% of what its path can carry"
     else:
         floor = "no flow is slower than the others (there was no floor)"
-    seen = (
-        f", and a fault of {scan.sensitivity_percent:g}% must be visible" if scan.sensitivity_percent else ""
-    )
+    # A site's own floor may pass a larger loss, so this says nothing of what would be reported.
+    sensitivity = scan.sensitivity_percent
+    seen = f", and noise must not hide a loss of {sensitivity:g}%" if sensitivity else ""
     return f"In the scan {scan.experiment}, {floor}{seen}."
 
 
