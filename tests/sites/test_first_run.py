@@ -1,4 +1,4 @@
-"""The playbook first_run where things go wrong. tests/sites/test_perftest.py has a run that goes well."""
+"""The playbook first_run where things go wrong. test_perftest.py has a run that goes well."""
 
 import json
 

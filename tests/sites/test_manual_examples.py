@@ -1,4 +1,4 @@
-"""The manual's commands that need no RDMA device, typed as they stand. tests/sites/test_guides.py has the rest."""
+"""The manual's commands that need no RDMA device, typed as they stand. test_guides.py has the rest."""
 
 import pytest
 from support import manual
