@@ -110,7 +110,7 @@ def test_a_slow_direction_is_not_blurred_by_its_latency():
 
 
 def hold_reads(monkeypatch, times):
-    """That many of the latency windows in which PORT posts pass with no READ completing, and with no error."""
+    """In PORT's first `times` latency windows, its READs neither complete nor fail."""
     held = []
 
     def count(site, batch):

@@ -79,7 +79,7 @@ def flow_problems(
             continue
         fault = stopped(failure, locator, [one for one in experiment.events if one.host == failure.host])
         if broken := stops.get(failure):
-            # The host that saw an operation fail is well, and either end or the way between may be the cause.
+            # The host only reported the failure. Either end, or the path between them, may be the cause.
             fault = replace(
                 fault, place=_place_of(broken, locator).about(broken[0].entry.name), symptom="broken"
             )
