@@ -4,7 +4,7 @@ export PATH := $(BIN):$(PATH)
 # Container images often set this, and each of the tests' many processes would then compile the program again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: setup run lint quick lab-tests test lab bench soak sites packages
+.PHONY: setup run lint quick lab-tests test lab bench soak soak-real soak-simulated sites packages
 
 # Make .venv, which holds ansible-playbook.
 setup: .venv/.setup
@@ -43,9 +43,19 @@ lab: .venv/.setup
 bench: packages .venv/.dev
 	PYTHONPATH=tests:plugins/plugin_utils $(BIN)/python -m performance $(ARGS)
 
-# The slow tests: every fault in every phase, blame, and unusual sites.
-soak sites: packages .venv/.dev
-	$(BIN)/pytest tests/$@ $(ARGS)
+# The slow tests of faults and blame. The halves take turns, since real flows stall beside a simulation.
+soak:
+	$(MAKE) --jobs 1 --keep-going soak-real soak-simulated
+
+soak-real: packages .venv/.dev
+	$(BIN)/pytest tests/soak --ignore tests/soak/simulated $(ARGS)
+
+soak-simulated: .venv/.dev
+	$(BIN)/pytest --numprocesses auto --dist worksteal tests/soak/simulated $(ARGS)
+
+# The slow tests of unusual sites.
+sites: packages .venv/.dev
+	$(BIN)/pytest tests/sites $(ARGS)
 
 # Install the Debian packages of tests/packages.txt that are missing. Tests start their own servers, so a policy
 # keeps these packages' services from starting now, and they are disabled so that none starts at the next boot.

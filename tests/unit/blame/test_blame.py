@@ -1,4 +1,4 @@
-"""Blame on the simulator. tests/soak/test_blame_accuracy.py scores it on many more seeds."""
+"""Blame on the simulator. tests/soak/simulated/test_blame_accuracy.py scores it on many more seeds."""
 
 import dataclasses
 

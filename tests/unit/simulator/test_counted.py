@@ -1,4 +1,4 @@
-"""One run of each kind that tests/soak/test_counter_accuracy.py scores."""
+"""One run of each kind that tests/soak/simulated/test_counter_accuracy.py scores."""
 
 from simulator.counted import counted_run
 

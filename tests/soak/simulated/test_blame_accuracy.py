@@ -1,7 +1,9 @@
 """How often blame is right on the simulator, on seeds that were not used for tuning.
 
-`pytest -s` prints the figures. RDMALAB_SOAK_SCALE multiplies the number of runs. To look into a mistake, give
-its scenario and seed to `python -m simulator`. After tuning on a test's seeds, move its first seed.
+`make soak-simulated ARGS=-rP` prints the figures.
+
+RDMALAB_SOAK_SCALE multiplies the number of runs. To look into a mistake, give its scenario and seed to
+`python -m simulator`. After tuning on a test's seeds, move its first seed.
 """
 
 import itertools
