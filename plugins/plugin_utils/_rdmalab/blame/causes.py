@@ -117,7 +117,7 @@ def _links(survey: Survey, suspect: Suspect) -> list[Link]:
     """The suspect's cable and its rivals', in the order of the route. A port stands for its own cable."""
     fabric, links = survey.routing.fabric, []
     places = {suspect.place, *(rival.place for rival in suspect.rivals)}
-    for place in (one for one in suspect.shorts[0].places if one in places):
+    for place in (one for one in suspect.proof[0].places if one in places):
         if place.link:
             links.append(place.link)
         elif fabric and (own := fabric.host_link(place.ports[0])):

@@ -6,8 +6,11 @@ short (grading.py). Collisions and noise only ever take away, so the two kinds o
 reading nearly clears every place that it crosses. A short one only raises a suspicion against each (weighing.py).
 
 Of the places that are not cleared, this module takes the one with the most short readings, sets those aside as
-explained, and goes on with the rest. A place that explains exactly the same readings is kept as a rival. Short
-readings that no place explains are laid to their own path.
+explained, and goes on with the rest. Short readings that no place explains are laid to their own path.
+
+A healthy link next to a bad one has many of its short readings, and collisions may give it more. So once a suspect
+has fallen short alone, any place that explains those readings is kept as a rival, whatever happened in a crowd. A
+rival with fewer good readings and more weight is taken in the suspect's stead.
 
 A suspect is then rechecked (rechecks.py), with new partners and new flow labels, until it is cleared or has
 fallen short three times with nothing else to slow it. A hash collision does not survive that, and a fault does.
@@ -131,7 +134,12 @@ def _explain(
         if queue and queue[0] < entry:
             heapq.heappush(queue, entry)
             continue
-        suspect.rivals = list(_rivals(suspect, scales, through))
+        rivals = list(_rivals(suspect, scales, through))
+        if likelier := [one for one in rivals if one.goods < suspect.goods and one.weight > suspect.weight]:
+            heapq.heappush(queue, entry)  # It may have a fault of its own besides.
+            suspect = max(likelier, key=lambda one: one.weight)
+            rivals, regraded = list(_rivals(suspect, scales, through)), _regraded(suspect, scales, least_loss)
+        suspect.rivals = rivals
         _account_for(suspect, scales, regraded)
         suspects.append(suspect)
     return suspects
@@ -165,10 +173,11 @@ def _is_spread(suspect: Suspect) -> bool:
 def _rivals(
     suspect: Suspect, scales: Scales, through: Mapping[Crossing, Sequence[Reading]]
 ) -> Iterator[Suspect]:
-    place, first = suspect.place, suspect.shorts[0]
+    place = suspect.place
     if place.is_wide and place.kind != "uplink":
         return
-    common = set(first.places).intersection(*(reading.places for reading in suspect.shorts))
+    first, *others = suspect.proof
+    common = set(first.places).intersection(*(reading.places for reading in others))
     for other in first.places:
         alike = (
             (other.kind, other.rail, not other.bundle) == (place.kind, place.rail, not place.bundle)

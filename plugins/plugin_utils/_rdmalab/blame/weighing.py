@@ -83,6 +83,11 @@ class Suspect:
         )
 
     @property
+    def proof(self) -> list[Reading]:
+        """The short readings that no other flow can have slowed, or all of them if it has none such yet."""
+        return [one for one in self.shorts if one.step.quiet] or self.shorts
+
+    @property
     def failed_rechecks(self) -> int:
         return len({reading.step for reading in self.shorts if reading.step.is_recheck})
 
