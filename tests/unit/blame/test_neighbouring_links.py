@@ -1,4 +1,4 @@
-"""A bad link's flows go on over a healthy one. The steps are given, since a scan's own seldom leave this little to go by."""
+"""A bad link's flows go on over a healthy one. The steps are scripted, to leave the scan little to go by."""
 
 import random
 

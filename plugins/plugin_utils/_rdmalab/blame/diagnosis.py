@@ -123,10 +123,10 @@ def _explain(
         for order, (place, count) in enumerate(counts.items())
     ]
     heapq.heapify(queue)
-    suspects = []
+    taken: dict[Crossing, Suspect] = {}
     while queue:
         _, width, all_rails, order, place = heapq.heappop(queue)
-        suspect = scales.weigh(place, through[place])
+        suspect = None if place in taken else scales.weigh(place, through[place])
         if suspect is None or not _is_spread(suspect):
             continue
         regraded = _regraded(suspect, scales, least_loss)
@@ -135,14 +135,19 @@ def _explain(
             heapq.heappush(queue, entry)
             continue
         rivals = list(_rivals(suspect, scales, through))
-        if likelier := [one for one in rivals if one.goods < suspect.goods and one.weight > suspect.weight]:
+        likelier = [
+            one
+            for one in rivals
+            if one.goods < suspect.goods and one.weight > suspect.weight and one.place not in taken
+        ]
+        if likelier:
             heapq.heappush(queue, entry)  # It may have a fault of its own besides.
             suspect = max(likelier, key=lambda one: one.weight)
             rivals, regraded = list(_rivals(suspect, scales, through)), _regraded(suspect, scales, least_loss)
         suspect.rivals = rivals
         _account_for(suspect, scales, regraded)
-        suspects.append(suspect)
-    return suspects
+        taken[suspect.place] = suspect
+    return list(taken.values())
 
 
 def _touched(survey: Survey, scales: Scales, through: Collection[Crossing]) -> Collection[Crossing]:
