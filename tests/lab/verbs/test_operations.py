@@ -128,6 +128,9 @@ def test_a_dead_path_is_one_error_and_spares_the_others_only_if_asked(cluster, o
     assert healthy["ops"] == healthy_ops if healthy_ops else (healthy["ops"] or 0) < 300
     [event] = experiment["events"]
     assert (event["host"], event["peer"]) == ("node1", "node2")
+    errors = [one for one in results["findings"] if one["severity"] == "error"]
+    assert {(one["place"]["kind"], *one["hosts"]) for one in errors} == {("path", "node1", "node2")}
+    assert any(one["symptom"] == "misconfigured" for one in errors)
 
 
 def test_a_link_that_goes_down_ends_its_experiment_and_keeps_what_was_measured(cluster):
