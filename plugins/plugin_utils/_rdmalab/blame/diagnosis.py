@@ -8,9 +8,9 @@ reading nearly clears every place that it crosses. A short one only raises a sus
 Of the places that are not cleared, this module takes the one with the most short readings, sets those aside as
 explained, and goes on with the rest. Short readings that no place explains are laid to their own path.
 
-A healthy link next to a bad one has many of its short readings, and collisions may give it more. So once a suspect
-has fallen short alone, any place that explains those readings is kept as a rival, whatever happened in a crowd. A
-rival with fewer good readings and more weight is taken in the suspect's stead.
+A place that explains the same readings is kept as a rival. If some of them ran alone, it need only explain those.
+The reason is that a bad link's flows also cross the healthy link next to it, and collisions may give that one the
+most short readings. A rival with fewer good readings and more weight becomes the suspect.
 
 A suspect is then rechecked (rechecks.py), with new partners and new flow labels, until it is cleared or has
 fallen short three times with nothing else to slow it. A hash collision does not survive that, and a fault does.
